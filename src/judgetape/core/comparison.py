@@ -1,0 +1,28 @@
+"""The unit of a study: two answers to one context, and the one that people preferred."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from judgetape.core.verdict import Choice
+
+DEFAULT_SEED = 20260803
+"""The paper's seed. It is the default for samples, simulated judges and intervals."""
+
+
+class Turn(Struct, frozen=True):
+    role: str
+    content: str
+
+
+class Comparison(Struct, frozen=True):
+    id: str
+    context: str | tuple[Turn, ...]
+    answer_a: str
+    answer_b: str
+    gold: Choice
+    """A or B, never a tie."""
+    dataset: str
+    rationale: str = ""
+    metadata: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    """`names`, if present, maps "A" and "B" to what the rationale calls those answers."""

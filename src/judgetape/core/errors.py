@@ -1,0 +1,39 @@
+"""The errors that users see. Each message gives the place, the cause and the remedy."""
+
+from collections.abc import Iterable
+
+
+class JudgetapeError(Exception):
+    exit_code = 2
+
+
+class InputError(JudgetapeError):
+    """A file, option or environment variable cannot be used as it is."""
+
+
+class CheckFailed(JudgetapeError, AssertionError):
+    """Results differ from what they are held to."""
+
+    exit_code = 1
+
+
+class CassetteMiss(JudgetapeError):
+    """Replay needs a call that was never recorded."""
+
+    exit_code = 1
+
+
+class RecordingIncomplete(JudgetapeError):
+    """Recording stopped early. What arrived is kept, and the next run resumes."""
+
+    exit_code = 3
+
+
+def choices(typed: str, valid: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest valid one, then all of them."""
+    from difflib import get_close_matches
+
+    names = list(valid)
+    nearest = get_close_matches(typed.lower(), names, n=1)
+    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{guess}Use one of: {', '.join(names)}."

@@ -1,0 +1,58 @@
+"""One row of the judgment table, and the identity of the calls behind it."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from judgetape.core.verdict import Choice, Order, Outcome, Position
+
+RATIONALE_LABELS = (
+    "recalls_decisive_criterion",
+    "unsupported_claims",
+    "contradiction",
+    "shortcut",
+    "verdict_follows",
+    "right_for_wrong_reason",
+)
+
+
+class JudgmentKey(NamedTuple):
+    """With a stage and an attempt, this is a call's identity."""
+
+    judge: str
+    protocol: str
+    dataset: str
+    comparison: str
+    order: str
+    repeat: int
+
+    def __str__(self) -> str:
+        repeat = f", repeat {self.repeat}" if self.repeat > 1 else ""
+        return (
+            f"judge {self.judge}, protocol {self.protocol}, "
+            f"comparison {self.dataset}/{self.comparison}, order {self.order}{repeat}"
+        )
+
+
+class Judgment(Struct, gc=False):
+    """One judge's decision on one comparison in one order. None means invalid or unknown."""
+
+    comparison_id: str
+    dataset: str
+    judge: str
+    protocol: str
+    order: Order
+    shown_verdict: Position | None
+    canonical_verdict: Choice | None
+    gold: Choice
+    repeat: int = 1
+    outcome: Outcome = "ok"
+    simulated: bool = False
+    calls: int | None = None
+    input_tokens: int | None = None
+    """Cached tokens included."""
+    output_tokens: int | None = None
+    """Reasoning tokens included."""
+    reasoning_tokens: int | None = None
+    labels: tuple[bool, ...] | None = None
+    """A labelling model's answers, in the order of RATIONALE_LABELS."""

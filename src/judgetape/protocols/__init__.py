@@ -1,0 +1,1 @@
+"""Protocols as data, and the one step that runs them."""

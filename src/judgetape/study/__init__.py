@@ -1,0 +1,1 @@
+"""The study file, and what is done with it: plan, record, replay, check."""

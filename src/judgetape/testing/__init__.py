@@ -1,0 +1,1 @@
+"""Tools that hold a pipeline, ours or a user's, to recorded or known answers."""
