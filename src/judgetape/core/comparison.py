@@ -24,5 +24,5 @@ class Comparison(Struct, frozen=True):
     """A or B, never a tie."""
     dataset: str
     rationale: str = ""
-    metadata: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    metadata: dict[str, Any] = {}
     """`names`, if present, maps "A" and "B" to what the rationale calls those answers."""
