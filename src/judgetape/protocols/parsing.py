@@ -19,7 +19,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _NAMED_VERDICT = re.compile(r'"verdict"\s*:\s*"([^"]{1,8})"')
 _UNREADABLE = (ValueError, msgspec.MsgspecError, RecursionError)
 
-_decode_decision = msgspec.json.Decoder(
+_decode_decision: Callable[[str], Any] = msgspec.json.Decoder(
     msgspec.defstruct(
         "Decision", [("verdict", python_type(VERDICT_SCHEMA)), ("explanation", Any, "")]
     )

@@ -1,4 +1,4 @@
-"""Prompt templates: text with {{ slots }}, filled in one pass so that no input is read as syntax."""
+"""Prompt templates: text with {{ slots }}, filled in one pass so that no input becomes syntax."""
 
 import re
 from collections.abc import Mapping
