@@ -1,0 +1,38 @@
+"""Matching the column names in a file with those that its reader asks for."""
+
+import re
+from collections.abc import Iterable
+
+from judgetape.core.errors import InputError
+from judgetape.core.text import shortened
+
+_GAPS = re.compile(r"[\s_\-\ufeff]+")
+
+
+def _bare(name: str) -> str:
+    return _GAPS.sub("", name).casefold()
+
+
+class Columns:
+    """Letter case, spaces, hyphens and underscores make no difference to a name."""
+
+    def __init__(self, wanted: Iterable[str]) -> None:
+        self.wanted = {_bare(name): name for name in wanted}
+
+    def count_in(self, header: Iterable[str]) -> int:
+        return len(self.wanted.keys() & map(_bare, header))
+
+    def names(self, header: Iterable[str], place: str) -> list[str]:
+        """Wanted names in the caller's spelling, others in snake case, and blank ones empty."""
+        names = []
+        seen = set()
+        for typed in header:
+            bare = _bare(typed)
+            if bare and bare in seen:
+                raise InputError(
+                    f"{place}: the column {shortened(typed.strip())!r} appears twice. "
+                    "Remove or rename one."
+                )
+            seen.add(bare)
+            names.append(self.wanted.get(bare) or "_".join(_GAPS.sub(" ", typed).lower().split()))
+        return names

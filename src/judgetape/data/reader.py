@@ -1,0 +1,121 @@
+"""Files of comparisons."""
+
+import gzip
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from judgetape.core import limits
+from judgetape.core.comparison import Comparison
+from judgetape.core.errors import InputError
+from judgetape.core.files import replacing
+from judgetape.core.json_rows import parse_json
+from judgetape.core.lines import place
+from judgetape.core.rows import Row, csv_text, format_suffix, read_rows
+from judgetape.core.text import shortened
+from judgetape.core.verdict import Choice
+from judgetape.data.cells import answer, text_or_turns
+
+_REQUIRED = ("id", "context", "answer_a", "answer_b", "gold")
+_COLUMNS = (*_REQUIRED, "dataset", "rationale", "metadata")
+_REQUIRED_SET, _COLUMN_SET = frozenset(_REQUIRED), frozenset(_COLUMNS)
+_GOLD = {"A": Choice.A, "B": Choice.B}
+
+
+def dataset_name(path: Path) -> str:
+    """The file's stem: "pairs" for pairs.jsonl and for pairs.jsonl.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def check_count(count: int, where: object) -> None:
+    if count > limits.COMPARISONS:
+        raise InputError(
+            f"{where}: is past the limit of {limits.COMPARISONS:,} comparisons. Use fewer."
+        )
+
+
+def _metadata(row: Row) -> dict[str, Any]:
+    metadata = row.cells.get("metadata")
+    if isinstance(metadata, str) and metadata.lstrip().startswith("{"):
+        metadata = parse_json(metadata, row.path, row.line)
+    elif metadata is None or (isinstance(metadata, str) and not metadata.strip()):
+        metadata = {}
+    if not isinstance(metadata, dict):
+        raise row.error('metadata must be a JSON object, such as {"topic": "law"}, or empty.')
+    if row.cells.keys() <= _COLUMN_SET:
+        return metadata
+    return {name: cell for name, cell in row.cells.items() if name not in _COLUMN_SET} | metadata
+
+
+def _comparison(row: Row, dataset: str) -> Comparison:
+    if not row.cells.keys() >= _REQUIRED_SET:
+        row.require(*_REQUIRED)
+    if not (id_ := row.text("id").strip()):
+        raise row.error("id is empty. Give each comparison an id of its own.")
+    if not (gold := _GOLD.get(row.text("gold").strip().upper())):
+        raise row.error(
+            f"gold is {shortened(row.text('gold'))!r}, but must be A or B. "
+            "`judgetape sample table` converts other labels, and drops ties."
+        )
+    return Comparison(
+        id_,
+        text_or_turns(row, "context"),
+        answer(row, "answer_a"),
+        answer(row, "answer_b"),
+        gold,
+        row.text("dataset").strip() or dataset,
+        row.text("rationale"),
+        _metadata(row),
+    )
+
+
+def read_comparisons(path: Path) -> list[Comparison]:
+    """The comparisons of a file, in its order. There is at least one."""
+    dataset = dataset_name(path)
+    comparisons: list[Comparison] = []
+    lines: dict[tuple[str, str], int] = {}
+    for row in read_rows(path, _COLUMNS):
+        comparison = _comparison(row, dataset)
+        key = comparison.dataset, comparison.id
+        if key in lines:
+            raise row.error(
+                f"the id {shortened(comparison.id)!r} is already used at "
+                f"{place(path, lines[key])}. Ids must be unique within a data set."
+            )
+        lines[key] = row.line
+        comparisons.append(comparison)
+        check_count(len(comparisons), path)
+    if not comparisons:
+        raise InputError(f"{path}: has no comparisons. Add some, or check the path.")
+    return comparisons
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Choice):
+        return value.value
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _encoded(comparisons: Iterable[Comparison], suffix: str) -> Iterator[bytes]:
+    if suffix in (".csv", ".tsv"):
+        rows = ([_cell(getattr(each, name)) for name in _COLUMNS] for each in comparisons)
+        yield csv_text(_COLUMNS, rows, "," if suffix == ".csv" else "\t").encode()
+    elif suffix == ".json":
+        yield b"[\n" + b",\n".join(map(msgspec.json.encode, comparisons)) + b"\n]\n"
+    else:
+        yield from (msgspec.json.encode(each) + b"\n" for each in comparisons)
+
+
+def write_comparisons(path: Path, comparisons: Iterable[Comparison]) -> None:
+    """Write JSON Lines, or the format that the file's name asks for."""
+    with (
+        replacing(path) as file,
+        # With no name or time in the gzip header, the same comparisons give the same bytes.
+        gzip.GzipFile("", "wb", 6, file, mtime=0)
+        if path.suffix.lower() == ".gz"
+        else nullcontext(file) as stream,
+    ):
+        stream.writelines(_encoded(comparisons, format_suffix(path)))
