@@ -1,0 +1,102 @@
+"""The truth behind simulated comparisons, and a judge's lasting view of it.
+
+Arrays have a row for each criterion and a column for each comparison. Weights and values are whole
+thousandths, so a record's text holds them exactly and a lossless lock loses not even a last digit.
+Only correctly rounded operations are used, in a fixed order, so every platform gets the same bits.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from judgetape.core.comparison import Comparison
+from judgetape.simulation.draws import Draws, Floats, Keys, key_of, mixed, portable
+from judgetape.simulation.parameters import Parameters
+
+CRITERIA = ("accuracy", "completeness", "relevance", "reasoning", "clarity", "safety")
+K = len(CRITERIA)
+UNIT = 1000
+SPREAD = UNIT * math.sqrt(0.5)
+"""The standard deviation of one answer's quality, so that a difference has UNIT."""
+
+_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
+
+
+def numbered_keys(seed: int, dataset: str, numbers: range) -> Keys:
+    """The keys of the comparisons whose ids are these numbers, with no need to spell them."""
+    ids = np.arange(numbers.start, numbers.stop, dtype=np.uint64)
+    return mixed(mixed(ids) ^ key_of(seed, dataset))
+
+
+def comparison_keys(seed: int, comparisons: Sequence[Comparison]) -> Keys:
+    ids = [int(each.id) if _NUMBER.fullmatch(each.id) else key_of(each.id) for each in comparisons]
+    datasets = [key_of(seed, each.dataset) for each in comparisons]
+    return mixed(mixed(np.array(ids, np.uint64)) ^ np.array(datasets, np.uint64))
+
+
+def total(rows: Floats) -> Floats:
+    """Sum over criteria. NumPy's own sum promises no order of additions."""
+    result: Floats = rows[0] + rows[1]
+    for row in rows[2:]:
+        result += row
+    return result
+
+
+def unit_length(weights: Floats) -> Floats:
+    """Scale each column to length UNIT. No weight falls to 0, which means left out."""
+    scaled = weights * (UNIT / np.sqrt(np.maximum(total(weights * weights), 1e-9)))
+    result: Floats = np.maximum(np.rint(scaled, out=scaled), weights > 0, out=scaled)
+    return result
+
+
+def flattened(weights: Floats, flattening: float) -> Floats:
+    if not flattening:
+        return weights
+    return unit_length(_powers(1 - flattening).take(weights.astype(np.intp), mode="clip"))
+
+
+@lru_cache(maxsize=256)
+def _powers(exponent: float) -> Floats:
+    return portable(np.append(0, (np.arange(1, UNIT + 1) / UNIT) ** exponent))
+
+
+class World:
+    """Some comparisons. Pairs of arrays hold the answer that people preferred, then the other."""
+
+    def __init__(self, keys: Keys, judges: Keys | int = 0) -> None:
+        self._truth = Draws(keys, key_of("world"))
+        self._taste = Draws(self._truth.keys, judges)
+        self.weights = unit_length(self._truth.exponential("weights", K))
+        pair = np.rint(self._truth.normal("qualities", 2 * K) * SPREAD).reshape(2, K, -1)
+        # Labels are strict, so no two answers may be exactly as good.
+        pair[0, 0] += total(self.weights * (pair[0] - pair[1])) == 0
+        self._pair = pair
+        self._margin = total(self.weights * (pair[0] - pair[1]))
+        # Neighbouring points of a sweep mostly share these.
+        self._views: dict[tuple[float, float], Floats] = {}
+        self._flattened: dict[float, Floats] = {}
+
+    def qualities(self, label_noise: float) -> Floats:
+        slip = self._truth.normal("label")[0] * (label_noise * UNIT**2)
+        # Whole numbers swap exactly by arithmetic, which is quicker than choosing.
+        change = (self._pair[1] - self._pair[0]) * (self._margin + slip < 0)
+        return np.stack([self._pair[0] + change, self._pair[1] - change])
+
+    def lasting_view(self, parameters: Parameters) -> Floats:
+        key = (parameters.label_noise, parameters.taste)
+        if key not in self._views:
+            taste = self._taste.normal("taste", 2 * K).reshape(2, K, -1)
+            view = self.qualities(parameters.label_noise)
+            view += taste * (parameters.taste * SPREAD)
+            self._views = {key: view}
+        return self._views[key]
+
+    def flattened_weights(self, flattening: float) -> Floats:
+        if flattening not in self._flattened:
+            if len(self._flattened) > 1:
+                self._flattened.clear()
+            self._flattened[flattening] = flattened(self.weights, flattening)
+        return self._flattened[flattening]
