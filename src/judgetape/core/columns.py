@@ -9,7 +9,7 @@ from judgetape.core.text import shortened
 _GAPS = re.compile(r"[\s_\-\ufeff]+")
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     return _GAPS.sub("", name).casefold()
 
 
@@ -17,17 +17,17 @@ class Columns:
     """Letter case, spaces, hyphens and underscores make no difference to a name."""
 
     def __init__(self, wanted: Iterable[str]) -> None:
-        self.wanted = {_bare(name): name for name in wanted}
+        self.wanted = {bare_name(name): name for name in wanted}
 
     def count_in(self, header: Iterable[str]) -> int:
-        return len(self.wanted.keys() & map(_bare, header))
+        return len(self.wanted.keys() & map(bare_name, header))
 
     def names(self, header: Iterable[str], place: str) -> list[str]:
         """Wanted names in the caller's spelling, others in snake case, and blank ones empty."""
         names = []
         seen = set()
         for typed in header:
-            bare = _bare(typed)
+            bare = bare_name(typed)
             if bare and bare in seen:
                 raise InputError(
                     f"{place}: the column {shortened(typed.strip())!r} appears twice. "

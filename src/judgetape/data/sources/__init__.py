@@ -1,0 +1,13 @@
+"""Other people's formats. Each source turns its rows into comparisons, or says why it cannot."""
+
+from judgetape.data.sources import coval, feedbackqa, helpsteer3, table
+from judgetape.data.sources.source import Source
+
+PUBLISHED: dict[str, Source] = {
+    "helpsteer3": helpsteer3.SOURCE,
+    "feedbackqa": feedbackqa.SOURCE,
+    "coval": coval.SOURCE,
+    "llmbar": table.LLMBAR.source(),
+    "judgebench": table.JUDGEBENCH.source(),
+    "pandalm": table.PANDALM.source(),
+}
