@@ -1,0 +1,26 @@
+"""Locks between processes that share a cassette. The system drops them when a process dies."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+
+def cassette_lock(folder: Path, name: str) -> "BaseFileLock":
+    from filelock import FileLock
+
+    locks = folder / ".locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    ignore_file = locks / ".gitignore"
+    if not ignore_file.exists():
+        ignore_file.write_text("*\n")
+    return FileLock(locks / f"{name}.lock", thread_local=False)
+
+
+def acquired_at_once(lock: "BaseFileLock") -> bool:
+    try:
+        lock.acquire(timeout=0)
+    except TimeoutError:
+        return False
+    return True

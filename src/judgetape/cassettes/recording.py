@@ -1,0 +1,134 @@
+"""One line of a cassette, and the digest that ties it to a request."""
+
+import json
+from datetime import UTC, datetime
+from hashlib import sha256
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Raw, Struct
+
+from judgetape.core.judgment import JudgmentKey
+
+FORMAT = 1
+
+
+class Response(Struct, omit_defaults=True):
+    status: int
+    body: Any = None
+    """The provider's JSON, whole."""
+    text: str | None = None
+    """In place of `body`: an event stream or other text that a user's own code received."""
+    headers: dict[str, str] = {}
+
+
+class Provenance(Struct, omit_defaults=True, gc=False):
+    time: str = ""
+    model: str = ""
+    """The model that served the call, which may not be the one that was asked for."""
+    request_id: str = ""
+    url: str = ""
+    """Where the call went, with its port and without its query."""
+    batch: str = ""
+
+
+class Heading(Struct, gc=False):
+    """The part of a line that is indexed."""
+
+    format: int
+    judge: str
+    protocol: str
+    dataset: str
+    comparison: str
+    order: str
+    repeat: int
+    stage: str
+    attempt: int
+    digest: str
+    id: str
+    """Tells apart replies that share an identity and a digest."""
+    fed: dict[str, str]
+    """For each earlier stage behind this request, the id of the reply that was passed on."""
+    provenance: Provenance
+    request: Raw
+    """JSON with the `api`, the `url` and the `body`: exactly what the digest covers."""
+    response: Any
+
+    @property
+    def key(self) -> JudgmentKey:
+        return JudgmentKey(
+            self.judge, self.protocol, self.dataset, self.comparison, self.order, self.repeat
+        )
+
+
+class Recording(Heading):
+    response: Response
+
+    def request_value(self) -> Any:
+        return msgspec.json.decode(self.request)
+
+    def is_intact(self) -> bool:
+        """Whether the stored request still has the stored digest."""
+        return digest_of(encode_request(self.request_value())) == self.digest
+
+
+def new_recording(
+    key: JudgmentKey,
+    stage: str,
+    attempt: int,
+    request: bytes,
+    response: Response,
+    provenance: Provenance,
+    fed: dict[str, str] | None = None,
+) -> Recording:
+    digest = digest_of(request)
+    reply_id = digest_of(msgspec.json.encode((digest, attempt, response, provenance)))[:12]
+    return Recording(
+        FORMAT,
+        *key,
+        stage,
+        attempt,
+        digest,
+        reply_id,
+        fed or {},
+        provenance,
+        Raw(request),
+        response,
+    )
+
+
+def encode_request(request: Any) -> bytes:
+    """The frozen form that is hashed. Keys keep their order: a schema's order steers the reply."""
+    return json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def digest_of(encoded_request: bytes) -> str:
+    return sha256(encoded_request).hexdigest()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def public_url(url: str) -> str:
+    """`url` without the parts that can hold a secret: user, password and query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path}"
+
+
+def endpoint_of(url: str) -> str:
+    """`url` as the digest covers it. A local server gets another port on each run."""
+    parts = urlsplit(public_url(url))
+    if parts.port is not None and is_loopback(url):
+        return f"{parts.scheme}://{parts.netloc.rpartition(':')[0]}{parts.path}"
+    return parts.geturl()
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,122 @@
+"""Rewriting a cassette as sorted files. New files are whole before any old one goes, so a crash
+at any point leaves at worst two copies of a line, which the next run merges."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from itertools import groupby
+from pathlib import Path
+
+from judgetape.cassettes.file import ROLLOVER_BYTES, Entry
+from judgetape.cassettes.locks import acquired_at_once, cassette_lock
+from judgetape.cassettes.store import Cassette, cassette_paths
+from judgetape.core.files import replacing
+
+_FINISHED = re.compile(r"(?P<group>.+)\.\d{3,}\.[0-9a-f]{12}\.jsonl(\.zst)?")
+
+
+def finish(folder: Path) -> None:
+    """Sort what writers have left, dead ones too, into the files of the same judge and protocol."""
+    if all(_group_of_file(path) for path in cassette_paths(folder)):
+        return
+    with cassette_lock(folder, "tidy"):
+        paths = _idle_paths(folder)
+        loose = [path for path in paths if not _group_of_file(path)]
+        with Cassette(folder, loose) as new:
+            groups = {_group_of(*entry.key[:2]) for entry in new}
+            touched = [path for path in paths if _group_of_file(path) in groups]
+            with Cassette(folder, touched) as old:
+                written = _write_sorted(folder, [*old, *new], compress=None)
+        _remove([*touched, *loose], written)
+
+
+def tidy(
+    folder: Path, compress: bool | None = None, drop: Callable[[Entry], bool] | None = None
+) -> None:
+    """Merge and sort every file that has no writer. With `compress` None, each stays as it is."""
+    with cassette_lock(folder, "tidy"):
+        paths = _idle_paths(folder)
+        with Cassette(folder, paths) as cassette:
+            kept = [entry for entry in cassette if not (drop and drop(entry))]
+            written = _write_sorted(folder, kept, compress)
+        _remove(paths, written)
+
+
+def _idle_paths(folder: Path) -> list[Path]:
+    idle = []
+    for path in cassette_paths(folder):
+        if not _group_of_file(path):
+            writer = cassette_lock(folder, path.name)
+            if not acquired_at_once(writer):
+                continue
+            writer.release()
+            Path(writer.lock_file).unlink(missing_ok=True)
+        idle.append(path)
+    return idle
+
+
+@cache
+def _group_of(judge: str, protocol: str) -> str:
+    """One group of files for each judge and protocol, so that adding one leaves the rest alone."""
+    words = (re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") for name in (judge, protocol))
+    return "_".join(filter(None, words)) or "calls"
+
+
+def _group_of_file(path: Path) -> str | None:
+    finished = _FINISHED.fullmatch(path.name)
+    return finished["group"] if finished else None
+
+
+def _write_sorted(folder: Path, entries: Iterable[Entry], compress: bool | None) -> set[Path]:
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[_group_of(*entry.key[:2])].append(entry)
+    written = set()
+    for group, members in groups.items():
+        packed = any(each.file.is_compressed for each in members) if compress is None else compress
+        for number, text in enumerate(_file_texts(members), 1):
+            # Named by content, so that copying cassettes together overwrites nothing.
+            name = f"{group}.{number:03}.{sha256(text).hexdigest()[:12]}.jsonl"
+            path = folder / (f"{name}.zst" if packed else name)
+            with replacing(path) as stream:
+                stream.write(_packed(text) if packed else text)
+            written.add(path)
+    return written
+
+
+def _file_texts(entries: list[Entry]) -> Iterator[bytearray]:
+    text = bytearray()
+    for _, alike in groupby(sorted(entries, key=Entry.sort_key), key=Entry.sort_key):
+        for line in sorted({entry.line().strip() for entry in alike}):
+            if text and len(text) + len(line) >= ROLLOVER_BYTES:
+                yield text
+                text = bytearray()
+            text += line
+            text += b"\n"
+    yield text
+
+
+def _packed(text: bytearray) -> bytes:
+    import zstandard
+
+    return zstandard.ZstdCompressor(write_checksum=True).compress(text)
+
+
+def _remove(paths: list[Path], written: set[Path]) -> None:
+    if paths:
+        # The new names must reach the disk before the old ones leave it. Windows has no such call.
+        with suppress(OSError):
+            descriptor = os.open(paths[0].parent, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+    for path in paths:
+        if path not in written:
+            # Windows refuses while another process reads the file. The copy does no harm.
+            with suppress(PermissionError):
+                path.unlink()
