@@ -1,0 +1,133 @@
+"""One attempt at one HTTP call, through the provider's own SDK. Only recording imports this."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx2
+import msgspec
+
+from judgetape.cassettes.recording import Provenance, Response, now
+from judgetape.cassettes.secrets import redacted, secrets_in_environment
+from judgetape.judges.failures import Failure, Kind, failure_from
+from judgetape.judges.judge import RemoteJudge
+from judgetape.judges.wire.api import NotAReply
+
+CONNECT_SECONDS = 10
+
+# All that a base_url gets. The SDKs would add the organisation, project and custom headers.
+_PLAIN_HEADERS = frozenset(
+    (
+        *("host", "accept", "accept-encoding", "connection", "user-agent"),
+        *("content-type", "content-length", "transfer-encoding", "anthropic-version"),
+    )
+)
+
+
+class Client:
+    def __init__(self, judge: RemoteJudge, key: str | None) -> None:
+        self.judge = judge
+        self._key = key
+        settings = judge.settings
+        query = dict(parse_qsl(urlsplit(settings.url).query))
+        self._secrets = [key or "", *query.values(), *secrets_in_environment()]
+        self._module: Any = import_module(settings.provider)
+        sdk_class = "Anthropic" if settings.provider == "anthropic" else "OpenAI"
+        self.sdk = getattr(self._module, sdk_class)(
+            # Without a key of some kind, an SDK would look for one in the environment.
+            api_key=key or "none",
+            base_url=judge.base_url,
+            default_query=query,
+            max_retries=0,
+            timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS),
+            http_client=self._module.DefaultHttpxClient(
+                follow_redirects=False,
+                event_hooks={"request": [] if settings.at_provider else [self._strip_headers]},
+            ),
+        )
+
+    def close(self) -> None:
+        self.sdk.close()
+
+    def _strip_headers(self, request: httpx2.Request) -> None:
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["authorization"] = f"Bearer {self._key}"
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        """Turn whatever the SDK raises into a Failure."""
+        try:
+            yield
+        except self._module.APIStatusError as error:
+            answer = error.response
+            try:
+                body = msgspec.json.decode(answer.content)
+            except (ValueError, RecursionError):
+                body = answer.text
+            raise self.failure(answer.status_code, body, answer.headers) from None
+        except (self._module.APIError, httpx2.HTTPError) as error:
+            cause = error.__cause__ or error
+            reached = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            text = redacted(f"{type(cause).__name__}: {cause}", self._secrets, is_error=True)
+            raise Failure(Kind.PASSING, text, maybe_billed=reached) from None
+
+    def failure(self, status: int, body: Any, headers: Any = None) -> Failure:
+        return failure_from(status, redacted(body, self._secrets, is_error=True), headers)
+
+    def get(self, path: str, **options: Any) -> httpx2.Response:
+        with self.failures():
+            answer: httpx2.Response = self.sdk.get(path, cast_to=httpx2.Response, options=options)
+        return answer
+
+    def post(self, path: str, body: Any) -> httpx2.Response:
+        # The raw reply, because the SDK's typed one would drop, add and convert fields.
+        with self.failures():
+            answer: httpx2.Response = self.sdk.post(path, cast_to=httpx2.Response, body=body)
+        return answer
+
+    def send(self, request: bytes) -> tuple[Response, Provenance]:
+        """Make one call. What comes back is a whole reply or a rejection; all else is raised."""
+        api = self.judge.api
+        body = msgspec.json.decode(request)["body"]
+        if self.judge.settings.stream:
+            body.update(api.stream_options)
+        provenance = Provenance(url=self.judge.url)
+        try:
+            answer = self.post(api.path, body)
+            headers = answer.headers
+            provenance.request_id = headers.get("request-id") or headers.get("x-request-id") or ""
+            with self._whole_replies_only():
+                reply_body = api.body_of(answer.content, headers.get("content-type", ""))
+            response = self.accepted(reply_body, provenance)
+        except Failure as failure:
+            response = rejection(failure)
+        provenance.time = now()
+        return response, provenance
+
+    def accepted(self, body: Any, provenance: Provenance) -> Response:
+        """`body` as it is to be stored, if it is a reply. Notes the model that served it."""
+        body = redacted(body, self._secrets)
+        with self._whole_replies_only():
+            provenance.model = self.judge.api.read(body).model
+        return Response(200, body)
+
+    @contextmanager
+    def _whole_replies_only(self) -> Iterator[None]:
+        try:
+            yield
+        except NotAReply as error:
+            has_error = isinstance(error.body, dict) and (
+                error.body.get("error") or error.body.get("type") == "error"
+            )
+            raise self.failure(200, error.body if has_error else str(error)) from None
+
+
+def rejection(failure: Failure) -> Response:
+    """What is stored for a prompt that will never be taken. Any other failure is raised."""
+    if failure.kind is not Kind.REJECTED:
+        raise failure
+    return Response(failure.status if failure.status not in (None, 200) else 400, failure.body)

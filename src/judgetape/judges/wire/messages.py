@@ -1,0 +1,122 @@
+"""Anthropic's Messages API."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from judgetape.core.verdict import Outcome
+from judgetape.judges.wire.api import (
+    Api,
+    Decoding,
+    Json,
+    NotAReply,
+    Reply,
+    count,
+    decoded_event,
+    pieces,
+    without_none,
+)
+
+# Any other reason, such as schema_enforcement_failed, leaves text that must be discarded.
+_OUTCOMES: dict[str, Outcome] = {
+    "end_turn": "ok",
+    "stop_sequence": "ok",
+    "tool_use": "ok",
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "pause_turn": "truncated",
+    "refusal": "refused",
+}
+_STOPS = {"truncated": "max_tokens", "refused": "refusal"}
+
+
+class Messages(Api):
+    name = "messages"
+    path = "/v1/messages"
+
+    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
+        thinking: Json | None = None
+        if decoding.thinking_budget is not None:
+            thinking = {"type": "enabled", "budget_tokens": decoding.thinking_budget}
+        elif decoding.effort is not None:
+            thinking = {"type": "adaptive"}
+        return without_none(
+            model=decoding.model,
+            max_tokens=decoding.max_tokens,
+            thinking=thinking,
+            temperature=decoding.temperature,
+            output_config=without_none(
+                effort=decoding.effort, format={"type": "json_schema", "schema": schema}
+            ),
+            messages=[{"role": "user", "content": prompt}],
+        )
+
+    def _read(self, body: Json) -> Reply:
+        stop, usage = body["stop_reason"], body.get("usage")
+        if stop is None:
+            raise NotAReply("the message has no stop reason")
+        uncached = count(usage, "input_tokens")
+        cached = count(usage, "cache_read_input_tokens")
+        written = count(usage, "cache_creation_input_tokens")
+        return Reply(
+            _OUTCOMES.get(stop, "unreadable"),
+            "".join([block["text"] for block in body["content"] if block["type"] == "text"]),
+            body.get("model") or "",
+            None if uncached is None else uncached + (cached or 0) + (written or 0),
+            count(usage, "output_tokens"),
+            count(usage, "output_tokens_details", "thinking_tokens"),
+            cached,
+            written,
+            stop=stop,
+        )
+
+    def _fold(self, events: Iterable[bytes]) -> Json | None:
+        message: Json = {}
+        blocks: dict[int, Json] = {}
+        texts: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for event in map(decoded_event, events):
+            kind = event["type"]
+            if kind == "content_block_delta":
+                for field, value in event["delta"].items():
+                    if field != "type" and isinstance(value, str):
+                        texts[event["index"], field].append(value)
+            elif kind == "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            elif kind == "message_start":
+                message = event["message"]
+            elif kind == "message_delta":
+                message.update(event["delta"])
+                message["usage"] = (message.get("usage") or {}) | without_none(
+                    **event.get("usage") or {}
+                )
+            elif kind == "message_stop":
+                for (index, field), parts in texts.items():
+                    blocks[index][field] = (blocks[index].get(field) or "") + "".join(parts)
+                return {**message, "content": list(blocks.values())}
+        return None
+
+    def reply_body(self, reply: Reply, reply_id: str) -> Json:
+        return {
+            "id": f"msg_{reply_id}",
+            "type": "message",
+            "role": "assistant",
+            "model": reply.model,
+            "content": [{"type": "text", "text": reply.text}] if reply.text else [],
+            "stop_reason": _STOPS.get(reply.outcome, "end_turn"),
+            "stop_sequence": None,
+            "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
+        }
+
+    def events_of(self, body: Json) -> Iterator[Json]:
+        usage = {**body["usage"], "output_tokens": 0}
+        opening: Json = {**body, "content": [], "stop_reason": None, "usage": usage}
+        yield {"type": "message_start", "message": opening}
+        for index, block in enumerate(body["content"]):
+            empty = {"type": "text", "text": ""}
+            yield {"type": "content_block_start", "index": index, "content_block": empty}
+            for piece in pieces(block["text"]):
+                delta = {"type": "text_delta", "text": piece}
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        ending = {"stop_reason": body["stop_reason"], "stop_sequence": None}
+        yield {"type": "message_delta", "delta": ending, "usage": body["usage"]}
+        yield {"type": "message_stop"}

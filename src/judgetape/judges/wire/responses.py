@@ -1,0 +1,120 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Iterable, Iterator
+
+from judgetape.core.verdict import Outcome
+from judgetape.judges.wire.api import (
+    SCHEMA_NAME,
+    Api,
+    Decoding,
+    Json,
+    NotAReply,
+    Reply,
+    count,
+    decoded_event,
+    pieces,
+    without_none,
+)
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class Responses(Api):
+    name = "responses"
+    path = "/responses"
+
+    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
+        reply_format = {"type": "json_schema", "name": SCHEMA_NAME, "strict": True}
+        return without_none(
+            model=decoding.model,
+            max_output_tokens=decoding.max_tokens,
+            reasoning=decoding.effort and {"effort": decoding.effort},
+            temperature=decoding.temperature,
+            store=False,
+            text={"format": {**reply_format, "schema": schema}},
+            input=[{"role": "user", "content": prompt}],
+        )
+
+    def _read(self, body: Json) -> Reply:
+        stop, usage = body["status"], body.get("usage")
+        if stop not in ("completed", "incomplete"):
+            raise NotAReply(f"the response's status is {stop}", body)
+        parts = [
+            part
+            for item in body["output"]
+            if item["type"] == "message" and item.get("phase") != "commentary"
+            for part in item["content"]
+        ]
+        refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]
+        outcome: Outcome = "refused" if refusals else "ok"
+        if stop == "incomplete":
+            stop = (body.get("incomplete_details") or {}).get("reason") or stop
+            outcome = "refused" if stop == "content_filter" else "truncated"
+        return Reply(
+            outcome,
+            "".join([part["text"] for part in parts if part["type"] == "output_text"]),
+            body.get("model") or "",
+            count(usage, "input_tokens"),
+            count(usage, "output_tokens"),
+            count(usage, "output_tokens_details", "reasoning_tokens"),
+            count(usage, "input_tokens_details", "cached_tokens"),
+            count(usage, "input_tokens_details", "cache_write_tokens"),
+            "".join(refusals),
+            stop,
+        )
+
+    def _fold(self, events: Iterable[bytes]) -> Json | None:
+        for data in events:
+            if data != b"[DONE]" and (event := decoded_event(data))["type"] in _LAST_EVENTS:
+                body: Json = event["response"]
+                return body
+        return None
+
+    def reply_body(self, reply: Reply, reply_id: str) -> Json:
+        truncated = reply.outcome == "truncated"
+        status = "incomplete" if truncated else "completed"
+        part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
+        if reply.outcome == "refused":
+            part = {"type": "refusal", "refusal": reply.refusal}
+        message = {"id": f"msg_{reply_id}", "type": "message", "role": "assistant"}
+        return {
+            "id": f"resp_{reply_id}",
+            "object": "response",
+            "created_at": 0,
+            "model": reply.model,
+            "status": status,
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if truncated else None,
+            "output": [{**message, "status": status, "content": [part]}],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {
+                "input_tokens": reply.input_tokens,
+                "input_tokens_details": {"cached_tokens": 0},
+                "output_tokens": reply.output_tokens,
+                "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens or 0},
+                "total_tokens": (reply.input_tokens or 0) + (reply.output_tokens or 0),
+            },
+        }
+
+    def events_of(self, body: Json) -> Iterator[Json]:
+        (item,) = body["output"]
+        (part,) = item["content"]
+        field = "refusal" if part["type"] == "refusal" else "text"
+        opening: Json = {**body, "status": "in_progress", "output": [], "usage": None}
+        empty_item = {**item, "status": "in_progress", "content": []}
+        within = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        of_text = {**within, "logprobs": []}
+        events: list[tuple[str, Json]] = [
+            ("created", {"response": opening}),
+            ("output_item.added", {"output_index": 0, "item": empty_item}),
+            ("content_part.added", {**within, "part": {**part, field: ""}}),
+            *((f"{part['type']}.delta", {**of_text, "delta": bit}) for bit in pieces(part[field])),
+            (f"{part['type']}.done", {**of_text, field: part[field]}),
+            ("content_part.done", {**within, "part": part}),
+            ("output_item.done", {"output_index": 0, "item": item}),
+            (body["status"], {"response": body}),
+        ]
+        for number, (kind, fields) in enumerate(events):
+            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
