@@ -1,0 +1,80 @@
+"""One look for every figure, and files that are the same, byte for byte, each time.
+
+Build a figure within `with styled():`, and turn it into a file with `figure_bytes` or `save_figure`.
+Nothing here touches pyplot, so a notebook's or an application's own plots are left alone.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings, filterwarnings
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from judgetape.core.errors import InputError
+from judgetape.core.files import replacing
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MARKERS = "osD^vPX*"
+SEQUENTIAL = "cividis"
+DIVERGING = "RdBu"
+MUTED = "#666666"
+
+# Without dates and version numbers.
+_METADATA: dict[str, dict[str, None]] = {
+    "svg": {"Date": None, "Creator": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    "png": {"Software": None},
+}
+_STYLE: dict[str, Any] = {
+    # A name such as "$5 model" is text, not a formula.
+    "text.parse_math": False,
+    "svg.hashsalt": "judgetape",
+    "pdf.fonttype": 42,
+    "font.size": 9.5,
+    "savefig.dpi": 160,
+    "figure.constrained_layout.use": True,
+    "figure.titlesize": 11,
+    "axes.titlesize": 10,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#E6E6E6",
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style over matplotlib's defaults, whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def figure_format(path: Path) -> str:
+    """Call this before long work, so that a wrong suffix costs nothing."""
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix not in _METADATA:
+        raise InputError(f"{path}: a plot's name must end in .svg, .pdf or .png.")
+    return suffix
+
+
+def figure_bytes(figure: Figure, file_format: str) -> bytes:
+    stream = BytesIO()
+    with styled(), catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which needs no warning too.
+        filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(stream, format=file_format, metadata=_METADATA[file_format])
+    return stream.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    content = figure_bytes(figure, figure_format(path))
+    with replacing(path) as stream:
+        stream.write(content)
