@@ -34,6 +34,16 @@ class JudgmentKey(NamedTuple):
         )
 
 
+class LockAudit(Struct, frozen=True, gc=False):
+    """What the records that a locked deciding call saw let through."""
+
+    names_winner: bool
+    copied_share: float
+    """The share of the records that is copied word for word from the sources."""
+    length_ratio: float
+    """The records' length over the sources'."""
+
+
 class Judgment(Struct, gc=False):
     """One judge's decision on one comparison in one order. None means invalid or unknown."""
 
@@ -56,3 +66,7 @@ class Judgment(Struct, gc=False):
     reasoning_tokens: int | None = None
     labels: tuple[bool, ...] | None = None
     """A labelling model's answers, in the order of RATIONALE_LABELS."""
+    labels_simulated: bool = False
+    """Whether the labelling model is simulated, whatever the judge is."""
+    audit: LockAudit | None = None
+    """None unless the protocol is locked and its records were audited."""

@@ -1,0 +1,189 @@
+"""The numbers that a set of judgments gives, as typed rows, JSON and DataFrames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from judgetape.analysis.cells import InvalidRule
+from judgetape.core.errors import InputError, choices
+from judgetape.core.judgment import Judgment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+POOLED = "all"
+"""The `dataset` of a row that pools every data set."""
+
+SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of any real model."
+
+
+class Estimate(Struct, frozen=True, gc=False):
+    judge: str
+    protocol: str
+    dataset: str
+    metric: str
+    n: int
+    """The comparisons that count."""
+    value: float | None
+    low: float | None
+    high: float | None
+    left_out: int = 0
+    """The comparisons that were judged, but do not count."""
+    simulated: bool = False
+    model_labelled: bool = False
+    exploratory: bool = False
+
+
+class Contrast(Struct, frozen=True, gc=False):
+    """`protocol` minus `reference`, on the comparisons that count in both."""
+
+    judge: str
+    protocol: str
+    reference: str
+    dataset: str
+    metric: str
+    n: int
+    value: float | None
+    low: float | None
+    high: float | None
+    left_out: int = 0
+    simulated: bool = False
+    model_labelled: bool = False
+    exploratory: bool = False
+
+
+Row = TypeVar("Row", Estimate, Contrast)
+
+
+class Validity(Struct, frozen=True):
+    """What a cell's agreement and inconsistency rest on."""
+
+    judge: str
+    protocol: str
+    dataset: str
+    judgments: int
+    invalid_judgments: int
+    comparisons: int
+    left_out: int
+    reasons: dict[str, int]
+    """The comparisons left out, by an invalid judgment's outcome, or `missing` for an order."""
+    agreement_if_wrong: float
+    """Agreement over all comparisons, had those left out all been wrong."""
+    agreement_if_right: float
+    simulated: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    rows: list[Judgment]
+    estimate_rows: list[Estimate]
+    contrast_rows: list[Contrast]
+    validity_rows: list[Validity]
+    notes: tuple[str, ...]
+    """Sentences that every output shows."""
+    seed: int
+    invalid: InvalidRule
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any judge or labeller is simulated. Each row says whether it is affected."""
+        return any(row.simulated for row in self.estimate_rows)
+
+    def estimate(
+        self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
+    ) -> Estimate:
+        return _find(
+            self.estimate_rows, judge=judge, protocol=protocol, dataset=dataset, metric=metric
+        )
+
+    def contrast(
+        self,
+        judge: str,
+        protocol: str,
+        reference: str = "standard",
+        metric: str = "agreement",
+        dataset: str = POOLED,
+    ) -> Contrast:
+        names = {"judge": judge, "protocol": protocol, "reference": reference}
+        return _find(self.contrast_rows, **names, dataset=dataset, metric=metric)
+
+    def to_json(self, **sections: object) -> str:
+        """What `--json` prints, with any further `sections` at the end."""
+        document = {
+            "estimates": self.estimate_rows,
+            "contrasts": self.contrast_rows,
+            "validity": self.validity_rows,
+            "notes": self.notes,
+            "simulated": self.simulated,
+            "invalid": self.invalid,
+            "seed": self.seed,
+            **sections,
+        }
+        return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+
+    @cached_property
+    def judgments(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        from judgetape.analysis.table import table_columns
+
+        return pd.DataFrame(table_columns(self.rows))
+
+    @cached_property
+    def estimates(self) -> "pd.DataFrame":
+        return _frame(Estimate, self.estimate_rows)
+
+    @cached_property
+    def contrasts(self) -> "pd.DataFrame":
+        return _frame(Contrast, self.contrast_rows)
+
+    @cached_property
+    def validity(self) -> "pd.DataFrame":
+        return _frame(Validity, self.validity_rows)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{'Simulated results' if self.simulated else 'Results'} of {len(self.rows):,} "
+            "judgments: see .estimates, .contrasts, .validity, .judgments and .notes>"
+        )
+
+    def _repr_html_(self) -> str:
+        """The pooled agreement and inconsistency, for a notebook."""
+        headline = f"dataset == '{POOLED}' and metric in ('agreement', 'inconsistency')"
+        hidden = ["dataset", "model_labelled", "exploratory"]
+        tables = {
+            "Estimates, pooled": self.estimates.query(headline).drop(columns=hidden),
+            "Paired contrasts, pooled": self.contrasts.query(headline).drop(columns=hidden),
+            "Invalid and left out": self.validity.query(
+                f"dataset == '{POOLED}' and (left_out > 0 or invalid_judgments > 0)"
+            ).drop(columns="dataset"),
+        }
+        parts = [f"<p><strong>{SIMULATED_WARNING}</strong></p>"] if self.simulated else []
+        for title, frame in tables.items():
+            if len(frame):
+                table = frame.to_html(index=False, float_format="{:.3f}".format, na_rep="-")
+                parts.append(f"<h4>{title}</h4>{table}")
+        return "\n".join(parts + [f"<p>{escape(note)}</p>" for note in self.notes])
+
+
+def _find(rows: Sequence[Row], **wanted: str) -> Row:
+    for field, name in wanted.items():
+        present = dict.fromkeys(getattr(row, field) for row in rows)
+        if name not in present:
+            remedy = choices(name, present) if present else "They hold no contrast at all."
+            raise InputError(f"The results have no such row with {field} {name!r}. {remedy}")
+        rows = [row for row in rows if getattr(row, field) == name]
+    return rows[0]
+
+
+def _frame(kind: type[Struct], rows: Sequence[Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(map(msgspec.structs.astuple, rows), columns=list(kind.__struct_fields__))
+    # A column of nothing but None would not be numeric.
+    return frame.astype({name: float for name in ("value", "low", "high") if name in frame})
