@@ -1,7 +1,8 @@
 """`judgetape sample`: turn a data set into comparisons."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -12,13 +13,14 @@ _OPTIONS_OF = {
     "chosen-rejected": (*_ANY_TABLE, "chosen", "rejected"),
 }
 _FILE = click.Path(path_type=Path, dir_okay=False)
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def _column(flag: str, meaning: str, multiple: bool = False) -> Any:
+def _column(flag: str, meaning: str, multiple: bool = False) -> Callable[[_F], _F]:
     return click.option(flag, metavar="COLUMN", multiple=multiple, help=meaning)
 
 
-def _labels(flag: str, meaning: str) -> Any:
+def _labels(flag: str, meaning: str) -> Callable[[_F], _F]:
     return click.option(flag, metavar="LABEL", multiple=True, help=meaning)
 
 

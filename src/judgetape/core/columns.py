@@ -17,7 +17,7 @@ class Columns:
     """Letter case, spaces, hyphens and underscores make no difference to a name."""
 
     def __init__(self, wanted: Iterable[str]) -> None:
-        self.wanted = {bare_name(name): name for name in wanted}
+        self.wanted = {bare_name(name): name for name in wanted if bare_name(name)}
 
     def count_in(self, header: Iterable[str]) -> int:
         return len(self.wanted.keys() & map(bare_name, header))

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from judgetape.core import limits
 from judgetape.core.columns import Columns
 from judgetape.core.errors import InputError
 from judgetape.core.lines import TextSource, over_line_limit, place, row_too_long
+from judgetape.core.text import shortened
 
 _decode = msgspec.json.Decoder().decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
@@ -22,31 +25,48 @@ def parse_json(text: str, path: Path, line: int) -> Any:
     """One JSON value, within the limit on nesting."""
     try:
         value = _decode(text)
-        if not _too_deep(value):
+        keys = _count_keys(value)
+        if keys is not None:
+            # Decoders keep the last of two equal keys unseen. Counting is the quick way to tell.
+            if keys != text.count('":'):
+                json.loads(text, parse_int=str, object_pairs_hook=partial(_check_keys, path, line))
             return value
     except msgspec.DecodeError as error:
         cause = str(error).removeprefix("JSON is malformed: ")
         raise InputError(
-            f"{place(path, line)}: is not valid JSON: {cause}. Each row must be one whole object, "
-            "with double quotes, and null for a missing value."
+            f"{place(path, line)}: is not valid JSON: {cause}. "
+            "Keep each object on one line, with double quotes, and null for a missing value."
         ) from None
     except RecursionError:
         pass
     raise _nested_too_deeply(path, line)
 
 
-def _too_deep(value: Any) -> bool:
+def _check_keys(path: Path, line: int, pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) != len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(
+            f"{place(path, line)}: the key {shortened(key)!r} appears twice. Remove one."
+        )
+
+
+def _count_keys(value: Any) -> int | None:
+    """The number of keys at all levels, or None if the levels are too many."""
+    keys = 0
     level = [value] if type(value) in _CONTAINERS else []
     for _ in range(limits.NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) in _CONTAINERS
-        ]
-        if not level:
-            return False
-    return True
+        below = []
+        for parent in level:
+            if type(parent) is dict:
+                keys += len(parent)
+                parent = parent.values()
+            for child in parent:
+                if type(child) in _CONTAINERS:
+                    below.append(child)
+        if not below:
+            return keys
+        level = below
+    return None
 
 
 def _nested_too_deeply(path: Path, line: int) -> InputError:
@@ -159,5 +179,6 @@ def json_rows(
             )
         if list(cells) != keys:
             keys = list(cells)
-            names = columns.names(keys, place(path, line))
+            plain = columns.names(keys, place(path, line))
+            names = [name or key for name, key in zip(plain, keys, strict=True)]
         yield line, cells if names == keys else dict(zip(names, cells.values(), strict=True)), text

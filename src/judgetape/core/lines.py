@@ -13,7 +13,6 @@ from judgetape.core.files import reading
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BEST_GZIP_RATIO = 1032
-_BLOCK = 256 * 1024
 
 
 def place(path: Path, line: int) -> str:
@@ -85,7 +84,7 @@ def _unpacked(path: Path, file: io.BufferedReader) -> gzip.GzipFile:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextSource]:
-    with reading(path), io.BufferedReader(io.FileIO(path), _BLOCK) as file:
+    with reading(path), path.open("rb") as file:
         _check_size(path, path.stat().st_size)
         try:
             binary = _unpacked(path, file) if file.peek(2).startswith(_GZIP_MAGIC) else file

@@ -67,10 +67,11 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     `columns` are the names by which a table's header is found; none of them is required. Cells
     are keyed by those names however the file spells them, and otherwise in snake case.
     """
-    wanted = Columns(columns)
+    wanted, suffix = Columns(columns), format_suffix(path)
+    if suffix in (".xlsx", ".xls", ".ods", ".parquet", ".zip"):
+        raise InputError(f"{path}: {suffix} files are not read. Export it as CSV or JSON Lines.")
     with open_text(path) as source:
         first = source.first_character()
-        suffix = format_suffix(path)
         is_json = suffix in (".json", ".jsonl", ".ndjson") or (
             first in ("{", "[") and suffix not in (".csv", ".tsv")
         )

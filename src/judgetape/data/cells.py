@@ -1,7 +1,10 @@
 """The parts of a comparison, from the cells in which files hold them."""
 
+import ast
 import re
 from typing import Any
+
+import msgspec
 
 from judgetape.core.comparison import Turn
 from judgetape.core.json_rows import parse_json
@@ -9,7 +12,7 @@ from judgetape.core.rows import Row
 
 Context = str | tuple[Turn, ...]
 
-_MESSAGES_AS_JSON = re.compile(r'\s*\[\s*\{\s*"(?:role|content)"\s*:')
+_MESSAGES = re.compile(r"""\s*\[\s*\{\s*(["'])(?:role|content)\1\s*:""")
 
 
 def _turn(row: Row, column: str, message: Any) -> Turn:
@@ -21,19 +24,29 @@ def _turn(row: Row, column: str, message: Any) -> Turn:
     )
 
 
+def _python_list(row: Row, column: str) -> Any:
+    """pandas saves a list as Python prints it."""
+    try:
+        # The trip through JSON refuses whatever a JSON file could not have held.
+        return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(row.text(column).strip())))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        raise row.error(f"{column} is a broken list of messages. Write it as JSON.") from None
+
+
 def text_or_turns(row: Row, column: str) -> Context:
     value = row.cells.get(column)
-    # A table has no lists, so there a conversation is JSON within a cell.
-    if not row.json and isinstance(value, str) and _MESSAGES_AS_JSON.match(value):
-        value = parse_json(value, row.path, row.line)
+    # A table has no lists, so there a conversation is written out within a cell.
+    if not row.json and isinstance(value, str) and (found := _MESSAGES.match(value)):
+        is_json = found[1] == '"'
+        value = parse_json(value, row.path, row.line) if is_json else _python_list(row, column)
     if isinstance(value, list):
         return tuple([_turn(row, column, message) for message in value])
-    return row.text(column)
+    return required_text(row, column)
 
 
-def answer(row: Row, column: str) -> str:
-    """An answer may be empty, as a model's sometimes is, but not missing."""
+def required_text(row: Row, column: str) -> str:
+    """It may be empty, as a model's answer sometimes is, but not missing."""
     if row.cells.get(column) is None:
         row.require(column)
-        raise row.error(f'{column} is null. Give its text, or "" for an empty answer.')
+        raise row.error(f'{column} is null. Give its text, or "" if it is empty.')
     return row.text(column)

@@ -10,9 +10,11 @@ def download(
     repository: str, names: tuple[str, ...], revision: str | None
 ) -> tuple[list[Path], str]:
     """The files in the local cache, and the one commit that they all come from."""
+    import httpx2
+
     by_hand = f"download {', '.join(names)} from {repository} and name each with --from"
     try:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import hf_hub_download
     except ImportError:
         raise InputError(
             f"Downloading needs huggingface-hub: pip install 'judgetape[hub]'.\nOr {by_hand}."
@@ -22,7 +24,7 @@ def download(
         try:
             path = Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
         # The client's transfer back end reports its failures as RuntimeError.
-        except (OSError, ValueError, RuntimeError, errors.HTTPError) as error:
+        except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
             cause = shortened(" ".join(str(error).split()), 240)
             raise InputError(
                 f"{repository}: cannot download {name}: {cause}\n"

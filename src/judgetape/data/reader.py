@@ -17,11 +17,11 @@ from judgetape.core.lines import place
 from judgetape.core.rows import Row, csv_text, format_suffix, read_rows
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import answer, text_or_turns
+from judgetape.data.cells import required_text, text_or_turns
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b", "gold")
 _COLUMNS = (*_REQUIRED, "dataset", "rationale", "metadata")
-_REQUIRED_SET, _COLUMN_SET = frozenset(_REQUIRED), frozenset(_COLUMNS)
+_REQUIRED_SET = frozenset(_REQUIRED)
 _GOLD = {"A": Choice.A, "B": Choice.B}
 
 
@@ -45,9 +45,15 @@ def _metadata(row: Row) -> dict[str, Any]:
         metadata = {}
     if not isinstance(metadata, dict):
         raise row.error('metadata must be a JSON object, such as {"topic": "law"}, or empty.')
-    if row.cells.keys() <= _COLUMN_SET:
-        return metadata
-    return {name: cell for name, cell in row.cells.items() if name not in _COLUMN_SET} | metadata
+    names = metadata.get("names")
+    if names is not None and not (
+        isinstance(names, dict) and type(names.get("A")) is type(names.get("B")) is str
+    ):
+        raise row.error(
+            "metadata's names must say what the rationale calls each answer, "
+            'as in {"A": "Response 1", "B": "Response 2"}.'
+        )
+    return metadata
 
 
 def _comparison(row: Row, dataset: str) -> Comparison:
@@ -63,8 +69,8 @@ def _comparison(row: Row, dataset: str) -> Comparison:
     return Comparison(
         id_,
         text_or_turns(row, "context"),
-        answer(row, "answer_a"),
-        answer(row, "answer_b"),
+        required_text(row, "answer_a"),
+        required_text(row, "answer_b"),
         gold,
         row.text("dataset").strip() or dataset,
         row.text("rationale"),
@@ -77,8 +83,15 @@ def read_comparisons(path: Path) -> list[Comparison]:
     dataset = dataset_name(path)
     comparisons: list[Comparison] = []
     lines: dict[tuple[str, str], int] = {}
+    spellings: dict[str, str] = {}
     for row in read_rows(path, _COLUMNS):
         comparison = _comparison(row, dataset)
+        spelling = spellings.setdefault(comparison.dataset.casefold(), comparison.dataset)
+        if spelling != comparison.dataset:
+            raise row.error(
+                f"the data set {shortened(comparison.dataset)!r} was {shortened(spelling)!r} on an "
+                "earlier line. Spell it one way, or it would count as two."
+            )
         key = comparison.dataset, comparison.id
         if key in lines:
             raise row.error(

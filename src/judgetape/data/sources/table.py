@@ -12,7 +12,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import Context, answer, text_or_turns
+from judgetape.data.cells import Context, required_text, text_or_turns
 from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)[.,]0*")
@@ -32,6 +32,15 @@ def _transcript(text: str) -> Context:
     if before or not parts:
         return text
     return tuple(Turn(_ROLES[who], said) for who, said in zip(parts[::2], parts[1::2], strict=True))
+
+
+def _joined(prompt: Context, shared: tuple[Turn, ...]) -> Context:
+    """The prompt, then the turns that both answers start with. Those often repeat the prompt."""
+    if not shared:
+        return prompt
+    turns = (Turn("user", prompt),) if isinstance(prompt, str) else prompt
+    said = {"", *(turn.content.strip() for turn in shared)}
+    return (*(turn for turn in turns if turn.content.strip() not in said), *shared)
 
 
 @dataclass(frozen=True)
@@ -90,15 +99,22 @@ class Table:
         """The context and the answers, unless the answers end two different conversations."""
         columns = self.answer_a, self.answer_b
         a, b = (text_or_turns(row, column) for column in columns)
-        if not any(column in row.cells for column in self.context):
+        has_context = any(column in row.cells for column in self.context)
+        if not has_context:
             a, b = (_transcript(each) if isinstance(each, str) else each for each in (a, b))
         if isinstance(a, str) or isinstance(b, str):
-            return self._context(row), answer(row, columns[0]), answer(row, columns[1])
+            return (
+                self._context(row),
+                required_text(row, columns[0]),
+                required_text(row, columns[1]),
+            )
         if not (a and b and a[-1].role.lower() == b[-1].role.lower() == "assistant"):
             raise row.error(f"{' and '.join(columns)} must each end with an assistant message.")
         if a[:-1] != b[:-1]:
             return None
-        return a[:-1] or self._context(row), a[-1].content, b[-1].content
+        shared = a[:-1]
+        context = _joined(self._context(row), shared) if has_context or not shared else shared
+        return context, a[-1].content, b[-1].content
 
     def _context(self, row: Row) -> Context:
         row.require(*self.context)
