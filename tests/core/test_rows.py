@@ -88,6 +88,7 @@ def test_an_ordinary_table_reads_as_a_clean_one(read, text):
         ("t.xlsx", b"PK", "Export it as CSV"),
         ("t.csv.gz", gzip.compress(TABLE.encode(), mtime=0)[:-9], "damaged or cut short"),
         ("t.jsonl", LINES + '{"id": ', "line 3: is not valid JSON"),
+        ("t.jsonl", '{"é": NaN}', "line 1: is not valid JSON: invalid character at 'NaN}'"),
         ("t.jsonl", LINES + "7", "line 3: a row must be a JSON object"),
         ("t.jsonl", '{"id": "\\ud83d"}', "line 1: is not valid JSON"),
         ("t.jsonl", '{"gold": "A", "Gold": "B"}', "line 1: the column 'Gold' appears twice"),

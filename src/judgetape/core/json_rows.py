@@ -32,14 +32,22 @@ def parse_json(text: str, path: Path, line: int) -> Any:
                 json.loads(text, parse_int=str, object_pairs_hook=partial(_check_keys, path, line))
             return value
     except msgspec.DecodeError as error:
-        cause = str(error).removeprefix("JSON is malformed: ")
         raise InputError(
-            f"{place(path, line)}: is not valid JSON: {cause}. "
-            "Keep each object on one line, with double quotes, and null for a missing value."
+            f"{place(path, line)}: is not valid JSON: {_cause(error, text)}.\n"
+            "A row is one whole object, with double quotes, and null for a missing value."
         ) from None
     except RecursionError:
         pass
     raise _nested_too_deeply(path, line)
+
+
+def _cause(error: msgspec.DecodeError, text: str) -> str:
+    """The decoder's words, with the text at the fault in place of its offset."""
+    cause = str(error).removeprefix("JSON is malformed: ")
+    if not (offset := re.search(r" \(byte ([0-9]+)\)$", cause)):
+        return f"{cause[:1].lower()}{cause[1:]} (in JSON Lines, an object stays on one line)"
+    rest = text.encode()[int(offset[1]) :].decode(errors="ignore").strip()
+    return f"{cause[: offset.start()]} at {shortened(rest, 20)!r}"
 
 
 def _check_keys(path: Path, line: int, pairs: list[tuple[str, Any]]) -> None:

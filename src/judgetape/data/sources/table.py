@@ -137,7 +137,7 @@ class Table:
         id_column = "id" if self.id is None and "id" in row.cells else self.id
         id_ = row.text(id_column).strip() if id_column else None
         if id_ == "":
-            raise row.error(f"{id_column} is empty. Fill it, or make ids from the texts: --id ''.")
+            raise row.error(f"{id_column} is empty. Give each row an id of its own.")
         a, b = Answer(texts[1], self.answer_a), Answer(texts[2], self.answer_b)
         return Pair(
             place=row.place,
