@@ -152,27 +152,31 @@ def _validity(judge: str, protocol: str, cell: Cell, scopes: _Scopes) -> Iterato
         if not len(agreement):
             continue
         is_out = np.isnan(agreement) | (not _has_verdicts(cell, part))
-        tally = np.bincount(reasons[is_out], minlength=len(REASONS)).tolist()
         yield Validity(
             judge,
             protocol,
             dataset,
             judgments=int(cell.judgments[part].sum()),
             invalid_judgments=int(cell.invalid[part].sum()),
+            outcomes=_by_reason(cell.invalid[part].sum(axis=0)),
             comparisons=len(agreement),
             left_out=int(is_out.sum()),
-            reasons={reason: count for reason, count in zip(REASONS, tally, strict=True) if count},
+            reasons=_by_reason(np.bincount(reasons[is_out], minlength=len(REASONS))),
             agreement_if_wrong=mean(np.where(is_out, 0, agreement)) or 0.0,
             agreement_if_right=mean(np.where(is_out, 1, agreement)) or 0.0,
             simulated=bool(cell.simulated[part].any()),
         )
 
 
+def _by_reason(tally: Counts) -> dict[str, int]:
+    return {reason: int(count) for reason, count in zip(REASONS, tally, strict=True) if count}
+
+
 def _no_reference(protocols: Sequence[str]) -> Iterator[str]:
     if "standard" not in map(str.lower, protocols):
         yield (
-            "No protocol is called standard, so there is no reference for contrasts. Name one, "
-            f"as in --reference {protocols[0]}."
+            "No protocol is called standard, so there is no reference to contrast the others "
+            "with. Name one with --reference."
         )
 
 
@@ -181,9 +185,13 @@ def _cautions(estimates: Sequence[Estimate], validity: Sequence[Validity]) -> It
         yield "Comparisons that were judged in one order only are left out: each needs AB and BA."
     if any(row.model_labelled for row in estimates):
         yield "The rationale analysis is model-labelled and exploratory."
-    for row in estimates:
-        if row.metric == "leak_rate" and row.dataset == POOLED and row.value:
-            yield (
-                f"The lock leaks: under {row.protocol}, the records of judge {row.judge} name a "
-                f"winner or mostly copy the sources in {100 * row.value:.3g}% of judgments."
-            )
+    leaks = [
+        f"{row.value:.1%} for {row.judge} under {row.protocol}"
+        for row in estimates
+        if row.metric == "leak_rate" and row.dataset == POOLED and row.value
+    ]
+    if leaks:
+        yield (
+            "A lock that leaks is not the paper's lock. The audit flags records that seem to name "
+            f"a winner, or mostly copy the sources: {'; '.join(leaks)}."
+        )

@@ -23,6 +23,7 @@ class Cell:
     """By metric, with repeats averaged. NaN where the comparison does not count."""
     judgments: Counts
     invalid: Counts
+    """Invalid judgments, in a column for each of REASONS."""
     reason: Counts
     """Why the comparison is left out, if it is: an index in REASONS."""
     simulated: Flags
@@ -85,7 +86,9 @@ def score_cell(rows: Columns, invalid: InvalidRule) -> Cell:
         comparisons,
         found,
         judgments=np.bincount(owner),
-        invalid=count(is_invalid),
+        invalid=np.column_stack(
+            [count(is_invalid & (rows.reason == index)) for index in range(len(REASONS))]
+        ),
         reason=reason,
         simulated=count(rows.simulated) > 0,
         labels_simulated=count(rows.labels_simulated) > 0,

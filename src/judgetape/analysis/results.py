@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from judgetape.analysis.cells import InvalidRule
+from judgetape.analysis.table_columns import table_columns
 from judgetape.core.errors import InputError, choices
 from judgetape.core.judgment import Judgment
 
@@ -68,6 +69,8 @@ class Validity(Struct, frozen=True):
     dataset: str
     judgments: int
     invalid_judgments: int
+    outcomes: dict[str, int]
+    """The invalid judgments, by outcome."""
     comparisons: int
     left_out: int
     reasons: dict[str, int]
@@ -129,8 +132,6 @@ class Results:
     @cached_property
     def judgments(self) -> "pd.DataFrame":
         import pandas as pd
-
-        from judgetape.analysis.table import table_columns
 
         return pd.DataFrame(table_columns(self.rows))
 

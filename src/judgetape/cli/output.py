@@ -29,6 +29,11 @@ invalid_option = click.option(
     show_default=True,
     help="Leave out a comparison that has an invalid verdict, or count the verdict as wrong.",
 )
+verdicts_option = click.option(
+    "--verdicts",
+    type=click.Choice(["shown", "canonical"], case_sensitive=False),
+    help="What A means in a column called just `verdict`: the first shown, or answer A.",
+)
 paper_option = click.option(
     "--paper",
     is_flag=True,

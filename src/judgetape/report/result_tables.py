@@ -78,7 +78,7 @@ _ESTIMATES = (
 )
 _CONTRASTS = (
     _n("agreement"),
-    _Column("left\nout", "agreement", lambda row: amount(row.left_out)),
+    _Column("left out", "agreement", lambda row: amount(row.left_out)),
     *_HEADLINE,
 )
 _REPEATS = (
@@ -121,7 +121,7 @@ def results_text(results: Results) -> str:
         _pivot("Lock audit (%)", estimates, _AUDIT),
         _rationale(f"Rationale analysis (%; {_EXPLORATORY})", estimates),
         _rationale(f"Rationale contrasts (points; {_EXPLORATORY})", contrasts),
-        _validity(results),
+        *_validity(results),
         *map(paragraph, _footnotes(results)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -179,33 +179,44 @@ def _rationale(title: str, rows: Sequence[_Row]) -> str:
     return "\n\n".join(filter(None, tables))
 
 
-def _validity(results: Results) -> str:
+def _validity(results: Results) -> list[str]:
     rows = [row for row in results.validity_rows if row.dataset == POOLED]
-    affected = [row for row in rows if row.left_out or row.invalid_judgments]
-    if not affected:
-        return paragraph("No judgment is invalid, and no comparison is left out of its protocol.")
-    lines = grouped((judge_name(row), cells) for row in affected for cells in _losses(row))
-    header = [
-        "",
-        "invalid\njudgments",
-        "comparisons\nleft out",
-        "why",
-        "agreement if all\nwrong, right",
+    invalid = grouped(
+        (judge_name(row), cells)
+        for row in rows
+        for cells in _tally(row.protocol, row.outcomes, row.judgments)
+    )
+    left_out = grouped(
+        (judge_name(row), cells)
+        for row in rows
+        for cells in _tally(
+            row.protocol,
+            row.reasons,
+            row.comparisons,
+            percent(row.agreement_if_wrong),
+            percent(row.agreement_if_right),
+        )
+    )
+    counted_as = ", counted as wrong" if results.invalid == "wrong" else ""
+    range_header = ["agreement (%)\nif all wrong", "if all\nright"]
+    return [
+        table(f"Invalid judgments{counted_as}", ["", "judgments", "why"], invalid)
+        if invalid
+        else "No judgment is invalid.",
+        table("Comparisons left out", ["", "comparisons", "why", *range_header], left_out)
+        if left_out
+        else "",
     ]
-    title = "Left out" if results.invalid == "exclude" else "Invalid verdicts, counted as wrong"
-    return table(title, header, lines)
 
 
-def _losses(row: Validity) -> Iterator[list[str]]:
-    first, *others = [f"{count:,} {reason}" for reason, count in row.reasons.items()] or [""]
-    yield [
-        row.protocol,
-        amount(row.invalid_judgments),
-        f"{row.left_out:,} of {row.comparisons:,}",
-        first,
-        f"{percent(row.agreement_if_wrong)}, {percent(row.agreement_if_right)}",
-    ]
-    yield from (["", "", "", reason, ""] for reason in others)
+def _tally(label: str, counts: dict[str, int], total: int, *more: str) -> Iterator[list[str]]:
+    """A line for each reason. The first also has the label, the sum and `more`."""
+    for index, (reason, count) in enumerate(counts.items()):
+        why = f"{count:,} {reason}"
+        if index:
+            yield ["", "", why, *[""] * len(more)]
+        else:
+            yield [label, f"{sum(counts.values()):,} of {total:,}", why, *more]
 
 
 def _footnotes(results: Results) -> Iterator[str]:
@@ -214,7 +225,7 @@ def _footnotes(results: Results) -> Iterator[str]:
     if 0 in sizes:
         yield f'"{NO_VALUE}" means that no comparison counts, so there is no value.'
     if any(0 < n < FEWEST_COMPARISONS for n in sizes):
-        yield f"Below {FEWEST_COMPARISONS} comparisons there is no interval: it would be too narrow."
+        yield f"Below {FEWEST_COMPARISONS} comparisons there is no interval: it would mislead."
     yield from (f"Note: {note}" for note in results.notes)
     if results.simulated:
         yield SIMULATED_WARNING

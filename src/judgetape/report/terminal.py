@@ -1,5 +1,6 @@
 """Plain-text tables for a terminal. Users' text stays text, and no number is ever cut."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,7 @@ NO_VALUE = "-"
 _GAP = "  "
 _NARROWEST_LABEL = 8
 _WIDEST_PARAGRAPH = 100
+_INTERVAL = re.compile(r"([-+]?[\d.]+) \[([-+]?[\d.]+), ([-+]?[\d.]+)\]")
 
 
 def terminal_width() -> int:
@@ -26,8 +28,13 @@ def one_line(text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    width = min(terminal_width(), _WIDEST_PARAGRAPH)
-    return textwrap.fill(printable(text), width, break_on_hyphens=False)
+    return "\n".join(_wrapped(printable(text), min(terminal_width(), _WIDEST_PARAGRAPH)))
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    # textwrap counts characters, and some take two columns.
+    return [part for line in lines for part in chop_cells(line, width)]
 
 
 def heading(text: str) -> str:
@@ -47,21 +54,24 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str] | str]
     names = [list(map(one_line, name.split("\n"))) for name in header]
     depth = max(map(len, names))
     top = list(zip(*([""] * (depth - len(name)) + name for name in names), strict=True))
-    grid = [*top, *(row for row in body if not isinstance(row, str))]
+    cell_rows = [row for row in body if not isinstance(row, str)]
+    for index in range(1, len(header)):
+        _align_intervals(cell_rows, index)
+    grid = [*top, *cell_rows]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
     numbers = sum(widths[1:]) + len(_GAP) * (len(widths) - 1)
     label_width = min(widths[0], max(width - numbers, _NARROWEST_LABEL))
 
     def lines(row: Sequence[str] | str) -> list[str]:
         if isinstance(row, str):
-            return chop_cells(row, width)
+            return _wrapped(row, width)
         cells = "".join(
             _GAP + " " * (room - cell_len(cell)) + cell
             for cell, room in zip(row[1:], widths[1:], strict=True)
         )
         if (spare := label_width - cell_len(row[0])) >= 0:
             return [(row[0] + " " * spare + cells).rstrip()]
-        return [*chop_cells(row[0], width), (" " * label_width + cells).rstrip()]
+        return [*_wrapped(row[0], width), (" " * label_width + cells).rstrip()]
 
     return "\n".join(
         [
@@ -71,6 +81,13 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str] | str]
             *(line for row in body for line in lines(row)),
         ]
     )
+
+
+def _align_intervals(rows: list[list[str]], column: int) -> None:
+    found = [(row, parts) for row in rows if (parts := _INTERVAL.fullmatch(row[column]))]
+    low, high = (max((len(parts[end]) for _, parts in found), default=0) for end in (2, 3))
+    for row, parts in found:
+        row[column] = f"{parts[1]} [{parts[2]:>{low}}, {parts[3]:>{high}}]"
 
 
 def percent(value: float | None, signed: bool = False) -> str:
@@ -83,12 +100,10 @@ def percent(value: float | None, signed: bool = False) -> str:
 def with_interval(
     value: float | None, low: float | None, high: float | None, signed: bool = False
 ) -> str:
-    """Such as `75.3 [73.2, 77.3]`, padded so that a column of them lines up."""
+    """Such as `75.3 [73.2, 77.3]`. `table` lines up a column of them."""
     if low is None or high is None:
         return percent(value, signed)
-    room = 5 if signed else 4
-    ends = ", ".join(percent(end, signed).rjust(room) for end in (low, high))
-    return f"{percent(value, signed)} [{ends}]"
+    return f"{percent(value, signed)} [{percent(low, signed)}, {percent(high, signed)}]"
 
 
 def amount(value: float | None, decimals: int = 0) -> str:

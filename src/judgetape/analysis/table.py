@@ -1,0 +1,111 @@
+"""The judgment table: anyone's verdicts in, and ours out."""
+
+import gzip
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import msgspec
+
+from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.cells import InvalidRule
+from judgetape.analysis.columns import ConflictingRows
+from judgetape.analysis.contrasts import Pair
+from judgetape.analysis.results import POOLED, Results
+from judgetape.analysis.table_columns import MAIN_COLUMNS, table_columns
+from judgetape.analysis.table_rows import RowReader, VerdictKind
+from judgetape.core import limits
+from judgetape.core.columns import Columns
+from judgetape.core.comparison import DEFAULT_SEED
+from judgetape.core.errors import InputError, choices
+from judgetape.core.files import PathLike, replacing
+from judgetape.core.judgment import Judgment
+from judgetape.core.rows import Row, csv_text, format_suffix, read_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_READ_COLUMNS = (*MAIN_COLUMNS, "verdict")
+
+
+class _FrameRow(Row):
+    @property
+    def place(self) -> str:
+        return f"{self.path}, row {self.line}"
+
+
+def analyze(
+    table: "PathLike | pd.DataFrame",
+    *,
+    reference: str | None = None,
+    contrasts: Sequence[Pair] | None = None,
+    invalid: InvalidRule = "exclude",
+    verdicts: VerdictKind | None = None,
+    seed: int = DEFAULT_SEED,
+) -> Results:
+    """Results from a judgment table: the path of a CSV or JSON Lines file, or a DataFrame.
+
+    Every protocol is contrasted with `reference`, which is `standard` if there is one.
+    `invalid="wrong"` counts an invalid verdict as a miss, and does not leave its comparison out.
+    `verdicts` says whether a column called just `verdict` is "shown" or "canonical".
+    """
+    if verdicts not in (None, *get_args(VerdictKind)):
+        raise InputError(f"verdicts={verdicts!r}: {choices(str(verdicts), get_args(VerdictKind))}")
+    if isinstance(table, str | os.PathLike):
+        source, unit, rows = Path(table), "lines", read_rows(Path(table), _READ_COLUMNS)
+    else:
+        source = Path("The DataFrame")
+        unit, rows = "rows", _frame_rows(table, source)
+    read = RowReader(verdicts, default_dataset=POOLED)
+    judgments: list[Judgment] = []
+    lines: list[int] = []
+    comparisons = set()
+    for row in rows:
+        judgments.append(judgment := read(row))
+        lines.append(row.line)
+        comparisons.add((judgment.dataset, judgment.comparison_id))
+        if len(comparisons) > limits.COMPARISONS:
+            raise row.error(f"is past the limit of {limits.COMPARISONS:,} comparisons. Split it.")
+    if not judgments:
+        raise InputError(f"{source}: holds no judgments. Is this the right table?")
+    try:
+        return analyze_judgments(
+            judgments, seed=seed, reference=reference, contrasts=contrasts, invalid=invalid
+        )
+    except ConflictingRows as conflict:
+        first, second = (lines[index] for index in conflict.rows)
+        raise InputError(f"{source}: {unit} {first} and {second} {conflict.problem}") from None
+
+
+def _frame_rows(frame: "pd.DataFrame", source: Path) -> Iterator[Row]:
+    """Rows as the text that a file would hold, numbered from 0 as `iloc` numbers them."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"A table is a path or a DataFrame, and not a {type(frame).__name__}.")
+    if indexed := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(indexed)
+    names = Columns(_READ_COLUMNS).names(map(str, frame.columns), str(source))
+    texts = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    for number, values in enumerate(texts):
+        if any(cells := list(map(str, values))):
+            yield _FrameRow(source, number, dict(zip(names, cells, strict=True)))
+
+
+def write_judgments(path: PathLike, judgments: Sequence[Judgment]) -> None:
+    """Write a table that `analyze` reads back, in the format of its suffix: CSV by default."""
+    path = Path(path)
+    suffix = format_suffix(path)
+    columns = table_columns(judgments)
+    rows = zip(*columns.values(), strict=True)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        objects = [dict(zip(columns, row, strict=True)) for row in rows]
+        encoder = msgspec.json.Encoder()
+        data = encoder.encode(objects) if suffix == ".json" else encoder.encode_lines(objects)
+    elif suffix in (".csv", ".tsv", ".txt", ""):
+        data = csv_text(list(columns), rows, "\t" if suffix == ".tsv" else ",").encode()
+    else:
+        raise InputError(f"{path}: a judgment table is written as .csv, .tsv, .jsonl or .json.")
+    with replacing(path) as stream:
+        stream.write(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
