@@ -25,7 +25,7 @@ def key_of(*parts: str | int) -> int:
 
 def mixed(keys: Keys) -> Keys:
     """SplitMix64's finaliser: keys that differ in any bit become unrelated."""
-    keys = keys ^ (keys >> 30)
+    keys = keys ^ (keys >> np.uint64(30))
     keys *= 0xBF58476D1CE4E5B9
     keys ^= keys >> 27
     keys *= 0x94D049BB133111EB
@@ -56,7 +56,7 @@ class Draws:
     """A column of draws for each key. They are kept, so that the points of a sweep share them."""
 
     def __init__(self, keys: Keys, salt: Keys | int) -> None:
-        self.keys = mixed(keys ^ salt)
+        self.keys = mixed(keys ^ np.asarray(salt, np.uint64))
         self._made: dict[str, Floats] = {}
 
     def normal(self, purpose: str, rows: int = 1) -> Floats:

@@ -1,5 +1,6 @@
 """A simulated judge's parameters: their ranges, presets, and values that differ by data set."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
@@ -7,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from judgetape.core.errors import InputError, choices
+from judgetape.core.files import PathLike
 from judgetape.core.settings import read_toml
+from judgetape.core.text import printable
 
 BUILT_IN_PRESETS = ("paper-claude", "paper-gpt")
 PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -105,6 +108,12 @@ def load_judge_model(table: Mapping[str, Any], folder: Path, place: str) -> Judg
     return model.changed(_flat(own, place, "preset"), place)
 
 
+def model_from(preset: PathLike | None, values: Mapping[str, Any]) -> JudgeModel:
+    """The judge that a command's or a function's arguments describe."""
+    model = JudgeModel() if preset is None else load_preset(str(preset), Path(), "preset")
+    return model.changed(values, "set")
+
+
 def load_preset(name_or_path: object, folder: Path, place: str) -> JudgeModel:
     if isinstance(name_or_path, str) and name_or_path.lower() in BUILT_IN_PRESETS:
         path = PRESET_FOLDER / f"{name_or_path.lower()}.toml"
@@ -118,6 +127,24 @@ def load_preset(name_or_path: object, folder: Path, place: str) -> JudgeModel:
     table = read_toml(path)
     model = JudgeModel(description=str(table.pop("description", "")))
     return model.changed(_flat(table, str(path), "description"), str(path))
+
+
+def preset_text(model: JudgeModel, comments: Mapping[str, str]) -> str:
+    """The file that `load_preset` reads back. `comments` are by parameter."""
+    lines = [f"description = {_quoted(model.description)}", ""]
+    changed = model.base.differences(NEUTRAL)
+    for name in RANGES:
+        if name in changed or name in comments:
+            comment = f"  # {comments[name]}" if name in comments else ""
+            lines.append(f"{name} = {getattr(model.base, name)!r}".removesuffix(".0") + comment)
+    for dataset, own in model.datasets.items():
+        lines += ["", f"[datasets.{_quoted(dataset)}]"]
+        lines += [f"{name} = {value!r}" for name, value in own.differences(model.base).items()]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(printable(text), ensure_ascii=False)
 
 
 def _flat(table: dict[str, Any], place: str, other_key: str) -> dict[str, Any]:
@@ -143,6 +170,10 @@ def _checked(name: str, value: Any, place: str) -> float:
     if name not in RANGES:
         raise InputError(f"{place}: unknown parameter {name!r}. {choices(name, RANGES)}")
     low, high = RANGES[name]
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | Real)
+        or not low <= value <= high
+    ):
         raise InputError(f"{place}: {name} must be a number from {low:,.0f} to {high:,.0f}.")
     return float(value)

@@ -1,11 +1,14 @@
 """The fast path: a protocol's verdicts on many comparisons, with no text and no cassette."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.protocols.protocol import Protocol
+from judgetape.core.errors import InputError
+from judgetape.core.files import PathLike
+from judgetape.protocols.protocol import Protocol, load_protocol
 from judgetape.simulation import stages
 from judgetape.simulation.draws import Draws, Keys, key_of
 from judgetape.simulation.judge import check_protocol
@@ -35,6 +38,27 @@ class Flow(NamedTuple):
             ),
             ReplyForm(protocol.stages[-1].schema, decides=True).has_notes,
         )
+
+
+def load_flows(protocols: PathLike | Iterable[PathLike]) -> tuple[Flow, ...]:
+    """Built-in protocols by name, and users' own by path."""
+    listed = (
+        protocols
+        if isinstance(protocols, Iterable) and not isinstance(protocols, str)
+        else [protocols]
+    )
+    return distinct(Flow.of(load_protocol(str(each))) for each in listed)
+
+
+def distinct(listed: Iterable[Flow]) -> tuple[Flow, ...]:
+    flows = tuple(dict.fromkeys(listed))
+    names = [flow.name for flow in flows]
+    if not flows:
+        raise InputError("There is no protocol to simulate. Name one, such as standard.")
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Two protocols are called {name!r}. Change `name` in your file.")
+    return flows
 
 
 class Sample:

@@ -28,7 +28,7 @@ _NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 def numbered_keys(seed: int, dataset: str, numbers: range) -> Keys:
     """The keys of the comparisons whose ids are these numbers, with no need to spell them."""
     ids = np.arange(numbers.start, numbers.stop, dtype=np.uint64)
-    return mixed(mixed(ids) ^ key_of(seed, dataset))
+    return mixed(mixed(ids) ^ np.uint64(key_of(seed, dataset)))
 
 
 def comparison_keys(seed: int, comparisons: Sequence[Comparison]) -> Keys:
