@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from judgetape.cli.main import main
+from tests.support.provider import Provider
 
 pytest_plugins = ["pytester"]
 
@@ -43,3 +44,16 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    """Retries and polls as many as ever, but at once."""
+    monkeypatch.setattr("judgetape.judges.retry.FIRST_WAIT_SECONDS", 0.0001)
+    monkeypatch.setattr("judgetape.study.batches.FIRST_POLL_SECONDS", 0.001)

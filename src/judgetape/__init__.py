@@ -1,16 +1,37 @@
 """Record, replay and simulate pairwise LLM-judge studies."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from judgetape.analysis.results import Results as Results
+    from judgetape.analysis.table import analyze as analyze
+    from judgetape.core.errors import CassetteMiss as CassetteMiss
+    from judgetape.core.errors import CheckFailed as CheckFailed
+    from judgetape.core.errors import InputError as InputError
+    from judgetape.core.errors import JudgetapeError as JudgetapeError
+    from judgetape.core.errors import RecordingIncomplete as RecordingIncomplete
+    from judgetape.study.study import Study as Study
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
 _HOMES = {
+    "CassetteMiss": "core.errors",
+    "CheckFailed": "core.errors",
     "InputError": "core.errors",
     "JudgetapeError": "core.errors",
+    "RecordingIncomplete": "core.errors",
+    "Results": "analysis.results",
+    "Study": "study.study",
+    "analyze": "analysis.table",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'judgetape' has no attribute {name!r}")
     return getattr(import_module(f"judgetape.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -67,38 +67,50 @@ class Cassette:
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
         return self._by_judgment.get(key, ())
 
-    def append(self, recording: Recording, durable: bool = False) -> Entry:
-        """Store a reply so that it survives a kill and, if `durable`, a power cut."""
+    def append(self, recording: Recording) -> Entry:
+        """Store a reply, so that it survives a kill."""
         line = msgspec.json.encode(recording) + b"\n"
         if len(line) > limits.LINE_BYTES:
             raise InputError(
                 f"The call for {recording.key} is over the limit of "
                 f"{limits.LINE_BYTES // limits.MB} MB for a cassette line. Shorten its input."
             )
+        with self._append_lock:
+            try:
+                return self._write(recording, line)
+            except OSError as error:
+                raise self._unwritable(error) from None
+
+    def sync(self) -> None:
+        """Make what has been appended survive a power cut too."""
+        file = self._own_file
         try:
-            with self._append_lock:
-                entry = self._write(recording, line)
-            if durable:
-                os.fsync(entry.file.stream.fileno())
+            if file:
+                os.fsync(file.stream.fileno())
         except OSError as error:
-            raise RecordingIncomplete(
-                f"{self.folder}: cannot be written: {error.strerror or error}.\n"
-                "Earlier replies are kept. Make room or fix the permissions, and record again."
-            ) from None
-        return entry
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> RecordingIncomplete:
+        return RecordingIncomplete(
+            f"{self.folder}: cannot be written: {error.strerror or error}. "
+            "Make room, or fix the permissions."
+        )
 
     def _write(self, recording: Recording, line: bytes) -> Entry:
         file = self._own_file
         if file is None or self._own_size + len(line) > ROLLOVER_BYTES:
-            file = self._start_file()
-        # If the write fails, its torn line must stay the file's last.
-        self._own_file = None
-        with file.lock:
-            file.stream.seek(self._own_size)
-            written = 0
-            while written < len(line):
-                written += file.stream.write(line[written:]) or 0
-        self._own_file = file
+            self.sync()
+            file = self._own_file = self._start_file()
+        try:
+            with file.lock:
+                file.stream.seek(self._own_size)
+                written = 0
+                while written < len(line):
+                    written += file.stream.write(line[written:]) or 0
+        except BaseException:
+            # A torn line must stay its file's last.
+            self._own_file = None
+            raise
         self._own_lines += 1
         entry = file.entry(recording, self._own_lines, self._own_size, len(line))
         self._own_size += len(line)

@@ -10,6 +10,8 @@ from judgetape.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -29,14 +31,14 @@ def reading(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all, so that a crash keeps the old one."""
-    if path.exists() and not path.is_file() and not path.is_dir():
-        # A device or pipe, such as standard output, is written to and must not be replaced.
-        with path.open("wb") as stream:
-            yield stream
-        return
     target = path.resolve()
-    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = target.parent / f".{os.urandom(6).hex()}.tmp"
     try:
+        if path.parent in _DEVICE_FOLDERS or path.is_fifo():
+            # Standard output may lead to a file that holds other output, so it is only added to.
+            with path.open("ab") as stream:
+                yield stream
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as stream:

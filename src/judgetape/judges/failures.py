@@ -24,6 +24,10 @@ class Kind(Enum):
     SETTING = auto()
 
 
+FATAL_KINDS = (Kind.QUOTA, Kind.KEY, Kind.MODEL, Kind.SETTING)
+"""These would meet every other call of the judge too."""
+
+
 class Failure(Exception):
     """A call that brought no reply. Its text and body hold no secret."""
 

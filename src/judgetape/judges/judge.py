@@ -39,7 +39,9 @@ class Judge(ABC):
         return msgspec.json.encode(prompt).join(form)
 
     def read(self, response: Response) -> Reply:
-        return self.api.read(response.body) if response.status == 200 else Reply("rejected")
+        if response.status != 200:
+            return Reply("rejected", input_tokens=0, output_tokens=0, reasoning_tokens=0)
+        return self.api.read(response.body)
 
 
 class RemoteJudge(Judge):

@@ -74,15 +74,15 @@ def load_protocol(name_or_path: str, folder: Path = Path()) -> Protocol:
             f"Unknown protocol {name_or_path!r}. {choices(name_or_path, BUILT_IN_PROTOCOLS)} "
             "Or give the path of a .toml file."
         )
-    return _read(path, SOURCES, decides=True)
+    return read_protocol(path, SOURCES, decides=True)
 
 
 @cache
 def _built_in(name: str) -> Protocol:
-    return _read(_FOLDER / "builtin" / f"{name}.toml", SOURCES, decides=True)
+    return read_protocol(_FOLDER / "builtin" / f"{name}.toml", SOURCES, decides=True)
 
 
-def _read(path: Path, sources: Sequence[str], decides: bool) -> Protocol:
+def read_protocol(path: Path, sources: Sequence[str], decides: bool) -> Protocol:
     file = _ProtocolFile.checked({"name": path.stem, **read_toml(path)}, path)
     stages: list[Stage] = []
     for table in file.stages:

@@ -1,0 +1,83 @@
+"""How far a recording is: bars on a terminal, plain lines elsewhere. Both go to standard error."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from judgetape.core.text import printable, shortened
+from judgetape.study.budget import dollars
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@dataclass
+class Tally:
+    """One judge's calls in this run."""
+
+    judge: str
+    simulated: bool
+    expected: int
+    done: int = 0
+    failed: int = 0
+    truncated: int = 0
+    spent: float | None = 0.0
+    """US dollars, or None if the price or some usage is unknown."""
+    started: float = 0.0
+
+    def status(self) -> str:
+        spent = "cost unknown" if self.spent is None else f"{dollars(self.spent)} spent"
+        parts = [f"{self.done:,}/{max(self.done, self.expected):,} done"]
+        parts += ["simulated"] if self.simulated else [f"{self.failed:,} failed", spent]
+        left = self.expected - self.done - self.failed
+        if left > 0 and self.done and self.started:
+            seconds = left * (time.monotonic() - self.started) / self.done
+            parts.append(f"{timedelta(seconds=round(seconds))} left")
+        return ", ".join(parts)
+
+
+class Progress:
+    def __init__(self, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown)
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(printable(message)), soft_wrap=True)
+
+    @contextmanager
+    def watching(self, tallies: Sequence[Tally]) -> Iterator[None]:
+        if self._console.is_terminal or self._console.is_jupyter:
+            with Live(get_renderable=lambda: _bars(tallies), console=self._console):
+                yield
+            return
+        ended = threading.Event()
+
+        def write_lines() -> None:
+            for tally in tallies:
+                self.say(f"{tally.judge}: {tally.status()}")
+
+        def keep_writing() -> None:
+            while not ended.wait(_SECONDS_BETWEEN_LINES):
+                write_lines()
+
+        threading.Thread(target=keep_writing, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            write_lines()
+
+
+def _bars(tallies: Sequence[Tally]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    for tally in tallies:
+        bar = ProgressBar(max(tally.expected, tally.done), tally.done, width=10)
+        grid.add_row(Text(shortened(printable(tally.judge), 16)), bar, Text(tally.status()))
+    return grid

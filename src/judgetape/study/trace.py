@@ -1,0 +1,180 @@
+"""Following one judgment through a cassette, as far as its recordings go.
+
+Replay, planning and every way of recording drive the protocol's step through here alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from msgspec import Struct
+
+from judgetape.cassettes.file import Entry, damaged
+from judgetape.cassettes.recording import (
+    Provenance,
+    Recording,
+    Response,
+    digest_of,
+    new_recording,
+)
+from judgetape.cassettes.store import Cassette
+from judgetape.core.comparison import Comparison
+from judgetape.core.judgment import JudgmentKey
+from judgetape.core.verdict import ORDERS, Order
+from judgetape.judges.judge import Judge
+from judgetape.judges.wire.api import NotAReply, Reply
+from judgetape.protocols.labelling import labelling_protocol, labelling_sources
+from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.step import Call, Reading, read_reply, sources_shown, step
+from judgetape.study.design import Design
+
+
+class Task(Struct, frozen=True, gc=False):
+    """A judgment to be made, or to be labelled."""
+
+    key: JudgmentKey
+    judge: Judge
+    """Who is asked. For a labelling task that is the labeller, while `key` is the judgment's."""
+    protocol: Protocol
+    comparison: Comparison
+    attempts: int
+    to_label: Reading | None = None
+
+    @property
+    def order(self) -> Order:
+        return cast(Order, self.key.order)
+
+    def sources(self) -> dict[str, str]:
+        judged = self.to_label
+        if judged is None or judged.verdict is None:
+            return sources_shown(self.comparison, self.order)
+        return labelling_sources(self.comparison, self.order, judged.text, judged.verdict)
+
+
+class Played(Struct, frozen=True, gc=False):
+    call: Call
+    entry: Entry
+    reply: Reply
+    reading: Reading
+    request_size: int
+
+
+class Pending(Struct, frozen=True, gc=False):
+    task: Task
+    call: Call
+    request: bytes
+    fed: dict[str, str]
+
+    def recording(self, response: Response, provenance: Provenance) -> Recording:
+        identity = (self.task.key, self.call.stage.name, self.call.attempt)
+        return new_recording(*identity, self.request, response, provenance, self.fed)
+
+
+class Trace(Struct, frozen=True, gc=False):
+    task: Task
+    sources: dict[str, str]
+    played: list[Played]
+    pending: list[Pending]
+    """The calls that can be made now. There are none once there is an ending."""
+    ending: Reading | None
+
+    def records(self) -> dict[str, str]:
+        """What each stage that is done passed on, by its name."""
+        return {
+            each.call.stage.name: each.reading.text
+            for each in self.played
+            if each.reading.outcome == "ok"
+        }
+
+    def calls_left(self) -> int:
+        """If every reply to come is readable."""
+        return 0 if self.ending else len(self.task.protocol.stages) - len(self.records())
+
+
+def tasks_of(design: Design) -> Iterator[Task]:
+    # By comparison first, so that a run that stops early leaves whole comparisons.
+    for comparison in design.comparisons:
+        name = (comparison.dataset, comparison.id)
+        for judge in design.judges:
+            for protocol in design.protocols:
+                for repeat in range(1, design.repeats + 1):
+                    for order in ORDERS:
+                        key = JudgmentKey(judge.name, protocol.name, *name, order, repeat)
+                        yield Task(key, judge, protocol, comparison, design.attempts)
+
+
+def traces_of(design: Design, cassette: Cassette) -> Iterator[Trace]:
+    """Every judgment's trace, each followed by that of its labelling where it has one."""
+    for task in tasks_of(design):
+        trace = follow(task, cassette)
+        yield trace
+        ending = trace.ending
+        if design.labeller and task.comparison.rationale and ending and ending.verdict:
+            asked = (design.labeller, labelling_protocol(), task.comparison, task.attempts)
+            yield follow(Task(task.key, *asked, to_label=ending), cassette)
+
+
+def follow(task: Task, cassette: Cassette) -> Trace:
+    entries = cassette.entries_of(task.key)
+    if len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
+        return _walk(task, entries, None)
+    # Some request has several replies. Try each recording's chain, the deepest and earliest first,
+    # so that replies from two machines are never mixed into a chain that nobody recorded.
+    entries = sorted(entries, key=lambda entry: (-len(entry.fed or ()), entry.time, entry.id))
+    traces = []
+    for lead in entries:
+        traces.append(_walk(task, entries, lead))
+        if traces[-1].ending:
+            return traces[-1]
+    return max(traces, key=lambda trace: len(trace.played))
+
+
+def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
+    judge, sources = task.judge, task.sources()
+    readings: dict[str, list[Reading]] = {}
+    played: list[Played] = []
+    pending: list[Pending] = []
+    while not pending:
+        calls = step(task.protocol, sources, readings, task.attempts)
+        if isinstance(calls, Reading):
+            return Trace(task, sources, played, pending, calls)
+        for call in calls:
+            request = judge.encoded_request(call.stage, task.comparison, call.prompt)
+            entry, is_passed_over = _find(call, digest_of(request), entries, lead)
+            if entry is None:
+                pending.append(Pending(task, call, request, _fed_to(call.stage.sees, played)))
+                continue
+            try:
+                reply = judge.read(entry.read().response)
+            except NotAReply as error:
+                raise damaged(entry.place, error) from None
+            reading = read_reply(call, reply.outcome, reply.text)
+            if is_passed_over and reading.outcome == "ok":
+                # A better parser can read it now, but a later attempt fed the next stage.
+                reading = Reading("unreadable")
+            readings.setdefault(call.stage.name, []).append(reading)
+            played.append(Played(call, entry, reply, reading, len(request)))
+    return Trace(task, sources, played, pending, None)
+
+
+def _find(
+    call: Call, digest: str, entries: Sequence[Entry], lead: Entry | None
+) -> tuple[Entry | None, bool]:
+    """The reply to `call` on the chain behind `lead`, and whether that chain passed it over."""
+    stage = call.stage.name
+    replies = [entry for entry in entries if entry.digest == digest and entry.stage == stage]
+    candidates = [entry for entry in replies if entry.attempt == call.attempt]
+    if lead is None or not candidates:
+        return (candidates[0] if candidates else None), False
+    fed_id = (lead.fed or {}).get(stage)
+    chosen = next((entry for entry in candidates if entry.id in (fed_id, lead.id)), candidates[0])
+    return chosen, any(entry.id == fed_id and entry.attempt > call.attempt for entry in replies)
+
+
+def _fed_to(sees: Sequence[str], played: Sequence[Played]) -> dict[str, str]:
+    wanted, fed = set(sees), {}
+    for each in reversed(played):
+        stage = each.call.stage
+        if stage.name in wanted and each.reading.outcome == "ok":
+            fed[stage.name] = each.entry.id
+            wanted.update(stage.sees)
+    return dict(sorted(fed.items()))
