@@ -36,20 +36,14 @@ PAPER_CLAIMS = (
         Claim("evidence-lock", "standard", "agreement", "below", dataset)
         for dataset in REPORTED["claude"].lock_effects
     ),
-    *(
-        Claim(lock, "standard", label, expects)
-        for label, expects in (
-            ("recalls_decisive_criterion", "below"),
-            ("right_for_wrong_reason", "above"),
-        )
-        for lock in ("evidence-lock", "pointwise-lock")
-    ),
+    Claim("evidence-lock", "standard", "recalls_decisive_criterion", "below"),
+    Claim("pointwise-lock", "standard", "recalls_decisive_criterion", "below"),
+    Claim("evidence-lock", "standard", "right_for_wrong_reason", "above"),
+    Claim("pointwise-lock", "standard", "right_for_wrong_reason", "above"),
 )
 
 
-class TestedClaim(Struct, frozen=True):
-    __test__ = False
-
+class JudgedClaim(Struct, frozen=True):
     claim: Claim
     measured: Contrast
     finding: Finding
@@ -66,7 +60,7 @@ class PaperComparison(Struct, frozen=True):
     status: str
     margin: float
     figures: list[Figure]
-    claims: list[TestedClaim]
+    claims: list[JudgedClaim]
 
 
 def evaluate_claim(
@@ -102,7 +96,7 @@ def compare_with_paper(results: Results, margin: float = DEFAULT_MARGIN) -> Pape
         subject = (row.protocol, row.reference, row.metric, row.dataset)
         by_subject.setdefault(tuple(map(str.lower, subject)), []).append(row)
     claims = [
-        TestedClaim(claim, row, evaluate_claim(row, claim.expects, margin), _reported_gaps(claim))
+        JudgedClaim(claim, row, evaluate_claim(row, claim.expects, margin), _reported_gaps(claim))
         for claim in PAPER_CLAIMS
         for row in by_subject.get(
             (claim.protocol, claim.reference, claim.metric, claim.dataset), []

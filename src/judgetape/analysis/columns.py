@@ -37,7 +37,6 @@ class Columns:
     comparison: Counts
     """Numbered across the whole table, with each data set in a range of its own."""
     repeat: Counts
-    is_ba: Flags
     verdict: Verdicts
     gold: Verdicts
     reason: Counts
@@ -68,19 +67,24 @@ def columns_of(
     _refuse_two_labels(judgments, gold, first_row[comparison])
 
     reason = np.zeros(len(judgments), dtype=np.intp)
-    for index in np.flatnonzero(verdict == INVALID):
+    for index in np.flatnonzero(verdict == INVALID).tolist():
         outcome = judgments[index].outcome
         reason[index] = REASONS.index("unreadable" if outcome == "ok" else outcome)
     simulated = np.array([row.simulated for row in judgments], dtype=bool)
     labels_simulated = np.array([row.labels_simulated for row in judgments], dtype=bool)
-    arrays = (comparison, repeat, is_ba, verdict, gold, reason, simulated, labels_simulated)
     measures = _measures(judgments)
 
     cells = {}
     for rows in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1):
         own = {metric: values[rows] for metric, values in measures.items()}
         cells[judgments[rows[0]].judge, judgments[rows[0]].protocol] = Columns(
-            *(array[rows] for array in arrays),  # type: ignore[arg-type]
+            comparison[rows],
+            repeat[rows],
+            verdict[rows],
+            gold[rows],
+            reason[rows],
+            simulated[rows],
+            labels_simulated[rows],
             {metric: values for metric, values in own.items() if not np.isnan(values).all()},
         )
     edges = np.searchsorted(dataset[first_row], np.arange(len(datasets) + 1))

@@ -74,12 +74,12 @@ def _ranked_totals(steps: Counts, counts: Counts, seed: int) -> Counts:
     one_draw = np.zeros(size)
     one_draw[steps] = counts / n
     chances = np.roll(np.fft.irfft(np.fft.rfft(one_draw) ** n, size), -lowest)
-    return lowest + np.searchsorted(chances.cumsum(), _ranked_uniforms(seed))
+    return np.asarray(lowest + np.searchsorted(chances.cumsum(), _ranked_uniforms(seed)))
 
 
 @lru_cache(maxsize=16)
 def _ranked_uniforms(seed: int) -> Floats:
-    return np.sort(_random(seed).random_sample(RESAMPLES))[_RANKS]
+    return np.asarray(np.sort(_random(seed).random_sample(RESAMPLES))[_RANKS])
 
 
 def _ranked_means(distinct: Floats, counts: Counts, seed: int) -> Floats:
@@ -89,7 +89,7 @@ def _ranked_means(distinct: Floats, counts: Counts, seed: int) -> Floats:
         (random.multinomial(n, counts / n, size=batch) * distinct).sum(axis=1)
         for _ in range(RESAMPLES // batch)
     ]
-    return np.sort(np.concatenate(totals))[_RANKS] / n
+    return np.asarray(np.sort(np.concatenate(totals))[_RANKS] / n)
 
 
 def _random(seed: int) -> "np.random.RandomState":

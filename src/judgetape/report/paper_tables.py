@@ -1,6 +1,6 @@
 """Results beside the paper's withdrawn figures, as terminal tables."""
 
-from judgetape.analysis.claims import Figure, PaperComparison, TestedClaim
+from judgetape.analysis.claims import Figure, JudgedClaim, PaperComparison
 from judgetape.analysis.reported import REPORTED
 from judgetape.analysis.results import POOLED
 from judgetape.report.result_tables import grouped, interval_text, judge_name, label_name
@@ -49,7 +49,7 @@ def _figure(figure: Figure) -> tuple[str, list[str]]:
     return f"{judge_name(row)}: {measure}", [row.protocol, *cells]
 
 
-def _claim(tested: TestedClaim) -> tuple[str, list[str]]:
+def _claim(tested: JudgedClaim) -> tuple[str, list[str]]:
     row = tested.measured
     group = f"{judge_name(row)}: {label_name(row.metric)} against {row.reference}"
     if row.dataset != POOLED:

@@ -226,6 +226,11 @@ def _footnotes(results: Results) -> Iterator[str]:
         yield f'"{NO_VALUE}" means that no comparison counts, so there is no value.'
     if any(0 < n < FEWEST_COMPARISONS for n in sizes):
         yield f"Below {FEWEST_COMPARISONS} comparisons there is no interval: it would mislead."
+    if any(row.metric == "names_winner" for row in rows):
+        yield (
+            "The lock audit finds a named winner by rules for English wording. They miss about "
+            "half of the ways to name one, so a rate of zero proves nothing."
+        )
     yield from (f"Note: {note}" for note in results.notes)
     if results.simulated:
         yield SIMULATED_WARNING

@@ -1,0 +1,94 @@
+import click
+import pytest
+from rich.cells import cell_len
+
+from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.claims import compare_with_paper
+from judgetape.core.judgment import LockAudit
+from judgetape.report.paper_tables import paper_text
+from judgetape.report.result_tables import results_text
+from judgetape.report.terminal import table, with_interval
+from tests.support.judgments import judged
+
+
+@pytest.fixture(autouse=True)
+def eighty_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+def shown(rows, **options):
+    """The tables, with each run of white space as one space."""
+    return " ".join(click.unstyle(results_text(analyze_judgments(rows, **options))).split())
+
+
+def test_layout():
+    rows = [
+        "group",
+        ["one", "5", with_interval(-0.1, -0.125, 0.0, signed=True)],
+        ["二つ", "1,500", with_interval(0.02, 0.01, 0.1, signed=True)],
+    ]
+    assert table("", ["", "n", "two\nlines"], rows).splitlines() == [
+        "                                two",
+        "            n                 lines",
+        "-----------------------------------",
+        "group",
+        "  one       5  -10.0 [-12.5,   0.0]",
+        "  二つ  1,500   +2.0 [ +1.0, +10.0]",
+    ]
+
+
+def test_a_narrow_terminal_cuts_no_name_and_no_number(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    text = table("", ["", "value"], [["n" * 30, "75.3 [73.2, 77.3]"]])
+    assert text.count("n") == 30
+    assert "75.3 [73.2, 77.3]" in text
+
+
+def test_names_stay_text():
+    text = shown(judged("AA", "[red]x\x1b[2J", judge="a\nb"), notes=["\x1b]0;title\x07"])
+    assert all(part in text for part in ("[red]x\\x1b[2J", "a\\nb", "\\x1b]0;title\\x07"))
+
+
+def test_every_table_fits_80_columns():
+    extras = {"labels": (True,) * 6, "audit": LockAudit(True, 0.2, 12.0), "input_tokens": 1_234_567}
+    outcomes = {
+        "standard": "AA/AA ",
+        "evidence-lock": "BB/AB ",
+        "长" * 70: "AB/AB ",
+        "x" * 99: "tt ",
+    }
+    rows = [
+        row
+        for protocol, usual in outcomes.items()
+        for dataset in ("coval", "a very long name " * 6)
+        for row in judged(
+            usual * 600 + "?A rA", protocol, "j" * 90, dataset, simulated=True, **extras
+        )
+    ]
+    results = analyze_judgments(rows)
+    text = click.unstyle(results_text(results) + "\n" + paper_text(compare_with_paper(results)))
+    assert max(map(cell_len, text.splitlines())) <= 80
+    for words in (
+        *("SIMULATED", "By data set", "Repeats", "1,234,567", "Lock audit"),
+        *("model-labelled, exploratory", "reported in v1, later withdrawn"),
+    ):
+        assert words in text
+
+
+def test_the_numbers_and_what_was_left_out():
+    text = shown(judged("AA AA AB BB A? .A") + judged("BB " * 6, "other"), notes=["Mixed models."])
+    assert "standard 4 62.5 25.0 0.0 62.5" in text
+    assert "j, against standard other 4 2 -62.5 -25.0" in text
+    assert "standard 2 of 6 1 missing 41.7 75.0 1 unreadable" in text
+    assert "Below 30 comparisons there is no interval" in text
+    assert "Note: Mixed models." in text
+    assert "imulated" not in text
+
+
+def test_no_value_is_not_shown_as_zero():
+    assert "standard 0 - - - -" in shown(judged("??"))
+
+
+def test_the_paper_needs_its_protocols():
+    paper = compare_with_paper(analyze_judgments(judged("AA", "mine")))
+    assert "Nothing can be set beside the paper" in paper_text(paper)
