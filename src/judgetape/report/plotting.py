@@ -1,6 +1,6 @@
 """One look for every figure, and files that are the same, byte for byte, each time.
 
-Build a figure within `with styled():`, and turn it into a file with `figure_bytes` or `save_figure`.
+Build a figure within `with styled():`, and write it with `figure_bytes` or `save_figure`.
 Nothing here touches pyplot, so a notebook's or an application's own plots are left alone.
 """
 

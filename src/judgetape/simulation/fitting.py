@@ -88,28 +88,31 @@ class Start(NamedTuple):
     position: Doubles
     jolt: Doubles | float = 0.0
     """Added to the errors, to stand for another sample of the same size."""
-    pull: float = 1.0
-    """Toward the start. It settles what the targets leave open, and little else."""
+    pull: Doubles | float = 1.0
+    """Toward `aim`. At 1, it settles what the targets leave open, and little else."""
+    aim: Doubles | None = None
+    """None means the start itself."""
     evaluations: int = 15
 
 
 def fit(start: Start) -> Doubles:
-    from scipy.optimize import least_squares
+    from scipy import optimize
 
     problem = start.problem
     if not problem.free:
         return start.position
+    aim = start.position if start.aim is None else start.aim
 
     def residuals(position: Doubles) -> Doubles:
         errors = problem.errors(problem.figures([position])[0]) + start.jolt
-        return np.append(errors, start.pull * (position - start.position))
+        return np.append(errors, start.pull * (position - aim))
 
     def slopes(position: Doubles) -> Doubles:
         steps = np.where(position + _STEP <= 1, _STEP, -_STEP)
         errors = problem.errors(problem.figures([position, *(position + np.diag(steps))]))
         return np.vstack([(errors[1:] - errors[0]).T / steps, start.pull * np.eye(len(position))])
 
-    found: Doubles = least_squares(
+    found: Doubles = optimize.least_squares(  # type: ignore[operator]
         residuals, start.position, slopes, (0, 1), ftol=0.01, xtol=1e-3, max_nfev=start.evaluations
     ).x
     return found

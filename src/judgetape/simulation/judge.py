@@ -21,7 +21,7 @@ from judgetape.simulation.world import K, World, comparison_keys
 
 VERDICTS = {1: Position.FIRST, -1: Position.SECOND, 0: Position.TIE}
 
-_CHARACTERS_A_TOKEN = 4
+CHARACTERS_A_TOKEN = 4
 _NO_ROOM = (
     "a simulated judge writes its evidence as text, and this schema has no place for any. "
     'Add a property such as evidence = { type = "string" }.'
@@ -168,7 +168,7 @@ def _answer_alike(
         usual, texts = 0, [form.filled(notes.OUTLINE)] * len(questions)
     spent = np.rint((draws.uniform("tokens")[0] + 0.5) * usual).tolist()
     for text, tokens in zip(texts, spent, strict=True):
-        yield Answer(text, max(int(tokens), len(text) // _CHARACTERS_A_TOKEN))
+        yield Answer(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN))
 
 
 def _salts(question: Question) -> tuple[int, int]:

@@ -170,10 +170,7 @@ def _checked(name: str, value: Any, place: str) -> float:
     if name not in RANGES:
         raise InputError(f"{place}: unknown parameter {name!r}. {choices(name, RANGES)}")
     low, high = RANGES[name]
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | Real)
-        or not low <= value <= high
-    ):
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
         raise InputError(f"{place}: {name} must be a number from {low:,.0f} to {high:,.0f}.")
     return float(value)

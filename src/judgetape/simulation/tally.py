@@ -88,9 +88,11 @@ def even_sizes(model: JudgeModel, n: int) -> dict[str, int]:
         raise InputError(
             f"{POOLED!r} names the pooled figures. Leave it out to set a parameter everywhere."
         )
-    if not len(names) <= n <= MOST_COMPARISONS:
+    if not len(names) <= n <= MOST_COMPARISONS or n != int(n):
         raise InputError(f"n must be from {len(names)} to {MOST_COMPARISONS:,} comparisons.")
-    return {name: (n + len(names) - 1 - index) // len(names) for index, name in enumerate(names)}
+    return {
+        name: (int(n) + len(names) - 1 - index) // len(names) for index, name in enumerate(names)
+    }
 
 
 def states(sample: Sample, parameters: Parameters, flow: Flow) -> NDArray[np.int8]:

@@ -1,6 +1,7 @@
 """Where independent tasks run: in this process, on all cores, or on a Dask cluster."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
@@ -56,7 +57,9 @@ class Workers:
                 yield executor
         elif count > 1:
             # Forking is unsafe in a process with threads, such as a notebook's kernel.
-            pool = ProcessPoolExecutor(count, get_context("spawn"))
+            # On Ctrl-C, workers end at once and with no traceback.
+            quiet = (signal.SIGINT, signal.SIG_DFL)
+            pool = ProcessPoolExecutor(count, get_context("spawn"), signal.signal, quiet)
             try:
                 yield pool
             finally:

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from judgetape.simulation.parameters import model_from
+
+TRUTH = {"label_noise": 0.4, "taste": 0.6, "noise": 0.3, "omission": 0.25, "flattening": 0.4}
+FIXED = [
+    "structure=1",
+    "tie_band=0",
+    "position_bias=0",
+    "framing=0",
+    "rounding=0",
+    "reader_noise=0",
+]
+QUICK = ["--starts", 10, "--workers", 1, *(word for each in FIXED for word in ("--set", each))]
+
+
+def test_ranges_hold_a_known_judge_and_the_preset_runs_in_a_study(cli, tmp_path):
+    cli("sample", "synthetic", "-n", 600, "-o", tmp_path / "pairs.jsonl")
+    study, preset = tmp_path / "study.toml", tmp_path / "fit.toml"
+    head = (
+        'data = ["pairs.jsonl"]\nprotocols = ["standard", "evidence-lock"]\n'
+        '[judges.sim]\nprovider = "simulated"\n'
+    )
+    study.write_text(head + "".join(f"{name} = {value}\n" for name, value in TRUTH.items()))
+    cli("record", study)
+    found = json.loads(cli("calibrate", study, *QUICK, "-o", preset, "--json").stdout)
+    spreads = {each["parameter"]: each for each in found["parameters"]}
+    for name, value in TRUTH.items():
+        assert spreads[name]["low"] <= value <= spreads[name]["high"]
+    assert spreads["noise"]["high"] - spreads["noise"]["low"] < 0.3
+    assert spreads["omission"]["status"] == "narrowed"
+    assert spreads["drift"]["status"] == spreads["repair"]["status"] == "no evidence"
+    assert found["simulated"] and found["run_next"] not in ("standard", "evidence-lock")
+    assert model_from(preset, {}).base.omission == spreads["omission"]["value"]
+    study.write_text(head + 'preset = "fit.toml"\n')
+    assert "SIMULATED" in cli("record", study).stdout
+
+
+def test_gpt_4_s_real_verdicts(cli, shared):
+    arguments = ("calibrate", shared / "data/llmbar/judgments.csv", "--judge", "gpt-4")
+    assert "=standard" in cli(*arguments, exit_code=2).stderr
+    text = cli(*arguments, "--as", "vanilla=standard", "--starts", 10, "--workers", 1).stdout
+    assert "The model fits" in text and "Run next:" in text and "SIMULATED" not in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_it_says_when_nothing_fits(cli, tmp_path):
+    """A judge that changes its mind on 40% of comparisons is right on 80% at most."""
+    targets = tmp_path / "targets.csv"
+    targets.write_text(
+        "Protocol;Metric;Value\nStandard;Agreement;95%\nStandard;inconsistency;0,4\n"
+    )
+    result = cli("calibrate", targets, *QUICK, "-o", tmp_path / "fit.toml", exit_code=1)
+    assert "Nothing fits" in result.stdout and not (tmp_path / "fit.toml").exists()
+
+
+def test_one_figure_and_no_free_parameter(cli, tmp_path):
+    targets = tmp_path / "targets.csv"
+    targets.write_text("protocol,metric,value,n\nstandard,agreement,0.75,400\n")
+    rest = ("--set", "label_noise=1", "--set", "taste=0", "--set", "noise=0")
+    assert "The model fits" in cli("calibrate", targets, *QUICK, *rest).stdout
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("standard,agreement,75.3,", "fraction such as"),
+        ("standard,agreemnt,0.7,", "Did you mean 'agreement'"),
+        ("standard,agreement,0.7,many", "n must be"),
+        ("standard,agreement,0.7,\nstandard,agreement,0.8,", "same figure as"),
+    ],
+)
+def test_bad_targets_name_the_cause(cli, tmp_path, rows, message):
+    (tmp_path / "targets.csv").write_text(f"protocol,metric,value,n\n{rows}\n")
+    assert message in cli("calibrate", tmp_path / "targets.csv", exit_code=2).stderr
+
+
+def test_a_study_is_never_overwritten_by_a_preset(cli, tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text('data = ["pairs.jsonl"]\n')
+    assert "is not a preset" in cli("calibrate", study, "-o", study, exit_code=2).stderr
