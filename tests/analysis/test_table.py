@@ -123,6 +123,18 @@ def test_gold_is_a_strict_label_and_the_same_in_both_orders(tmp_path):
         analyze(path)
 
 
+@pytest.mark.parametrize("typed", ["Q 1", "q\xa01", "q 1.", "ｑ 1"])
+def test_an_id_typed_in_two_ways_does_not_cost_its_comparison(tmp_path, typed):
+    path = tmp_path / "t.csv"
+    rows = ["q 1,j,p,A,AB,A", f"{typed},j,p,A,BA,B", "q 1,j,p,A,BA,", f"{typed},j,p,A,AB,A"]
+    path.write_text("\n".join([HEADER + "shown_verdict", *rows[:2]]), encoding="utf-8")
+    with pytest.raises(InputError, match=r"lines 2 and 3 .* comparison_id is 'q 1'"):
+        analyze(path)
+    # With both orders of each, they are two comparisons.
+    path.write_text("\n".join([HEADER + "shown_verdict", *rows]), encoding="utf-8")
+    assert analyze(path).validity_rows[0].comparisons == 2
+
+
 def test_the_limit_on_comparisons(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "COMPARISONS", 2)
     write_judgments(tmp_path / "t.csv", judged("AA AA AA"))

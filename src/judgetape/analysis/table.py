@@ -2,9 +2,11 @@
 
 import gzip
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _READ_COLUMNS = (*MAIN_COLUMNS, "verdict")
+_PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
 
 
 class _FrameRow(Row):
@@ -70,12 +73,41 @@ def analyze(
     if not judgments:
         raise InputError(f"{source}: holds no judgments. Is this the right table?")
     try:
-        return analyze_judgments(
+        results = analyze_judgments(
             judgments, seed=seed, reference=reference, contrasts=contrasts, invalid=invalid
         )
+        if any(row.left_out for row in results.validity_rows):
+            _refuse_split_pairs(judgments)
     except ConflictingRows as conflict:
         first, second = (lines[index] for index in conflict.rows)
         raise InputError(f"{source}: {unit} {first} and {second} {conflict.problem}") from None
+    return results
+
+
+def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
+    """A name that is typed in two ways would leave a comparison out, as two lone orders."""
+    lone: dict[tuple[Any, ...], int] = {}
+    for index, key in enumerate(map(attrgetter(*_PAIR_KEY), judgments)):
+        if lone.pop(key, None) is None:
+            lone[key] = index
+    alike: dict[tuple[str, ...], tuple[tuple[Any, ...], int]] = {}
+    for key, index in lone.items():
+        other_key, other = alike.setdefault(tuple(map(_folded, key)), (key, index))
+        if judgments[other].order != judgments[index].order:
+            field, one, two = next(
+                found
+                for found in zip(_PAIR_KEY, other_key, key, strict=True)
+                if found[1] != found[2]
+            )
+            raise ConflictingRows(
+                (other, index),
+                f"look like the two orders of one comparison, but {field} is {one!a} in one and "
+                f"{two!a} in the other.\nSpell it in one way.",
+            )
+
+
+def _folded(name: object) -> str:
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).strip(".\0")
 
 
 def _frame_rows(frame: "pd.DataFrame", source: Path) -> Iterator[Row]:
