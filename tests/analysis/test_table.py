@@ -135,6 +135,12 @@ def test_an_id_typed_in_two_ways_does_not_cost_its_comparison(tmp_path, typed):
     assert analyze(path).validity_rows[0].comparisons == 2
 
 
+def test_padding_and_the_encoding_of_an_accent_are_no_part_of_a_name(tmp_path):
+    rows = "shown_verdict\n\xe9,j,p,A,AB,A\ne\u0301 ,j, p,A,BA,B"
+    (tmp_path / "t.csv").write_text(HEADER + rows, encoding="utf-8")
+    assert headline(analyze(tmp_path / "t.csv")) == [1, 0]
+
+
 def test_the_limit_on_comparisons(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "COMPARISONS", 2)
     write_judgments(tmp_path / "t.csv", judged("AA AA AA"))

@@ -1,6 +1,7 @@
 """One row of a judgment table, as people and programs write it, read into a Judgment."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar, get_args
 
@@ -81,10 +82,13 @@ class RowReader:
         return judgment
 
     def _name(self, row: Row, column: str) -> str:
-        if not (name := row.text(column).strip()):
-            row.require(column)
-            raise row.error(f"{column} is empty. Give one in every row.")
-        return self._names.setdefault(name, name)
+        typed = row.text(column)
+        if typed not in self._names:
+            if not typed.strip():
+                row.require(column)
+                raise row.error(f"{column} is empty. Give one in every row.")
+            self._names[typed] = unicodedata.normalize("NFC", typed.strip())
+        return self._names[typed]
 
     def _decision(self, row: Row) -> tuple[Any, ...]:
         """A Judgment's fields from `order` to `simulated`."""
