@@ -1,0 +1,286 @@
+"""Judges with known answers, run through a study's real protocols, parser, cassette and analysis.
+
+Every expected value here follows from the judge's definition, not from any code under test.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from msgspec import structs
+
+from judgetape.analysis.results import Results
+from judgetape.cassettes.recording import Response
+from judgetape.core.comparison import DEFAULT_SEED, Comparison, Turn
+from judgetape.core.errors import JudgetapeError
+from judgetape.core.verdict import Choice, Outcome
+from judgetape.data.synthetic import synthetic_comparisons
+from judgetape.judges.simulated import Asked, SimulatedJudge
+from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
+from judgetape.simulation.parameters import load_judge_model
+from judgetape.study.design import Design
+from judgetape.study.study import Study
+from judgetape.study.trace import Trace
+
+COMPARISONS = 40
+
+_NOISY = {"preset": "paper-claude"}
+_MARKS = {
+    "context": "selfcheck-context-7f3a",
+    "A": "selfcheck-answer-1c9e",
+    "B": "selfcheck-answer-b52d",
+    "rationale": "selfcheck-rationale-e804",
+}
+
+
+class Check(NamedTuple):
+    claim: str
+    points_to: str
+    """The kind of bug that makes it fail."""
+    problems: list[str]
+
+
+def selfcheck(design: Design | None = None) -> list[Check]:
+    """Nothing is sent or kept, and the study's own judges and cassette are not touched."""
+    with TemporaryDirectory() as folder:
+        bench = _Bench(design, Path(folder))
+        return [Check(claim, bug, _problems(check, bench)) for claim, bug, check in _CHECKS]
+
+
+def _problems(check: Callable[["_Bench"], Iterator[str]], bench: "_Bench") -> list[str]:
+    try:
+        return list(dict.fromkeys(check(bench)))
+    except JudgetapeError as error:
+        return [str(error)]
+
+
+class _Unusable(SimulatedJudge):
+    """Every reply holds the word "tie", and none may be taken for one."""
+
+    def respond(self, wave: Sequence[Asked]) -> list[Response]:
+        kinds: list[tuple[Outcome, str]] = [
+            ("truncated", '{"explanation": "", "verdict": "tie"}'),
+            ("refused", "tie"),
+            ("ok", "It could be a tie."),
+        ]
+        replies = (
+            Reply(*kinds[index % 3], SIMULATED_MODEL, refusal="No.") for index in range(len(wave))
+        )
+        return [Response(200, self.api.reply_body(reply, "simulated")) for reply in replies]
+
+
+class _Bench:
+    def __init__(self, design: Design | None, folder: Path) -> None:
+        self._folder = folder
+        self._runs = 0
+        own = design.protocols if design else list(map(load_protocol, BUILT_IN_PROTOCOLS))
+        by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *own)}
+        self.protocols: list[Protocol] = list(by_name.values())
+        # Padded with synthetic ones, since a small study would have no intervals to check.
+        given = design.pilot(COMPARISONS).comparisons if design else ()
+        padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
+        self.comparisons = list(map(_marked, (*given, *padding)))
+
+    def run(
+        self,
+        table: dict[str, object],
+        comparisons: Sequence[Comparison] | None = None,
+        kind: type[SimulatedJudge] = SimulatedJudge,
+    ) -> tuple[Study, Results]:
+        self._runs += 1
+        place = self._folder / str(self._runs)
+        model = load_judge_model(table, self._folder, "selfcheck")
+        study = Study(
+            path=place / "study.toml",
+            data=(),
+            comparisons=comparisons or self.comparisons,
+            protocols=self.protocols,
+            judges=[kind("known", model, DEFAULT_SEED, self.protocols)],
+            labeller=None,
+            cassette=place / "cassette",
+            baseline=place / "baseline.json",
+            seed=DEFAULT_SEED,
+            repeats=1,
+            attempts=1,
+            contrasts=None,
+        )
+        against_structured = [(each.name, "structured") for each in self.protocols[1:]]
+        return study, replace(study, contrasts=against_structured).record(progress=False)
+
+    @cached_property
+    def noisy(self) -> tuple[Study, Results]:
+        return self.run(dict(_NOISY))
+
+    @cached_property
+    def always_first(self) -> Results:
+        return self.run({"position_bias": 1000})[1]
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        return self.noisy[0].traces({(each.dataset, each.id) for each in self.comparisons})
+
+    def expect(self, results: Results, **values: float) -> Iterator[str]:
+        for protocol in self.protocols:
+            for metric, expected in values.items():
+                value = results.estimate("known", protocol.name, metric).value
+                if value != expected:
+                    got = "missing" if value is None else f"{value:.1%}"
+                    yield f"{protocol.name}: {metric} is {got}, not {expected:.0%}"
+
+
+def _marked(comparison: Comparison) -> Comparison:
+    context = comparison.context
+    mark = _MARKS["context"]
+    return structs.replace(
+        comparison,
+        context=f"{mark} {context}" if isinstance(context, str) else (Turn("user", mark), *context),
+        answer_a=f"{_MARKS['A']} {comparison.answer_a}",
+        answer_b=f"{_MARKS['B']} {comparison.answer_b}",
+        rationale=_MARKS["rationale"],
+    )
+
+
+def _oracle(bench: _Bench) -> Iterator[str]:
+    return bench.expect(bench.run({})[1], agreement=1, inconsistency=0)
+
+
+def _always_first(bench: _Bench) -> Iterator[str]:
+    return bench.expect(bench.always_first, agreement=0.5, inconsistency=1)
+
+
+def _always_tie(bench: _Bench) -> Iterator[str]:
+    return bench.expect(bench.run({"tie_band": 1000})[1], agreement=0, inconsistency=0, tie_rate=1)
+
+
+def _never_usable(bench: _Bench) -> Iterator[str]:
+    results = bench.run({}, kind=_Unusable)[1]
+    yield from bench.expect(results, invalid_rate=1)
+    for protocol in bench.protocols:
+        if results.estimate("known", protocol.name).value is not None:
+            yield f"{protocol.name}: there is an agreement, but no verdict to base it on"
+
+
+def _lossless_lock(bench: _Bench) -> Iterator[str]:
+    results = bench.run({"label_noise": 0.5, "taste": 1})[1]
+    for protocol in bench.protocols[1:]:
+        row = results.contrast("known", protocol.name, "structured")
+        if (row.value, row.low, row.high) != (0, 0, 0):
+            yield f"{protocol.name} - structured is {row.value} [{row.low}, {row.high}]"
+
+
+def _resampling(bench: _Bench) -> Iterator[str]:
+    for protocol in bench.protocols:
+        row = bench.always_first.estimate("known", protocol.name)
+        if row.n != COMPARISONS or row.low is None or row.low != row.high:
+            yield f"{protocol.name}: the interval is [{row.low}, {row.high}], with n = {row.n}"
+
+
+def _relabelling(bench: _Bench) -> Iterator[str]:
+    swapped = [
+        structs.replace(
+            each,
+            answer_a=each.answer_b,
+            answer_b=each.answer_a,
+            gold=Choice.B if each.gold is Choice.A else Choice.A,
+        )
+        for each in bench.comparisons
+    ]
+    before, after = bench.noisy[1], bench.run(dict(_NOISY), swapped)[1]
+    for one, other in zip(before.estimate_rows, after.estimate_rows, strict=True):
+        if one != other and one.metric in ("agreement", "inconsistency", "tie_rate"):
+            yield f"{one.protocol}: {one.metric} moved from {one.value} to {other.value}"
+
+
+def _sources_as_declared(bench: _Bench) -> Iterator[str]:
+    for protocol in bench.protocols:
+        is_built_in_lock = protocol.name in BUILT_IN_PROTOCOLS and protocol.name.endswith("-lock")
+        if is_built_in_lock and not protocol.is_locked:
+            yield f"{protocol.name}: its deciding stage sees an answer"
+    for trace in bench.traces:
+        first, second = trace.task.order
+        marks = _MARKS | {"first": _MARKS[first], "second": _MARKS[second]}
+        for played in trace.played:
+            stage = played.call.stage
+            for name in ("context", "first", "second", "rationale"):
+                if name not in stage.sees and marks[name] in played.call.prompt:
+                    source = f"{name} answer" if name in ("first", "second") else name
+                    yield f"{trace.task.protocol.name}: the {source} reached stage {stage.name}"
+
+
+def _answers_swapped(bench: _Bench) -> Iterator[str]:
+    for trace in bench.traces:
+        for played in trace.played:
+            shown = played.call.stage.template.inputs_in(played.call.prompt)
+            for side, answer in zip(("first", "second"), trace.task.order, strict=True):
+                if side in shown and _MARKS[answer] not in shown[side]:
+                    place = f"{trace.task.protocol.name}, order {trace.task.order}"
+                    yield f"{place}: the {side} answer shown is not answer {answer}"
+
+
+def _fresh_calls(bench: _Bench) -> Iterator[str]:
+    used: set[tuple[Path, int]] = set()
+    for trace in bench.traces:
+        for played in trace.played:
+            line = (played.entry.file.path, played.entry.line_number)
+            if line in used:
+                yield f"{trace.task.protocol.name}: {played.call.stage.name} used one reply twice"
+            used.add(line)
+
+
+_CHECKS: tuple[tuple[str, str, Callable[[_Bench], Iterator[str]]], ...] = (
+    (
+        "An oracle has 100% agreement and 0% inconsistency",
+        "a BA verdict that is not mapped back or is mapped twice, answers that are not swapped, "
+        "or a deciding stage that learns nothing of an answer",
+        _oracle,
+    ),
+    (
+        "Always-first has 50% agreement and 100% inconsistency",
+        "positions that are scored as if they were answers: BA not mapped back, or mapped twice",
+        _always_first,
+    ),
+    (
+        "Always-tie has 0% agreement and 0% inconsistency",
+        "a tie that is scored as a hit, as a change, or as no verdict",
+        _always_tie,
+    ),
+    (
+        "Truncated, refused and unreadable replies give no verdict",
+        "an invalid reply that is counted as a tie or a verdict",
+        _never_usable,
+    ),
+    (
+        "A lossless lock with no noise equals structured: 0 [0, 0]",
+        "an unpaired contrast if only the interval is off, else a record that is passed on wrongly",
+        _lossless_lock,
+    ),
+    (
+        "Where every comparison scores alike, the interval has no width",
+        "resampling judgments in place of comparisons",
+        _resampling,
+    ),
+    (
+        "Swapping every comparison's answers and label changes nothing",
+        "code that treats answers A and B, or orders AB and BA, differently",
+        _relabelling,
+    ),
+    (
+        "BA shows the answers of AB the other way round",
+        "answers that are not swapped",
+        _answers_swapped,
+    ),
+    (
+        "A marker in the sources never reaches a locked stage",
+        "sources that leak into a lock, or a rationale that leaks into a judgment",
+        _sources_as_declared,
+    ),
+    (
+        "Each order has calls of its own",
+        "calls that are shared between orders, as by a cache keyed on the request alone",
+        _fresh_calls,
+    ),
+)

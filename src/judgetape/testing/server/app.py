@@ -1,0 +1,169 @@
+"""The HTTP side of the mock judge server, with the faults that it can inject."""
+
+import asyncio
+import random
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from judgetape.core import limits
+from judgetape.core.errors import InputError
+from judgetape.core.files import PathLike
+from judgetape.judges.wire import api_at
+from judgetape.judges.wire.api import Reply
+from judgetape.study.design import Design
+from judgetape.testing.server.responder import DEFAULT_FORMAT, DEFAULT_VERDICTS, Responder
+
+_MALFORMED = (AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError)
+
+
+class RunningServer(NamedTuple):
+    anthropic_url: str
+    openai_url: str
+    models: list[str]
+    """The judges' names. Any other model's name gets the first."""
+
+
+@dataclass(frozen=True)
+class _Faults:
+    latency: float
+    rate_limits: float
+    truncations: float
+    refusals: float
+
+    def __post_init__(self) -> None:
+        shares = (self.rate_limits, self.truncations, self.refusals)
+        if not (min(shares) >= 0 and sum(shares) <= 1):
+            raise InputError("The shares of faults must be 0 or more, and add up to 1 at most.")
+        if not 0 <= self.latency <= 3600:
+            raise InputError("Latency must be from 0 to 3,600 seconds.")
+
+
+class _Endpoints:
+    def __init__(self, responder: Responder, faults: _Faults, seed: int) -> None:
+        self._responder = responder
+        self._faults = faults
+        self._random = random.Random(seed)
+        self._numbers = count(1)
+
+    async def models(self, request: Request) -> Response:
+        named = request.path_params.get("model")
+        kinds = {"object": "model", "type": "model", "owned_by": "judgetape", "created": 0}
+        if named:
+            return JSONResponse({"id": named, **kinds})
+        listed = [{"id": name, **kinds} for name in self._responder.judges]
+        return JSONResponse({"object": "list", "data": listed, "has_more": False})
+
+    async def call(self, request: Request) -> Response:
+        api = api_at(request.url.path)
+        if api is None:
+            return _error(404, "not_found_error", "Only Messages, Responses and Chat are served.")
+        content = bytearray()
+        try:
+            async for chunk in request.stream():
+                content += chunk
+                if len(content) > limits.LINE_BYTES:
+                    return _error(413, "request_too_large", "The request is too large.")
+        except ClientDisconnect:
+            return Response(status_code=400)
+        chance = self._random.random() - self._faults.rate_limits
+        if chance < 0:
+            return _error(
+                429, "rate_limit_error", "A simulated rate limit.", {"retry-after-ms": "50"}
+            )
+        try:
+            body = msgspec.json.decode(content)
+            reply = self._with_fault(self._responder.reply(body), chance)
+        except InputError as error:
+            return _error(400, "invalid_request_error", str(error))
+        except _MALFORMED:
+            return _error(400, "invalid_request_error", f"This is no valid {api.name} request.")
+        await asyncio.sleep(self._faults.latency)
+        name = f"simulated{next(self._numbers)}"
+        whole, headers = api.reply_body(reply, name), {"request-id": name, "x-request-id": name}
+        if body.get("stream"):
+            return Response(api.stream_of(whole), headers=headers, media_type="text/event-stream")
+        return Response(msgspec.json.encode(whole), headers=headers, media_type="application/json")
+
+    def _with_fault(self, reply: Reply, chance: float) -> Reply:
+        if chance < self._faults.truncations:
+            reply.outcome, reply.text = "truncated", reply.text[: len(reply.text) // 2]
+        elif chance < self._faults.truncations + self._faults.refusals:
+            reply.outcome, reply.text, reply.refusal = "refused", "", "A simulated refusal."
+        return reply
+
+
+def _error(status: int, kind: str, message: str, headers: dict[str, str] | None = None) -> Response:
+    """In a shape that both SDKs read."""
+    error = {"type": kind, "code": kind, "message": message}
+    return JSONResponse({"type": "error", "error": error}, status, headers)
+
+
+@contextmanager
+def serving(
+    study: PathLike | Design,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    verdict_format: str = DEFAULT_FORMAT,
+    verdicts: Sequence[str] = DEFAULT_VERDICTS,
+    latency: float = 0,
+    rate_limits: float = 0,
+    truncations: float = 0,
+    refusals: float = 0,
+) -> Iterator[RunningServer]:
+    """Serve a study's simulated judges from a thread, on a free port unless one is given.
+
+    `latency` is in seconds. The other faults are shares of the requests.
+    """
+    design = study if isinstance(study, Design) else Design.load(study)
+    responder = Responder(design, verdict_format, verdicts)
+    faults = _Faults(latency, rate_limits, truncations, refusals)
+    endpoints = _Endpoints(responder, faults, design.seed)
+    routes = [
+        Route("/v1/models", endpoints.models),
+        Route("/v1/models/{model:path}", endpoints.models),
+        Route("/{path:path}", endpoints.call, methods=["POST"]),
+    ]
+    config = uvicorn.Config(
+        Starlette(routes=routes),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=2,
+    )
+    server = uvicorn.Server(config)
+    with _listening(host, port) as listener:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield RunningServer(url, f"{url}/v1", list(responder.judges))
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    """Bound before the server starts, so that a client may connect at once."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another port.") from None
+    # Connections inherit this. Without it each reply waits 40 ms for a delayed acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
