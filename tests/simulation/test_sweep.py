@@ -181,6 +181,7 @@ def test_tables_fit_the_terminal_and_plots_are_written(cli, tmp_path, options, s
         ("--protocol lock", "evidence-lock"),
         ("--plot figure.jpg", ".svg, .pdf or .png"),
         ("--json --csv", "one of"),
+        ("--scheduler nonsense://x", "scheduler"),
         ("-n 0", "n must be"),
     ],
 )

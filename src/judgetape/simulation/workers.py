@@ -87,11 +87,14 @@ def _main_hidden() -> Iterator[None]:
 def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise InputError("A scheduler needs Dask. Install judgetape[dask].") from None
     try:
+        # A client that is given a malformed address hangs when the program ends.
+        get_address_host_port(address, strict=False)
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}: {error}. "
             "Check the address, which looks like tcp://127.0.0.1:8786."
