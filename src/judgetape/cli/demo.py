@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from judgetape.cli.output import print_results
+from judgetape.core.errors import InputError
 from judgetape.core.text import printable
 
 
@@ -20,11 +21,18 @@ from judgetape.core.text import printable
     help="Comparisons in each of the three data sets.",
 )
 def command(folder: Path, size: int) -> None:
-    """Run a paper-sized simulated study, with no key."""
+    """Run a paper-sized simulated study and report on it, with no key."""
+    from judgetape.report.document import Report, is_report
     from judgetape.study.scaffold import write_demo
     from judgetape.study.study import Study
 
+    page = folder / "report.html"
+    if page.exists() and not is_report(page):
+        raise InputError(f"{page}: is already there, and would be lost. Name another folder.")
     study = Study.load(write_demo(folder, size))
     results = study.record()
+    Report(results, study).write(page)
     print_results(results)
-    click.echo(printable(f"\nThe study is {study.path}."))
+    click.echo(
+        printable(f"\nThe study is {study.path}.\nThe report is {page}: open it in a browser.")
+    )
