@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from judgetape.core.errors import InputError as InputError
     from judgetape.core.errors import JudgetapeError as JudgetapeError
     from judgetape.core.errors import RecordingIncomplete as RecordingIncomplete
+    from judgetape.simulation.sweep import simulate as simulate
     from judgetape.study.study import Study as Study
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
@@ -23,6 +24,8 @@ _HOMES = {
     "Results": "analysis.results",
     "Study": "study.study",
     "analyze": "analysis.table",
+    "simulate": "simulation.sweep",
+    "use_cassette": "testing.sdk_cassette",
 }
 __all__ = list(_HOMES)
 

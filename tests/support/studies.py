@@ -5,6 +5,20 @@ import subprocess
 import sys
 
 SIMULATED = {"provider": "simulated", "preset": "paper-claude"}
+MINE = """
+[[stages]]
+name = "notes"
+sees = ["first", "second"]
+prompt = "Compare {{ first }} with {{second}}."
+schema = { type = "object", properties = { notes = { type = "string" } } }
+
+[[stages]]
+name = "decide"
+sees = ["notes"]
+prompt = "Decide from {{ notes }}"
+schema.type = "object"
+schema.properties.verdict = { type = "string", enum = ["A", "B", "tie"] }
+"""
 
 
 def pairs(count, **fields):

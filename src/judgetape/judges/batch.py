@@ -114,12 +114,12 @@ class OpenAIBatches(Batches):
             for custom_id, body in bodies.items()
         )
         with self.client.failures():
-            upload = self.client.sdk.files.with_raw_response.create(
-                file=(f"{name}.jsonl", lines), purpose="batch"
-            )
+            upload = self.client.sdk.files.create(file=(f"{name}.jsonl", lines), purpose="batch")
+        if not getattr(upload, "id", None):
+            raise Failure(Kind.PASSING, "the upload of the batch was given no id")
         return self._create(
             {
-                "input_file_id": self._parsed(upload.http_response, lambda file: file["id"]),
+                "input_file_id": upload.id,
                 "endpoint": endpoint,
                 "completion_window": "24h",
                 "metadata": {"judgetape": name},

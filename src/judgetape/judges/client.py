@@ -20,7 +20,7 @@ CONNECT_SECONDS = 10
 # All that a base_url gets. The SDKs would add the organisation, project and custom headers.
 _PLAIN_HEADERS = frozenset(
     (
-        *("host", "accept", "accept-encoding", "connection", "user-agent"),
+        *("host", "accept", "accept-encoding", "connection"),
         *("content-type", "content-length", "transfer-encoding", "anthropic-version"),
     )
 )
@@ -54,6 +54,7 @@ class Client:
     def _strip_headers(self, request: httpx2.Request) -> None:
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
+        request.headers["user-agent"] = "judgetape"
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 

@@ -15,11 +15,16 @@ from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
-from judgetape.simulation.judge import Answer, CallIdentity, Question, answer, check_protocol
+from judgetape.simulation.judge import (
+    CHARACTERS_A_TOKEN,
+    Answer,
+    CallIdentity,
+    Question,
+    answer,
+    check_protocol,
+)
 from judgetape.simulation.labeller import Explained, label
 from judgetape.simulation.parameters import JudgeModel
-
-CHARACTERS_A_TOKEN = 4
 
 
 class Asked(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
+from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.core.comparison import DEFAULT_SEED, Comparison
 from judgetape.core.errors import InputError, choices
 from judgetape.core.files import PathLike
@@ -174,17 +175,28 @@ def _labeller(
         return None
     if not any(comparison.rationale for comparison in comparisons):
         raise InputError(f"{path}: labeller: no comparison has a rationale. Take `labeller` out.")
+    simulated = [judge for judge in judges if isinstance(judge, SimulatedJudge)]
     if isinstance(file.labeller, dict):
         if _OWN_LABELLER in file.judges:
             raise InputError(f"{path}: a judge is called {_OWN_LABELLER!r} too. Rename it.")
-        return _judge(_OWN_LABELLER, file.labeller, file.seed, (), path, prefix="")
-    for judge in judges:
-        if judge.name == file.labeller:
-            return judge
-    raise InputError(
-        f"{path}: labeller: names no judge. {choices(str(file.labeller), file.judges)} "
-        "Or give it a [labeller] table of its own."
-    )
+        labeller = _judge(_OWN_LABELLER, file.labeller, file.seed, (), path, prefix="")
+        if isinstance(labeller, SimulatedJudge) and simulated and len(file.labeller) == 1:
+            labeller.model = simulated[0].model
+    elif isinstance(file.labeller, str) and file.labeller in file.judges:
+        labeller = next(judge for judge in judges if judge.name == file.labeller)
+    else:
+        raise InputError(
+            f"{path}: labeller: names no judge. {choices(str(file.labeller), file.judges)} "
+            "Or give it a [labeller] table of its own."
+        )
+    if isinstance(labeller, SimulatedJudge):
+        for dataset in {comparison.dataset for comparison in comparisons}:
+            if len({judge.model.on(dataset).label_noise for judge in (labeller, *simulated)}) > 1:
+                raise InputError(
+                    f"{path}: labeller: it and the simulated judges differ in label_noise, so it "
+                    "would label from another world than theirs. Give them all the same."
+                )
+    return labeller
 
 
 def _comparisons(paths: Sequence[Path], study: Path) -> list[Comparison]:
@@ -209,8 +221,10 @@ def _contrasts(
 ) -> list[tuple[str, str]] | None:
     if file.contrasts is None:
         return None
-    names = [protocol.name for protocol in protocols]
-    for name in chain.from_iterable(file.contrasts):
-        if name not in names:
-            raise InputError(f"{path}: contrasts: no protocol is {name!r}. {choices(name, names)}")
-    return [(protocol, reference) for protocol, reference in file.contrasts]
+    pairs = [(protocol, reference) for protocol, reference in file.contrasts]
+    try:
+        # Now, and not first in the analysis, after the calls have been paid for.
+        choose_contrasts([protocol.name for protocol in protocols], None, pairs)
+    except InputError as error:
+        raise InputError(f"{path}: contrasts: {error}") from None
+    return pairs

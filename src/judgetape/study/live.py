@@ -63,17 +63,23 @@ class LiveRun:
     def _calls_in_flight_finish(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
+        except BaseException as error:
             self._stop.set()
-            self._session.progress.say("Finishing the calls in flight. Ctrl-C again leaves now.")
+            if isinstance(error, KeyboardInterrupt):
+                self._session.progress.say(
+                    "Finishing the calls in flight. Ctrl-C again leaves now."
+                )
+            # Not in a `finally`, which a second Ctrl-C would have to wait for too.
+            self._dismiss_workers()
             raise
-        finally:
-            self._stop.set()
-            for _ in self._workers:
-                self._jobs.put(None)
-            for worker in self._workers:
-                while worker.is_alive():
-                    worker.join(0.5)
+        self._dismiss_workers()
+
+    def _dismiss_workers(self) -> None:
+        for _ in self._workers:
+            self._jobs.put(None)
+        for worker in self._workers:
+            while worker.is_alive():
+                worker.join(0.5)
 
     def _start_calls(self) -> bool:
         """Fill the free places, fairly among judges. False when nothing is left in flight."""

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from judgetape.core.errors import InputError
-from judgetape.judges.simulated import CHARACTERS_A_TOKEN, SimulatedJudge, labelled
+from judgetape.judges.simulated import SimulatedJudge, labelled
 from judgetape.judges.wire.api import SIMULATED_MODEL, Json, Reply
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import load_protocol
-from judgetape.simulation.judge import Answer, Question, TextIdentity, answer
+from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Answer, Question, TextIdentity, answer
 from judgetape.simulation.notes import find_records
 from judgetape.study.design import Design
 from judgetape.testing.server.forms import Form, form_of
@@ -69,7 +69,9 @@ class Responder:
         else:
             form = Form(_NOTES_SCHEMA, None, {})
         decides = form.verdict_property is not None
-        if not (inputs or records) or (decides and not can_decide):
+        # Only a schema can ask for criteria from the context alone.
+        has_material = records or "first" in inputs or (inputs and "schema" in wanted)
+        if not has_material or (decides and not can_decide):
             raise InputError(
                 f"The prompt holds {'one' if 'first' in inputs else 'neither'} of the answers of "
                 "a comparison in the study. Paste answers whole and unchanged."

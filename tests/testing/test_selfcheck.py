@@ -1,0 +1,109 @@
+"""Each kind of pipeline bug is planted in turn, and selfcheck must name it."""
+
+import numpy as np
+import pytest
+
+from judgetape.analysis import analyze
+from judgetape.core.verdict import Choice, Position, to_canonical
+from judgetape.protocols import step
+from judgetape.study import replay, trace
+from tests.support.studies import MINE, SIMULATED, write_study
+
+
+def not_mapped_back(patch):
+    patch.setattr(replay, "to_canonical", lambda shown, order: Choice(shown.value))
+
+
+def mapped_twice(patch):
+    def twice(shown, order):
+        return to_canonical(Position(to_canonical(shown, order).value), order)
+
+    patch.setattr(replay, "to_canonical", twice)
+
+
+def not_swapped(patch):
+    patch.setattr(
+        trace, "sources_shown", lambda comparison, _: step.sources_shown(comparison, "AB")
+    )
+
+
+def sources_leaked(patch):
+    def leaking(protocol, sources, *state):
+        calls = step.step(protocol, sources, *state)
+        if isinstance(calls, list) and calls[0].stage.decides:
+            return [step.Call(it.stage, it.attempt, it.prompt + sources["first"]) for it in calls]
+        return calls
+
+    patch.setattr(trace, "step", leaking)
+
+
+def invalid_as_tie(patch):
+    def lenient(call, outcome, text):
+        reading = step.read_reply(call, outcome, text)
+        is_bad_verdict = call.stage.decides and reading.outcome != "ok"
+        return step.Reading("ok", "", Position.TIE) if is_bad_verdict else reading
+
+    patch.setattr(trace, "read_reply", lenient)
+
+
+def pointwise_shared(patch):
+    def of_either_order(cassette, key, entries_of=trace.Cassette.entries_of):
+        return [*entries_of(cassette, key._replace(order="AB")), *entries_of(cassette, key)]
+
+    def by_request_alone(call, digest, entries, lead):
+        return next((entry for entry in entries if entry.digest == digest), None), False
+
+    patch.setattr(trace.Cassette, "entries_of", of_either_order)
+    patch.setattr(trace, "_find", by_request_alone)
+
+
+def judgments_resampled(patch):
+    def over_judgments(values, seed, interval=analyze.bootstrap_interval):
+        return interval(np.concatenate([np.floor(values), np.ceil(values)]), seed)
+
+    patch.setattr(analyze, "bootstrap_interval", over_judgments)
+
+
+def unpaired(patch):
+    def out_of_step(*arrays, intersect=np.intersect1d, **options):
+        shared, in_one, in_other = intersect(*arrays, **options)
+        return shared, in_one, np.roll(in_other, 1)
+
+    patch.setattr(analyze.np, "intersect1d", out_of_step)
+
+
+@pytest.mark.parametrize(
+    ("plant", "diagnosis"),
+    [
+        (not_mapped_back, "not mapped back"),
+        (mapped_twice, "mapped twice"),
+        (not_swapped, "This points to answers that are not swapped."),
+        (sources_leaked, "This points to sources that leak into a lock"),
+        (invalid_as_tie, "This points to an invalid reply that is counted as a tie"),
+        (pointwise_shared, "This points to calls that are shared between orders"),
+        (judgments_resampled, "This points to resampling judgments in place of comparisons"),
+        (unpaired, "This points to an unpaired contrast"),
+    ],
+)
+def test_a_planted_bug_is_found(cli, tmp_path, monkeypatch, plant, diagnosis):
+    study = write_study(tmp_path, SIMULATED, protocols=["evidence-lock", "pointwise-lock"])
+    plant(monkeypatch)
+    assert diagnosis in " ".join(cli("selfcheck", study, exit_code=1).stdout.split())
+
+
+def test_the_built_in_protocols_pass(cli):
+    assert "All 10 checks passed" in cli("selfcheck").stdout
+
+
+def test_a_users_protocol_passes_with_no_key_and_no_call(cli, provider, tmp_path):
+    (tmp_path / "mine.toml").write_text(MINE)
+    cli("selfcheck", write_study(tmp_path, provider.judge(), protocols=["mine.toml"]))
+    assert provider.requests == []
+    assert not (tmp_path / "cassette").exists()
+
+
+def test_a_protocol_that_forgets_an_answer_fails(cli, tmp_path):
+    one_sided = MINE.replace('["first", "second"]', '["first"]').replace("{{second}}", "nothing")
+    (tmp_path / "mine.toml").write_text(one_sided)
+    study = write_study(tmp_path, SIMULATED, protocols=["mine.toml"])
+    assert "FAIL  An oracle" in cli("selfcheck", study, exit_code=1).stdout

@@ -1,0 +1,151 @@
+"""The mock judge server, through the real SDKs."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import anthropic
+import openai
+import pytest
+from pydantic import BaseModel
+
+from judgetape import InputError, Study
+from judgetape.core.comparison import Comparison
+from judgetape.core.verdict import Choice
+from judgetape.data.reader import read_comparisons
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
+from judgetape.testing.server import serving
+from judgetape.testing.server.forms import form_of
+from judgetape.testing.server.recognise import Recogniser
+from tests.support.provider import API_NAMES
+from tests.support.replication import replicate
+from tests.support.studies import write_study
+
+FIXTURES = Path(__file__).parents[2] / "fixtures/comparisons.jsonl"
+ORACLE = {"provider": "simulated"}
+WORDS = {"A": "A", "B": "B", "tie": "tie"}
+PAIR = "CONTEXT-0-mark\nOne: ANSWER-0-y-mark\nTwo: ANSWER-0-x-mark"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    judges = {"oracle": ORACLE, "first": {**ORACLE, "position_bias": 1000}}
+    with serving(write_study(tmp_path_factory.mktemp("served"), judges)) as running:
+        yield running
+
+
+def judge_at(server, api):
+    if api == "messages":
+        return {"provider": "anthropic", "model": "any", "base_url": server.anthropic_url}
+    return {"provider": "openai", "api": api, "model": "any", "base_url": server.openai_url}
+
+
+def test_an_oracle_is_right_on_every_fixture_under_every_protocol(tmp_path):
+    with serving(write_study(tmp_path, ORACLE, data=[str(FIXTURES)])) as server:
+        settings = {"data": [str(FIXTURES)], "protocols": list(BUILT_IN_PROTOCOLS)}
+        path = write_study(tmp_path, judge_at(server, "chat"), **settings)
+        results = Study.load(path).record()
+    assert [results.estimate("judge", name).value for name in BUILT_IN_PROTOCOLS] == [1] * 7
+    assert all(row.simulated for row in results.estimate_rows)
+
+
+def test_the_whole_replication_runs_against_it(tmp_path):
+    results = replicate(tmp_path, size=2)
+    labelled = [row for row in results["estimates"] if row["model_labelled"]]
+    assert {row["n"] for row in labelled if row["dataset"] == "all"} == {6}
+    assert all(row["simulated"] for row in results["estimates"])
+
+
+@pytest.mark.parametrize("api", API_NAMES)
+def test_faults_are_injected_and_survived(tmp_path, api):
+    faults = {"rate_limits": 0.1, "truncations": 0.1, "refusals": 0.1, "latency": 0.001}
+    with serving(write_study(tmp_path, ORACLE, 12), **faults) as server:
+        path = write_study(tmp_path, judge_at(server, api), 12, protocols=["standard"], attempts=1)
+        results = Study.load(path).record(concurrency=1)
+    assert set(results.judgments.outcome) == {"ok", "truncated", "refused"}
+    assert results.estimate("judge", "standard").value == 1
+
+
+def test_the_sdks_own_stream_helpers_read_it(server):
+    messages = [{"role": "user", "content": [{"type": "text", "text": PAIR}]}]
+    claude = anthropic.Anthropic(api_key="fake", base_url=server.anthropic_url)
+    gpt = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+    with claude.messages.stream(model="oracle", max_tokens=99, messages=messages) as stream:
+        assert stream.get_final_text().endswith("[[B]]")
+    with gpt.responses.stream(model="first", input=PAIR) as stream:
+        assert stream.get_final_response().output_text.endswith("[[A]]")
+    with gpt.chat.completions.stream(model="oracle", messages=messages) as stream:
+        completion = stream.get_final_completion()
+    assert completion.choices[0].message.content.endswith("[[B]]")
+    assert completion.model == "judgetape-simulated/oracle"
+    assert [model.id for model in gpt.models.list()] == ["oracle", "first"]
+
+
+def test_it_replies_in_the_callers_schema(server):
+    class Point(BaseModel):
+        text: str
+        weight: float | None
+
+    class Ruling(BaseModel):
+        points: list[Point]
+        reasoning: str
+        confidence: Literal["low", "high"]
+        winner: Literal["response_1", "response_2", "draw"]
+
+    gpt = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+    ruling = gpt.responses.parse(model="oracle", input=PAIR, text_format=Ruling).output_parsed
+    assert ruling.winner == "response_2"
+
+
+def test_a_verdict_format_can_be_configured(tmp_path):
+    options = {"verdict_format": "Output ({verdict})", "verdicts": ("a", "b", "=")}
+    with serving(write_study(tmp_path, ORACLE), **options) as server:
+        gpt = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+        assert gpt.responses.create(model="m", input=PAIR).output_text == "Output (b)"
+
+
+def test_a_prompt_without_the_answers_is_an_error_not_a_verdict(server):
+    gpt = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+    with pytest.raises(openai.BadRequestError, match="neither of the answers"):
+        gpt.responses.create(model="oracle", input="Which is better?")
+    with pytest.raises(openai.BadRequestError, match="neither of the answers"):
+        gpt.responses.create(model="oracle", input="CONTEXT-0-mark\nWhich is better?")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["A", "B", "tie"], ["model_a", "model_b", "tie (bothbad)"], [1, 2, 0], ["A>B", "B>A", "A=B"]],
+)
+def test_verdict_names_are_understood(options):
+    schema = {"properties": {"choice": {"enum": options[::-1]}}}
+    assert list(map(form_of(schema, WORDS).words.get, WORDS)) == options
+
+
+def test_unclear_verdict_names_are_refused():
+    with pytest.raises(InputError, match="--verdicts"):
+        form_of({"properties": {"winner": {"enum": ["red", "blue"]}}}, WORDS)
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "Task: {}\n\n[A]\n{}\n\n[B]\n{}\nSay A, B or tie.".format,
+        "<task>{}</task><a>{}</a><b>{}</b>".format,
+        lambda *texts: json.dumps(dict(zip(("task", "a", "b"), texts, strict=True))),
+    ],
+)
+def test_answers_are_recognised_in_anyones_prompt(paste):
+    comparisons = read_comparisons(FIXTURES)
+    comparisons.append(Comparison("short", "Is 2 + 2 4 or 44?", "4", "44", Choice.A, "d"))
+    comparisons.append(Comparison("within", "Say it.", "Yes, " * 20, "Yes, " * 21, Choice.A, "d"))
+    recogniser = Recogniser(comparisons)
+    for each in comparisons:
+        task = each.context if isinstance(each.context, str) else each.context[-1].content
+        for answers in ([each.answer_a, each.answer_b], [each.answer_b, each.answer_a]):
+            found = recogniser.find(paste(task, *answers))
+            assert (found.comparison, found.answers) == (each, answers)
+
+
+def test_a_study_with_no_simulated_judge_cannot_be_served(cli, provider, tmp_path):
+    study = write_study(tmp_path, provider.judge())
+    assert "has no judge to serve" in cli("serve", study, exit_code=2).stderr
