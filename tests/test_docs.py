@@ -1,0 +1,57 @@
+"""The manual's `sh` and `python` blocks run, in order, in an empty folder for each page.
+
+A block with a title is a file, and is written there instead.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from judgetape.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
+RUNNERS = {"sh": ["sh", "-e", "-c"], "python": [sys.executable, "-c"]}
+RUNNABLE = [page for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.MULTILINE)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / title).write_text(text)
+        elif language in RUNNERS:
+            run = subprocess.run(
+                [*RUNNERS[language], text],
+                cwd=tmp_path,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+            assert run.returncode == 0, f"{text}\n{run.stdout}\n{run.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_options_exist(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    # Commands that need a key or a network cannot be run, but they can be held to the parser.
+    for name, rest in re.findall(r"^(?:\$ )?judgetape (\w+)([^#\n]*)", text, re.MULTILINE):
+        command = main.get_command(None, name)
+        if isinstance(command, click.Group):
+            command = command.commands[rest.split()[0]]
+        if command:
+            known = {option for parameter in command.params for option in parameter.opts}
+            assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, rest
