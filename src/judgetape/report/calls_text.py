@@ -8,10 +8,10 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, printable
 from judgetape.core.verdict import ORDERS, to_canonical
-from judgetape.judges.simulated import SimulatedJudge
 from judgetape.protocols.step import Call
 from judgetape.report.result_tables import grouped
 from judgetape.report.terminal import NO_VALUE, heading, one_line, paragraph, table
+from judgetape.study.replay import _is_simulated
 from judgetape.study.study import Study
 from judgetape.study.trace import Played, Trace
 
@@ -70,12 +70,6 @@ def calls_text(study: Study, traces: Sequence[Trace], prompts: bool) -> str:
     return "\n\n".join(filter(None, [*parts, *warning]))
 
 
-def _is_simulated(trace: Trace) -> bool:
-    return isinstance(trace.task.judge, SimulatedJudge) or any(
-        played.reply.simulated for played in trace.played
-    )
-
-
 def _who(trace: Trace) -> str:
     return trace.task.judge.name + (" (simulated)" if _is_simulated(trace) else "")
 
@@ -118,8 +112,8 @@ def _judgment(trace: Trace, prompts: bool) -> Iterator[str]:
     for pending in trace.pending:
         yield "\n".join([*_asked(pending.call, prompts), "Not recorded."])
     if task.to_label is None and ending:
-        said = f'the judge said "{ending.verdict.value}", so ' if ending.verdict else ""
-        yield f"Verdict: {said}{_verdict(trace)}."
+        said = f' The judge said "{ending.verdict.value}".' if ending.verdict else ""
+        yield f"Verdict: {_verdict(trace)}.{said}"
 
 
 def _asked(call: Call, prompts: bool) -> Iterator[str]:

@@ -87,7 +87,7 @@ def explorer_data(results: Results, study: "Study | None", protocols: Sequence[s
             "sources": sources.get(name[:2]),
             "judgments": [_judgment(row, calls) for row in sorted(rows, key=_sequence)],
         }
-        if (size := len(script_json(case))) <= room:
+        if (size := len(script_json(case).encode())) <= room:
             embedded.append(case)
             room -= size
     embedded.sort(key=lambda case: min(case["filters"], default=len(matches)))

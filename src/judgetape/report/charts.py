@@ -16,7 +16,7 @@ Row = Estimate | Contrast
 
 HEADLINE = ("agreement", "inconsistency")
 
-_MODEL_LABELLED = "These labels are model-labelled, and the analysis is exploratory."
+_MODEL_LABELLED = "The rationale analysis is model-labelled and exploratory."
 _TITLES = {
     "inconsistency": "Order inconsistency",
     "first_position_rate": "First-shown answer wins",
@@ -76,8 +76,8 @@ class Chart:
         if (neutral := self.neutral(metric)) is not None:
             ends.append(neutral)
         low, high = min(ends, default=0), max(ends, default=100)
-        if high - low < 1:
-            low, high = (low - 1, high) if high > 99 else (low, high + 1)
+        if high - low < 0.1:
+            low, high = (low - 5, high) if high > 95 else (low, high + 5)
         ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         return [round(float(tick), 6) + 0.0 for tick in ticks]
 
@@ -101,9 +101,8 @@ def marks_of(results: Results, simulated: bool, model_labelled: bool = False) ->
 
 
 def _by_protocol(row: Row) -> tuple[str, str]:
-    dataset = "" if row.dataset == POOLED else f", {row.dataset}"
     reference = f", against {row.reference}" if isinstance(row, Contrast) else ""
-    return judge_name(row) + dataset + reference, row.protocol
+    return judge_name(row) + reference, row.protocol
 
 
 def _by_dataset(row: Row) -> tuple[str, str]:
@@ -159,12 +158,14 @@ def charts_of(results: Results) -> dict[str, Chart]:
             if pooled := charts.get(name):
                 title = f"{pooled.title}, by data set"
                 add(f"{name}-by-dataset", title, pooled.caption, HEADLINE, rows, _by_dataset)
+    has_ties = any(row.value for row in estimates if row.metric == "tie_rate")
     add(
         "position",
         "Position bias and ties",
         "Each answer is shown first once, so a judge that ignores position picks the first in half "
-        "of the judgments that are not ties.",
-        ("first_position_rate", "tie_rate"),
+        "of the judgments that are not ties."
+        + ("" if has_ties else " No verdict that counts here is a tie."),
+        ("first_position_rate", "tie_rate") if has_ties else ("first_position_rate",),
         estimates,
     )
     add(

@@ -12,24 +12,30 @@ from judgetape.report.charts import HEADLINE, Row
 from judgetape.report.result_tables import interval_text, judge_name
 from judgetape.report.terminal import one_line
 
+_UNCLEAR = "shows no clear difference in"
 _VERBS = {"lower": "lowers", "higher": "raises"}
 _NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
 
 
+class Sentence(NamedTuple):
+    text: str
+    is_clear: bool = True
+
+
 class Finding(NamedTuple):
     headline: str
-    details: dict[str, str]
-    """A sentence with its intervals, for each judge."""
+    details: dict[str, list[Sentence]]
+    """For each judge, with the intervals."""
 
 
 def findings_of(results: Results) -> list[Finding]:
     """The contrasts that show a direction, then the other contrasts, then the levels."""
     by_pair: dict[tuple[str, str], list[Contrast]] = defaultdict(list)
-    for row in results.contrast_rows:
-        if _is_headline(row) and _has_width(row):
-            by_pair[row.protocol, row.reference].append(row)
-    contrasts = sorted(by_pair.values(), key=lambda rows: not any(map(_direction, rows)))
-    levels = [row for row in results.estimate_rows if row.dataset == POOLED and _has_width(row)]
+    for row in filter(_is_headline, results.contrast_rows):
+        by_pair[row.protocol, row.reference].append(row)
+    contrasts = [rows for rows in by_pair.values() if any(map(_has_width, rows))]
+    contrasts.sort(key=lambda rows: not any(map(_direction, rows)))
+    levels = [row for row in results.estimate_rows if row.dataset == POOLED]
     return [*map(_contrast, contrasts), *_levels(levels), *_position(levels)]
 
 
@@ -77,29 +83,30 @@ def _share(count: int, total: int) -> str:
 
 def _contrast(rows: Sequence[Contrast]) -> Finding:
     judges = len({row.judge for row in rows})
-    moved = Counter((row.metric, way) for row in rows if (way := _direction(row)))
-    is_uniform = set(moved.values()) == {judges}
-    clauses = [
-        f"{verb} {_NOUNS[metric]}{'' if is_uniform else _share(moved[metric, way], judges)}"
+    worded = list(filter(_has_width, rows))
+    moved = Counter((row.metric, way) for row in worded if (way := _direction(row)))
+    counts = {
+        f"{verb} {_NOUNS[metric]}": moved[metric, way]
         for metric in HEADLINE
         for way, verb in _VERBS.items()
         if moved[metric, way]
-    ]
-    if not clauses:
-        measured = dict.fromkeys(_NOUNS[row.metric] for row in rows)
-        clauses = [f"shows no clear difference in {' or '.join(measured)}"]
-    said = " and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
-    said += _share(judges, judges) if is_uniform else ""
-    details: dict[str, list[str]] = defaultdict(list)
-    for row in rows:
+    } or {
+        f"{_UNCLEAR} {_NOUNS[metric]}": count
+        for metric, count in Counter(row.metric for row in worded).items()
+    }
+    is_uniform = set(counts.values()) == {judges}
+    *others, last = (text + ("" if is_uniform else _share(n, judges)) for text, n in counts.items())
+    said = f"{', '.join(others)} and {last}" if others else last
+    if is_uniform and moved:
+        said += _share(judges, judges)
+    elif is_uniform:
+        said = f"{_UNCLEAR} {' or '.join(dict.fromkeys(_NOUNS[row.metric] for row in worded))}"
+    details: dict[str, list[Sentence]] = defaultdict(list)
+    for row in worded:
         change = f"is {way}" if (way := _direction(row)) else "shows no clear change"
-        details[one_line(judge_name(row))].append(
-            f"{row.metric.capitalize()} {change}: {interval_text(row)} points."
-        )
-    return Finding(
-        one_line(f"Against {rows[0].reference}, {rows[0].protocol} {said}."),
-        {judge: " ".join(sentences) for judge, sentences in details.items()},
-    )
+        text = f"{row.metric.capitalize()} {change}: {interval_text(row)} points."
+        details[one_line(judge_name(row))].append(Sentence(text, bool(way)))
+    return Finding(one_line(f"Against {rows[0].reference}, {rows[0].protocol} {said}."), details)
 
 
 def _level(row: Row) -> str:
@@ -116,21 +123,24 @@ def _levels(rows: Sequence[Estimate]) -> Iterator[Finding]:
         ("agreement", "How often the verdict is the gold label"),
         ("inconsistency", "How often the verdict changes with the order"),
     ):
-        if judges := _by_judge([row for row in rows if row.metric == metric]):
-            details = {
-                judge: f"{metric.capitalize()} {'runs' if len(own) > 1 else 'is'} {_extremes(own)}."
-                for judge, own in judges.items()
-            }
+        details = {}
+        for judge, own in _by_judge([row for row in rows if row.metric == metric]).items():
+            if worded := list(filter(_has_width, own)):
+                verb = "runs" if len(worded) > 1 else "is"
+                others = len(own) - len(worded)
+                rest = f", leaving aside {counted(others, 'protocol')}" if others else ""
+                text = f"{metric.capitalize()} {verb} {_extremes(worded)}{rest}."
+                details[judge] = [Sentence(text)]
+        if details:
             yield Finding(headline, details)
 
 
 def _position(rows: Sequence[Estimate]) -> Iterator[Finding]:
     # Ties pull this rate down, so only a rate above one half shows a preference.
-    biased = [row for row in rows if row.metric == "first_position_rate" and (row.low or 0) > 0.5]
-    if judges := _by_judge(biased):
-        details = {
-            judge: f"It wins over half of the time under {counted(len(own), 'protocol')}: "
-            f"{_extremes(own)}."
-            for judge, own in judges.items()
-        }
-        yield Finding("Where the answer shown first is favoured", details)
+    rates = [row for row in rows if row.metric == "first_position_rate" and _has_width(row)]
+    details = {
+        judge: [Sentence(f"Under {counted(len(own), 'protocol')}: {_extremes(own)}.")]
+        for judge, own in _by_judge([row for row in rates if (row.low or 0) > 0.5]).items()
+    }
+    if details:
+        yield Finding("Where the answer shown first wins more than half of the time", details)

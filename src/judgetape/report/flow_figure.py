@@ -10,13 +10,15 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
+from rich.cells import cell_len
 
 from judgetape.protocols.protocol import SOURCES, Protocol
 from judgetape.report.plotting import styled
 from judgetape.report.result_figures import Colours, NotebookFigure
 
 # In inches.
-_BOX_HEIGHT, _LAYER_HEIGHT, _GAP, _CHARACTER, _TITLE_HEIGHT = 0.34, 0.72, 0.1, 0.072, 0.42
+_BOX_HEIGHT, _LAYER_HEIGHT, _GAP, _TITLE_HEIGHT = 0.34, 0.72, 0.1, 0.42
+_FONT_SIZE = 8
 _LONGEST_LINE = 14
 # With the context in the middle, no lines cross where each answer goes its own way.
 _SOURCE_NAMES = {"first": "first\nanswer", "context": "context", "second": "second\nanswer"}
@@ -53,15 +55,25 @@ def layers_of(protocol: Protocol) -> list[dict[str, Node]]:
 
 
 def _text(name: str) -> str:
-    longest = max(_LONGEST_LINE, -(-len(name) // 2))
-    return _SOURCE_NAMES.get(name) or "\n".join(filter(None, (name[:longest], name[longest:])))
+    """A long name takes two lines, broken at the separator that is nearest its middle."""
+    breaks = [index + 1 for index, character in enumerate(name[:-1]) if character in "-_."]
+    if len(name) <= _LONGEST_LINE or not breaks:
+        return _SOURCE_NAMES.get(name, name)
+    cut = min(breaks, key=lambda index: abs(2 * index - len(name)))
+    return f"{name[:cut]}\n{name[cut:]}"
+
+
+def _width(name: str) -> float:
+    # About a character's width in inches. Capitals and Chinese take more.
+    widths = (
+        sum(0.095 if each.isupper() or each in "mw" else 0.068 * cell_len(each) for each in line)
+        for line in _text(name).split()
+    )
+    return max(0.62, 0.1 + max(widths))
 
 
 def _spread(inputs: dict[str, tuple[str, ...]]) -> dict[str, Node]:
-    widths = {
-        name: 0 if own == (name,) else max(0.62, 0.12 + _CHARACTER * len(_text(name).split()[0]))
-        for name, own in inputs.items()
-    }
+    widths = {name: 0 if own == (name,) else _width(name) for name, own in inputs.items()}
     left = -(sum(widths.values()) + _GAP * (len(widths) - 1)) / 2
     nodes = {}
     for name, width in widths.items():
@@ -105,7 +117,7 @@ def _draw(axes: Axes, layers: Sequence[dict[str, Node]], colour: str) -> None:
             if node.width:
                 _box(axes, node, y, colour, decides=level == len(layers) - 1)
     y = len(layers) * _LAYER_HEIGHT - 0.14
-    axes.add_patch(_arrow([(0, y - 0.24), (0, y)], [Path.MOVETO, Path.LINETO], colour, True))
+    axes.add_patch(_arrow(Path([(0, y - 0.24), (0, y)]), colour, True))
     axes.text(0, y + 0.02, "A, B or tie", ha="center", va="top", size=8.5)
 
 
@@ -121,7 +133,9 @@ def _box(axes: Axes, node: Node, y: float, colour: str, decides: bool) -> None:
         lw=1.6 if decides else 1,
     )
     axes.add_patch(box)
-    axes.text(node.x, y + _BOX_HEIGHT / 2, _text(node.name), ha="center", va="center", size=8)
+    axes.text(
+        node.x, y + _BOX_HEIGHT / 2, _text(node.name), ha="center", va="center", size=_FONT_SIZE
+    )
 
 
 def _connect(axes: Axes, start: float, end: float, y: float, colour: str, passes: bool) -> None:
@@ -130,13 +144,10 @@ def _connect(axes: Axes, start: float, end: float, y: float, colour: str, passes
     points = [(start, above), (start, middle), (end, middle), (end, y - 0.09)]
     points.append((end, y + _BOX_HEIGHT if passes else y))
     codes = [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO]
-    axes.add_patch(_arrow(points, codes, colour, not passes))
+    axes.add_patch(_arrow(Path(points, codes), colour, not passes))
 
 
-def _arrow(
-    points: Sequence[tuple[float, float]], codes: Sequence[object], colour: str, head: bool
-) -> FancyArrowPatch:
-    path = Path(points, codes)  # type: ignore[arg-type]
+def _arrow(path: Path, colour: str, head: bool) -> FancyArrowPatch:
     return FancyArrowPatch(
         path=path, arrowstyle="-|>" if head else "-", mutation_scale=7, color=colour, lw=1
     )

@@ -26,6 +26,7 @@ from judgetape.report.sheets import tally
 from judgetape.report.terminal import amount, one_line
 
 if TYPE_CHECKING:
+    from judgetape.judges.judge import Judge
     from judgetape.report.document import Report
 
 GENERATOR = '<meta name="generator" content="judgetape">'
@@ -109,14 +110,23 @@ def _picture(figure: Figure) -> dict[str, Any]:
     return {"src": data_uri(figure), "width": width, "height": height}
 
 
+def _model(judge: "Judge") -> str:
+    from judgetape.judges.judge import RemoteJudge
+
+    return judge.settings.model if isinstance(judge, RemoteJudge) else "simulated"
+
+
 def _basis(report: "Report") -> dict[str, Any]:
     """What the findings rest on. It names no folder or address, as the page is sent to others."""
     results, study = report.results, report.study
     pooled = [row for row in results.validity_rows if row.dataset == POOLED]
     judges = {row.judge: "" for row in pooled}
-    for judge in study.judges if study else ():
-        if settings := getattr(judge, "settings", None):
-            judges[judge.name] = settings.model
+    labeller = {}
+    if study:
+        judges |= {judge.name: _model(judge) for judge in study.judges}
+        if study.labeller:
+            is_simulated = any(row.labels_simulated for row in results.rows)
+            labeller[study.labeller.name] = "simulated" if is_simulated else _model(study.labeller)
     judges |= {row.judge: "simulated" for row in pooled if row.simulated}
     comparisons = {(row.dataset, row.comparison_id) for row in results.rows}
     outcomes = sum((Counter(row.outcomes) for row in pooled), Counter[str]())
@@ -124,6 +134,7 @@ def _basis(report: "Report") -> dict[str, Any]:
     return {
         "source": study.path.name + study.selection if study else table,
         "judges": judges,
+        "labeller": labeller,
         "comparisons": len(comparisons),
         "datasets": sorted(Counter(dataset for dataset, _ in comparisons).items()),
         "invalid": outcomes.total(),

@@ -44,7 +44,9 @@ def add_notes(figure: Figure, notes: Sequence[str]) -> None:
 
 def forest_figure(chart: Chart, colours: Colours) -> Figure:
     """A panel for each metric, and a point with its interval for each line."""
-    entries = [entry for group, lines in chart.groups.items() for entry in (group, *lines)]
+    entries: list[Line | str] = []
+    for group, lines in chart.groups.items():
+        entries += [group, *lines]
     notes = ["Bars are 95% intervals.", *chart.marks]
     if len(entries) > MOST_LINES:
         notes.append(f"Only the first lines are drawn. The table has all {chart.size:,}.")
@@ -53,7 +55,7 @@ def forest_figure(chart: Chart, colours: Colours) -> Figure:
     rows = -(-len(chart.metrics) // columns)
     with styled():
         figure = NotebookFigure((_WIDTH, rows * (0.65 + _LINE_HEIGHT * len(entries))))
-        panels = figure.subplots(rows, columns, squeeze=False)
+        panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06})
         for axes, metric in zip(panels.flat, chart.metrics, strict=False):
             _forest(axes, chart, metric, entries, colours)
         for axes in panels[:, 0]:

@@ -141,7 +141,9 @@ def _beside_paper(results: Results, paper: PaperComparison) -> Iterator[Sheet]:
         )
         header = ["", *judges, "Here", *map(str.capitalize, found[0][2])]
         marks.append(f"The paper's figures were {paper.status}.")
-        return Sheet(name, title, caption, header, grouped(lines), records, marks)
+        return Sheet(
+            name, f"{title} ({paper.status})", caption, header, grouped(lines), records, marks
+        )
 
     if paper.claims:
         yield sheet(

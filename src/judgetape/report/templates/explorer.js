@@ -118,3 +118,13 @@ function update() {
 document.querySelector(".controls").addEventListener("input", update);
 byId("more").addEventListener("click", showMore);
 update();
+
+// In a notebook's frame, a link to a section would load the notebook's own address.
+if (location.protocol === "about:") {
+  for (const link of document.querySelectorAll("a[href^='#']")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      byId(link.getAttribute("href").slice(1)).scrollIntoView();
+    });
+  }
+}
