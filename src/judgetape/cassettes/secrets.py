@@ -1,6 +1,7 @@
 """Keeping secrets out of cassettes and messages."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,11 @@ _VARIABLES = (
 _SHORTEST_IN_ERRORS = 6
 # Local servers take any word as a key, and a reply that uses that word must stay as it is.
 _SHORTEST_IN_REPLIES = 16
+# Each starts with its fixed text, which makes the search fast. "task-specific-…" is no key.
+_KEY_SHAPES = (
+    re.compile(rb"sk-(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20}"),
+    re.compile(rb"Bearer (?=[\w.~+/-]*\d)[\w.~+/-]{20}"),
+)
 
 
 def secrets_in_environment() -> list[str]:
@@ -32,6 +38,15 @@ def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:
         if len(secret) >= shortest and msgspec.json.encode(secret)[1:-1] in encoded
     ]
     return _replaced(value, sorted(found, key=len, reverse=True)) if found else value
+
+
+def secret_in(line: bytes, secrets: Iterable[str]) -> str | None:
+    """The kind of secret that a cassette's line holds, if any. Never the secret itself."""
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_IN_REPLIES and msgspec.json.encode(secret)[1:-1] in line:
+            return "a key or id that is set in the environment"
+    is_shaped = any(shape.search(line) for shape in _KEY_SHAPES)
+    return "text in the shape of an API key" if is_shaped else None
 
 
 def _replaced(value: Any, secrets: list[str]) -> Any:

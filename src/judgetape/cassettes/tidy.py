@@ -43,7 +43,8 @@ def tidy(
         with Cassette(folder, paths) as cassette:
             kept = [entry for entry in cassette if not (drop and drop(entry))]
             written = _write_sorted(folder, kept, compress)
-        _remove(paths, written)
+        # Drafts are written under this lock alone, so any that are here are a crash's.
+        _remove([*paths, *folder.glob(f".{'[0-9a-f]' * 12}.tmp")], written)
 
 
 def _idle_paths(folder: Path) -> list[Path]:
