@@ -67,21 +67,30 @@ def _judgetape_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
+    """Fixtures of wider scope start before the cassette. They need no key, and cannot go live."""
+    __tracebackhide__ = True
+    if item.get_closest_marker("judgetape") is None:
+        return (yield)
+    from judgetape.testing.loud import Block, raising_swallowed
+    from judgetape.testing.offline import offline_unless_recording
+
+    block = Block(_folder_of(item), item.config.stash[_RUN].record)
+    with offline_unless_recording(block), raising_swallowed(block):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     """A swallowed miss fails the test itself, and not just its teardown."""
     __tracebackhide__ = True
     tape = item.stash.get(_TAPE, None)
     if tape is None:
         return (yield)
-    from judgetape.testing.loud import raise_swallowed
+    from judgetape.testing.loud import raising_swallowed
 
-    try:
-        result = yield
-    except BaseException as error:
-        raise_swallowed(tape, error)
-        raise
-    raise_swallowed(tape)
-    return result
+    with raising_swallowed(tape):
+        return (yield)
 
 
 @pytest.fixture(scope="session")

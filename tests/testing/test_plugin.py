@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -63,6 +64,7 @@ def test_nothing_goes_live_without_the_flag(write, run, provider, pytester):
     failed = run()
     failed.assert_outcomes(failed=4)
     failed.stdout.fnmatch_lines(["*CassetteMiss*test_own*test_one has no recording*"])
+    failed.stdout.no_fnmatch_line("*httpx_stubs*")
     assert not provider.requests
     run("--judgetape-record").assert_outcomes(passed=4)
     replayed = run()
@@ -82,6 +84,21 @@ def test_a_swallowed_miss_fails_the_test_and_an_expected_one_does_not(write, run
     result = run()
     result.assert_outcomes(failed=1, passed=1, errors=1)
     result.stdout.fnmatch_lines(["*takes only a cassette's path*", "*caught this error*"])
+
+
+def test_a_fixture_of_wider_scope_needs_no_key_and_cannot_go_live(write, run, provider):
+    write(
+        "test_own",
+        "import os",
+        "@pytest.fixture(scope='module')\ndef key(): return os.environ['OPENAI_API_KEY']",
+        "@pytest.fixture(scope='module')\ndef reply(): return ask('x')",
+        "@pytest.mark.judgetape\ndef test_key(key): assert key",
+        "@pytest.mark.judgetape\ndef test_reply(reply): assert reply",
+    )
+    result = run()
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*went round the cassette*"])
+    assert not provider.requests
 
 
 def test_only_cassettes_that_no_test_can_need_are_reported(write, run, pytester):
@@ -115,6 +132,7 @@ def test_beside_pytest_recording(write, run, provider, pytester):
     run("--judgetape-record", "--record-mode=once").assert_outcomes(passed=3)
     run("--block-network").assert_outcomes(passed=3)
     assert len(provider.requests) == 3
+    assert socket.socket.connect is socket.SocketType.connect
     assert sorted(path.name for path in (pytester.path / "cassettes/test_own").iterdir()) == [
         "test_both",
         "test_ours",

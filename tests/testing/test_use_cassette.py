@@ -6,6 +6,7 @@ import pickle
 import random
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -326,6 +327,18 @@ def test_the_guard_stops_a_connection_to_another_machine(tape, monkeypatch):
         with pytest.raises(CassetteMiss):
             plug.connect(("provider.invalid", 1))
     assert reached == ["localhost", "::1"]
+
+
+def test_the_guard_sees_a_request_before_it_is_encrypted(tape):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    one, other = socket.socketpair()
+    options = {"server_hostname": "localhost", "do_handshake_on_connect": False}
+    with other, context.wrap_socket(one, **options) as secure, use_cassette(tape):
+        secure.setblocking(False)
+        in_memory = context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost")
+        for send in (secure.sendall, in_memory.write):
+            with pytest.raises(CassetteMiss):
+                send(b"POST /v1/messages HTTP/1.1\r\n")
 
 
 def test_a_swallowed_miss_is_raised_when_the_block_ends(client, tape):

@@ -18,7 +18,7 @@ _KINDS = {
         "Calls with several replies",
         "They share an identity and a digest. Replay always plays the same one.",
     ),
-    "unused": ("Unused calls", "This study does not play them. To drop them, run tidy --prune."),
+    "unused": ("Unused calls", "Once the study lacks no call, tidy --prune drops them."),
 }
 
 

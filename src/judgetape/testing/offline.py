@@ -16,8 +16,7 @@ from unittest import mock
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
-from judgetape.testing.loud import raised_loudly
-from judgetape.testing.tape import Tape
+from judgetape.testing.loud import Block, raised_loudly
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _STAND_IN_KEY = "judgetape-replay-needs-no-key"
@@ -29,12 +28,12 @@ class _Guard:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open: list[tuple[threading.Thread, Tape]] = []
+        self._open: list[tuple[threading.Thread, Block]] = []
         self._patches: ExitStack | None = None
 
     @contextmanager
-    def over(self, tape: Tape) -> Iterator[None]:
-        opened = (threading.current_thread(), tape)
+    def over(self, block: Block) -> Iterator[None]:
+        opened = (threading.current_thread(), block)
         with self._lock:
             self._open.append(opened)
             self._update()
@@ -47,7 +46,7 @@ class _Guard:
 
     def _update(self) -> None:
         innermost = dict(self._open).values()
-        if innermost and not any(tape.record for tape in innermost):
+        if innermost and not any(block.record for block in innermost):
             self._patches = self._patches or self._put_up()
         elif self._patches:
             self._patches.close()
@@ -75,8 +74,8 @@ class _Guard:
     def _guarded(self, real: Callable[..., Any], is_live: Callable[..., object]) -> Any:
         def guarded(*arguments: Any, **options: Any) -> Any:
             if is_live(*arguments, **options):
-                for _, tape in self._open[-1:]:
-                    raise raised_loudly(tape, _slipped_past(tape))
+                for _, block in self._open[-1:]:
+                    raise raised_loudly(block, _slipped_past(block))
             return real(*arguments, **options)
 
         return guarded
@@ -100,7 +99,7 @@ def _connects_away(_: object, address: object) -> bool:
 
 def _sends_http(_: object, data: Any, *__: object, **___: object) -> object:
     """Local databases and event loops use sockets too, and a connection may be open already."""
-    return _HTTP_REQUEST.match(memoryview(data).cast("B"))
+    return _HTTP_REQUEST.match(data)
 
 
 _WAYS_OUT: tuple[tuple[object, str, Callable[..., object]], ...] = (
@@ -114,11 +113,12 @@ _WAYS_OUT: tuple[tuple[object, str, Callable[..., object]], ...] = (
 )
 
 
-def _slipped_past(tape: Tape) -> CassetteMiss:
+def _slipped_past(block: Block) -> CassetteMiss:
     return CassetteMiss(
-        f"{tape.folder}: a call went round the cassette, and was stopped before it was sent.\n"
-        "Replay reaches no other machine, and sends no HTTP. If an SDK made the call, vcrpy "
-        "does not know its HTTP library:\nupgrade vcrpy, or use the SDK's default client."
+        f"{block.folder}: a call went round the cassette, and was stopped unsent.\n"
+        "Replay reaches no other machine, and sends no HTTP.\n"
+        "If a fixture of wider scope made the call, give it a use_cassette block.\n"
+        "Otherwise vcrpy does not know this HTTP library: upgrade it, or use another."
     )
 
 

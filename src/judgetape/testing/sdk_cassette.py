@@ -14,7 +14,7 @@ from judgetape.core.errors import InputError, JudgetapeError
 from judgetape.core.files import PathLike
 from judgetape.judges.wire.api import Json
 from judgetape.testing.exchange import answer_of
-from judgetape.testing.loud import let_tests_expect_errors, raise_swallowed, raised_loudly
+from judgetape.testing.loud import let_tests_expect_errors, raised_loudly, raising_swallowed
 from judgetape.testing.offline import offline_unless_recording
 from judgetape.testing.pytest_run import RUNS
 from judgetape.testing.tape import Tape
@@ -67,14 +67,11 @@ def _in_use(folder: Path, record: bool) -> Iterator[Tape]:
         stack.callback(_own_tape.set, _own_tape.get())
         _own_tape.set(tape)
         try:
-            yield tape
-        except BaseException as error:
-            raise_swallowed(tape, error)
-            raise
+            with raising_swallowed(tape):
+                yield tape
         finally:
             if run and (tape.played or tape.recorded):
                 run.usage.used.add(str(folder.resolve()))
-        raise_swallowed(tape)
 
 
 class TapeCassette(Cassette):  # type: ignore[misc]

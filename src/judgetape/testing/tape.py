@@ -15,11 +15,12 @@ from judgetape.cassettes.recording import Response
 from judgetape.cassettes.secrets import secrets_in_environment
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
-from judgetape.core.errors import CassetteMiss, JudgetapeError
+from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted, printable
 from judgetape.judges.wire.api import Json
 from judgetape.testing.draws import current_label, in_draw_order
 from judgetape.testing.exchange import Asked, asked_by, kept_of
+from judgetape.testing.loud import Block
 
 _MOST_COMPARED = 50_000
 """Code that swallows misses can make thousands, and each diff reads the whole cassette."""
@@ -28,15 +29,12 @@ _Slot = tuple[str, str]
 """A label and a digest."""
 
 
-class Tape:
+class Tape(Block):
     """What `use_cassette` gives. `played` and `recorded` count calls."""
 
     def __init__(self, folder: Path, record: bool) -> None:
-        self.folder = folder
-        self.record = record
+        super().__init__(folder, record)
         self.played = self.recorded = 0
-        self.errors: list[JudgetapeError] = []
-        """Misses and other faults that were raised into the caller's code."""
         self.is_open = True
         self._secrets = secrets_in_environment()
         self._lock = threading.Lock()
