@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from judgetape.core.errors import InputError as InputError
     from judgetape.core.errors import JudgetapeError as JudgetapeError
     from judgetape.core.errors import RecordingIncomplete as RecordingIncomplete
+    from judgetape.report.document import figures as figures
+    from judgetape.report.document import write_report as write_report
     from judgetape.simulation.sweep import simulate as simulate
     from judgetape.study.study import Study as Study
+    from judgetape.testing.sdk_cassette import use_cassette as use_cassette
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
 _HOMES = {
@@ -24,8 +27,10 @@ _HOMES = {
     "Results": "analysis.results",
     "Study": "study.study",
     "analyze": "analysis.table",
+    "figures": "report.document",
     "simulate": "simulation.sweep",
     "use_cassette": "testing.sdk_cassette",
+    "write_report": "report.document",
 }
 __all__ = list(_HOMES)
 

@@ -82,9 +82,9 @@ def test_the_step_summary_gets_the_table_or_the_drift(cli, study, monkeypatch):
 
 
 def test_the_judgment_table_gives_the_same_numbers(cli, tmp_path):
-    study = write_study(tmp_path, SIMULATED, 35)
+    study = write_study(tmp_path, SIMULATED, pairs(35, metadata={"labels": "model-labelled"}))
     cli("record", study)
     replayed = json.loads(cli("replay", study, "--json", "--judgments", tmp_path / "t.csv").stdout)
     analysed = json.loads(cli("analyze", tmp_path / "t.csv", "--json").stdout)
-    assert analysed["contrasts"] == replayed["contrasts"]
-    assert analysed["estimates"] == replayed["estimates"]
+    assert analysed == replayed
+    assert analysed["notes"] == ["The gold labels of 35 comparisons are model-labelled."]

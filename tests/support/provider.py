@@ -53,7 +53,9 @@ class Request:
     @property
     def schema(self):
         body = self.body
-        holder = body.get("output_config") or body.get("text") or {}
+        holder = (
+            body.get("output_config") or body.get("text") or {"format": body.get("output_format")}
+        )
         found = holder.get("format") or body.get("response_format", {}).get("json_schema") or {}
         return found.get("schema")
 

@@ -10,7 +10,7 @@ from judgetape.analysis.cells import Cell, InvalidRule, score_cell
 from judgetape.analysis.columns import REASONS, columns_of
 from judgetape.analysis.contrasts import Pair, choose_contrasts, in_order
 from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval, mean
-from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity
+from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity, origin_notes
 from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError, choices
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment
@@ -35,7 +35,7 @@ def analyze_judgments(
     """
     if invalid not in get_args(InvalidRule):
         raise InputError(f"invalid={invalid!r}: {choices(str(invalid), get_args(InvalidRule))}")
-    rows, said = list(judgments), list(notes)
+    rows, said = list(judgments), [*origin_notes(judgments), *notes]
     if not rows:
         return Results(rows, [], [], [], (*said, "There are no judgments."), seed, invalid)
     columns, datasets = columns_of(rows)

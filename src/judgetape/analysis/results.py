@@ -1,5 +1,6 @@
 """The numbers that a set of judgments gives, as typed rows, JSON and DataFrames."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from judgetape.analysis.cells import InvalidRule
 from judgetape.analysis.table_columns import table_columns
 from judgetape.core.errors import InputError, choices
 from judgetape.core.judgment import Judgment
+from judgetape.core.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +23,16 @@ POOLED = "all"
 """The `dataset` of a row that pools every data set."""
 
 SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of any real model."
+
+
+def origin_notes(judgments: Sequence[Judgment]) -> list[str]:
+    """Sentences for any gold labels that no person gave."""
+    marked = {(it.gold_origin, it.dataset, it.comparison_id) for it in judgments if it.gold_origin}
+    subjects = {"synthetic": "The text and labels", "model-labelled": "The gold labels"}
+    return [
+        f"{subjects[origin]} of {counted(count, 'comparison')} are {origin}."
+        for origin, count in sorted(Counter(origin for origin, *_ in marked).items())
+    ]
 
 
 class Estimate(Struct, frozen=True, gc=False):
@@ -91,6 +103,11 @@ class Results:
     """Sentences that every output shows."""
     seed: int
     invalid: InvalidRule
+
+    @cached_property
+    def origin_notes(self) -> list[str]:
+        """Those of the notes that must go wherever a number goes."""
+        return origin_notes(self.rows)
 
     @property
     def simulated(self) -> bool:

@@ -1,14 +1,11 @@
 """The judgment table: anyone's verdicts in, and ours out."""
 
-import gzip
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
-
-import msgspec
 
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.cells import InvalidRule
@@ -21,9 +18,9 @@ from judgetape.core import limits
 from judgetape.core.columns import Columns
 from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError, choices
-from judgetape.core.files import PathLike, replacing
+from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
-from judgetape.core.rows import Row, csv_text, format_suffix, read_rows
+from judgetape.core.rows import Row, read_rows, write_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,17 +124,6 @@ def _frame_rows(frame: "pd.DataFrame", source: Path) -> Iterator[Row]:
 
 def write_judgments(path: PathLike, judgments: Sequence[Judgment]) -> None:
     """Write a table that `analyze` reads back, in the format of its suffix: CSV by default."""
-    path = Path(path)
-    suffix = format_suffix(path)
     columns = table_columns(judgments)
     rows = zip(*columns.values(), strict=True)
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        objects = [dict(zip(columns, row, strict=True)) for row in rows]
-        encoder = msgspec.json.Encoder()
-        data = encoder.encode(objects) if suffix == ".json" else encoder.encode_lines(objects)
-    elif suffix in (".csv", ".tsv", ".txt", ""):
-        data = csv_text(list(columns), rows, "\t" if suffix == ".tsv" else ",").encode()
-    else:
-        raise InputError(f"{path}: a judgment table is written as .csv, .tsv, .jsonl or .json.")
-    with replacing(path) as stream:
-        stream.write(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
+    write_rows(Path(path), list(columns), rows, default_suffix=".csv")

@@ -14,10 +14,12 @@ MAIN_COLUMNS = (
 
 
 def table_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
-    """Plain values by column. Labels and audit findings have columns only if there are any."""
+    """Plain values by column. The optional columns are there only if they hold something."""
     columns = {name: list(map(attrgetter(name), judgments)) for name in MAIN_COLUMNS}
     for name in ("shown_verdict", "canonical_verdict", "gold"):
         columns[name] = [verdict and verdict.value for verdict in columns[name]]
+    if any(row.gold_origin for row in judgments):
+        columns["gold_origin"] = [row.gold_origin for row in judgments]
     if any(row.labels for row in judgments):
         for index, name in enumerate(RATIONALE_LABELS):
             columns[name] = [row.labels and row.labels[index] for row in judgments]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar, get_args
 
 from judgetape.analysis.metrics import COSTS
+from judgetape.core.comparison import GoldOrigin
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.core.rows import Row
 from judgetape.core.text import shortened
@@ -41,6 +42,7 @@ _VERDICTS: dict[str, Mapping[str, Any]] = {
 }
 _ORDERS: dict[str, Order] = {order.lower(): order for order in ORDERS}
 _OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
+_ORIGINS: dict[str, GoldOrigin] = {origin: origin for origin in get_args(GoldOrigin)}
 # A spreadsheet may group thousands, and a data frame with gaps writes 12 as 12.0.
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,'\s][0-9]{3}){1,4})(?:[.,]00?)?")
 
@@ -70,6 +72,9 @@ class RowReader:
         for column in COSTS:
             if column in cells:
                 setattr(judgment, column, _whole_number(row, column))
+        if "gold_origin" in cells:
+            remedy = "Use synthetic or model-labelled, or leave it empty."
+            judgment.gold_origin = _meaning(row, "gold_origin", _ORIGINS, remedy)
         if _has_all(row, RATIONALE_LABELS):
             judgment.labels = tuple(_flag(row, label) for label in RATIONALE_LABELS)
             judgment.labels_simulated = _flag(row, "labels_simulated")

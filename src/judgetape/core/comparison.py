@@ -1,6 +1,6 @@
 """The unit of a study: two answers to one context, and the one that people preferred."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -8,6 +8,10 @@ from judgetape.core.verdict import Choice
 
 DEFAULT_SEED = 20260803
 """The paper's seed. It is the default for samples, simulated judges and intervals."""
+
+
+GoldOrigin = Literal["", "synthetic", "model-labelled"]
+"""Empty where people gave the label."""
 
 
 class Turn(Struct, frozen=True):
@@ -26,3 +30,9 @@ class Comparison(Struct, frozen=True):
     rationale: str = ""
     metadata: dict[str, Any] = {}
     """`names`, if present, maps "A" and "B" to what the rationale calls those answers."""
+
+    @property
+    def gold_origin(self) -> GoldOrigin:
+        if self.metadata.get("synthetic") is True:
+            return "synthetic"
+        return "model-labelled" if self.metadata.get("labels") == "model-labelled" else ""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from judgetape.core.comparison import GoldOrigin
 from judgetape.core.verdict import Choice, Order, Outcome, Position
 
 RATIONALE_LABELS = (
@@ -70,3 +71,4 @@ class Judgment(Struct, gc=False):
     """Whether the labelling model is simulated, whatever the judge is."""
     audit: LockAudit | None = None
     """None unless the protocol is locked and its records were audited."""
+    gold_origin: GoldOrigin = ""

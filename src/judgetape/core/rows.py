@@ -1,6 +1,8 @@
-"""The one reader of row files: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
+"""The one reader and writer of row files: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
 
-from collections.abc import Iterable, Iterator
+import gzip
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,14 @@ import msgspec
 from judgetape.core.columns import Columns
 from judgetape.core.csv_rows import csv_rows, csv_text
 from judgetape.core.errors import InputError
+from judgetape.core.files import replacing
 from judgetape.core.json_rows import json_rows
 from judgetape.core.lines import open_text, place
 from judgetape.core.text import shortened
 
-__all__ = ["Row", "csv_text", "format_suffix", "read_rows"]
+__all__ = ["Row", "csv_text", "format_suffix", "read_rows", "write_rows"]
+
+_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
 
 _decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
 
@@ -68,7 +73,7 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     are keyed by those names however the file spells them, and otherwise in snake case.
     """
     wanted, suffix = Columns(columns), format_suffix(path)
-    if suffix in (".xlsx", ".xls", ".ods", ".parquet", ".zip"):
+    if suffix in _FOREIGN_SUFFIXES:
         raise InputError(f"{path}: {suffix} files are not read. Export it as CSV or JSON Lines.")
     with open_text(path) as source:
         first = source.first_character()
@@ -78,3 +83,38 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
         rows = json_rows(source, wanted, first == "[") if is_json else csv_rows(source, wanted)
         for line, cells, json in rows:
             yield Row(path, line, cells, json)
+
+
+def write_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]], default_suffix: str
+) -> None:
+    """Write rows of JSON values in the format that the file's name asks for."""
+    suffix = format_suffix(path)
+    if suffix in _FOREIGN_SUFFIXES:
+        raise InputError(f"{path}: rows are written as .csv, .tsv, .jsonl or .json.")
+    if suffix not in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+        suffix = default_suffix
+    with (
+        replacing(path) as file,
+        # With no name or time in the gzip header, the same rows give the same bytes.
+        gzip.GzipFile("", "wb", 6, file, mtime=0)
+        if path.suffix.lower() == ".gz"
+        else nullcontext(file) as stream,
+    ):
+        stream.writelines(_encoded(columns, rows, suffix))
+
+
+def _encoded(columns: Sequence[str], rows: Iterable[Iterable[Any]], suffix: str) -> Iterator[bytes]:
+    if suffix in (".csv", ".tsv"):
+        cells = (map(_as_cell, row) for row in rows)
+        yield csv_text(columns, cells, "," if suffix == ".csv" else "\t").encode()
+        return
+    objects = (msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows)
+    if suffix == ".json":
+        yield b"[\n" + b",\n".join(objects) + b"\n]\n"
+    else:
+        yield from (line + b"\n" for line in objects)
+
+
+def _as_cell(value: object) -> object:
+    return msgspec.json.encode(value).decode() if isinstance(value, dict | list | tuple) else value

@@ -1,8 +1,6 @@
 """Files of comparisons."""
 
-import gzip
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +9,9 @@ import msgspec
 from judgetape.core import limits
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
-from judgetape.core.files import replacing
 from judgetape.core.json_rows import parse_json
 from judgetape.core.lines import place
-from judgetape.core.rows import Row, csv_text, format_suffix, read_rows
+from judgetape.core.rows import Row, read_rows, write_rows
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import required_text, text_or_turns
@@ -106,29 +103,7 @@ def read_comparisons(path: Path) -> list[Comparison]:
     return comparisons
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, Choice):
-        return value.value
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-def _encoded(comparisons: Iterable[Comparison], suffix: str) -> Iterator[bytes]:
-    if suffix in (".csv", ".tsv"):
-        rows = ([_cell(getattr(each, name)) for name in _COLUMNS] for each in comparisons)
-        yield csv_text(_COLUMNS, rows, "," if suffix == ".csv" else "\t").encode()
-    elif suffix == ".json":
-        yield b"[\n" + b",\n".join(map(msgspec.json.encode, comparisons)) + b"\n]\n"
-    else:
-        yield from (msgspec.json.encode(each) + b"\n" for each in comparisons)
-
-
 def write_comparisons(path: Path, comparisons: Iterable[Comparison]) -> None:
     """Write JSON Lines, or the format that the file's name asks for."""
-    with (
-        replacing(path) as file,
-        # With no name or time in the gzip header, the same comparisons give the same bytes.
-        gzip.GzipFile("", "wb", 6, file, mtime=0)
-        if path.suffix.lower() == ".gz"
-        else nullcontext(file) as stream,
-    ):
-        stream.writelines(_encoded(comparisons, format_suffix(path)))
+    rows = (msgspec.to_builtins(comparison).values() for comparison in comparisons)
+    write_rows(path, _COLUMNS, rows, default_suffix=".jsonl")

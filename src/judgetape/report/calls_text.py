@@ -11,7 +11,6 @@ from judgetape.core.verdict import ORDERS, to_canonical
 from judgetape.protocols.step import Call
 from judgetape.report.result_tables import grouped
 from judgetape.report.terminal import NO_VALUE, heading, one_line, paragraph, table
-from judgetape.study.replay import _is_simulated
 from judgetape.study.study import Study
 from judgetape.study.trace import Played, Trace
 
@@ -43,7 +42,7 @@ def find_comparison(study: Study, name: str, dataset: str | None) -> Comparison:
 
 def calls_text(study: Study, traces: Sequence[Trace], prompts: bool) -> str:
     comparison = traces[0].task.comparison
-    warning = [heading(SIMULATED_WARNING)] if any(map(_is_simulated, traces)) else []
+    warning = [heading(SIMULATED_WARNING)] if any(trace.simulated for trace in traces) else []
     marks = {
         "Its text and label are synthetic.": comparison.metadata.get("synthetic") is True,
         "That label is model-labelled.": comparison.metadata.get("labels") == "model-labelled",
@@ -71,7 +70,7 @@ def calls_text(study: Study, traces: Sequence[Trace], prompts: bool) -> str:
 
 
 def _who(trace: Trace) -> str:
-    return trace.task.judge.name + (" (simulated)" if _is_simulated(trace) else "")
+    return trace.task.judge.name + (" (simulated)" if trace.simulated else "")
 
 
 def _repeat(trace: Trace) -> str:

@@ -96,7 +96,7 @@ def marks_of(results: Results, simulated: bool, model_labelled: bool = False) ->
     return [
         *([SIMULATED_WARNING] if simulated else []),
         *([_MODEL_LABELLED] if model_labelled else []),
-        *(note for note in results.notes if note.endswith(("synthetic.", "model-labelled."))),
+        *results.origin_notes,
     ]
 
 

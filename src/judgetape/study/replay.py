@@ -9,7 +9,6 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 from judgetape.core.verdict import to_canonical
-from judgetape.judges.simulated import SimulatedJudge
 from judgetape.protocols.labelling import labels_in
 from judgetape.protocols.step import Reading
 from judgetape.study.design import Design
@@ -48,7 +47,7 @@ def replay(design: Design, audit: bool) -> Replayed:
                 unlabelled += 1
         if first_miss:
             raise miss_error(design, cassette, first_miss, missing, renames)
-    notes = [*_made_up_data(design), *_mixed_models(served), *_rejections(judgments)]
+    notes = [*_mixed_models(served), *_rejections(judgments)]
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
     return Replayed(judgments, notes)
@@ -68,7 +67,8 @@ def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:
         gold=task.comparison.gold,
         repeat=task.key.repeat,
         outcome=ending.outcome,
-        simulated=_is_simulated(trace),
+        simulated=trace.simulated,
+        gold_origin=task.comparison.gold_origin,
         calls=len(replies),
         input_tokens=_total([reply.input_tokens for reply in replies]),
         output_tokens=_total([reply.output_tokens for reply in replies]),
@@ -83,25 +83,11 @@ def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:
 
 def _label(judgment: Judgment, trace: Trace, ending: Reading) -> None:
     judgment.labels = labels_in(ending.text, judgment.canonical_verdict is judgment.gold)
-    judgment.labels_simulated = _is_simulated(trace)
-
-
-def _is_simulated(trace: Trace) -> bool:
-    return isinstance(trace.task.judge, SimulatedJudge) or any(
-        played.reply.simulated for played in trace.played
-    )
+    judgment.labels_simulated = trace.simulated
 
 
 def _total(counts: list[int | None]) -> int | None:
     return None if None in counts else sum(filter(None, counts))
-
-
-def _made_up_data(design: Design) -> Iterable[str]:
-    marks = [comparison.metadata for comparison in design.comparisons]
-    if count := sum(metadata.get("synthetic") is True for metadata in marks):
-        yield f"The text and labels of {counted(count, 'comparison')} are synthetic."
-    if count := sum(metadata.get("labels") == "model-labelled" for metadata in marks):
-        yield f"The gold labels of {counted(count, 'comparison')} are model-labelled."
 
 
 def _mixed_models(served: dict[str, Counter[str]]) -> Iterable[str]:

@@ -21,6 +21,7 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Order
 from judgetape.judges.judge import Judge
+from judgetape.judges.simulated import SimulatedJudge
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.protocols.protocol import Protocol
@@ -76,6 +77,13 @@ class Trace(Struct, frozen=True, gc=False):
     pending: list[Pending]
     """The calls that can be made now. There are none once there is an ending."""
     ending: Reading | None
+
+    @property
+    def simulated(self) -> bool:
+        """A remote judge's replies are too, if they came from the mock server."""
+        return isinstance(self.task.judge, SimulatedJudge) or any(
+            each.reply.simulated for each in self.played
+        )
 
     def records(self) -> dict[str, str]:
         """What each stage that is done passed on, by its name."""
