@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from judgetape.report.document import write_report as write_report
     from judgetape.simulation.sweep import simulate as simulate
     from judgetape.study.study import Study as Study
+    from judgetape.testing.draws import draw as draw
     from judgetape.testing.sdk_cassette import use_cassette as use_cassette
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
@@ -27,6 +28,7 @@ _HOMES = {
     "Results": "analysis.results",
     "Study": "study.study",
     "analyze": "analysis.table",
+    "draw": "testing.draws",
     "figures": "report.document",
     "simulate": "simulation.sweep",
     "use_cassette": "testing.sdk_cassette",

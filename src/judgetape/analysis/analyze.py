@@ -11,9 +11,9 @@ from judgetape.analysis.columns import REASONS, columns_of
 from judgetape.analysis.contrasts import Pair, choose_contrasts, in_order
 from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval, mean
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity, origin_notes
-from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError, choices
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment
+from judgetape.core.seed import DEFAULT_SEED
 
 _Scopes = dict[str, range]
 """The comparison numbers behind each `dataset` of the results."""

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from judgetape.core.comparison import DEFAULT_SEED
+from judgetape.core.seed import DEFAULT_SEED
 
 RESAMPLES = 10_000
 FEWEST_COMPARISONS = 30

@@ -16,11 +16,11 @@ from judgetape.analysis.table_columns import MAIN_COLUMNS, table_columns
 from judgetape.analysis.table_rows import RowReader, VerdictKind
 from judgetape.core import limits
 from judgetape.core.columns import Columns
-from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError, choices
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
 from judgetape.core.rows import Row, read_rows, write_rows
+from judgetape.core.seed import DEFAULT_SEED
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -27,9 +27,9 @@ def command() -> None:
 @_json_option
 def stats(path: Path, as_json: bool) -> None:
     """Count calls, tokens and files."""
+    from judgetape.report.cassette_text import stats_text
     from judgetape.study.inspection import stats_of
     from judgetape.study.upkeep import cassette_at
-    from judgetape.testing.cassette_text import stats_text
 
     found = stats_of(*cassette_at(path))
     click.echo(_json(found) if as_json else stats_text(found))
@@ -43,9 +43,9 @@ def verify(path: Path, as_json: bool) -> None:
 
     Stale and unused calls need a study. Damage, a secret or a stale call gives exit status 1.
     """
+    from judgetape.report.cassette_text import findings_text
     from judgetape.study import inspection
     from judgetape.study.upkeep import cassette_at
-    from judgetape.testing.cassette_text import findings_text
 
     folder, design = cassette_at(path)
     found = inspection.verify(folder, design)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgetape.core.comparison import DEFAULT_SEED
+from judgetape.core.seed import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from judgetape.analysis.results import Results

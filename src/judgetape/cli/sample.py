@@ -82,8 +82,8 @@ def command(
     """
     from dataclasses import replace
 
-    from judgetape.core.comparison import DEFAULT_SEED
     from judgetape.core.errors import InputError
+    from judgetape.core.seed import DEFAULT_SEED
     from judgetape.core.text import counted, printable
     from judgetape.data.reader import dataset_name, write_comparisons
     from judgetape.data.sampling import sample

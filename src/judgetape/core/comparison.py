@@ -6,10 +6,6 @@ from msgspec import Struct
 
 from judgetape.core.verdict import Choice
 
-DEFAULT_SEED = 20260803
-"""The paper's seed. It is the default for samples, simulated judges and intervals."""
-
-
 GoldOrigin = Literal["", "synthetic", "model-labelled"]
 """Empty where people gave the label."""
 

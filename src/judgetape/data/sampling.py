@@ -11,10 +11,11 @@ from typing import IO, Any
 import msgspec
 
 from judgetape.core import limits
-from judgetape.core.comparison import DEFAULT_SEED, Comparison
+from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.rows import read_rows
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import Choice
 from judgetape.data import hub

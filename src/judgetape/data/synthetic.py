@@ -10,7 +10,8 @@ from hashlib import shake_256
 from itertools import product
 from struct import Struct
 
-from judgetape.core.comparison import DEFAULT_SEED, Comparison, Turn
+from judgetape.core.comparison import Comparison, Turn
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import Choice
 from judgetape.data.reader import check_count
 

@@ -12,8 +12,8 @@ import numpy as np
 from msgspec import Struct
 
 from judgetape.analysis.results import POOLED, Estimate
-from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
 from judgetape.simulation.fitting import SEARCHED, Problem, Start, fit

@@ -11,9 +11,9 @@ from judgetape.analysis.cells import score_cell
 from judgetape.analysis.columns import columns_of
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.results import Results
-from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import ORDERS
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
 from judgetape.simulation.observed import one_judge, spelled

@@ -14,10 +14,10 @@ from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING
 from judgetape.core import limits
-from judgetape.core.comparison import DEFAULT_SEED
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.rows import csv_text
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.protocols.protocol import PAPER_PROTOCOLS
 from judgetape.simulation.parameters import JudgeModel, model_from
 from judgetape.simulation.shapley import Share, loss_shares

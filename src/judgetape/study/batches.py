@@ -42,7 +42,7 @@ _LONGEST_POLL_SECONDS = 60
 _TRIES_AN_ITEM = 3
 
 
-class _Ticket(Struct):
+class Ticket(Struct):
     format: int
     name: str
     judge: str
@@ -70,7 +70,7 @@ class BatchRun:
             if not acquired_at_once(lock):
                 continue
             try:
-                ticket = _read_ticket(path) if path.exists() else None
+                ticket = read_ticket(path) if path.exists() else None
                 if ticket and ticket.judge in accounts:
                     self._collect(accounts[ticket.judge], ticket)
                 elif ticket:
@@ -122,11 +122,11 @@ class BatchRun:
             self._session.check_truncation(account, is_early=True)
         return bool(chosen)
 
-    def _submit(self, account: Account, items: dict[str, Pending], locks: ExitStack) -> _Ticket:
+    def _submit(self, account: Account, items: dict[str, Pending], locks: ExitStack) -> Ticket:
         name = os.urandom(8).hex()
         locks.enter_context(cassette_lock(self._session.cassette.folder, f"batch-{name}"))
         blanks = {key: each.recording(Response(0), Provenance()) for key, each in items.items()}
-        ticket = _Ticket(1, name, account.judge.name, time.time(), now(), [], blanks)
+        ticket = Ticket(1, name, account.judge.name, time.time(), now(), [], blanks)
         self._save(ticket)
         bodies = {key: blank.request_value()["body"] for key, blank in blanks.items()}
         try:
@@ -144,7 +144,7 @@ class BatchRun:
         self._save(ticket)
         return ticket
 
-    def _collect(self, account: Account, ticket: _Ticket) -> None:
+    def _collect(self, account: Account, ticket: Ticket) -> None:
         api, never = batches_of(account.client), threading.Event()
         unanswered = dict(ticket.items)
         try:
@@ -175,7 +175,7 @@ class BatchRun:
     def _take(
         self,
         account: Account,
-        ticket: _Ticket,
+        ticket: Ticket,
         batch_id: str,
         result: ItemResult,
         unanswered: dict[str, Recording],
@@ -212,18 +212,18 @@ class BatchRun:
         if custom_id in self._reserved:
             self._session.budget.settle(self._reserved.pop(custom_id), cost)
 
-    def _path(self, ticket: _Ticket) -> Path:
+    def _path(self, ticket: Ticket) -> Path:
         return self._folder / f"{ticket.name}.json"
 
-    def _save(self, ticket: _Ticket) -> None:
+    def _save(self, ticket: Ticket) -> None:
         with replacing(self._path(ticket)) as stream:
             stream.write(msgspec.json.encode(ticket))
 
 
-def _read_ticket(path: Path) -> _Ticket:
+def read_ticket(path: Path) -> Ticket:
     with reading(path):
         try:
-            ticket = msgspec.json.decode(path.read_bytes(), type=_Ticket)
+            ticket = msgspec.json.decode(path.read_bytes(), type=Ticket)
         except msgspec.MsgspecError as error:
             raise InputError(
                 f"{path}: this batch ticket is damaged: {error}.\n"

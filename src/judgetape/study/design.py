@@ -12,9 +12,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field
 
 from judgetape.analysis.contrasts import choose_contrasts
-from judgetape.core.comparison import DEFAULT_SEED, Comparison
+from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError, choices
 from judgetape.core.files import PathLike
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.settings import Settings, read_toml
 from judgetape.data.reader import check_count, read_comparisons
 from judgetape.judges.judge import Judge, RemoteJudge

@@ -53,8 +53,8 @@ def record(design: Design, options: RecordOptions) -> int:
     try:
         with _sole_recorder(design, progress):
             with Cassette(design.cassette) as cassette:
-                plan = make_plan(design, cassette, options.batch)
-                if plan.calls:
+                if any(trace.pending for trace in traces_of(design, cassette)):
+                    plan = make_plan(design, cassette, options.batch)
                     budget = Budget(options.max_cost)
                     session = Session(design, cassette, budget, progress, options.allow_truncated)
                     _make_calls(session, plan, options)

@@ -116,9 +116,9 @@ def rename(folder: Path, field: Field, old: str, new: str, force: bool = False) 
 
 def _rename_in_tickets(folder: Path, field: Field, old: str, new: str) -> bool:
     """A batch that is paid for but not collected must arrive under the new name."""
-    from judgetape.study.batches import TICKET_FOLDER, _read_ticket
+    from judgetape.study.batches import TICKET_FOLDER, read_ticket
 
-    tickets = {path: _read_ticket(path) for path in (folder / TICKET_FOLDER).glob("*.json")}
+    tickets = {path: read_ticket(path) for path in (folder / TICKET_FOLDER).glob("*.json")}
     has_changed = False
     for path, ticket in tickets.items():
         parts = (ticket, *ticket.items.values())

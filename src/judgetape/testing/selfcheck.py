@@ -14,8 +14,9 @@ from msgspec import structs
 
 from judgetape.analysis.results import Results
 from judgetape.cassettes.recording import Response
-from judgetape.core.comparison import DEFAULT_SEED, Comparison, Turn
+from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.errors import JudgetapeError
+from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import Choice, Outcome
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.simulated import Asked, SimulatedJudge
