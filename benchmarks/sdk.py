@@ -1,16 +1,13 @@
-#!/usr/bin/env python
 """Time replay through use_cassette against the SDK floor, and pytest's start with the plugin.
 
 The floor is the same SDK call, answered from a dict by an httpx2.MockTransport. All times are CPU
 time. The two sides of each ratio take turns, so that a busy machine slows both alike.
 """
 
-import argparse
 import os
 import resource
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -31,8 +28,6 @@ from judgetape.judges.wire.api import Reply
 from judgetape.testing.exchange import asked_by, kept_of
 
 SDKS = {"openai": "chat", "anthropic": "messages"}
-MOST_RATIO = 1.6
-MOST_START = 1.1
 TURN = 100
 """Calls that one side makes before the other has its turn."""
 
@@ -133,35 +128,8 @@ def pytest_start(folder: Path, runs: int) -> tuple[float, float]:
     return with_plugin, without
 
 
-def show(name: str, ours: float, floor: float, most: float) -> bool:
-    is_met = ours / floor <= most
-    print(
-        f"{name:<28}{ours * 1000:>9.3f}{floor * 1000:>10.3f}{ours / floor:>7.2f}{most:>8.2f}"
-        + ("" if is_met else "  missed"),
-        flush=True,
-    )
-    return is_met
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, nargs="+", default=[100, 42_000], metavar="N")
-    print(f"{'':<28}{'ms':>9}{'floor ms':>10}{'ratio':>7}{'target':>8}")
-    met = []
-    for calls in parser.parse_args().calls:
-        for sdk in SDKS:
-            with tempfile.TemporaryDirectory() as scratch:
-                fill(Path(scratch), sdk, calls)
-                runs = [
-                    replay_and_floor(Path(scratch), sdk, calls)
-                    for _ in range(9 if calls <= 1000 else 1)
-                ]
-            ours, floor = map(median, zip(*runs, strict=True))
-            met.append(show(f"replay, {sdk}, {calls:,}", ours, floor, MOST_RATIO))
-    with tempfile.TemporaryDirectory() as scratch:
-        met.append(show("pytest's start", *pytest_start(Path(scratch), 15), MOST_START))
-    return 0 if all(met) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def replay_seconds(folder: Path, sdk: str, calls: int) -> tuple[float, float]:
+    fill(folder, sdk, calls)
+    runs = [replay_and_floor(folder, sdk, calls) for _ in range(9 if calls <= 1000 else 1)]
+    ours, floor = map(median, zip(*runs, strict=True))
+    return ours, floor

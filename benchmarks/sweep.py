@@ -1,10 +1,8 @@
-#!/usr/bin/env python
-"""A judgment's cost in a 100-point sweep on one core, against NumPy drawing 12 standard normals.
+"""A judgment's cost in a 100-point sweep on one core, beside NumPy drawing 12 standard normals."""
 
-Usage: .venv/bin/python scripts/bench-sweep
-"""
-
+from collections.abc import Sequence
 from time import process_time
+from typing import Any
 
 import numpy as np
 
@@ -27,15 +25,13 @@ def twelve_normals() -> float:
     return (process_time() - start) / (fills * len(buffer))
 
 
-def one_judgment(vary, protocols) -> float:
+def one_judgment(vary: dict[str, Any], protocols: Sequence[str]) -> float:
     start = process_time()
     simulate("paper-claude", vary=vary, protocols=protocols, n=COMPARISONS, workers=1).to_json()
     return (process_time() - start) / (POINTS * COMPARISONS * len(protocols) * 2)
 
 
-for name, sweep in SWEEPS.items():
-    ours, floor = np.median([(one_judgment(*sweep), twelve_normals()) for _ in range(ROUNDS)], 0)
-    print(
-        f"{name}: {ours * 1e9:.1f} ns a judgment, {floor * 1e9:.1f} ns for 12 normals, "
-        f"ratio {ours / floor:.2f} (target: at most 1)"
-    )
+def sweep_seconds(name: str) -> tuple[float, float]:
+    rounds = [(one_judgment(*SWEEPS[name]), twelve_normals()) for _ in range(ROUNDS)]
+    ours, floor = np.median(rounds, 0)
+    return ours, floor

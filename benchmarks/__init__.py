@@ -1,0 +1,1 @@
+"""judgetape beside its peers and floors. Run with scripts/bench."""

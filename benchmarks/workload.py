@@ -1,0 +1,79 @@
+"""Studies with prompts of about 4 KB, and replies of about 3 KB in the providers' shapes."""
+
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+from judgetape import Study
+from judgetape.cassettes.recording import Provenance, Response, now
+from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.tidy import finish
+from judgetape.data.reader import write_comparisons
+from judgetape.data.synthetic import synthetic_comparisons
+from judgetape.judges.wire.api import Reply
+from judgetape.study.scaffold import PAPER_DATASETS
+from judgetape.study.trace import follow, tasks_of
+from tests.support.provider import Provider, Request
+from tests.support.studies import write_study
+
+CALLS_A_COMPARISON = 28
+MODELS = {"messages": "claude-sonnet-4-6", "responses": "gpt-5.5-2026-04-23"}
+
+_REPLY_CHARACTERS = 2400
+_CRITERIA = 4
+_PROSE = " ".join(each.answer_a for each in synthetic_comparisons(300, dataset="replies"))
+_random = random.Random(0)
+
+
+def _prose(length: int) -> str:
+    start = _random.randrange(len(_PROSE) - length)
+    return _PROSE[start : start + length]
+
+
+def reply_text(schema: dict[str, Any]) -> str:
+    properties = schema["properties"]
+    share = _REPLY_CHARACTERS // (len(properties) - ("verdict" in properties))
+    reply: dict[str, Any] = {}
+    if "criteria" in properties:
+        sides = [name for name in properties["criteria"]["items"]["properties"] if "evid" in name]
+        length = (share // _CRITERIA - 70) // len(sides)
+        reply["criteria"] = [
+            {"name": _prose(20), "importance": "high", **{side: _prose(length) for side in sides}}
+            for _ in range(_CRITERIA)
+        ]
+    if "verdict" in properties:
+        reply |= {"explanation": _prose(share), "verdict": _random.choice("AB")}
+    return json.dumps(reply)
+
+
+def respond(request: Request) -> str:
+    # inspect-ai opens with a greeting that has no schema.
+    return reply_text(request.schema) if request.schema else "Hello."
+
+
+def remote_judges(server: Provider) -> dict[str, Any]:
+    return {api: server.judge(api, model=model) for api, model in MODELS.items()}
+
+
+def study_of(folder: Path, calls: int, judges: dict[str, Any]) -> Path:
+    """Three data sets, four protocols and two judges."""
+    size = calls // CALLS_A_COMPARISON // len(PAPER_DATASETS)
+    for name in PAPER_DATASETS:
+        write_comparisons(folder / f"{name}.jsonl", synthetic_comparisons(size, dataset=name))
+    path: Path = write_study(folder, judges, data=[f"{name}.jsonl" for name in PAPER_DATASETS])
+    return path
+
+
+def fill_cassette(path: Path) -> None:
+    """The cassette that recording would leave, without the HTTP."""
+    study = Study.load(path)
+    with Cassette(study.cassette) as cassette:
+        for task in tasks_of(study):
+            model = MODELS[task.judge.name]
+            while calls := follow(task, cassette).pending:
+                for pending in calls:
+                    reply = Reply("ok", reply_text(pending.call.stage.schema), model, 1000, 700)
+                    response = Response(200, task.judge.api.reply_body(reply, "0" * 24))
+                    cassette.append(pending.recording(response, Provenance(now(), model)))
+    finish(study.cassette)
