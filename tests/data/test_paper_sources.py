@@ -109,9 +109,14 @@ def test_repeats_count_once_and_contradictions_not_at_all(sample):
         "Read 6 rows: 1 usable.",
         "Dropped 1: identical answers.",
         "Dropped 2: repeated.",
-        "Dropped 2: repeated with opposite labels.",
+        "Dropped 2: repeated with different labels.",
     ]
     assert without_metadata(sample("helpsteer3", rows[::-1])[0]) == without_metadata(comparisons)
+
+
+def test_a_pair_that_another_row_calls_a_tie_has_no_strict_label(sample):
+    rows = [preference(-1), preference(0, "y", "x"), preference(1, "p", "q")]
+    assert [ranked(each) for each in sample("helpsteer3", rows)[0]] == [("q", "p")]
 
 
 def test_feedbackqa_compares_mean_ratings(sample):

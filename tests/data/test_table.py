@@ -59,6 +59,21 @@ def test_bad_input_is_refused_and_writes_nothing(sample, tmp_path, source, rows,
     assert not (tmp_path / "out.jsonl").exists()
 
 
+def test_one_raters_win_does_not_outlast_anothers_tie(sample):
+    rows = [ROW, ROW | {"gold": "tie"}, ROW | {"context": "other"}]
+    for ordered in (rows, rows[::-1]):
+        [each], said = sample("table", ordered)
+        assert each.context == "other"
+        assert "Dropped 1: repeated with different labels." in said
+
+
+def test_a_databases_own_id_is_not_the_column_id(sample):
+    [each], _ = sample("table", [ROW | {"_id": {"$oid": "9f"}, "id": "q1"}])
+    assert each.id == "q1"
+    [each], _ = sample("table", [ROW | {"_id": "9f", "id": "q1"}], "--id", "_id")
+    assert each.id == "9f"
+
+
 def test_an_input_is_never_overwritten(cli, tmp_path):
     path = tmp_path / "pairs.csv"
     path.write_text(text := "context,answer_a,answer_b,gold\n?,x,y,A\n")

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 
-_GAPS = re.compile(r"[\s_\-\ufeff]+")
+# A leading underscore is no gap: database exports have an _id beside the user's own id.
+_GAPS = re.compile(r"(?!^_)[\s_\-\ufeff]+")
 
 
 def bare_name(name: str) -> str:

@@ -20,7 +20,7 @@ from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import Choice
 from judgetape.data import hub
 from judgetape.data.reader import check_count
-from judgetape.data.sources.source import IDENTICAL, Dropped, Pair, Source, content_id, digest
+from judgetape.data.sources.source import IDENTICAL, Dropped, Pair, Source, digest, pair_id
 
 _decode = msgspec.json.Decoder(Comparison).decode
 
@@ -63,17 +63,19 @@ class _Pool:
         self._seed = seed
         self._entries: dict[str, _Entry] = {}
         self._dropped: Counter[str] = Counter()
+        self._tied: set[str | None] = set()
 
     def add(self, pair: Pair | Dropped) -> None:
         if isinstance(pair, Dropped):
             self._dropped[pair.reason] += 1
+            self._tied.add(pair.tied_id)
         elif pair.winner.text == pair.loser.text:
             self._dropped[IDENTICAL] += 1
         else:
             self._keep(pair)
 
     def _keep(self, pair: Pair) -> None:
-        id_ = pair.id or content_id(pair.context, *sorted((pair.winner.text, pair.loser.text)))
+        id_ = pair.id or pair_id(pair.context, pair.winner.text, pair.loser.text)
         if pair.id and id_ in self._entries:
             raise InputError(
                 f"{pair.place}: the id {shortened(id_)!r} is already used at "
@@ -95,8 +97,8 @@ class _Pool:
         dropped = self._dropped.copy()
         usable = []
         for id_, entry in self._entries.items():
-            if entry.contested:
-                dropped["repeated with opposite labels"] += entry.copies
+            if entry.contested or id_ in self._tied:
+                dropped["repeated with different labels"] += entry.copies
             else:
                 dropped["repeated"] += entry.copies - 1
                 usable.append(id_)

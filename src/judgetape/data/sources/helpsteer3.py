@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
 from judgetape.core.rows import Row
-from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, parsed
+from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id, parsed
 
 # Negative favours response1, and positive response2.
 _Score = Annotated[int, Meta(ge=-3, le=3)]
@@ -33,7 +33,7 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
         item = parsed(row, _Preference, "HelpSteer3's preference subset")
         score = item.overall_preference
         if score == 0:
-            yield Dropped(TIE)
+            yield Dropped(TIE, pair_id(item.context, item.response1, item.response2))
             continue
         first, second = Answer(item.response1, "Response 1"), Answer(item.response2, "Response 2")
         yield Pair(

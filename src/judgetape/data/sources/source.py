@@ -39,6 +39,8 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
 
 class Dropped(NamedTuple):
     reason: str
+    tied_id: str | None = None
+    """For a tie with no id of its own, the id that any other row of the same pair gets."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ def digest(*parts: object) -> bytes:
 
 def content_id(*parts: object) -> str:
     return digest(*parts).hex()[:16]
+
+
+def pair_id(context: Context, one: str, other: str) -> str:
+    return content_id(context, *sorted((one, other)))
 
 
 def parsed(row: Row, schema: type[T], name: str) -> T:

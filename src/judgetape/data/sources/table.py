@@ -13,7 +13,7 @@ from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import Context, required_text, text_or_turns
-from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source
+from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)[.,]0*")
 _SPEAKER = re.compile(r"\n\n(Human|Assistant): ?")
@@ -130,11 +130,11 @@ class Table:
             [(gold, count)] = Counter(self._vote(row, name) for name in self.label).most_common(1)
             if count * 2 <= len(self.label):
                 return Dropped("no strict majority")
+        id_column = "id" if self.id is None and "id" in row.cells else self.id
         if gold is Choice.TIE:
-            return Dropped(TIE)
+            return Dropped(TIE, pair_id(*texts) if texts and not id_column else None)
         if texts is None:
             return Dropped("conversations differ before the last reply")
-        id_column = "id" if self.id is None and "id" in row.cells else self.id
         id_ = row.text(id_column).strip() if id_column else None
         if id_ == "":
             raise row.error(f"{id_column} is empty. Give each row an id of its own.")
