@@ -85,7 +85,7 @@ def test_our_csv_is_safe_in_a_spreadsheet_and_no_other_format_is_faked(tmp_path)
         write_judgments(tmp_path / "t.xlsx", RICH)
 
 
-@pytest.mark.parametrize("typed", ["1234", "1234.0", '"1,234"', "1 234", '"1,234.00"'])
+@pytest.mark.parametrize("typed", ["1234", "1234.0", '"1,234"', "1 234", '"1,234.00"', "1.234E+03"])
 def test_counts_as_spreadsheets_save_them(saved, typed):
     assert analyze(saved("shown_verdict,calls", f"AB,A,{typed}")).rows[0].calls == 1234
 
@@ -103,6 +103,8 @@ def test_counts_as_spreadsheets_save_them(saved, typed):
         ("shown_verdict,outcome", ["AB,A,refused"], "but there is a verdict"),
         ("shown_verdict,dataset", ["AB,A,"], "dataset is empty"),
         ("shown_verdict,calls", ["AB,A,1.234"], "calls is '1.234'"),
+        ("shown_verdict,calls", ["AB,A,1.25e+01"], "calls is"),
+        ("shown_verdict,dataset", ["AB,A,qa", "BA,A,qa", "AB,A,QA", "BA,A,QA"], "line 4.*line 2"),
         ("shown_verdict,repeat", ["AB,A,-1"], "repeat is '-1'"),
         ("shown_verdict,simulated", ["AB,A,maybe"], "true or false"),
         ("shown_verdict,shortcut", ["AB,A,true"], "Give all of"),
@@ -111,6 +113,23 @@ def test_counts_as_spreadsheets_save_them(saved, typed):
 def test_bad_tables(saved, columns, rows, message):
     with pytest.raises(InputError, match=message):
         analyze(saved(columns, *rows))
+
+
+def test_a_table_as_r_writes_it(saved):
+    ab, ba = analyze(saved("shown_verdict,calls,shortcut", 'AB,"A",1e+05,NA', "BA,NA,NA,NA")).rows
+    assert (ab.calls, ba.calls, ba.shown_verdict, ba.outcome) == (100_000, None, None, "unreadable")
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [({"judge": "J"}, "judge is 'J'"), ({"protocol": "P"}, "was 'p'"), ({"dataset": "d"}, "some")],
+)
+def test_a_cell_is_not_split_in_two_unseen(tmp_path, other, message):
+    row = {"comparison_id": "q", "judge": "j", "protocol": "p", "gold": "A", "shown_verdict": "A"}
+    rows = [row | change | {"order": order} for change in ({}, other) for order in ("AB", "BA")]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(InputError, match=f"line 3: .*{message}"):
+        analyze(tmp_path / "t.jsonl")
 
 
 def test_gold_is_a_strict_label_and_the_same_in_both_orders(tmp_path):

@@ -45,6 +45,8 @@ _OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcom
 _ORIGINS: dict[str, GoldOrigin] = {origin: origin for origin in get_args(GoldOrigin)}
 # A spreadsheet may group thousands, and a data frame with gaps writes 12 as 12.0.
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,'\s][0-9]{3}){1,4})(?:[.,]00?)?")
+# R writes 100000 as 1e+05.
+_WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9]")
 
 
 class RowReader:
@@ -54,7 +56,9 @@ class RowReader:
         self._verdicts = verdicts
         self._default_dataset = default_dataset
         self._decisions: dict[tuple[object, ...], tuple[Any, ...]] = {}
-        self._names: dict[str, str] = {}
+        self._names: dict[tuple[str, str], str] = {}
+        self._spellings: dict[tuple[str, str], tuple[str, Row]] = {}
+        self._has_dataset: bool | None = None
 
     def __call__(self, row: Row) -> Judgment:
         cells = row.cells
@@ -62,9 +66,13 @@ class RowReader:
         if (decision := self._decisions.get(typed)) is None:
             row.require(*REQUIRED)
             decision = self._decisions[typed] = self._decision(row)
+        if self._has_dataset is None:
+            self._has_dataset = "dataset" in cells
+        elif self._has_dataset != ("dataset" in cells):
+            raise row.error("only some rows have a dataset. Give one in every row, or in none.")
         judgment = Judgment(
             self._name(row, "comparison_id"),
-            self._name(row, "dataset") if "dataset" in cells else self._default_dataset,
+            self._name(row, "dataset") if self._has_dataset else self._default_dataset,
             self._name(row, "judge"),
             self._name(row, "protocol"),
             *decision,
@@ -88,12 +96,20 @@ class RowReader:
 
     def _name(self, row: Row, column: str) -> str:
         typed = row.text(column)
-        if typed not in self._names:
+        if (name := self._names.get((column, typed))) is None:
             if not typed.strip():
                 row.require(column)
                 raise row.error(f"{column} is empty. Give one in every row.")
-            self._names[typed] = unicodedata.normalize("NFC", typed.strip())
-        return self._names[typed]
+            name = self._names[column, typed] = unicodedata.normalize("NFC", typed.strip())
+            # Ids may well differ by letter case alone.
+            if column != "comparison_id":
+                first, where = self._spellings.setdefault((column, name.casefold()), (name, row))
+                if first != name:
+                    raise row.error(
+                        f"{column} is {shortened(name)!r}, but was {shortened(first)!r} at "
+                        f"{where.place}. Spell it one way, or it would count as two."
+                    )
+        return name
 
     def _decision(self, row: Row) -> tuple[Any, ...]:
         """A Judgment's fields from `order` to `simulated`."""
@@ -145,8 +161,14 @@ class RowReader:
         return next(iter(found.values()))
 
 
-def _meaning(row: Row, column: str, meanings: Mapping[str, Meaning], remedy: str) -> Meaning:
+def _value(row: Row, column: str) -> str:
+    """A cell that is not a name. R writes NA where it has no value."""
     text = row.text(column).strip()
+    return "" if text == "NA" else text
+
+
+def _meaning(row: Row, column: str, meanings: Mapping[str, Meaning], remedy: str) -> Meaning:
+    text = _value(row, column)
     if text.lower() not in meanings:
         raise row.error(f"{column} is {repr(shortened(text)) if text else 'empty'}. {remedy}")
     return meanings[text.lower()]
@@ -157,11 +179,13 @@ def _flag(row: Row, column: str) -> bool:
 
 
 def _whole_number(row: Row, column: str) -> int | None:
-    text = row.text(column).strip()
+    text = _value(row, column)
     if text.isdecimal() and len(text) < 16:
         return int(text)
     if not text:
         return None
+    if _WITH_EXPONENT.fullmatch(text):
+        text = f"{float(text):.15g}"
     if not (found := _WHOLE_NUMBER.fullmatch(text)):
         raise row.error(
             f"{column} is {shortened(text)!r}. Use a whole number, 0 or more, in plain digits."
@@ -183,7 +207,7 @@ def _has_all(row: Row, columns: Sequence[str]) -> bool:
     """Whether a group of columns, which only means something whole, is filled in."""
     if row.cells.keys().isdisjoint(columns):
         return False
-    empty = [column for column in columns if not row.text(column).strip()]
+    empty = [column for column in columns if not _value(row, column)]
     if empty and len(empty) < len(columns):
         raise row.error(f"has no {', '.join(empty)}. Give all of {', '.join(columns)}, or none.")
     return not empty
