@@ -229,7 +229,7 @@ def _footnotes(results: Results) -> Iterator[str]:
     if any(row.metric == "names_winner" for row in rows):
         yield (
             "The lock audit finds a named winner by rules for English wording. They miss about "
-            "half of the ways to name one, so a rate of zero proves nothing."
+            "a third of the ways to name one, so a rate of zero proves nothing."
         )
     yield from (f"Note: {note}" for note in results.notes)
     if results.simulated:
