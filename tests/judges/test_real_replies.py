@@ -115,8 +115,19 @@ def openai(code, message="no"):
         (200, openai("invalid_prompt"), Kind.REJECTED),
         (400, openai("unsupported_value", "'temperature' does not support 0.2"), Kind.SETTING),
         (400, openai(None, "something odd"), Kind.UNEXPLAINED),
+        (400, openai(None, "Blocked upstream. Ask for more information."), Kind.UNEXPLAINED),
+        (400, openai(None, "response_format is unavailable"), Kind.SETTING),
+        (400, openai(None, "x is not a valid model ID"), Kind.MODEL),
+        (400, [openai(400, "API key not valid.")], Kind.KEY),
         (401, openai("invalid_api_key"), Kind.KEY),
     ],
 )
 def test_synthetic_errors_are_told_apart(status, body, kind):
     assert failure_from(status, body).kind is kind
+
+
+@pytest.mark.parametrize("name", API_NAMES)
+def test_a_stream_is_read_under_the_wrong_content_type(name):
+    api = APIS[name]
+    stream = api.stream_of(api.reply_body(Reply("ok", "whole", "m", 3, 4), "1"))
+    assert api.read(api.body_of(stream, "application/json")).text == "whole"

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from judgetape import Study
+from judgetape.cassettes.locks import cassette_lock
 from tests.support.provider import API_NAMES, Http, error
 from tests.support.studies import identity, recorded, start, write_study
 
@@ -105,3 +106,48 @@ def test_the_key_does_not_follow_a_results_url(cli, provider, tmp_path):
         study = write_study(tmp_path, provider.judge("messages"), protocols=["standard"])
         cli("record", study, "--yes", "--batch")
         assert elsewhere.other_requests == []
+
+
+@pytest.fixture
+def waiting_shard(cli, provider, tmp_path, monkeypatch):
+    """A study whose first shard was stopped while it waited for its batch."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    study = write_study(tmp_path, provider.judge(), 8, protocols=["standard"])
+    with monkeypatch.context() as patch:
+        patch.setattr("judgetape.judges.batch.Batches.results", interrupt)
+        message = cli("record", study, "-y", "--batch", "--shard", "1/2", exit_code=3).stderr
+    assert message.endswith("--shard 1/2 --batch\n")
+    return study
+
+
+def test_a_shard_leaves_another_shards_batch_alone(cli, provider, waiting_shard):
+    cli("record", waiting_shard, "--yes", "--batch", "--shard", "2/2")
+    assert len(list(waiting_shard.parent.glob("cassette/batches/*"))) == 1
+    cli("record", waiting_shard, "--yes", "--batch", "--shard", "1/2")
+    assert len(provider.requests) == len(recorded(waiting_shard)) == 16
+
+
+def test_a_batch_that_another_process_awaits_is_not_bought_again(cli, provider, waiting_shard):
+    (ticket,) = waiting_shard.parent.glob("cassette/batches/*")
+    with cassette_lock(ticket.parents[1], f"batch-{ticket.stem}"):
+        message = cli("record", waiting_shard, "--yes", "--batch", exit_code=3).stderr
+    assert "another process is waiting" in message
+    assert len(provider.batches) == 1
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(503, "Keep that file"), (404, "delete that file")])
+def test_an_outage_is_no_reason_to_delete_a_ticket(cli, provider, waiting_shard, status, remedy):
+    provider.route = lambda *_: error(status)
+    assert remedy in cli("record", waiting_shard, "--yes", exit_code=3).stderr
+
+
+def test_a_full_queue_has_a_remedy(cli, provider, tmp_path):
+    full = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}
+    provider.after_submission = lambda: provider.batches["batch_0"].update(
+        status="failed", output_file_id=None, errors={"data": [full]}
+    )
+    study = write_study(tmp_path, provider.judge())
+    assert "--shard I/N" in cli("record", study, "--yes", "--batch", exit_code=3).stderr

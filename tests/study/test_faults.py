@@ -190,3 +190,26 @@ def test_ctrl_c(provider, tmp_path, presses):
     release.set()
     assert "Traceback" not in run.communicate()[1]
     assert (len(provider.requests), len(recorded(study))) == (4, 4 if presses == 1 else 0)
+
+
+@pytest.mark.parametrize(("max_tokens", "exit_code", "stored"), [(4096, 2, 0), (4000, 0, 4)])
+def test_a_max_tokens_that_fills_the_context_is_no_fault_of_the_prompts(
+    cli, provider, tmp_path, max_tokens, exit_code, stored
+):
+    provider.respond = lambda request: error(400, "The maximum context length is 4096 tokens.")
+    study = write_study(tmp_path, provider.judge(max_tokens=max_tokens), **STANDARD)
+    cli("record", study, "--yes", exit_code=exit_code)
+    assert len(recorded(study)) == stored
+
+
+def test_a_comparison_that_always_fails_is_no_dead_server(
+    cli, provider, tmp_path, no_waiting, monkeypatch
+):
+    # Dead after three calls have used up their tries, however fast the machine is.
+    monkeypatch.setattr(
+        retry.Throttle, "is_dead", lambda self, _: self._failures_in_a_row > 3 * retry.TRIES
+    )
+    provider.respond = lambda request: error(500) if "CONTEXT-0" in request.prompt else None
+    study = write_study(tmp_path, provider.judge(), 3)
+    cli("record", study, "--yes", "--concurrency", 1, exit_code=3)
+    assert len(recorded(study)) == 2 * 14

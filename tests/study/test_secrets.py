@@ -104,3 +104,21 @@ def test_a_missing_key_stops_every_judge_before_any_call(cli, provider, tmp_path
     message = cli("record", write_study(tmp_path, judges), "--yes", exit_code=2).stderr
     assert "judges.two: NO_SUCH_KEY is not set" in message
     assert provider.requests == provider.other_requests == []
+
+
+@pytest.mark.parametrize("api", ["messages", "chat"])
+def test_calls_to_this_machine_pass_no_proxy(cli, provider, tmp_path, monkeypatch, api):
+    with type(provider)() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        cli("record", write_study(tmp_path, provider.judge(api), 1), "--yes")
+    assert (len(provider.requests), proxy.requests, proxy.other_requests) == (14, [], [])
+
+
+def test_a_proxy_that_cannot_be_used_is_bad_input(cli, provider, tmp_path, monkeypatch):
+    monkeypatch.setenv("https_proxy", provider.url.replace("http://", "odd://me:PASSWORD@"))
+    monkeypatch.setenv("no_proxy", "")
+    study = write_study(tmp_path, provider.judge(base_url=provider.url.replace("http", "https")))
+    message = cli("record", study, "--yes", exit_code=2).stderr
+    assert "HTTPS_PROXY" in message
+    assert "PASSWORD" not in message

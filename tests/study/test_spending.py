@@ -87,8 +87,9 @@ def test_the_cap_holds_with_64_calls_in_flight(provider, tmp_path, tokens):
     assert len(recorded(study.path)) == len(provider.requests)
 
 
-def test_a_cut_stream_counts_against_the_cap(cli, provider, tmp_path, no_waiting):
-    provider.respond = lambda request: Http(200, b"", {"content-type": "text/event-stream"})
+@pytest.mark.parametrize("cut", [Http(200, b"", {"content-type": "text/event-stream"}), Http(504)])
+def test_a_call_that_is_cut_off_counts_against_the_cap(cli, provider, tmp_path, no_waiting, cut):
+    provider.respond = lambda request: cut
     study = write_study(tmp_path, provider.judge(**PRICED), 20)
     cli("record", study, "--max-cost", 0.055, exit_code=3)
     assert len(provider.requests) == 5
@@ -106,3 +107,30 @@ def test_a_rename_keeps_the_recordings(cli, provider, tmp_path, field):
     assert command in cli("replay", study, exit_code=1).stderr
     cli(*command.split()[1:])
     cli("replay", study)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        None,
+        {"prompt_tokens": 0, "completion_tokens": 0},
+        {"prompt_tokens": 10, "completion_tokens": 0},
+        {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 1010},
+    ],
+)
+def test_usage_that_leaves_tokens_out_cannot_pass_the_cap(cli, provider, tmp_path, usage):
+    def respond(request):
+        body = request.api.reply_body(Reply("ok", by_prompt(request), "m"), "1")
+        return Http(200, body | {"usage": usage})
+
+    provider.respond = respond
+    study = write_study(tmp_path, provider.judge(**PRICED), 20, **STANDARD)
+    cli("record", study, "--max-cost", 0.055, exit_code=3)
+    assert len(provider.requests) == 5
+
+
+def test_one_reply_without_usage_does_not_hide_what_is_spent(cli, provider, tmp_path):
+    tokens = [1000, None]
+    provider.respond = lambda request: Reply("ok", by_prompt(request), "m", 100, tokens.pop())
+    study = write_study(tmp_path, provider.judge(**PRICED), 1, **STANDARD)
+    assert "over $0.0100 spent" in cli("record", study, "--yes").stderr

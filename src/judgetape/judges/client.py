@@ -9,8 +9,9 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import msgspec
 
-from judgetape.cassettes.recording import Provenance, Response, now
+from judgetape.cassettes.recording import Provenance, Response, is_loopback, now
 from judgetape.cassettes.secrets import redacted, secrets_in_environment
+from judgetape.core.errors import InputError
 from judgetape.judges.failures import Failure, Kind, failure_from
 from judgetape.judges.judge import RemoteJudge
 from judgetape.judges.wire.api import NotAReply
@@ -42,11 +43,26 @@ class Client:
             default_query=query,
             max_retries=0,
             timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS),
-            http_client=self._module.DefaultHttpxClient(
-                follow_redirects=False,
-                event_hooks={"request": [] if settings.at_provider else [self._strip_headers]},
-            ),
+            http_client=self._http_client(),
         )
+
+    def _http_client(self) -> Any:
+        url, at_provider = self.judge.url, self.judge.settings.at_provider
+        try:
+            return self._module.DefaultHttpxClient(
+                follow_redirects=False,
+                # A proxy cannot reach this machine's server, and could read what is sent to it.
+                trust_env=not (is_loopback(url) and url.startswith("http:")),
+                event_hooks={"request": [] if at_provider else [self._strip_headers]},
+            )
+        except ImportError as error:
+            raise InputError(f"The proxy in the environment cannot be used: {error}") from None
+        except (OSError, ValueError, httpx2.InvalidURL):
+            # The error's text is left out, as a proxy's address may hold a password.
+            raise InputError(
+                "A proxy or certificate setting in the environment cannot be used.\n"
+                "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
+            ) from None
 
     def close(self) -> None:
         self.sdk.close()
@@ -77,7 +93,8 @@ class Client:
             raise Failure(Kind.PASSING, text, maybe_billed=reached) from None
 
     def failure(self, status: int, body: Any, headers: Any = None) -> Failure:
-        return failure_from(status, redacted(body, self._secrets, is_error=True), headers)
+        body = redacted(body, self._secrets, is_error=True)
+        return failure_from(status, body, headers, self.judge.settings.token_limit)
 
     def get(self, path: str, **options: Any) -> httpx2.Response:
         with self.failures():

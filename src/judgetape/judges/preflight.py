@@ -94,6 +94,8 @@ def fatal_error(failure: Failure, judge: RemoteJudge, place: str) -> JudgetapeEr
         return RecordingIncomplete(f"{cause}\nThe quota is spent. Add credit or raise the limit.")
     if failure.retry_after:
         return RecordingIncomplete(f"{cause}\nIt asks us to wait {failure.retry_after:,.0f} s.")
-    return RecordingIncomplete(
-        f"{place}: {judge.base_url} keeps failing: {failure}\nCheck that the server is up."
-    )
+    remedy = {
+        Kind.PASSING: "Check that the server is up.",
+        Kind.RATE_LIMIT: "Check the account's rate limits. A lower max_tokens may fit within them.",
+    }.get(failure.kind, "Check this judge's settings against that message.")
+    return RecordingIncomplete(f"{place}: {judge.base_url} keeps failing: {failure}\n{remedy}")

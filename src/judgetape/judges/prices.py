@@ -26,7 +26,9 @@ class Price:
         """None if the server reported no usage."""
         if reply.outcome == "rejected":
             return 0
-        if reply.input_tokens is None or reply.output_tokens is None:
+        # Zeros stand for "not counted" at gateways, and at OpenAI when reasoning is cut short.
+        is_counted = reply.output_tokens or reply.outcome == "refused"
+        if not (reply.input_tokens and is_counted) or reply.output_tokens is None:
             return None
         cached, written = reply.cached_tokens or 0, reply.cache_write_tokens or 0
         total = max(reply.input_tokens, cached + written)

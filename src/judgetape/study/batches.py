@@ -62,26 +62,42 @@ class BatchRun:
         self._failures: Counter[str] = Counter()
         self._cause: JudgetapeError | None = None
 
-    def collect_earlier(self) -> None:
+    def collect_earlier(self, tasks: Sequence[Task]) -> None:
         """Collect what an earlier run submitted, whether or not this run uses batches."""
-        accounts = {judge.name: account for judge, account in self._session.accounts.items()}
-        for path in sorted(self._folder.glob("*.json")):
-            lock = cassette_lock(self._session.cassette.folder, f"batch-{path.stem}")
-            if not acquired_at_once(lock):
+        session = self._session
+        accounts = {judge.name: account for judge, account in session.accounts.items()}
+        own_ids = {comparison.id for comparison in session.design.comparisons}
+        for ticket in self._saved_tickets():
+            path, keys = self._path(ticket), {blank.key for blank in ticket.items.values()}
+            # If we took another shard's batch, that shard would miss the replies and ask again.
+            if ticket.judge not in accounts or own_ids.isdisjoint(key.comparison for key in keys):
+                session.progress.say(
+                    f"{path}: a batch of judge {ticket.judge!r} is not collected, "
+                    "as it holds none of this run's calls."
+                )
                 continue
-            try:
-                ticket = read_ticket(path) if path.exists() else None
-                if ticket and ticket.judge in accounts:
+            lock = cassette_lock(session.cassette.folder, f"batch-{ticket.name}")
+            if acquired_at_once(lock):
+                try:
                     self._collect(accounts[ticket.judge], ticket)
-                elif ticket:
-                    self._session.progress.say(
-                        f"{path}: a batch of judge {ticket.judge!r} is not collected, "
-                        "as this run has no calls for that judge."
-                    )
-            finally:
-                lock.release()
+                finally:
+                    lock.release()
+            elif any(task.key in keys for task in tasks):
+                raise RecordingIncomplete(
+                    f"{path}: another process is waiting for this batch, which holds some of "
+                    "this run's calls. Let it end first."
+                )
         # Those items failed as they were asked then. If they still do, this run will see it.
         self._cause = None
+
+    def _saved_tickets(self) -> Iterator[Ticket]:
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                yield read_ticket(path)
+            except InputError:
+                # Unless another process has just collected it.
+                if path.exists():
+                    raise
 
     def run(self, tasks: Sequence[Task]) -> None:
         while tasks:
@@ -140,9 +156,18 @@ class BatchRun:
                     f"{self._session.design.place_of(account.judge)}: {account.judge.base_url} "
                     f"has no batch API ({failure}).\nRecord without --batch."
                 ) from None
-            raise self._session.fatal(account, failure) from None
+            raise self._refused(account, failure) from None
         self._save(ticket)
         return ticket
+
+    def _refused(self, account: Account, failure: Failure) -> JudgetapeError:
+        if failure.kind in (*FATAL_KINDS, Kind.PASSING):
+            return self._session.fatal(account, failure)
+        return RecordingIncomplete(
+            f"{self._session.design.place_of(account.judge)}: a batch was refused: {failure}\n"
+            "If the account's queue is too small for it, record one --shard I/N after another, "
+            "or without --batch."
+        )
 
     def _collect(self, account: Account, ticket: Ticket) -> None:
         api, never = batches_of(account.client), threading.Event()
@@ -163,14 +188,16 @@ class BatchRun:
                 for result in results:
                     self._take(account, ticket, batch_id, result, unanswered)
         except Failure as failure:
+            remedy = "Keep that file, and the next run collects the batch."
+            if failure.kind is Kind.MODEL:
+                remedy = "Use the key that submitted it. If the batch is gone, delete that file."
             raise RecordingIncomplete(
-                f"{self._path(ticket)}: this batch cannot be collected: {failure}\n"
-                "If the provider no longer has it, delete that file."
+                f"{self._path(ticket)}: this batch cannot be collected: {failure}\n{remedy}"
             ) from None
         for custom_id, blank in unanswered.items():
             self._fail(account, custom_id, blank, Failure(Kind.PASSING, "the batch had no reply"))
         self._session.cassette.sync()
-        self._path(ticket).unlink()
+        self._path(ticket).unlink(missing_ok=True)
 
     def _take(
         self,
@@ -184,7 +211,7 @@ class BatchRun:
         blank = unanswered.pop(custom_id, None)
         if blank is None:
             if not custom_id and isinstance(body, Failure):
-                self._cause = self._cause or self._session.fatal(account, body)
+                self._cause = self._cause or self._refused(account, body)
             return
         # With the ticket's time, a batch that is collected twice gives the very same lines.
         provenance = Provenance(ticket.time, "", request_id, account.judge.url, batch_id)

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from queue import Empty, SimpleQueue
 
 from judgetape.judges.failures import FATAL_KINDS, Failure
@@ -116,6 +117,9 @@ class LiveRun:
         self._calls_out[id(task)] -= 1
         if isinstance(error, Failure):
             self._session.note_failed(lane.account, task.key, error)
+            # One comparison that always fails must not pass for a dead server, run after run.
+            alike = takewhile(lambda other: other.comparison is task.comparison, lane.tasks)
+            lane.tasks.rotate(-len(list(alike)))
         if error:
             self._given_up.add(id(task))
         if not self._calls_out[id(task)]:

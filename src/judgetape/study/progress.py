@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from judgetape.core.text import printable, shortened
+from judgetape.core.text import printable
 from judgetape.study.budget import dollars
 
 _SECONDS_BETWEEN_LINES = 10
@@ -29,12 +29,15 @@ class Tally:
     done: int = 0
     failed: int = 0
     truncated: int = 0
-    spent: float | None = 0.0
-    """US dollars, or None if the price or some usage is unknown."""
+    spent: float = 0.0
+    """US dollars, for the replies whose cost is known."""
+    is_cost_known: bool = True
     started: float = 0.0
 
     def status(self) -> str:
-        spent = "cost unknown" if self.spent is None else f"{dollars(self.spent)} spent"
+        spent = f"{dollars(self.spent)} spent"
+        if not self.is_cost_known:
+            spent = f"over {spent}" if self.spent else "cost unknown"
         parts = [f"{self.done:,}/{max(self.done, self.expected):,} done"]
         parts += ["simulated"] if self.simulated else [f"{self.failed:,} failed", spent]
         left = self.expected - self.done - self.failed
@@ -78,6 +81,6 @@ class Progress:
 def _bars(tallies: Sequence[Tally]) -> Table:
     grid = Table.grid(padding=(0, 1))
     for tally in tallies:
-        bar = ProgressBar(max(tally.expected, tally.done), tally.done, width=10)
-        grid.add_row(Text(shortened(printable(tally.judge), 16)), bar, Text(tally.status()))
+        bar = ProgressBar(max(tally.expected, tally.done), tally.done, width=12)
+        grid.add_row(bar, Text(f"{printable(tally.judge)}\n{tally.status()}"))
     return grid

@@ -65,16 +65,15 @@ def record(design: Design, options: RecordOptions) -> int:
                     f"Every reply is stored, but not sorted: {error}"
                 ) from None
     except KeyboardInterrupt:
-        raise _resumable(design, "Interrupted.") from None
+        raise _resumable(design, options, "Interrupted.") from None
     except RecordingIncomplete as error:
-        raise _resumable(design, str(error)) from None
+        raise _resumable(design, options, str(error)) from None
     return cassette.appended
 
 
-def _resumable(design: Design, cause: str) -> RecordingIncomplete:
-    return RecordingIncomplete(
-        f"{cause}\nStored replies are kept. To resume:\n  {design.command('record')}"
-    )
+def _resumable(design: Design, options: RecordOptions, cause: str) -> RecordingIncomplete:
+    command = design.command("record") + (" --batch" if options.batch else "")
+    return RecordingIncomplete(f"{cause}\nStored replies are kept. To resume:\n  {command}")
 
 
 @contextmanager
@@ -150,7 +149,7 @@ def _open_accounts(
         client = Client(judge, key)
         connections.callback(client.close)
         preflight(client, design.place_of(judge))
-        tallies[judge].spent = 0.0 if price else None
+        tallies[judge].is_cost_known = price is not None
         session.accounts[judge] = Account(judge, client, price, tallies[judge])
 
 
@@ -179,7 +178,7 @@ def _run(
         from judgetape.study.live import LiveRun
 
         batches = BatchRun(session)
-        batches.collect_earlier()
+        batches.collect_earlier(remote)
         (batches if options.batch else LiveRun(session, options.concurrency)).run(remote)
 
 

@@ -59,7 +59,8 @@ class Session:
         with self._lock:
             tally.done += 1
             tally.truncated += reply.outcome == "truncated"
-            tally.spent = None if cost is None or tally.spent is None else tally.spent + cost
+            tally.spent += cost or 0
+            tally.is_cost_known &= cost is not None
         return cost
 
     def note_failed(self, account: Account, call: object, failure: Failure) -> None:

@@ -17,6 +17,8 @@ SIMULATED_MODEL = "judgetape-simulated"
 SCHEMA_NAME = "reply"
 """The same for every stage: a stage's name would tell the judge its position or protocol."""
 
+_STREAM_STARTS = (b"data:", b"event:", b":")
+
 
 class Decoding(Struct, frozen=True):
     """The settings that can change a reply."""
@@ -99,7 +101,8 @@ class Api(ABC):
     def body_of(self, content: bytes, content_type: str) -> Any:
         """The whole reply within an HTTP 200, streamed or not."""
         try:
-            if "event-stream" not in content_type:
+            # The SDKs read a stream whatever its label, so some gateways get that wrong unnoticed.
+            if "event-stream" not in content_type and not content.startswith(_STREAM_STARTS):
                 return msgspec.json.decode(content)
             body = self._fold(_event_data(content))
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):

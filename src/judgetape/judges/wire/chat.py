@@ -57,12 +57,16 @@ class Chat(Api):
         text, refusal = message.get("content") or "", message.get("refusal") or ""
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part["type"] == "text")
+        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        if prompt and output is not None:
+            # Some servers bill for reasoning, but count it in the total alone.
+            output = max(output, (count(usage, "total_tokens") or 0) - prompt)
         return Reply(
             "refused" if refusal else _OUTCOMES.get(stop, "ok"),
             text,
             body.get("model") or "",
-            count(usage, "prompt_tokens"),
-            count(usage, "completion_tokens"),
+            prompt,
+            output,
             count(usage, "completion_tokens_details", "reasoning_tokens"),
             count(usage, "prompt_tokens_details", "cached_tokens"),
             count(usage, "prompt_tokens_details", "cache_write_tokens"),
