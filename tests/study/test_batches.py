@@ -151,3 +151,14 @@ def test_a_full_queue_has_a_remedy(cli, provider, tmp_path):
     )
     study = write_study(tmp_path, provider.judge())
     assert "--shard I/N" in cli("record", study, "--yes", "--batch", exit_code=3).stderr
+
+
+def test_a_renamed_judges_batch_is_not_bought_again(cli, provider, tmp_path):
+    provider.after_submission = lambda: error(500)
+    study = write_study(tmp_path, {"old": provider.judge()}, protocols=["standard"])
+    cli("record", study, "--yes", "--batch", exit_code=3)
+    write_study(tmp_path, {"new": provider.judge()}, protocols=["standard"])
+    command = cli("record", study, "--yes", exit_code=2).stderr.splitlines()[-1]
+    cli(*command.split()[1:])
+    cli("record", study, "--yes")
+    assert (len(provider.requests), len(recorded(study))) == (4, 4)

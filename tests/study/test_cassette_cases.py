@@ -149,8 +149,10 @@ def test_two_processes_on_one_cassette_lose_nothing_and_buy_nothing_twice(provid
     provider.respond = lambda request: time.sleep(0.05)
     one = write_study(tmp_path, {"one": provider.judge()}, 5, "one.toml", **STANDARD)
     two = write_study(tmp_path, {"two": provider.judge()}, 5, "two.toml", **STANDARD)
-    runs = [start("record", study, "--yes", "--concurrency", 1) for study in (one, two, two)]
-    assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0, 0]
+    copy = shutil.copy(two, tmp_path / "copy.toml")
+    commands = ([one], [one, "--shard", "1/2"], [two], [copy])
+    runs = [start("record", *command, "--yes", "--concurrency", 1) for command in commands]
+    assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0, 0, 0]
     assert len(recorded(one)) == len(provider.requests) == 20
 
 

@@ -6,16 +6,23 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+_LOCKS = ".locks"
+
 
 def cassette_lock(folder: Path, name: str) -> "BaseFileLock":
     from filelock import FileLock
 
-    locks = folder / ".locks"
+    locks = folder / _LOCKS
     locks.mkdir(parents=True, exist_ok=True)
     ignore_file = locks / ".gitignore"
     if not ignore_file.exists():
         ignore_file.write_text("*\n")
     return FileLock(locks / f"{name}.lock", thread_local=False)
+
+
+def lock_names(folder: Path, prefix: str) -> list[str]:
+    """Those that may be held now."""
+    return sorted(path.stem for path in (folder / _LOCKS).glob(f"{prefix}*.lock"))
 
 
 def acquired_at_once(lock: "BaseFileLock") -> bool:

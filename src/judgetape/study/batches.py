@@ -33,6 +33,7 @@ from judgetape.judges.client import rejection
 from judgetape.judges.failures import FATAL_KINDS, Failure, Kind
 from judgetape.judges.prices import BATCH_DISCOUNT
 from judgetape.judges.retry import with_retries
+from judgetape.study.misses import rename_command
 from judgetape.study.session import Account, Session
 from judgetape.study.trace import Pending, Task, follow
 
@@ -69,6 +70,7 @@ class BatchRun:
         own_ids = {comparison.id for comparison in session.design.comparisons}
         for ticket in self._saved_tickets():
             path, keys = self._path(ticket), {blank.key for blank in ticket.items.values()}
+            self._refuse_if_renamed(ticket, tasks)
             # If we took another shard's batch, that shard would miss the replies and ask again.
             if ticket.judge not in accounts or own_ids.isdisjoint(key.comparison for key in keys):
                 session.progress.say(
@@ -89,6 +91,20 @@ class BatchRun:
                 )
         # Those items failed as they were asked then. If they still do, this run will see it.
         self._cause = None
+
+    def _refuse_if_renamed(self, ticket: Ticket, tasks: Sequence[Task]) -> None:
+        design = self._session.design
+        owners = {blank.digest: blank.key.judge for blank in ticket.items.values()}
+        if not {judge.name for judge in design.judges}.isdisjoint(owners.values()):
+            return
+        for task in tasks:
+            for pending in follow(task, self._session.cassette).pending:
+                if old := owners.get(digest_of(pending.request)):
+                    raise InputError(
+                        f"{self._path(ticket)}: a batch that is paid for holds these calls under "
+                        f"the name {old!r}. Collect it with that judge's study, or rename it:\n"
+                        f"  {rename_command(design, 'judge', old, task.key.judge)}"
+                    )
 
     def _saved_tickets(self) -> Iterator[Ticket]:
         for path in sorted(self._folder.glob("*.json")):

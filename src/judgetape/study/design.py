@@ -62,6 +62,8 @@ class Design:
     contrasts: Sequence[tuple[str, str]] | None
     selection: str = ""
     """The command-line options that pick this part of the study, if it is a part."""
+    part: tuple[int, int] | None = None
+    """Which shard it is, of how many."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.path}{self.selection}>"
@@ -118,7 +120,7 @@ class Design:
             if int.from_bytes(sha256(comparison.id.encode()).digest()) % count == index - 1
         ]
         selection = f"{self.selection} --shard {index}/{count}"
-        return replace(self, comparisons=chosen, selection=selection)
+        return replace(self, comparisons=chosen, selection=selection, part=(index, count))
 
     def command(self, name: str) -> str:
         return f"judgetape {name} {shlex.quote(str(self.path))}{self.selection}"

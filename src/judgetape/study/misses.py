@@ -42,8 +42,7 @@ class Renames:
         for (field, old, new), _ in self._found.most_common():
             if used.isdisjoint({(field, old), (field, new)}):
                 used |= {(field, old), (field, new)}
-                words = ["cassette", "rename", str(self._design.cassette), f"--{field}", old, new]
-                commands.append(f"judgetape {shlex.join(words)}")
+                commands.append(rename_command(self._design, field, old, new))
         return commands
 
     def _index(self) -> dict[tuple[object, ...], list[Entry]]:
@@ -58,6 +57,11 @@ class Renames:
                     alike = (entry.digest, key.protocol, *key[3:], entry.stage)
                     self._orphans.setdefault(alike, []).append(entry)
         return self._orphans
+
+
+def rename_command(design: Design, field: str, old: str, new: str) -> str:
+    words = ["cassette", "rename", str(design.cassette), f"--{field}", old, new]
+    return f"judgetape {shlex.join(words)}"
 
 
 def rename_advice(commands: list[str]) -> str:

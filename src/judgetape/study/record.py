@@ -1,14 +1,13 @@
 """Making the calls that a cassette lacks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from math import isfinite
 from time import monotonic
 
-from judgetape.cassettes.locks import acquired_at_once, cassette_lock
-from judgetape.cassettes.recording import Provenance, digest_of
+from judgetape.cassettes.recording import Provenance
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.core.errors import InputError, RecordingIncomplete
@@ -24,6 +23,7 @@ from judgetape.study.plan import Plan, make_plan
 from judgetape.study.progress import Progress, Tally
 from judgetape.study.session import Account, Session
 from judgetape.study.trace import Task, follow, traces_of
+from judgetape.study.turns import sole_recorder
 
 MOST_CONCURRENCY = 1000
 _TASKS_A_WAVE = 2000
@@ -51,7 +51,7 @@ def record(design: Design, options: RecordOptions) -> int:
     """Complete the cassette, or raise. Return the number of replies that were added."""
     progress = Progress(options.progress)
     try:
-        with _sole_recorder(design, progress):
+        with sole_recorder(design, progress):
             with Cassette(design.cassette) as cassette:
                 if any(trace.pending for trace in traces_of(design, cassette)):
                     plan = make_plan(design, cassette, options.batch)
@@ -74,23 +74,6 @@ def record(design: Design, options: RecordOptions) -> int:
 def _resumable(design: Design, options: RecordOptions, cause: str) -> RecordingIncomplete:
     command = design.command("record") + (" --batch" if options.batch else "")
     return RecordingIncomplete(f"{cause}\nStored replies are kept. To resume:\n  {command}")
-
-
-@contextmanager
-def _sole_recorder(design: Design, progress: Progress) -> Iterator[None]:
-    """A second run of the same study waits for the first, or it would buy the same replies."""
-    name = digest_of(f"{design.path.name} {design.selection.partition('--shard')[2]}".encode())
-    try:
-        lock = cassette_lock(design.cassette, f"record-{name[:12]}")
-        if not acquired_at_once(lock):
-            progress.say("Another process is recording this study. Waiting for it to end.")
-            lock.acquire()
-    except OSError as error:
-        raise InputError(f"{design.cassette}: cannot be written: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _make_calls(session: Session, plan: Plan, options: RecordOptions) -> None:
