@@ -281,6 +281,16 @@ def test_no_secret_reaches_the_disk_even_if_echoed(provider, tape, api, stream):
     assert b"MARKER" not in on_disk(tape)
 
 
+def test_no_credential_in_a_body_reaches_the_disk(provider, client, tape):
+    provider.files = {"sign-in": b'{"access_token": "ya29.MARKER-0123456789"}'}
+    for record, token in ((True, "mcp-MARKER-0123456789"), (False, "another-0123456789")):
+        tools = [{"type": "mcp", "server_label": "ours", "authorization": token}]
+        with use_cassette(tape, record=record):
+            assert "access_token" in client.files.content("sign-in").json()
+            assert ask(client, "x", "responses", tools=tools) == "reply 1 to x"
+    assert b"MARKER" not in on_disk(tape)
+
+
 @pytest.mark.parametrize("api", ["messages", "chat"])
 def test_replay_needs_no_key(provider, tape, api):
     with client_for(api, provider.url) as client, use_cassette(tape, record=True):

@@ -19,6 +19,16 @@ _KEY_SHAPES = (
     re.compile(rb"sk-(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20}"),
     re.compile(rb"Bearer (?=[\w.~+/-]*\d)[\w.~+/-]{20}"),
 )
+# Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
+_CREDENTIAL = re.compile(
+    rb'"(?:(?:access|refresh|id|subject|authorization)_token|client_secret|assertion|api_key'
+    rb'|[Aa]uthorization)": ?"(?:Bearer )?([\w.~+/=-]+)"'
+)
+
+
+def credentials_in(content: bytes) -> list[str]:
+    """Those in a JSON body, such as a sign-in's reply or an MCP server's token."""
+    return [found.decode() for found in _CREDENTIAL.findall(content)]
 
 
 def secrets_in_environment() -> list[str]:

@@ -19,7 +19,7 @@ from judgetape.cassettes.recording import (
     new_recording,
     public_url,
 )
-from judgetape.cassettes.secrets import redacted
+from judgetape.cassettes.secrets import credentials_in, redacted
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
@@ -61,7 +61,7 @@ def asked_by(request: Any, secrets: Sequence[str]) -> Asked:
         value |= _query(parse_qsl(parts.query, keep_blank_values=True), api)
     if content := request.body_bytes:
         value |= _content(bytes(content), headers.get("content-type", ""))
-    value = redacted(value, [*secrets, *_keys_in(headers)])
+    value = redacted(value, [*secrets, *_keys_in(headers), *credentials_in(content or b"")])
     encoded = encode_request(value)
     return Asked(url, headers, api, value, encoded, digest_of(encoded))
 
@@ -128,7 +128,8 @@ def kept_of(asked: Asked, answer: Json, secrets: Sequence[str], time: str) -> Ke
         reply = reply_in(asked.api, response)
     except NotAReply:
         return None
-    hidden = [*secrets, *_secrets_in(asked, received.get("set-cookie", ()))]
+    cookies = received.get("set-cookie", ())
+    hidden = [*secrets, *_secrets_in(asked, cookies), *credentials_in(content)]
     fields = redacted(msgspec.structs.asdict(response), hidden, is_error=status >= 400)
     response = Response(status, fields["body"], fields["text"], redacted(headers, hidden))
     request_id = response.headers.get("request-id") or response.headers.get("x-request-id", "")
