@@ -286,3 +286,9 @@ def test_a_kill_at_any_file_operation_loses_nothing(tmp_path, job):
             assert files() == finished
     assert len(needed) == 6
     assert step > 20
+
+
+def test_a_folder_of_cassettes_does_not_pass_unread(cli, tmp_path):
+    (tmp_path / "test_own/test_one").mkdir(parents=True)
+    (tmp_path / "test_own/test_one/calls.jsonl").write_text("damaged\n")
+    assert "test_one" in cli("cassette", "verify", tmp_path, exit_code=2).stderr

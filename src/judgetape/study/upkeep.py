@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from judgetape.cassettes.file import Entry
+from judgetape.cassettes.file import SUFFIXES, Entry
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
-from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.store import Cassette, cassette_paths
 from judgetape.cassettes.tidy import tidy
 from judgetape.core.errors import InputError, choices
 from judgetape.core.files import replacing
@@ -30,6 +30,10 @@ def cassette_at(path: Path, must_exist: bool = True) -> tuple[Path, Design | Non
         raise InputError(f"{path}: is no study file, and a cassette is a folder. Name one of them.")
     if must_exist and not path.exists():
         raise InputError(f"{path}: no such cassette or study. Check the path.")
+    files_below = (file for suffix in SUFFIXES for file in path.rglob(f"*{suffix}"))
+    if must_exist and not cassette_paths(path) and (below := next(files_below, None)):
+        # Otherwise `verify cassettes/` would pass without reading a line.
+        raise InputError(f"{path}: holds no calls itself. Name a cassette, such as {below.parent}.")
     return path, None
 
 
