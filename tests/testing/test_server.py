@@ -1,5 +1,6 @@
 """The mock judge server, through the real SDKs."""
 
+import html
 import json
 from pathlib import Path
 from typing import Literal
@@ -7,7 +8,8 @@ from typing import Literal
 import anthropic
 import openai
 import pytest
-from pydantic import BaseModel
+from markupsafe import escape
+from pydantic import BaseModel, Field
 
 from judgetape import InputError, Study
 from judgetape.core.comparison import Comparison
@@ -118,12 +120,42 @@ def test_a_prompt_without_the_answers_is_an_error_not_a_verdict(server):
 )
 def test_verdict_names_are_understood(options):
     schema = {"properties": {"choice": {"enum": options[::-1]}}}
-    assert list(map(form_of(schema, WORDS).words.get, WORDS)) == options
+    assert list(map(form_of(schema, WORDS).words["choice"].get, WORDS)) == options
 
 
-def test_unclear_verdict_names_are_refused():
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"winner": {"enum": ["red", "blue"]}},
+        {"a_is_better": {"type": "boolean"}},
+        {"winner": {"type": "integer"}},
+        {"result": {"properties": {"winner": {"enum": ["A", "B"]}}}},
+    ],
+)
+def test_a_verdict_that_cannot_be_given_is_refused_not_filled(properties):
     with pytest.raises(InputError, match="--verdicts"):
-        form_of({"properties": {"winner": {"enum": ["red", "blue"]}}}, WORDS)
+        form_of({"properties": {"why": {"type": "string"}, **properties}}, WORDS)
+
+
+def test_every_verdict_property_is_filled_and_scores_are_in_range(server):
+    class Ruling(BaseModel):
+        score: int = Field(ge=1, le=10)
+        decision_confidence: Literal["low", "high"]
+        style: Literal["A", "B", "tie"]
+        overall: Literal["A", "B", "tie"]
+        final_verdict: str
+
+    claude = anthropic.Anthropic(api_key="fake", base_url=server.anthropic_url)
+    options = {"max_tokens": 99, "messages": [{"role": "user", "content": PAIR}]}
+    ruling = claude.messages.parse(model="oracle", output_format=Ruling, **options).parsed_output
+    assert (ruling.style, ruling.overall, ruling.final_verdict) == ("B", "B", "B")
+
+
+def test_a_lock_in_plain_text_works(server):
+    gpt = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+    record = gpt.responses.create(model="oracle", input=f"{PAIR}\nList the evidence.").output_text
+    locked = f"Decide from this: {record.removesuffix('[[B]]')}"
+    assert gpt.responses.create(model="oracle", input=locked).output_text.endswith("[[B]]")
 
 
 @pytest.mark.parametrize(
@@ -131,6 +163,8 @@ def test_unclear_verdict_names_are_refused():
     [
         "Task: {}\n\n[A]\n{}\n\n[B]\n{}\nSay A, B or tie.".format,
         "<task>{}</task><a>{}</a><b>{}</b>".format,
+        lambda *texts: "<t>{}</t><a>{}</a><b>{}</b>".format(*map(escape, texts)),
+        lambda *texts: "\n".join(html.escape(text, quote=False) for text in texts),
         lambda *texts: json.dumps(dict(zip(("task", "a", "b"), texts, strict=True))),
     ],
 )
@@ -144,6 +178,51 @@ def test_answers_are_recognised_in_anyones_prompt(paste):
         for answers in ([each.answer_a, each.answer_b], [each.answer_b, each.answer_a]):
             found = recogniser.find(paste(task, *answers))
             assert (found.comparison, found.answers) == (each, answers)
+
+
+X, Y, Z = (f"This is the passage that we call {name}." for name in "xyz")
+ALIKE = Recogniser(
+    [
+        Comparison("1", "The first question?", X, Y, Choice.A, "d"),
+        Comparison("2", "The second question?", X, Y, Choice.B, "d"),
+        Comparison("3", "The first question?", X, Z, Choice.A, "d"),
+        Comparison("4", "Solve the riddle 1", "1", "2", Choice.A, "d"),
+        Comparison("5", "Solve the riddle 12", "Yes", "No", Choice.A, "d"),
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "name", "answers"),
+    [
+        (["The second question?", Y, X], "2", [Y, X]),
+        (["Solve the riddle 12 now.", "A: No", "B: Yes", "Say:", "1", "2"], "5", ["No", "Yes"]),
+        (["Solve the riddle 1", "2", "1", 'Say "1" or "2".'], "4", ["2", "1"]),
+        (["Solve the riddle 1", "1", "2", 'Then say: "1", "2", or "tie".'], "4", ["1", "2"]),
+        (["Example:", "The first question?", X, Y, "Solve the riddle 12", "N", "Y"], "5", []),
+    ],
+)
+def test_comparisons_that_are_alike_are_told_apart(lines, name, answers):
+    found = ALIKE.find("\n".join(lines))
+    assert (found.comparison.id, found.answers) == (name, answers)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([X, Y], "fits comparisons 1 and 2"),
+        (["The first question?", X], "fits comparisons 1 and 3"),
+        (["Example:", X, "The second question?", Y, X], "order"),
+        (["Say:", "1", "2", "Solve the riddle 1", "A: 2", "B: 1"], "order"),
+    ],
+)
+def test_a_prompt_with_two_readings_is_refused(lines, cause):
+    with pytest.raises(InputError, match=cause):
+        ALIKE.find("\n".join(lines))
+
+
+def test_tiny_answers_without_their_context_are_not_recognised():
+    assert ALIKE.find("Read the record, and say:\n1\n2") is None
 
 
 def test_a_study_with_no_simulated_judge_cannot_be_served(cli, provider, tmp_path):

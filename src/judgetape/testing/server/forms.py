@@ -1,6 +1,7 @@
 """A caller's own schema, as the simulated judge can fill it."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from judgetape.core import limits
@@ -10,6 +11,10 @@ from judgetape.protocols.parsing import VERDICT_SCHEMA
 
 _MOST_PARTS = 5000
 _VERDICT_NAME = re.compile("verdict|winner|choice|prefer|better|best|decision|select", re.I)
+_TEXT_VERDICT_NAME = re.compile(
+    rf"(final|overall)?_?({_VERDICT_NAME.pattern})(ence|red|ion|ed)?_?(answer|response|output)?",
+    re.I,
+)
 _MEANINGS = {
     "A": re.compile(r"(?:^|[^a-z0-9])(?:a|1|first|left)(?:$|[^a-z0-9])|[a-z]1$"),
     "B": re.compile(r"(?:^|[^a-z0-9])(?:b|2|second|right)(?:$|[^a-z0-9])|[a-z]2$"),
@@ -20,63 +25,64 @@ _MEANINGS = {
 class Form(NamedTuple):
     schema: Json
     """Within the simulator's part of JSON Schema, with any verdict under the name `verdict`."""
-    verdict_property: str | None
-    words: dict[str, Any]
-    """The caller's value for each of A, B and tie."""
+    names: list[str]
+    """The caller's properties."""
+    words: dict[str, dict[str, Any]]
+    """For each property that takes the verdict, the caller's values for A, B and tie."""
 
     def in_callers_terms(self, reply: Json) -> Json:
-        if self.verdict_property is None:
-            return reply
-        verdict = (self.verdict_property, self.words[reply["verdict"]])
-        return dict(verdict if name == "verdict" else (name, own) for name, own in reply.items())
+        verdicts = {name: words[reply["verdict"]] for name, words in self.words.items()}
+        return {name: (reply | verdicts)[name] for name in self.names}
 
 
-def form_of(schema: Json, words: dict[str, str]) -> Form:
-    """`words` are the configured names of A, B and tie. An enum's own names come first."""
+def form_of(schema: Json, configured: dict[str, str]) -> Form:
+    """`configured` has the server's names for A, B and tie."""
     plain = _Simplifier(schema).plain(schema)
     if plain["type"] != "object":
         raise InputError("The reply schema must be that of an object.")
     properties: dict[str, Json] = plain["properties"]
-    by_likelihood = sorted(
-        properties, key=lambda it: (it != "verdict", not _VERDICT_NAME.search(it))
-    )
-    for name in by_likelihood:
-        own_words = _verdict_words(name, properties[name], words)
-        if own_words:
-            renamed = {
-                "verdict" if key == name else key: VERDICT_SCHEMA if key == name else inner
-                for key, inner in properties.items()
-            }
-            return Form({**plain, "properties": renamed}, name, own_words)
-    return Form(plain, None, {})
+    found = {name: _verdict_words(name, inner, configured) for name, inner in properties.items()}
+    words = {name: own for name, own in found.items() if own}
+    others = {name: inner for name, inner in properties.items() if name not in words}
+    for name in _verdict_like(others):
+        # Filler would be taken for a verdict.
+        if not words or name == "verdict":
+            raise InputError(
+                f"How {name!r} names the first and the second answer is unclear. Make it a "
+                "top-level enum, and name its values to the server with --verdicts."
+            )
+    own = others | {"verdict": VERDICT_SCHEMA} if words else others
+    return Form({**plain, "properties": own}, list(properties), words)
+
+
+def _verdict_like(properties: dict[str, Json]) -> Iterator[str]:
+    for name, inner in properties.items():
+        is_prose = inner["type"] == "array" or inner == {"type": "string"}
+        if _TEXT_VERDICT_NAME.fullmatch(name) or (_VERDICT_NAME.search(name) and not is_prose):
+            yield name
+        yield from _verdict_like(inner.get("properties", {}))
 
 
 def _verdict_words(name: str, schema: Json, configured: dict[str, str]) -> dict[str, Any] | None:
-    options, is_named = schema.get("enum"), bool(_VERDICT_NAME.search(name))
-    if options is None:
-        is_text = schema["type"] == "string"
-        return dict(configured) if is_text and _VERDICT_NAME.fullmatch(name) else None
+    if schema == {"type": "string"}:
+        return configured if _TEXT_VERDICT_NAME.fullmatch(name) else None
+    if schema["type"] != "string" and not _VERDICT_NAME.search(name):
+        return None
+    options = schema.get("enum", ())
     found = {
         meaning: next((each for each in options if str(each) == word), None)
         for meaning, word in configured.items()
     }
+    ties = [each for each in options if _MEANINGS["tie"].search(str(each).lower())]
     if found["A"] is None or found["B"] is None:
-        ties = [each for each in options if _MEANINGS["tie"].search(str(each).lower())]
         sides = [each for each in options if each not in ties]
-        found = {"tie": ties[0] if ties else None}
         for meaning in "AB":
             found[meaning] = next((it for it in sides if _first_named(str(it)) == meaning), None)
     if found["A"] is None or found["B"] is None:
-        if is_named:
-            raise InputError(
-                f"Which values of {name!r} name the first and the second answer is unclear. "
-                "Name them to the server with --verdicts."
-            )
-        return None
-    if not is_named and schema["type"] != "string":
         return None
     # A caller who allows no tie gets the first answer, as from a judge with a slight bias.
-    return found | {"tie": found["A"] if found["tie"] is None else found["tie"]}
+    ties = [each for each in (found["tie"], *ties) if each not in (None, found["A"], found["B"])]
+    return found | {"tie": (*ties, found["A"])[0]}
 
 
 def _first_named(option: str) -> str | None:
@@ -112,6 +118,7 @@ class _Simplifier:
             return {"type": kind, "properties": {k: self.plain(v, depth + 1) for k, v in inner}}
         if kind == "array":
             return {"type": kind, "items": self.plain(schema.get("items", {}), depth + 1)}
-        if not options and "minimum" in schema:
-            options = [schema["minimum"]]
+        if not options and kind in ("integer", "number"):
+            # Anthropic's SDK checks bounds that it does not send, and most scales include 1.
+            options = [schema.get("minimum", schema.get("maximum", 1))]
         return {"type": kind, "enum": options} if options else {"type": kind}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
+from judgetape.core.verdict import Choice
 from judgetape.protocols.quoting import QUOTE_TAG
 
 # A text is indexed by _STRIDE overlapping pieces, so looking at every _STRIDE-th place of a prompt
@@ -16,10 +17,12 @@ from judgetape.protocols.quoting import QUOTE_TAG
 _PIECE = 32
 _STRIDE = 16
 _SHORT = _PIECE + _STRIDE
+_TINY = 12
+"""A text shorter than this, such as "B" or "Yes", may as well be part of the instructions."""
 _MOST_PLACES = 200
 
-_OPENS = re.compile(r"""(?:^|[\n:>"'`\])=])[ \t]*\Z""")
-_CLOSES = re.compile(r"""[ \t]*(?:\Z|[\r\n<"'`\[])""")
+_OPENS = re.compile(r"""(?:^|[\n:>\])=])[ \t]*["'`]*\Z""")
+_CLOSES = re.compile(r"""["'](?:,\s*["'][\w -]+["']:|})|["'`]*[ \t]*(?:\Z|[\r\n<\[])""")
 
 _Span = tuple[int, int]
 
@@ -29,7 +32,21 @@ class Recognised(NamedTuple):
     has_context: bool
     answers: list[str]
     """Those that the prompt holds, in its order."""
+    is_order_clear: bool
+    spans: list[_Span]
+    """Where each of its texts first stands, tiny ones apart."""
     end: int
+
+    def rank(self) -> tuple[int, ...]:
+        covered = sum(end - start for start, end in self.spans)
+        return len(self.answers) + self.has_context, self.has_context, self.end, covered
+
+    def is_part_of(self, other: "Recognised") -> bool:
+        """As "Solve riddle 1" is of "Solve riddle 12"."""
+        return bool(set(self.spans) - set(other.spans)) and all(
+            any(low <= start and end <= high for low, high in other.spans)
+            for start, end in self.spans
+        )
 
 
 class Recogniser:
@@ -51,19 +68,32 @@ class Recogniser:
         candidates = {index for text, own in self._short.items() if text in prompt for index in own}
         for start in range(0, len(prompt), _STRIDE):
             candidates.update(self._by_piece.get(prompt[start : start + _PIECE], ()))
-        matches = [_match(self._comparisons[index], prompt) for index in sorted(candidates)]
-        # Worked examples come before the case that is to be judged, so the last one counts.
-        best, is_ambiguous = max(
-            matches,
-            key=lambda it: (len(it[0].answers) + it[0].has_context, it[0].has_context, it[0].end),
-            default=(None, False),
-        )
-        if best and is_ambiguous:
+        tried = (_match(self._comparisons[index], prompt) for index in sorted(candidates))
+        matches = [each for each in tried if each.has_context or each.spans]
+        matches = [each for each in matches if not any(map(each.is_part_of, matches))]
+        if not matches:
+            return None
+        best = max(matches, key=Recognised.rank)
+        # Worked examples come before the case that is to be judged, even if that is not whole.
+        while later := [it for it in matches if it.spans and max(it.spans)[0] >= best.end]:
+            best = max(later, key=Recognised.rank)
+        for other in matches if best.answers else ():
+            if other.rank() == best.rank() and _best_first(other) != _best_first(best):
+                raise InputError(
+                    f"The prompt fits comparisons {best.comparison.id} and {other.comparison.id} "
+                    "alike. Show the context and both answers, or serve a study with just one."
+                )
+        if not best.is_order_clear:
             raise InputError(
                 f"The order of the answers of comparison {best.comparison.id} is unclear, as one "
                 "stands on both sides of the other. Show each once, on lines of its own."
             )
-        return best if best and best.end else None
+        return best
+
+
+def _best_first(found: Recognised) -> tuple[str, str]:
+    answers = found.comparison.answer_a, found.comparison.answer_b
+    return answers if found.comparison.gold is Choice.A else answers[::-1]
 
 
 def _request_in(comparison: Comparison) -> str:
@@ -77,53 +107,54 @@ def _spellings(text: str) -> list[str]:
         return [f"<{QUOTE_TAG}>\n{text}\n</{QUOTE_TAG}>"]
     text = text.strip()
     in_json = (json.dumps(text, ensure_ascii=flag)[1:-1] for flag in (False, True))
-    return list(dict.fromkeys((text, *in_json, html.escape(text))))
+    in_xml = html.escape(text, quote=False)
+    as_jinja_does = in_xml.replace('"', "&#34;").replace("'", "&#39;")
+    return list(dict.fromkeys((text, *in_json, html.escape(text), in_xml, as_jinja_does)))
 
 
-def _match(comparison: Comparison, prompt: str) -> tuple[Recognised, bool]:
+def _match(comparison: Comparison, prompt: str) -> Recognised:
     texts = [_request_in(comparison), comparison.answer_a, comparison.answer_b]
+    if is_one_answer := texts[1].strip() == texts[2].strip():
+        texts[2] = texts[1]
     earlier_turns = () if isinstance(comparison.context, str) else comparison.context[:-1]
     texts += [turn.content for turn in earlier_turns]
     places: dict[int, list[_Span]] = {}
     # The longest first, so that a text which another one quotes is not found inside it.
-    for which in sorted(range(len(texts)), key=lambda which: -len(texts[which])):
-        taken = [spans[0] for spans in places.values()]
+    for which in sorted(range(len(texts)), key=lambda which: -len(texts[which].strip())):
+        taken: list[_Span] = []
+        for other, spans in places.items():
+            if texts[other].strip() == texts[which].strip():
+                del spans[1:]
+            taken += spans
         if spans := _free_places(texts[which], prompt, taken):
             places[which] = spans
     shown = sorted((which for which in (1, 2) if which in places), key=lambda it: places[it][0])
-    is_ambiguous = (
-        len(shown) == 2
-        and texts[1] != texts[2]
-        and any(
-            start > places[shown[1]][0][0] and end - start < _SHORT
-            for start, end in places[shown[0]]
-        )
+    return Recognised(
+        comparison,
+        has_context=0 in places,
+        answers=[texts[which] for which in shown],
+        is_order_clear=is_one_answer or shown == sorted(shown, key=lambda it: places[it][-1]),
+        spans=[own[0] for own in places.values() if own[0][1] - own[0][0] >= _TINY],
+        end=max((own[-1][1] for own in places.values()), default=0),
     )
-    end = max((places[which][0][1] for which in (0, 1, 2) if which in places), default=0)
-    return Recognised(comparison, 0 in places, [texts[it] for it in shown], end), is_ambiguous
 
 
 def _free_places(text: str, prompt: str, taken: list[_Span]) -> list[_Span]:
-    free = [
+    free = sorted(
         (start, end)
         for spelling in _spellings(text)
         for start, end in _places(spelling, prompt)
         if all(end <= other[0] or start >= other[1] for other in taken)
-    ]
+    )
     if len(text.strip()) >= _SHORT:
-        return sorted(free)
+        return free
     # "4" or "Yes" can be anywhere in a prompt. It is an answer where it stands by itself.
     apart = [
         (start, end)
-        for start, end in sorted(free)
-        if _OPENS.search(prompt[max(0, start - 8) : start]) and _CLOSES.match(prompt, end)
+        for start, end in free
+        if _OPENS.search(prompt, max(0, start - 16), start) and _CLOSES.match(prompt, end)
     ]
-    on_own_line = [
-        (start, end)
-        for start, end in apart
-        if prompt[start - 1 : start] in "\n" and prompt[end : end + 1] in "\r\n"
-    ]
-    return on_own_line or apart or (free if len(free) == 1 and len(text) >= _STRIDE else [])
+    return apart or (free if len(free) == 1 and len(text.strip()) >= _TINY else [])
 
 
 def _places(text: str, prompt: str) -> Iterator[_Span]:

@@ -15,7 +15,7 @@ from judgetape.protocols.protocol import load_protocol
 from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Answer, Question, TextIdentity, answer
 from judgetape.simulation.notes import find_records
 from judgetape.study.design import Design
-from judgetape.testing.server.forms import Form, form_of
+from judgetape.testing.server.forms import form_of
 from judgetape.testing.server.recognise import Recogniser
 
 DEFAULT_FORMAT = "{explanation} [[{verdict}]]"
@@ -62,13 +62,11 @@ class Responder:
             inputs = {"context": ""} if found.has_context else {}
             inputs.update(zip(("first", "second"), found.answers, strict=False))
         can_decide = bool(records) or "second" in inputs
-        if "schema" in wanted:
-            form = form_of(wanted["schema"], self._words)
-        elif can_decide:
-            form = Form(load_protocol("standard").stages[0].schema, "verdict", self._words)
-        else:
-            form = Form(_NOTES_SCHEMA, None, {})
-        decides = form.verdict_property is not None
+        own_schema = load_protocol("standard").stages[0].schema if can_decide else _NOTES_SCHEMA
+        form = form_of(wanted.get("schema", own_schema), self._words)
+        if can_decide and "schema" not in wanted:
+            form.words["verdict"] = self._words
+        decides = bool(form.words)
         # Only a schema can ask for criteria from the context alone.
         has_material = records or "first" in inputs or (inputs and "schema" in wanted)
         if not has_material or (decides and not can_decide):
@@ -84,6 +82,11 @@ class Responder:
         question = Question(comparison, identity, form.schema, decides, inputs | records)
         text, tokens = answer(judge.model, judge.seed, [question])[0]
         reply = form.in_callers_terms(msgspec.json.decode(text))
+        if decides and "schema" not in wanted and not records:
+            # Nothing tells a request for a verdict from one for a lock's record, so it gets both.
+            writing = Question(comparison, identity, _NOTES_SCHEMA, False, inputs)
+            record = msgspec.json.decode(answer(judge.model, judge.seed, [writing])[0].text)
+            reply["explanation"] = f"{record['notes']}. {reply['explanation']}"
         if wanted.get("type", "text") != "text":
             return Answer(msgspec.json.encode(reply).decode(), tokens)
         if not decides:
