@@ -46,6 +46,15 @@ def invalid_as_tie(patch):
     patch.setattr(trace, "read_reply", lenient)
 
 
+def invalid_as_tie_behind_a_lock(patch):
+    def lenient(protocol, sources, readings, attempts):
+        ending = step.step(protocol, sources, readings, attempts)
+        has_decided = protocol.is_locked and protocol.stages[-1].name in readings
+        return step.Reading("ok", "", ending.verdict or Position.TIE) if has_decided else ending
+
+    patch.setattr(trace, "step", lenient)
+
+
 def pointwise_shared(patch):
     def of_either_order(cassette, key, entries_of=trace.Cassette.entries_of):
         return [*entries_of(cassette, key._replace(order="AB")), *entries_of(cassette, key)]
@@ -62,6 +71,20 @@ def judgments_resampled(patch):
         return interval(np.concatenate([np.floor(values), np.ceil(values)]), seed)
 
     patch.setattr(analyze, "bootstrap_interval", over_judgments)
+
+
+def comparisons_counted_twice(patch):
+    real = analyze.bootstrap_interval
+    patch.setattr(analyze, "bootstrap_interval", lambda values, seed: real(values.repeat(2), seed))
+
+
+def paired_by_rank(patch):
+    def sorting(*given, real=analyze.score_cell):
+        cell = real(*given)
+        cell.scores["agreement"].sort()
+        return cell
+
+    patch.setattr(analyze, "score_cell", sorting)
 
 
 def unpaired(patch):
@@ -82,6 +105,9 @@ def unpaired(patch):
         (invalid_as_tie, "This points to an invalid reply that is counted as a tie"),
         (pointwise_shared, "This points to calls that are shared between orders"),
         (judgments_resampled, "This points to resampling judgments in place of comparisons"),
+        (invalid_as_tie_behind_a_lock, "This points to an invalid reply that is counted as a tie"),
+        (comparisons_counted_twice, "This points to resampling judgments in place of comparisons"),
+        (paired_by_rank, "This points to an unpaired contrast"),
         (unpaired, "This points to an unpaired contrast"),
     ],
 )
@@ -92,7 +118,7 @@ def test_a_planted_bug_is_found(cli, tmp_path, monkeypatch, plant, diagnosis):
 
 
 def test_the_built_in_protocols_pass(cli):
-    assert "All 10 checks passed" in cli("selfcheck").stdout
+    assert "All 12 checks passed" in cli("selfcheck").stdout
 
 
 def test_a_users_protocol_passes_with_no_key_and_no_call(cli, provider, tmp_path):
@@ -100,6 +126,13 @@ def test_a_users_protocol_passes_with_no_key_and_no_call(cli, provider, tmp_path
     cli("selfcheck", write_study(tmp_path, provider.judge(), protocols=["mine.toml"]))
     assert provider.requests == []
     assert not (tmp_path / "cassette").exists()
+
+
+def test_a_protocol_that_cannot_be_simulated_is_no_failed_check(cli, provider, tmp_path):
+    scoring = MINE.replace('notes = { type = "string" }', 'score = { type = "integer" }')
+    (tmp_path / "mine.toml").write_text(scoring)
+    study = write_study(tmp_path, provider.judge(), protocols=["mine.toml"])
+    assert "no place for any" in cli("selfcheck", study, exit_code=2).stderr
 
 
 def test_a_protocol_that_forgets_an_answer_fails(cli, tmp_path):

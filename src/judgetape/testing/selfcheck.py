@@ -10,19 +10,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import msgspec
 from msgspec import structs
 
-from judgetape.analysis.results import Results
+from judgetape.analysis.results import Contrast, Estimate, Results
 from judgetape.cassettes.recording import Response
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.errors import JudgetapeError
 from judgetape.core.seed import DEFAULT_SEED
-from judgetape.core.verdict import Choice, Outcome
+from judgetape.core.verdict import ORDERS, Choice, Outcome
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.simulated import Asked, SimulatedJudge
 from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
-from judgetape.simulation.parameters import load_judge_model
+from judgetape.simulation.judge import check_protocol
+from judgetape.simulation.parameters import JudgeModel, load_judge_model
 from judgetape.study.design import Design
 from judgetape.study.study import Study
 from judgetape.study.trace import Trace
@@ -59,19 +61,25 @@ def _problems(check: Callable[["_Bench"], Iterator[str]], bench: "_Bench") -> li
         return [str(error)]
 
 
-class _Unusable(SimulatedJudge):
-    """Every reply holds the word "tie", and none may be taken for one."""
+_Script = Callable[[int, Asked, Reply], Reply]
+"""From a comparison's number, a call and an oracle's reply to it, to the reply that is given."""
+
+
+class _Scripted(SimulatedJudge):
+    def __init__(self, bench: "_Bench", script: _Script) -> None:
+        super().__init__("known", JudgeModel(), DEFAULT_SEED, bench.protocols)
+        self._comparisons = bench.comparisons
+        self._script = script
 
     def respond(self, wave: Sequence[Asked]) -> list[Response]:
-        kinds: list[tuple[Outcome, str]] = [
-            ("truncated", '{"explanation": "", "verdict": "tie"}'),
-            ("refused", "tie"),
-            ("ok", "It could be a tie."),
-        ]
         replies = (
-            Reply(*kinds[index % 3], SIMULATED_MODEL, refusal="No.") for index in range(len(wave))
+            self._script(self._comparisons.index(asked.comparison), asked, self.read(response))
+            for asked, response in zip(wave, super().respond(wave), strict=True)
         )
-        return [Response(200, self.api.reply_body(reply, "simulated")) for reply in replies]
+        return [
+            Response(400 if each.outcome == "rejected" else 200, self.api.reply_body(each, "known"))
+            for each in replies
+        ]
 
 
 class _Bench:
@@ -81,26 +89,31 @@ class _Bench:
         own = design.protocols if design else list(map(load_protocol, BUILT_IN_PROTOCOLS))
         by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *own)}
         self.protocols: list[Protocol] = list(by_name.values())
+        for protocol in self.protocols:
+            # One that cannot be simulated is bad input, not ten failed checks.
+            check_protocol(protocol)
         # Padded with synthetic ones, since a small study would have no intervals to check.
         given = design.pilot(COMPARISONS).comparisons if design else ()
         padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
         self.comparisons = list(map(_marked, (*given, *padding)))
 
     def run(
-        self,
-        table: dict[str, object],
-        comparisons: Sequence[Comparison] | None = None,
-        kind: type[SimulatedJudge] = SimulatedJudge,
+        self, judge: dict[str, object] | _Script, comparisons: Sequence[Comparison] | None = None
     ) -> tuple[Study, Results]:
+        """`judge` is a simulated judge's parameters, or a script."""
         self._runs += 1
         place = self._folder / str(self._runs)
-        model = load_judge_model(table, self._folder, "selfcheck")
+        if isinstance(judge, dict):
+            model = load_judge_model(judge, self._folder, "selfcheck")
+            known = SimulatedJudge("known", model, DEFAULT_SEED, self.protocols)
+        else:
+            known = _Scripted(self, judge)
         study = Study(
             path=place / "study.toml",
             data=(),
             comparisons=comparisons or self.comparisons,
             protocols=self.protocols,
-            judges=[kind("known", model, DEFAULT_SEED, self.protocols)],
+            judges=[known],
             labeller=None,
             cassette=place / "cassette",
             baseline=place / "baseline.json",
@@ -119,6 +132,20 @@ class _Bench:
     @cached_property
     def always_first(self) -> Results:
         return self.run({"position_bias": 1000})[1]
+
+    @cached_property
+    def hand_worked(self) -> Results:
+        """Of the 40, structured is right on the first 20, and every other on the last 24."""
+
+        def script(number: int, asked: Asked, reply: Reply) -> Reply:
+            if asked.call.stage.decides:
+                is_right = number < 20 if asked.key.protocol == "structured" else number >= 16
+                gold_leads = asked.key.order[0] == asked.comparison.gold.value
+                verdict = {"verdict": "A" if gold_leads == is_right else "B"}
+                reply.text = msgspec.json.encode(msgspec.json.decode(reply.text) | verdict).decode()
+            return reply
+
+        return self.run(script)[1]
 
     @cached_property
     def traces(self) -> list[Trace]:
@@ -158,11 +185,23 @@ def _always_tie(bench: _Bench) -> Iterator[str]:
 
 
 def _never_usable(bench: _Bench) -> Iterator[str]:
-    results = bench.run({}, kind=_Unusable)[1]
-    yield from bench.expect(results, invalid_rate=1)
+    stages = {protocol.name: protocol.stages for protocol in bench.protocols}
+    outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
+
+    def script(number: int, asked: Asked, reply: Reply) -> Reply:
+        """Spoil one call of each comparison: each kind of fault at each stage, in either order."""
+        own, outcome = stages[asked.key.protocol], outcomes[number % 4]
+        is_spoilt = asked.call.stage is own[-1 - number // 4 % len(own)]
+        if not is_spoilt or asked.key.order != ORDERS[number // 20]:
+            return reply
+        text = reply.text if outcome == "truncated" else "It could be a tie."
+        return Reply(outcome, text, SIMULATED_MODEL, refusal="No.")
+
+    results = bench.run(script)[1]
+    yield from bench.expect(results, invalid_rate=0.5)
     for protocol in bench.protocols:
         if results.estimate("known", protocol.name).value is not None:
-            yield f"{protocol.name}: there is an agreement, but no verdict to base it on"
+            yield f"{protocol.name}: there is an agreement, but no comparison has two verdicts"
 
 
 def _lossless_lock(bench: _Bench) -> Iterator[str]:
@@ -178,6 +217,25 @@ def _resampling(bench: _Bench) -> Iterator[str]:
         row = bench.always_first.estimate("known", protocol.name)
         if row.n != COMPARISONS or row.low is None or row.low != row.high:
             yield f"{protocol.name}: the interval is [{row.low}, {row.high}], with n = {row.n}"
+
+
+def _known_interval(bench: _Bench) -> Iterator[str]:
+    # A binomial of 40 at one half has its 2.5th and 97.5th percentiles at 14 and 26.
+    return _unless_near(bench.hand_worked.estimate("known", "structured"), 0.5, 0.35, 0.65)
+
+
+def _known_contrast(bench: _Bench) -> Iterator[str]:
+    # The differences are -1 on 16, 0 on 4 and +1 on 20: 0.1, with a standard error of 0.149.
+    for protocol in bench.protocols[1:]:
+        row = bench.hand_worked.contrast("known", protocol.name, "structured")
+        yield from _unless_near(row, 0.1, -0.2, 0.4)
+
+
+def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
+    """Resampling may move an interval's end by one comparison."""
+    pairs = zip((row.value, row.low, row.high), expected, strict=True)
+    if any(got is None or abs(got - known) > 1.1 / COMPARISONS for got, known in pairs):
+        yield f"{row.protocol}: it is {row.value} [{row.low}, {row.high}]"
 
 
 def _relabelling(bench: _Bench) -> Iterator[str]:
@@ -250,7 +308,7 @@ _CHECKS: tuple[tuple[str, str, Callable[[_Bench], Iterator[str]]], ...] = (
         _always_tie,
     ),
     (
-        "Truncated, refused and unreadable replies give no verdict",
+        "Truncated, refused, rejected and unreadable calls give no verdict",
         "an invalid reply that is counted as a tie or a verdict",
         _never_usable,
     ),
@@ -263,6 +321,16 @@ _CHECKS: tuple[tuple[str, str, Callable[[_Bench], Iterator[str]]], ...] = (
         "Where every comparison scores alike, the interval has no width",
         "resampling judgments in place of comparisons",
         _resampling,
+    ),
+    (
+        "Right on 20 comparisons of 40 is 50% [35, 65]",
+        "resampling judgments in place of comparisons, if only the interval is off",
+        _known_interval,
+    ),
+    (
+        "Gaining 20 comparisons of 40 and losing 16 is +10 points [-20, +40]",
+        "an unpaired contrast if only the interval is off, or one taken the wrong way round",
+        _known_contrast,
     ),
     (
         "Swapping every comparison's answers and label changes nothing",
