@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from judgetape import Study, analyze
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
-from judgetape.report.document import figures
+from judgetape.report.document import Report, figures
 from judgetape.report.flow_figure import layers_of
 from judgetape.report.sheet_formats import latex, markdown
 from judgetape.report.sheets import Sheet
@@ -102,3 +102,21 @@ def test_a_study_has_every_figure_and_the_rationale_s_is_marked(tmp_path_factory
     assert {"flow", "contrasts-by-dataset", "rationale-contrasts", "tokens"} <= drawn.keys()
     assert "model-labelled" in drawn["rationale"].get_supxlabel()
     assert "model-labelled" not in drawn["agreement"].get_supxlabel()
+
+
+@pytest.mark.parametrize(("rule", "mark"), [("exclude", "up to 3 of 4"), ("wrong", "as wrong")])
+def test_figures_and_tables_say_what_became_of_invalid_verdicts(tmp_path, rule, mark):
+    table = write_table(tmp_path / "t.csv", {("j", "standard"): ["AA", "A-", "--", "-B"]})
+    report = Report.of(analyze(table, invalid=rule))
+    assert mark in report.figures()["agreement"].get_supxlabel()
+    assert mark in latex(report.sheets["agreement"])
+
+
+def test_flips_stand_beside_order_inconsistency(tmp_path):
+    study = write_study(tmp_path, SIMULATED, pairs(2), protocols=["standard"], repeats=2)
+    panels = figures(Study.load(study).record(progress=False))["repeats"].axes
+    assert [axes.get_title().split(" (")[0] for axes in panels if axes.axison] == [
+        "Same-order flips",
+        "Order inconsistency",
+        "Excess inconsistency",
+    ]

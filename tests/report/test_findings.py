@@ -68,3 +68,22 @@ def test_position_bias_is_found_and_ties_do_not_pass_for_it(tmp_path):
     biased = found["Where the answer shown first wins more than half of the time"]
     assert list(biased) == ["first"]
     assert "Under 1 protocol: 75.0% [" in biased["first"]
+
+
+def test_a_bias_toward_the_second_answer_is_found_too(tmp_path):
+    cells = {("second", "p"): ["BA", "AA"] * 20, ("ties", "p"): ["tt", "AA"] * 20}
+    found, _ = worded(tmp_path, cells)
+    biased = found["Where the answer shown second wins more than half of the time"]
+    assert list(biased) == ["second"] and "the first wins 25.0% [" in biased["second"]
+    failing = write_table(tmp_path / "t.csv", {("j", "p"): ["--", "AA"] * 20})
+    assert "second" not in str(findings_of(analyze(failing, invalid="wrong")))
+
+
+def test_a_sentence_says_when_it_rests_on_part_of_the_comparisons(tmp_path):
+    cells = {("j", "standard"): RIGHT_ON_62, ("j", "lock"): RIGHT_ON_50[:60] + ["-A"] * 40}
+    found, _ = worded(tmp_path, cells)
+    part = "(on only 60 of 100 comparisons)"
+    assert found["Against standard, lock lowers agreement."]["j"].endswith(f"points {part}.")
+    assert found["How often the verdict is the gold label"]["j"].endswith(
+        f"under standard to 83.3% [73.3, 91.7] under lock {part}."
+    )

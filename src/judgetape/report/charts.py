@@ -1,6 +1,6 @@
 """Which numbers a report sets side by side. The page, the figures and the tables all draw these."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -97,7 +97,20 @@ def marks_of(results: Results, simulated: bool, model_labelled: bool = False) ->
         *([SIMULATED_WARNING] if simulated else []),
         *([_MODEL_LABELLED] if model_labelled else []),
         *results.origin_notes,
+        *_invalid_marks(results),
     ]
+
+
+def _invalid_marks(results: Results) -> Iterator[str]:
+    cells = [row for row in results.validity_rows if row.dataset == POOLED]
+    if results.invalid == "wrong" and any(row.invalid_judgments for row in cells):
+        yield "An invalid verdict counts as wrong."
+    if partial := [row for row in cells if row.left_out]:
+        worst = max(partial, key=lambda row: row.left_out / row.comparisons)
+        yield (
+            "Rates leave out comparisons that lack a valid verdict: up to "
+            f"{worst.left_out:,} of {worst.comparisons:,} for one judge and protocol."
+        )
 
 
 def _by_protocol(row: Row) -> tuple[str, str]:
@@ -168,14 +181,15 @@ def charts_of(results: Results) -> dict[str, Chart]:
         ("first_position_rate", "tie_rate") if has_ties else ("first_position_rate",),
         estimates,
     )
-    add(
-        "repeats",
-        "Sampling noise",
-        "A same-order flip is a change of verdict when the same judgment is made again. The excess "
-        "is the order inconsistency beyond that.",
-        metrics.REPEATS,
-        estimates,
-    )
+    if any(row.metric in metrics.REPEATS for row in estimates):
+        add(
+            "repeats",
+            "Sampling noise",
+            "A same-order flip is a change of verdict when the same judgment is made again. The "
+            "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
+            ("repeat_flip_rate", "inconsistency", "excess_inconsistency"),
+            estimates,
+        )
     add(
         "cost",
         "Cost of a judgment",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -131,16 +131,16 @@ class Report:
             for suffix, write in FORMATS.items()
         }
         pictures = {
-            folder / f"{name}.{suffix}": figure
+            figure: [folder / f"{name}.{suffix}" for suffix in _FIGURE_FORMATS]
             for name, figure in self.figures().items()
-            for suffix in _FIGURE_FORMATS
         }
-        self._guard([*texts, *pictures])
+        paths = sorted(chain(texts, *pictures.values()))
+        self._guard(paths)
         for path, text in texts.items():
             write_text(path, text)
-        for path, figure in pictures.items():
-            save_figure(figure, path)
-        return sorted([*texts, *pictures])
+        for figure, own in pictures.items():
+            save_figure(figure, *own)
+        return paths
 
     def _guard(self, paths: Iterable[Path]) -> None:
         for path in paths:

@@ -15,6 +15,8 @@ from judgetape.report.terminal import one_line
 _UNCLEAR = "shows no clear difference in"
 _VERBS = {"lower": "lowers", "higher": "raises"}
 _NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
+_NOTABLE_LOSS = 0.05
+"""A sentence says so if more than this share of its comparisons was left out."""
 
 
 class Sentence(NamedTuple):
@@ -104,13 +106,19 @@ def _contrast(rows: Sequence[Contrast]) -> Finding:
     details: dict[str, list[Sentence]] = defaultdict(list)
     for row in worded:
         change = f"is {way}" if (way := _direction(row)) else "shows no clear change"
-        text = f"{row.metric.capitalize()} {change}: {interval_text(row)} points."
+        text = f"{row.metric.capitalize()} {change}: {interval_text(row)} points{_basis(row)}."
         details[one_line(judge_name(row))].append(Sentence(text, bool(way)))
     return Finding(one_line(f"Against {rows[0].reference}, {rows[0].protocol} {said}."), details)
 
 
 def _level(row: Row) -> str:
-    return f"{interval_text(row).replace(' ', '% ', 1)} under {one_line(row.protocol)}"
+    return f"{interval_text(row).replace(' ', '% ', 1)} under {one_line(row.protocol)}{_basis(row)}"
+
+
+def _basis(row: Row) -> str:
+    judged = row.n + row.left_out
+    is_partial = row.left_out > _NOTABLE_LOSS * judged
+    return f" (on only {row.n:,} of {judged:,} comparisons)" if is_partial else ""
 
 
 def _extremes(rows: Sequence[Row]) -> str:
@@ -136,11 +144,20 @@ def _levels(rows: Sequence[Estimate]) -> Iterator[Finding]:
 
 
 def _position(rows: Sequence[Estimate]) -> Iterator[Finding]:
-    # Ties pull this rate down, so only a rate above one half shows a preference.
+    # The second answer wins only what is left after ties and invalid verdicts.
+    undecided: dict[tuple[str, str], float] = defaultdict(float)
+    for row in rows:
+        if row.metric in ("tie_rate", "invalid_rate"):
+            undecided[row.judge, row.protocol] += row.high or 0
     rates = [row for row in rows if row.metric == "first_position_rate" and _has_width(row)]
-    details = {
-        judge: [Sentence(f"Under {counted(len(own), 'protocol')}: {_extremes(own)}.")]
-        for judge, own in _by_judge([row for row in rates if (row.low or 0) > 0.5]).items()
-    }
-    if details:
-        yield Finding("Where the answer shown first wins more than half of the time", details)
+    first = [row for row in rates if (row.low or 0) > 0.5]
+    second = [row for row in rates if (row.high or 0) + undecided[row.judge, row.protocol] < 0.5]
+    for place, biased, lead in (("first", first, ":"), ("second", second, ", the first wins")):
+        details = {
+            judge: [Sentence(f"Under {counted(len(own), 'protocol')}{lead} {_extremes(own)}.")]
+            for judge, own in _by_judge(biased).items()
+        }
+        if details:
+            yield Finding(
+                f"Where the answer shown {place} wins more than half of the time", details
+            )

@@ -74,7 +74,11 @@ def figure_bytes(figure: Figure, file_format: str) -> bytes:
     return stream.getvalue()
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    content = figure_bytes(figure, figure_format(path))
-    with replacing(path) as stream:
-        stream.write(content)
+def save_figure(figure: Figure, *paths: Path) -> None:
+    """The layout is worked out for the first file, and kept for the others."""
+    for path in paths:
+        content = figure_bytes(figure, figure_format(path))
+        with replacing(path) as stream:
+            stream.write(content)
+        with matplotlib.style.context("default"):
+            figure.set_layout_engine(None)

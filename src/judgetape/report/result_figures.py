@@ -58,6 +58,8 @@ def forest_figure(chart: Chart, colours: Colours) -> Figure:
         panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06})
         for axes, metric in zip(panels.flat, chart.metrics, strict=False):
             _forest(axes, chart, metric, entries, colours)
+        for axes in panels.flat[len(chart.metrics) :]:
+            axes.set_axis_off()
         for axes in panels[:, 0]:
             _label(axes, entries)
         add_notes(figure, notes)

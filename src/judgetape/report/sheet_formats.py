@@ -71,7 +71,9 @@ def latex(sheet: Sheet) -> str:
         rf"\label{{tab:{sheet.name}}}"
     )
     names = list(map(_latex_text, sheet.header))
+    size = r"\small"
     if width > _MOST_PLAIN_COLUMNS:
+        size += r"\setlength{\tabcolsep}{3pt}"
         names = [r"\shortstack[r]{" + name.replace(" ", r"\\") + "}" for name in names]
     head = [r"\toprule", " & ".join(names) + r" \\", r"\midrule"]
     body = [
@@ -83,14 +85,14 @@ def latex(sheet: Sheet) -> str:
     if len(body) > _MOST_LINES_IN_A_FLOAT:
         lines = [
             r"% Needs \usepackage{booktabs,longtable}",
-            rf"\begin{{longtable}}{columns}",
+            *("{" + size, rf"\begin{{longtable}}{columns}"),
             *(caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"),
-            *(*body, r"\bottomrule", r"\end{longtable}"),
+            *(*body, r"\bottomrule", r"\end{longtable}", "}"),
         ]
     else:
         lines = [
             r"% Needs \usepackage{booktabs}",
-            *(r"\begin{table}", r"\centering\small", caption, rf"\begin{{tabular}}{columns}"),
+            *(r"\begin{table}", r"\centering" + size, caption, rf"\begin{{tabular}}{columns}"),
             *(*head, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"),
         ]
     return "\n".join(lines) + "\n"
