@@ -3,6 +3,7 @@ import json
 import pytest
 
 from judgetape.simulation.parameters import model_from
+from tests.support.reports import write_table
 
 TRUTH = {"label_noise": 0.4, "taste": 0.6, "noise": 0.3, "omission": 0.25, "flattening": 0.4}
 FIXED = [
@@ -36,6 +37,9 @@ def test_ranges_hold_a_known_judge_and_the_preset_runs_in_a_study(cli, tmp_path)
     assert model_from(preset, {}).base.omission == spreads["omission"]["value"]
     study.write_text(head + 'preset = "fit.toml"\n')
     assert "SIMULATED" in cli("record", study).stdout
+    assert "The text and labels of 600 comparisons are synthetic." in found["notes"]
+    assert "preset of the study" in cli("calibrate", study, "-o", preset, exit_code=2).stderr
+    assert "600 comparisons are synthetic" in cli("power", study).stdout
 
 
 def test_gpt_4_s_real_verdicts(cli, shared):
@@ -81,3 +85,10 @@ def test_a_study_is_never_overwritten_by_a_preset(cli, tmp_path):
     study = tmp_path / "study.toml"
     study.write_text('data = ["pairs.jsonl"]\n')
     assert "is not a preset" in cli("calibrate", study, "-o", study, exit_code=2).stderr
+
+
+def test_it_says_which_comparisons_it_had_to_leave_out(cli, tmp_path):
+    cells = {("j", "standard"): ["AA", "AA", "AB", "-A"] * 10, ("j", "structured"): ["--"] * 40}
+    fitted = cli("calibrate", write_table(tmp_path / "t.csv", cells), *QUICK, "--json")
+    (note, *_) = json.loads(fitted.stdout)["notes"]
+    assert note.endswith("10 of 40 under standard, 40 of 40 under structured.")

@@ -10,6 +10,7 @@ import pytest
 
 from judgetape.analysis.reported import REPORTED
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
+from judgetape.report.laboratory_plots import simulation_figure
 from judgetape.simulation import tally
 from judgetape.simulation.shapley import shapley_values
 from judgetape.simulation.sweep import simulate
@@ -187,3 +188,11 @@ def test_tables_fit_the_terminal_and_plots_are_written(cli, tmp_path, options, s
 )
 def test_bad_options_name_the_cause(cli, options, message):
     assert message in cli("simulate", *options.split(), exit_code=2).stderr
+
+
+def test_heat_maps_show_every_protocol_and_only_the_values_tried():
+    protocols = ["structured", "evidence-lock", "revisable-lock"]
+    grid = simulate(vary={"omission": [0, 1], "noise": [0.5]}, protocols=protocols, n=30)
+    panels = simulation_figure(grid).axes
+    assert {axes.get_title() for axes in panels} - {""} == set(protocols)
+    assert [label.get_text() for label in panels[0].get_yticklabels()] == ["0.5"]

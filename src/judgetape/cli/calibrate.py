@@ -59,13 +59,13 @@ def command(
     from judgetape.simulation.workers import Workers
 
     if preset:
-        _check_output(preset)
+        _check_output(preset, source)
     flows = {name: load_flows(like)[0] for name, like in likenesses.items()}
     if laboratory.is_study(source) or not holds_targets(source):
         results, own = laboratory.recorded(source, verdicts)
-        estimates = results.estimate_rows
+        estimates, origins = results.estimate_rows, results.origin_notes
     else:
-        estimates, own = read_targets(source), []
+        estimates, own, origins = read_targets(source), [], []
     calibration = calibrate(
         estimates,
         protocols=own,
@@ -74,6 +74,7 @@ def command(
         workers=Workers(workers, scheduler, laboratory.show_progress),
         **{name: value for name, value in options.items() if value is not None},
     )
+    calibration.notes.extend(origins)
     click.echo(calibration.to_json().encode() if as_json else calibration_text(calibration))
     if not calibration.fits:
         raise CheckFailed(f"Nothing fits{f', so {preset} was not written' if preset else ''}.")
@@ -82,9 +83,11 @@ def command(
         click.echo(f"Wrote {preset}. Use it as `preset` in a study, or with --preset.", err=True)
 
 
-def _check_output(path: Path) -> None:
+def _check_output(path: Path, source: Path) -> None:
     """Studies and protocols are TOML too, and none may be lost to a slip of -o."""
+    from judgetape.core.settings import read_toml
     from judgetape.simulation.parameters import load_preset
+    from judgetape.study.study import Study
 
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: a preset's name must end in .toml.")
@@ -93,3 +96,8 @@ def _check_output(path: Path) -> None:
             load_preset(str(path), Path(), "-o")
         except InputError:
             raise InputError(f"{path}: exists, and is not a preset. Choose another -o.") from None
+        if laboratory.is_study(source):
+            study = Study.load(source).path
+            used = (judge.get("preset", "") for judge in read_toml(study)["judges"].values())
+            if path.resolve() in {(study.parent / name).resolve() for name in used}:
+                raise InputError(f"{path}: is a preset of the study being read. Choose another -o.")

@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
+from judgetape.core.text import counted
 from judgetape.report.plotting import DIVERGING, MARKERS, MUTED, PALETTE, SEQUENTIAL, styled
+from judgetape.report.result_figures import add_notes
 from judgetape.report.terminal import one_line
 from judgetape.simulation.parameters import LOSSES
 from judgetape.simulation.power import PowerPlan, Size, power_at
@@ -17,6 +19,7 @@ from judgetape.simulation.tally import HEADLINE
 
 _WIDTH = 9
 _MOST_MARKERS = 15
+_MOST_TICKS = 6
 _TITLES = {"agreement": "Agreement with the human label", "inconsistency": "Order inconsistency"}
 
 
@@ -36,7 +39,7 @@ def simulation_figure(simulation: Simulation) -> Figure:
             figure = _points(_percent(simulation.estimates))
         size = simulation.design.size(POOLED)
         notes = "".join(f"\n{one_line(note)}" for note in simulation.notes)
-        figure.suptitle(f"Simulated judge, {size:,} comparisons{notes}", wrap=True)
+        figure.suptitle(f"Simulated judge, {counted(size, 'comparison')}{notes}", wrap=True)
     return figure
 
 
@@ -74,9 +77,10 @@ def _points(rows: pd.DataFrame) -> Figure:
 
 
 def _heat_maps(simulation: Simulation, varied: Sequence[str]) -> Figure:
-    """Each protocol's difference from the reference or, with no reference, its own figures."""
+    """Each protocol's difference from a reference that all have, or else its own figures."""
     rows = _percent(simulation.contrasts)
-    reference = None if rows.empty else rows.reference.iloc[0]
+    counts = rows.groupby("reference").protocol.nunique()
+    reference = next(iter(counts.index[counts == len(simulation.design.flows) - 1]), None)
     rows = rows[rows.reference == reference] if reference else _percent(simulation.estimates)
     protocols = rows.protocol.unique()
     figure = Figure((_WIDTH, 0.8 + 2.6 * len(protocols)))
@@ -89,7 +93,10 @@ def _heat_maps(simulation: Simulation, varied: Sequence[str]) -> Figure:
         colors = DIVERGING + "_r" * (metric == "inconsistency") if reference else SEQUENTIAL
         for axes, protocol in zip(column, protocols, strict=True):
             cells = own[own.protocol == protocol].pivot_table("value", varied[1], varied[0])
-            mesh = axes.pcolormesh(cells.columns, cells.index, cells, cmap=colors, rasterized=True)
+            mesh = axes.pcolormesh(cells, cmap=colors, rasterized=True)
+            for axis, values in ((axes.xaxis, cells.columns), (axes.yaxis, cells.index)):
+                places = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))
+                axis.set_ticks(places + 0.5, [f"{value:.3g}" for value in values[places]])
             mesh.set_clim(*limits)
             title = f"{protocol} − {reference}" if reference else protocol
             axes.set(title=title, xlabel=one_line(varied[0]), ylabel=one_line(varied[1]))
@@ -143,4 +150,5 @@ def power_figure(plan: PowerPlan, needed: Size) -> Figure:
             wrap=True,
         )
         axes.grid()
+        add_notes(figure, list(map(one_line, seen.notes)))
     return figure

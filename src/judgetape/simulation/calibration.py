@@ -21,12 +21,7 @@ from judgetape.simulation.observed import observed
 from judgetape.simulation.parameters import LOSSES, NEUTRAL, JudgeModel, preset_text
 from judgetape.simulation.search import at_full_size, fit_all, problem_of, widened
 from judgetape.simulation.sweep import json_text
-from judgetape.simulation.tally import (
-    HEADLINE,
-    Cell,
-    Doubles,
-    tally,
-)
+from judgetape.simulation.tally import HEADLINE, Cell, Doubles, tally
 from judgetape.simulation.verdicts import Flow, load_flows
 from judgetape.simulation.workers import Workers
 
@@ -63,6 +58,7 @@ class Forecast(Struct, frozen=True):
     observed: bool
     agreement: tuple[float, float]
     inconsistency: tuple[float, float]
+    simulated: bool = True
 
     @property
     def disagreement(self) -> float:

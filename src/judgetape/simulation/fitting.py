@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from judgetape.analysis.results import POOLED
 from judgetape.simulation.parameters import JudgeModel
-from judgetape.simulation.tally import METRICS, Cell, Design, Doubles, tally
+from judgetape.simulation.tally import METRICS, Cell, Design, Doubles, Samples, tally
 from judgetape.simulation.workers import Workers
 
 SEARCHED: dict[str, tuple[float, float]] = {
@@ -32,6 +33,8 @@ SEARCHED: dict[str, tuple[float, float]] = {
 
 _STEP = 0.015
 """Of a searched range. Rates move in jumps, so a slope shows only over a real distance."""
+_MOST_KEPT = 50_000
+"""Comparisons whose draws a fit keeps, at about 1 kB each."""
 
 
 class Target(NamedTuple):
@@ -65,9 +68,9 @@ class Problem:
     def model_at(self, position: Doubles) -> JudgeModel:
         return self.model.changed(self.values_at(position), "The fit")
 
-    def figures(self, positions: Sequence[Doubles]) -> Doubles:
+    def figures(self, positions: Sequence[Doubles], kept: Samples | None = None) -> Doubles:
         """By position and target. Every position meets the same draws."""
-        counted = tally([self.model_at(each) for each in positions], self.design, Workers(1))
+        counted = tally([self.model_at(each) for each in positions], self.design, Workers(1), kept)
         means = {name: counted.means(name) for name in {each.dataset for each in self.targets}}
         return np.transpose(
             [
@@ -93,6 +96,8 @@ class Start(NamedTuple):
     aim: Doubles | None = None
     """None means the start itself."""
     evaluations: int = 15
+    measure_every: int = 3
+    """Steps between measurements of the slopes, which take a simulation for each parameter."""
 
 
 def fit(start: Start) -> Doubles:
@@ -103,14 +108,31 @@ def fit(start: Start) -> Doubles:
         return start.position
     aim = start.position if start.aim is None else start.aim
 
+    kept: Samples | None = {} if problem.design.size(POOLED) <= _MOST_KEPT else None
+
+    @cache
+    def errors_at(*position: float) -> Doubles:
+        return problem.errors(problem.figures([np.array(position)], kept)[0])
+
     def residuals(position: Doubles) -> Doubles:
-        errors = problem.errors(problem.figures([position])[0]) + start.jolt
-        return np.append(errors, start.pull * (position - aim))
+        return np.append(errors_at(*position) + start.jolt, start.pull * (position - aim))
+
+    trail: list[tuple[Doubles, Doubles]] = []
 
     def slopes(position: Doubles) -> Doubles:
-        steps = np.where(position + _STEP <= 1, _STEP, -_STEP)
-        errors = problem.errors(problem.figures([position, *(position + np.diag(steps))]))
-        return np.vstack([(errors[1:] - errors[0]).T / steps, start.pull * np.eye(len(position))])
+        errors = errors_at(*position)
+        if len(trail) % start.measure_every:
+            # Broyden's update: the last slopes, corrected by what the last step showed.
+            before, known = trail[-1]
+            move = position - before
+            surprise = errors - errors_at(*before) - known @ move
+            known = known + np.outer(surprise, move) / (move @ move)
+        else:
+            steps = np.where(position + _STEP <= 1, _STEP, -_STEP)
+            nearby = problem.errors(problem.figures(list(position + np.diag(steps)), kept))
+            known = (nearby - errors).T / steps
+        trail.append((position.copy(), known))
+        return np.vstack([known, start.pull * np.eye(len(position))])
 
     found: Doubles = optimize.least_squares(  # type: ignore[operator]
         residuals, start.position, slopes, (0, 1), ftol=0.01, xtol=1e-3, max_nfev=start.evaluations

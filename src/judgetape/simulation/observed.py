@@ -49,7 +49,8 @@ def observed(
     judge = one_judge(estimates, judge)
     rows = [row for row in estimates if row.judge == judge and row.metric in METRICS]
     dataset = spelled(dataset, [row.dataset for row in rows], "data set")
-    rows = [row for row in rows if row.dataset == dataset and row.value is not None]
+    judged = [row for row in rows if row.dataset == dataset]
+    rows = [row for row in judged if row.value is not None]
     names = list(dict.fromkeys(row.protocol for row in rows))
     if not names:
         raise InputError(f"Judge {judge} has no comparison with valid verdicts in both orders.")
@@ -66,6 +67,13 @@ def observed(
             f"protocol or protocol file each is like, as in --as {names[0]}=standard."
         )
     notes = [f"Left out, as no --as says what they are like: {unknown}."] if unknown else []
+    lost = {
+        row.protocol: f"{row.left_out:,} of {row.n + row.left_out:,} under {row.protocol}"
+        for row in judged
+        if row.left_out and (row.protocol in flows or not row.n)
+    }
+    if lost:
+        notes.append(f"Comparisons left out as invalid or missing: {', '.join(lost.values())}.")
     rows = [row for row in rows if row.protocol in flows]
     if not all(row.n for row in rows):
         notes.append(f"A figure with no n is taken to rest on {ASSUMED_SIZE:,} comparisons.")

@@ -117,7 +117,7 @@ def pilot_effect(
         )
     elif all(name.lower() in BUILT_IN_PROTOCOLS for name in names):
         calls = _calls(load_flows(names)) * max(row.repeat for row in rows)
-    notes = []
+    notes = list(results.origin_notes)
     if any(row.repeat > 1 for row in rows):
         notes.append("Sizes are for a study with as many repeats as the pilot.")
     if lost := 1 - len(differences) / len(judged):

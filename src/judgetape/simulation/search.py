@@ -10,14 +10,7 @@ from judgetape.analysis.results import POOLED, Estimate
 from judgetape.core.errors import InputError
 from judgetape.simulation.fitting import SEARCHED, Problem, Start, Target, fit
 from judgetape.simulation.parameters import NEUTRAL, model_from
-from judgetape.simulation.tally import (
-    METRICS,
-    STATE_METRICS,
-    Cell,
-    Design,
-    Doubles,
-    states,
-)
+from judgetape.simulation.tally import METRICS, STATE_METRICS, Cell, Design, Doubles, states
 from judgetape.simulation.verdicts import Flow, Sample
 from judgetape.simulation.workers import Workers
 from judgetape.simulation.world import numbered_keys
@@ -62,8 +55,8 @@ def fit_all(problem: Problem, tasks: Sequence[Start], workers: Workers) -> tuple
     """Each fit's position, and its chi-square against the figures as they were observed."""
     if not tasks:
         return np.empty((0, len(problem.free))), np.empty(0)
-    # A fit takes some ten steps, each of which tries every parameter.
-    points = len(tasks) * 10 * (len(problem.free) + 6)
+    # A fit takes some ten steps, a third of which try every parameter.
+    points = len(tasks) * (10 + 3 * len(problem.free))
     judgments = points * 2 * len(problem.design.flows) * problem.design.size(POOLED)
     found = list(workers.map(fit, tasks, judgments))
     return np.array(found), (problem.errors(problem.figures(found)) ** 2).sum(axis=1)

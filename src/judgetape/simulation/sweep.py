@@ -163,14 +163,6 @@ def json_text(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
 
 
-def check_grid_size(lengths: Iterable[int]) -> None:
-    if (points := math.prod(lengths)) > limits.GRID_POINTS:
-        raise InputError(
-            f"The grid has {points:,} points, over the limit of {limits.GRID_POINTS:,}. "
-            "Take fewer steps."
-        )
-
-
 def _checked_grid(
     vary: Mapping[str, Iterable[float]], fixed: Mapping[str, float], model: JudgeModel
 ) -> dict[str, list[float]]:
@@ -181,7 +173,11 @@ def _checked_grid(
         values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
         if not values:
             raise InputError(f"vary: {name} needs a list of values, such as [0, 0.1, 0.2].")
-        check_grid_size([len(values), *map(len, grid.values())])
+        if (points := len(values) * math.prod(map(len, grid.values()))) > limits.GRID_POINTS:
+            raise InputError(
+                f"The grid has {points:,} points, over the limit of {limits.GRID_POINTS:,}. "
+                "Take fewer steps."
+            )
         for value in values:
             model.changed({name: value}, "vary")
         grid[name] = list(dict.fromkeys(map(float, values)))

@@ -17,6 +17,7 @@ from judgetape.simulation.workers import Workers
 from judgetape.simulation.world import numbered_keys
 
 Doubles = NDArray[np.float64]
+Samples = dict[tuple[str, range], Sample]
 
 HEADLINE = ("agreement", "inconsistency")
 METRICS = (*HEADLINE, "tie_rate", "first_position_rate")
@@ -107,10 +108,16 @@ class _Task(NamedTuple):
     numbers: range
     first_point: int
     points: list[Parameters]
+    kept: Samples | None
 
 
-def tally(models: Sequence[JudgeModel], design: Design, workers: Workers) -> Tally:
-    """Sums of quarters are exact, so how the work is split changes no digit."""
+def tally(
+    models: Sequence[JudgeModel], design: Design, workers: Workers, kept: Samples | None = None
+) -> Tally:
+    """Sums of quarters are exact, so how the work is split changes no digit.
+
+    `kept` carries the draws from one tally of a design to the next, in this process.
+    """
     blocks = range(0, len(models), _POINTS_A_TASK)
     chunks = design.size(POOLED) * len(blocks) // _CHUNK
     stride = _CHUNK * (1 + chunks // _TASKS)
@@ -118,7 +125,8 @@ def tally(models: Sequence[JudgeModel], design: Design, workers: Workers) -> Tal
     for (dataset, size), first in product(design.sizes.items(), blocks):
         points = [model.on(dataset) for model in models[first : first + _POINTS_A_TASK]]
         for start in range(0, size, stride):
-            tasks.append(_Task(design, dataset, range(size)[start : start + stride], first, points))
+            numbers = range(size)[start : start + stride]
+            tasks.append(_Task(design, dataset, numbers, first, points, kept))
     sums = np.zeros((len(design.sizes), 2, len(models), len(design.cells), len(METRICS)))
     by_dataset = dict(zip(design.sizes, sums, strict=True))
     # Making the draws costs about as much as three more points.
@@ -132,8 +140,11 @@ def _sums(task: _Task) -> Doubles:
     design = task.design
     counts = np.zeros((len(task.points), len(design.cells), _STATES**2), np.int64)
     for start in range(0, len(task.numbers), _CHUNK):
-        keys = numbered_keys(design.seed, task.dataset, task.numbers[start : start + _CHUNK])
-        sample = Sample(keys, design.judge)
+        samples = {} if task.kept is None else task.kept
+        chunk = (task.dataset, task.numbers[start : start + _CHUNK])
+        if chunk not in samples:
+            samples[chunk] = Sample(numbered_keys(design.seed, *chunk), design.judge)
+        sample = samples[chunk]
         for parameters, point_counts in zip(task.points, counts, strict=True):
             found = {flow.name: states(sample, parameters, flow) for flow in design.flows}
             for (protocol, reference), cell_counts in zip(design.cells, point_counts, strict=True):
