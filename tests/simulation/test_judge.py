@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
+from judgetape import simulate
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import Choice
@@ -242,3 +243,10 @@ def test_claude_spends_the_reported_tokens(name, reported):
             )
         spent += sum(reply.output_tokens for reply in answer(CLAUDE, 1, questions))
     assert spent / 1000 == pytest.approx(reported, rel=0.03)
+
+
+def test_an_oracle_is_not_misled_by_a_lone_assessment_beside_a_comparison(tmp_path):
+    stages = {"one": ["first"], "both": ["second", "one"], "decide": ["one", "both"]}
+    own_protocol(tmp_path, stages)
+    results = simulate(protocols=[tmp_path / "own.toml"], n=2000)
+    assert results.estimates.query("metric == 'agreement'").value.min() == 1

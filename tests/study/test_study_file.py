@@ -27,6 +27,7 @@ ANTHROPIC = {"provider": "anthropic", "model": "m"}
         (SIMULATED, {"labeller": {**SIMULATED, "label_noise": 2}}, "another world"),
         (SIMULATED, {"cassette": "."}, "holds other files"),
         (SIMULATED, {"data": ["pairs.jsonl", "pairs.jsonl"]}, "the id 'q0'"),
+        ({**SIMULATED, "datasets": {"covl": {"omission": 1}}}, {}, "Did you mean 'coval'"),
         ({**SIMULATED, "omission": 2}, {}, "from 0 to 1"),
         ({"provider": "antropic"}, {}, "Did you mean 'anthropic'"),
         ({"provider": "openai"}, {}, "judges.judge: model is missing"),

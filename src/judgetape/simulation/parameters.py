@@ -3,8 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
+from string import digits
 from typing import Any
 
 from judgetape.core.errors import InputError, choices
@@ -17,6 +19,8 @@ PRESET_FOLDER = Path(__file__).parent / "presets"
 
 HUGE = 1e9
 """The largest value of a parameter that is not a share. It outweighs any evidence."""
+
+_NO_DIGITS = str.maketrans("", "", digits)
 
 ORACLE: Mapping[str, float] = {}
 ALWAYS_FIRST: Mapping[str, float] = {"position_bias": HUGE}
@@ -92,9 +96,20 @@ class JudgeModel:
         for key, value in values.items():
             dataset, dot, name = key.rpartition(".")
             if dot:
+                self._refuse_near_miss(dataset, place)
                 change = {name: _checked(name, value, f"{place}: data set {dataset!r}")}
                 datasets[model._spelling(dataset)] = replace(model.on(dataset), **change)
         return model
+
+    def _refuse_near_miss(self, dataset: str, place: str) -> None:
+        """A mistyped name would make a new data set, and leave the one that was meant as it is."""
+        # Names that differ in their digits alone, such as week1 and week2, are meant to differ.
+        known = {name.lower().translate(_NO_DIGITS): name for name in self.datasets}
+        typed = dataset.lower().translate(_NO_DIGITS)
+        if typed not in known and (near := get_close_matches(typed, known, n=1, cutoff=0.88)):
+            raise InputError(
+                f"{place}: no data set is {dataset!r}. Did you mean {known[near[0]]!r}?"
+            )
 
     def _spelling(self, dataset: str) -> str:
         """A data set that a user calls CoVal is the presets' coval."""

@@ -158,9 +158,14 @@ def _sign(record: Record) -> int:
 def _shares(records: Sequence[Record]) -> list[float]:
     """Each record of both answers counts once, and so do all lone assessments together."""
     subjects = [record.subject for record in records]
-    readings = subjects.count(BOTH) + (len(subjects) > subjects.count(BOTH))
+    of_both = subjects.count(BOTH)
+    # Beside a comparison, the level of just one answer says nothing more of the gap.
+    lone_ones_count = not of_both or (FIRST in subjects and SECOND in subjects)
+    readings = of_both + lone_ones_count
     return [
-        _sign(record) / readings / (1 if record.subject == BOTH else subjects.count(record.subject))
+        1 / readings
+        if record.subject == BOTH
+        else lone_ones_count * _sign(record) / readings / subjects.count(record.subject)
         for record in records
     ]
 

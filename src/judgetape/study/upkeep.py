@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from judgetape.cassettes.file import SUFFIXES, Entry
-from judgetape.cassettes.locks import acquired_at_once, cassette_lock
+from judgetape.cassettes.locks import acquired_at_once, cassette_lock, lock_names
 from judgetape.cassettes.store import Cassette, cassette_paths
 from judgetape.cassettes.tidy import tidy
 from judgetape.core.errors import InputError, choices
@@ -140,8 +140,8 @@ def _rename_in_tickets(folder: Path, field: Field, old: str, new: str) -> bool:
 def _without_recorders(folder: Path) -> Iterator[None]:
     """A run that is recording counts on the calls that it found when it began."""
     with ExitStack() as held:
-        for path in sorted(folder.glob(".locks/record-*.lock")):
-            lock = cassette_lock(folder, path.stem)
+        for name in lock_names(folder, "record-"):
+            lock = cassette_lock(folder, name)
             if not acquired_at_once(lock):
                 raise InputError(f"{folder}: a study is recording here. Try again when it ends.")
             held.callback(lock.release)
