@@ -52,22 +52,26 @@ class Recognised(NamedTuple):
 class Recogniser:
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         self._comparisons = comparisons
-        self._by_piece: dict[str, list[int]] = defaultdict(list)
-        self._short: dict[str, list[int]] = defaultdict(list)
+        self._owners: dict[str, list[int]] = defaultdict(list)
         for index, comparison in enumerate(comparisons):
-            for text in (_request_in(comparison), comparison.answer_a, comparison.answer_b):
-                for spelling in _spellings(text):
-                    if len(spelling) < _SHORT:
-                        self._short[spelling].append(index)
-                        continue
-                    middle = (len(spelling) - _SHORT) // 2
-                    for start in range(middle, middle + _STRIDE):
-                        self._by_piece[spelling[start : start + _PIECE]].append(index)
+            answers = (*_spellings(comparison.answer_a), *_spellings(comparison.answer_b))
+            # A tiny answer alone never makes a match, and hundreds of comparisons may share it.
+            telling = (spelling for spelling in answers if len(spelling) >= _TINY)
+            for spelling in (*_spellings(_request_in(comparison)), *telling):
+                self._owners[spelling].append(index)
+        self._short = [text for text in self._owners if len(text) < _SHORT]
+        self._by_piece: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        for text in self._owners.keys() - self._short:
+            middle = (len(text) - _SHORT) // 2
+            for offset in range(middle, middle + _STRIDE):
+                self._by_piece[text[offset : offset + _PIECE]].append((text, offset))
 
     def find(self, prompt: str) -> Recognised | None:
-        candidates = {index for text, own in self._short.items() if text in prompt for index in own}
+        present = [text for text in self._short if text in prompt]
         for start in range(0, len(prompt), _STRIDE):
-            candidates.update(self._by_piece.get(prompt[start : start + _PIECE], ()))
+            alike = self._by_piece.get(prompt[start : start + _PIECE], ())
+            present += [text for text, offset in alike if prompt.startswith(text, start - offset)]
+        candidates = {index for text in present for index in self._owners[text]}
         tried = (_match(self._comparisons[index], prompt) for index in sorted(candidates))
         matches = [each for each in tried if each.has_context or each.spans]
         matches = [each for each in matches if not any(map(each.is_part_of, matches))]
