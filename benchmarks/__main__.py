@@ -8,12 +8,15 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import openai
+
 import judgetape
 from benchmarks.analysis import analysis_seconds
 from benchmarks.process import JUDGETAPE, Cost, measured, median_of
 from benchmarks.sdk import SDKS, pytest_start, replay_seconds, sdk_floor
 from benchmarks.sweep import SWEEPS, sweep_seconds
 from benchmarks.workload import fill_cassette, remote_judges, respond, study_of
+from judgetape.testing.server import serving
 from tests.support.provider import Provider
 
 PAPER_CALLS = 42_000
@@ -188,6 +191,23 @@ class Bench:
             f"under 10%: {_met(ours < 1.1 * floor)}",
         )
 
+    def serve(self) -> Iterator[Row]:
+        """CPU for the server and its client together, without start-up."""
+        costs = []
+        for calls in (84, PAPER_CALLS):
+            study = judgetape.Study.load(
+                study_of(self.scratch / f"serve-{calls}", calls, SIMULATED)
+            )
+            prompts = [f"{it.answer_a}\n\n{it.answer_b}" for it in study.comparisons[:3]] * 300
+            with serving(study) as server:
+                client = openai.OpenAI(api_key="fake", base_url=server.openai_url)
+                client.responses.create(model="any", input=prompts[0])
+                start = time.process_time()
+                for prompt in prompts:
+                    client.responses.create(model="any", input=prompt)
+                costs.append((time.process_time() - start) / len(prompts))
+        yield ("a call to `serve`, with its client", *(f"{each * 1e3:.1f} ms" for each in costs))
+
     def sweep(self) -> Iterator[Row]:
         for name in SWEEPS:
             ours, floor = sweep_seconds(name)
@@ -210,8 +230,14 @@ class Bench:
             f"`{words}`": (JUDGETAPE, *words.split())
             for words in (
                 *("check .", "plan .", "replay . --judgments table.csv", "analyze table.csv"),
-                *("report . -o report.html", "show . coval/0", "selfcheck .", "cassette stats ."),
-                *("cassette verify .", "cassette tidy .", "power . --judge messages --effect 2"),
+                *(
+                    "report . -o report.html",
+                    "report . --export paper",
+                    "show . coval/s000000",
+                    "selfcheck .",
+                    "cassette stats .",
+                ),
+                *("cassette verify .", "cassette tidy .", "cassette export . calls.yaml"),
             )
         }
         ways["`Study.load(…).replay().estimates`"] = (sys.executable, "-c", program)
@@ -225,7 +251,7 @@ _TABLES = {
     ("work", "judgetape", "peer or floor", "ratio", "target"): (
         *("check", "large", "record", "simulated", "latency", "analyze", "help", "sdk", "sweep"),
     ),
-    ("work", "84 calls", "42,000 calls"): ("commands",),
+    ("work", "84 calls", "42,000 calls"): ("commands", "serve"),
 }
 
 

@@ -3,41 +3,25 @@
 Every expected value here follows from the judge's definition, not from any code under test.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import msgspec
 from msgspec import structs
 
-from judgetape.analysis.results import Contrast, Estimate, Results
-from judgetape.cassettes.recording import Response
-from judgetape.core.comparison import Comparison, Turn
+from judgetape.analysis.results import Contrast, Estimate
 from judgetape.core.errors import JudgetapeError
-from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import ORDERS, Choice, Outcome
-from judgetape.data.synthetic import synthetic_comparisons
-from judgetape.judges.simulated import Asked, SimulatedJudge
+from judgetape.judges.simulated import Asked
 from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
-from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
-from judgetape.simulation.judge import check_protocol
-from judgetape.simulation.parameters import JudgeModel, load_judge_model
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
+from judgetape.simulation.parameters import (
+    ALWAYS_TIE,
+    ORACLE,
+)
 from judgetape.study.design import Design
-from judgetape.study.study import Study
-from judgetape.study.trace import Trace
-
-COMPARISONS = 40
-
-_NOISY = {"preset": "paper-claude"}
-_MARKS = {
-    "context": "selfcheck-context-7f3a",
-    "A": "selfcheck-answer-1c9e",
-    "B": "selfcheck-answer-b52d",
-    "rationale": "selfcheck-rationale-e804",
-}
+from judgetape.testing.known_judges import COMPARISONS, MARKS, NOISY, Bench
 
 
 class Check(NamedTuple):
@@ -50,141 +34,30 @@ class Check(NamedTuple):
 def selfcheck(design: Design | None = None) -> list[Check]:
     """Nothing is sent or kept, and the study's own judges and cassette are not touched."""
     with TemporaryDirectory() as folder:
-        bench = _Bench(design, Path(folder))
+        bench = Bench(design, Path(folder))
         return [Check(claim, bug, _problems(check, bench)) for claim, bug, check in _CHECKS]
 
 
-def _problems(check: Callable[["_Bench"], Iterator[str]], bench: "_Bench") -> list[str]:
+def _problems(check: Callable[[Bench], Iterator[str]], bench: Bench) -> list[str]:
     try:
         return list(dict.fromkeys(check(bench)))
     except JudgetapeError as error:
         return [str(error)]
 
 
-_Script = Callable[[int, Asked, Reply], Reply]
-"""From a comparison's number, a call and an oracle's reply to it, to the reply that is given."""
+def _oracle(bench: Bench) -> Iterator[str]:
+    return bench.expect(bench.run(ORACLE)[1], agreement=1, inconsistency=0)
 
 
-class _Scripted(SimulatedJudge):
-    def __init__(self, bench: "_Bench", script: _Script) -> None:
-        super().__init__("known", JudgeModel(), DEFAULT_SEED, bench.protocols)
-        self._comparisons = bench.comparisons
-        self._script = script
-
-    def respond(self, wave: Sequence[Asked]) -> list[Response]:
-        replies = (
-            self._script(self._comparisons.index(asked.comparison), asked, self.read(response))
-            for asked, response in zip(wave, super().respond(wave), strict=True)
-        )
-        return [
-            Response(400 if each.outcome == "rejected" else 200, self.api.reply_body(each, "known"))
-            for each in replies
-        ]
-
-
-class _Bench:
-    def __init__(self, design: Design | None, folder: Path) -> None:
-        self._folder = folder
-        self._runs = 0
-        own = design.protocols if design else list(map(load_protocol, BUILT_IN_PROTOCOLS))
-        by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *own)}
-        self.protocols: list[Protocol] = list(by_name.values())
-        for protocol in self.protocols:
-            # One that cannot be simulated is bad input, not ten failed checks.
-            check_protocol(protocol)
-        # Padded with synthetic ones, since a small study would have no intervals to check.
-        given = design.pilot(COMPARISONS).comparisons if design else ()
-        padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
-        self.comparisons = list(map(_marked, (*given, *padding)))
-
-    def run(
-        self, judge: dict[str, object] | _Script, comparisons: Sequence[Comparison] | None = None
-    ) -> tuple[Study, Results]:
-        """`judge` is a simulated judge's parameters, or a script."""
-        self._runs += 1
-        place = self._folder / str(self._runs)
-        if isinstance(judge, dict):
-            model = load_judge_model(judge, self._folder, "selfcheck")
-            known = SimulatedJudge("known", model, DEFAULT_SEED, self.protocols)
-        else:
-            known = _Scripted(self, judge)
-        study = Study(
-            path=place / "study.toml",
-            data=(),
-            comparisons=comparisons or self.comparisons,
-            protocols=self.protocols,
-            judges=[known],
-            labeller=None,
-            cassette=place / "cassette",
-            baseline=place / "baseline.json",
-            seed=DEFAULT_SEED,
-            repeats=1,
-            attempts=1,
-            contrasts=None,
-        )
-        against_structured = [(each.name, "structured") for each in self.protocols[1:]]
-        return study, replace(study, contrasts=against_structured).record(progress=False)
-
-    @cached_property
-    def noisy(self) -> tuple[Study, Results]:
-        return self.run(dict(_NOISY))
-
-    @cached_property
-    def always_first(self) -> Results:
-        return self.run({"position_bias": 1000})[1]
-
-    @cached_property
-    def hand_worked(self) -> Results:
-        """Of the 40, structured is right on the first 20, and every other on the last 24."""
-
-        def script(number: int, asked: Asked, reply: Reply) -> Reply:
-            if asked.call.stage.decides:
-                is_right = number < 20 if asked.key.protocol == "structured" else number >= 16
-                gold_leads = asked.key.order[0] == asked.comparison.gold.value
-                verdict = {"verdict": "A" if gold_leads == is_right else "B"}
-                reply.text = msgspec.json.encode(msgspec.json.decode(reply.text) | verdict).decode()
-            return reply
-
-        return self.run(script)[1]
-
-    @cached_property
-    def traces(self) -> list[Trace]:
-        return self.noisy[0].traces({(each.dataset, each.id) for each in self.comparisons})
-
-    def expect(self, results: Results, **values: float) -> Iterator[str]:
-        for protocol in self.protocols:
-            for metric, expected in values.items():
-                value = results.estimate("known", protocol.name, metric).value
-                if value != expected:
-                    got = "missing" if value is None else f"{value:.1%}"
-                    yield f"{protocol.name}: {metric} is {got}, not {expected:.0%}"
-
-
-def _marked(comparison: Comparison) -> Comparison:
-    context = comparison.context
-    mark = _MARKS["context"]
-    return structs.replace(
-        comparison,
-        context=f"{mark} {context}" if isinstance(context, str) else (Turn("user", mark), *context),
-        answer_a=f"{_MARKS['A']} {comparison.answer_a}",
-        answer_b=f"{_MARKS['B']} {comparison.answer_b}",
-        rationale=_MARKS["rationale"],
-    )
-
-
-def _oracle(bench: _Bench) -> Iterator[str]:
-    return bench.expect(bench.run({})[1], agreement=1, inconsistency=0)
-
-
-def _always_first(bench: _Bench) -> Iterator[str]:
+def _always_first(bench: Bench) -> Iterator[str]:
     return bench.expect(bench.always_first, agreement=0.5, inconsistency=1)
 
 
-def _always_tie(bench: _Bench) -> Iterator[str]:
-    return bench.expect(bench.run({"tie_band": 1000})[1], agreement=0, inconsistency=0, tie_rate=1)
+def _always_tie(bench: Bench) -> Iterator[str]:
+    return bench.expect(bench.run(ALWAYS_TIE)[1], agreement=0, inconsistency=0, tie_rate=1)
 
 
-def _never_usable(bench: _Bench) -> Iterator[str]:
+def _never_usable(bench: Bench) -> Iterator[str]:
     stages = {protocol.name: protocol.stages for protocol in bench.protocols}
     outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
 
@@ -204,7 +77,7 @@ def _never_usable(bench: _Bench) -> Iterator[str]:
             yield f"{protocol.name}: there is an agreement, but no comparison has two verdicts"
 
 
-def _lossless_lock(bench: _Bench) -> Iterator[str]:
+def _lossless_lock(bench: Bench) -> Iterator[str]:
     results = bench.run({"label_noise": 0.5, "taste": 1})[1]
     for protocol in bench.protocols[1:]:
         row = results.contrast("known", protocol.name, "structured")
@@ -212,19 +85,19 @@ def _lossless_lock(bench: _Bench) -> Iterator[str]:
             yield f"{protocol.name} - structured is {row.value} [{row.low}, {row.high}]"
 
 
-def _resampling(bench: _Bench) -> Iterator[str]:
+def _resampling(bench: Bench) -> Iterator[str]:
     for protocol in bench.protocols:
         row = bench.always_first.estimate("known", protocol.name)
         if row.n != COMPARISONS or row.low is None or row.low != row.high:
             yield f"{protocol.name}: the interval is [{row.low}, {row.high}], with n = {row.n}"
 
 
-def _known_interval(bench: _Bench) -> Iterator[str]:
+def _known_interval(bench: Bench) -> Iterator[str]:
     # A binomial of 40 at one half has its 2.5th and 97.5th percentiles at 14 and 26.
     return _unless_near(bench.hand_worked.estimate("known", "structured"), 0.5, 0.35, 0.65)
 
 
-def _known_contrast(bench: _Bench) -> Iterator[str]:
+def _known_contrast(bench: Bench) -> Iterator[str]:
     # The differences are -1 on 16, 0 on 4 and +1 on 20: 0.1, with a standard error of 0.149.
     for protocol in bench.protocols[1:]:
         row = bench.hand_worked.contrast("known", protocol.name, "structured")
@@ -238,7 +111,7 @@ def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
         yield f"{row.protocol}: it is {row.value} [{row.low}, {row.high}]"
 
 
-def _relabelling(bench: _Bench) -> Iterator[str]:
+def _relabelling(bench: Bench) -> Iterator[str]:
     swapped = [
         structs.replace(
             each,
@@ -248,20 +121,20 @@ def _relabelling(bench: _Bench) -> Iterator[str]:
         )
         for each in bench.comparisons
     ]
-    before, after = bench.noisy[1], bench.run(dict(_NOISY), swapped)[1]
+    before, after = bench.noisy[1], bench.run(NOISY, swapped)[1]
     for one, other in zip(before.estimate_rows, after.estimate_rows, strict=True):
         if one != other and one.metric in ("agreement", "inconsistency", "tie_rate"):
             yield f"{one.protocol}: {one.metric} moved from {one.value} to {other.value}"
 
 
-def _sources_as_declared(bench: _Bench) -> Iterator[str]:
+def _sources_as_declared(bench: Bench) -> Iterator[str]:
     for protocol in bench.protocols:
         is_built_in_lock = protocol.name in BUILT_IN_PROTOCOLS and protocol.name.endswith("-lock")
         if is_built_in_lock and not protocol.is_locked:
             yield f"{protocol.name}: its deciding stage sees an answer"
     for trace in bench.traces:
         first, second = trace.task.order
-        marks = _MARKS | {"first": _MARKS[first], "second": _MARKS[second]}
+        marks = MARKS | {"first": MARKS[first], "second": MARKS[second]}
         for played in trace.played:
             stage = played.call.stage
             for name in ("context", "first", "second", "rationale"):
@@ -270,17 +143,17 @@ def _sources_as_declared(bench: _Bench) -> Iterator[str]:
                     yield f"{trace.task.protocol.name}: the {source} reached stage {stage.name}"
 
 
-def _answers_swapped(bench: _Bench) -> Iterator[str]:
+def _answers_swapped(bench: Bench) -> Iterator[str]:
     for trace in bench.traces:
         for played in trace.played:
             shown = played.call.stage.template.inputs_in(played.call.prompt)
             for side, answer in zip(("first", "second"), trace.task.order, strict=True):
-                if side in shown and _MARKS[answer] not in shown[side]:
+                if side in shown and MARKS[answer] not in shown[side]:
                     place = f"{trace.task.protocol.name}, order {trace.task.order}"
                     yield f"{place}: the {side} answer shown is not answer {answer}"
 
 
-def _fresh_calls(bench: _Bench) -> Iterator[str]:
+def _fresh_calls(bench: Bench) -> Iterator[str]:
     used: set[tuple[Path, int]] = set()
     for trace in bench.traces:
         for played in trace.played:
@@ -290,7 +163,7 @@ def _fresh_calls(bench: _Bench) -> Iterator[str]:
             used.add(line)
 
 
-_CHECKS: tuple[tuple[str, str, Callable[[_Bench], Iterator[str]]], ...] = (
+_CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
     (
         "An oracle has 100% agreement and 0% inconsistency",
         "a BA verdict that is not mapped back or is mapped twice, answers that are not swapped, "
