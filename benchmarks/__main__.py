@@ -26,6 +26,21 @@ SIMULATED = {
     name: {"provider": "simulated", "preset": name} for name in ("paper-claude", "paper-gpt")
 }
 
+COMMANDS = (
+    "check .",
+    "plan .",
+    "replay . --judgments table.csv",
+    "analyze table.csv",
+    "report . -o report.html",
+    "report . --export paper",
+    "show . coval/s000000",
+    "selfcheck .",
+    "cassette stats .",
+    "cassette verify .",
+    "cassette tidy .",
+    "cassette export . calls.yaml",
+)
+
 Row = tuple[str, ...]
 
 
@@ -227,18 +242,7 @@ class Bench:
             (folder / "test_it.py").write_text(test)
         program = "from judgetape import Study; Study.load('.').replay().estimates"
         ways: dict[str, tuple[object, ...]] = {
-            f"`{words}`": (JUDGETAPE, *words.split())
-            for words in (
-                *("check .", "plan .", "replay . --judgments table.csv", "analyze table.csv"),
-                *(
-                    "report . -o report.html",
-                    "report . --export paper",
-                    "show . coval/s000000",
-                    "selfcheck .",
-                    "cassette stats .",
-                ),
-                *("cassette verify .", "cassette tidy .", "cassette export . calls.yaml"),
-            )
+            f"`{words}`": (JUDGETAPE, *words.split()) for words in COMMANDS
         }
         ways["`Study.load(…).replay().estimates`"] = (sys.executable, "-c", program)
         ways["pytest, with `judgetape_study(…).check()`"] = (sys.executable, "-m", "pytest")

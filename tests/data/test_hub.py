@@ -92,4 +92,7 @@ def test_a_failed_download_names_the_other_way(hub):
 
 def test_without_the_extra_it_says_what_to_install(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    assert "judgetape[hub]" in cli("sample", "coval", "-o", tmp_path / "o", exit_code=2).stderr
+    assert (
+        "pip install huggingface-hub"
+        in cli("sample", "coval", "-o", tmp_path / "o", exit_code=2).stderr
+    )

@@ -21,7 +21,7 @@ from judgetape.core.text import printable
     help="Comparisons in each of the three data sets.",
 )
 def command(folder: Path, size: int) -> None:
-    """Run a paper-sized simulated study and report on it, with no key."""
+    """Run a paper-sized simulated study, with no key."""
     from judgetape.report.document import Report, is_report
     from judgetape.study.scaffold import write_demo
     from judgetape.study.study import Study

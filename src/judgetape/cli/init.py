@@ -18,6 +18,7 @@ def command(folder: Path, paper: bool) -> None:
         made = (
             f"Wrote {scaffold.write_replication(folder)}, and simulated.toml to try it with no key."
         )
+        steps.append("pip install huggingface-hub  # or give `sample` files with --from")
         steps += [
             f"judgetape sample {name} -n {scaffold.PAPER_SAMPLE} -o data/{name}.jsonl"
             for name in scaffold.PAPER_DATASETS

@@ -17,7 +17,7 @@ def download(
         from huggingface_hub import hf_hub_download
     except ImportError:
         raise InputError(
-            f"Downloading needs huggingface-hub: pip install 'judgetape[hub]'.\nOr {by_hand}."
+            f"Downloading needs one more package: pip install huggingface-hub\nOr {by_hand}."
         ) from None
     paths = []
     for name in names:

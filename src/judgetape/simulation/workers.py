@@ -89,7 +89,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
         from distributed.comm.addressing import get_address_host_port
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install judgetape[dask].") from None
+        raise InputError("A scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         # A client that is given a malformed address hangs when the program ends.
         get_address_host_port(address, strict=False)
