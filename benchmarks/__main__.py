@@ -33,7 +33,7 @@ COMMANDS = (
     "analyze table.csv",
     "report . -o report.html",
     "report . --export paper",
-    "show . coval/s000000",
+    "show . coval/s000001",
     "selfcheck .",
     "cassette stats .",
     "cassette verify .",

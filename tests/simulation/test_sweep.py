@@ -196,3 +196,10 @@ def test_heat_maps_show_every_protocol_and_only_the_values_tried():
     panels = simulation_figure(grid).axes
     assert {axes.get_title() for axes in panels} - {""} == set(protocols)
     assert [label.get_text() for label in panels[0].get_yticklabels()] == ["0.5"]
+
+
+def test_a_notebook_shows_a_marked_table():
+    shown = simulate("paper-gpt", n=300)._repr_html_()
+    assert shown.startswith("<p><strong>SIMULATED")
+    assert shown.count("<td>agreement</td>") == 4
+    assert "withdrawn" in shown

@@ -1,7 +1,6 @@
 """One comparison's calls in a terminal: exactly what each stage saw, and what it replied."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.comparison import Comparison
@@ -31,8 +30,9 @@ def find_comparison(study: Study, name: str, dataset: str | None) -> Comparison:
             f"{', '.join(each.dataset for each in found)}. Choose one with --dataset."
         )
     if not found:
-        alike = list(islice((each for each in among if name.lower() in each.id.lower()), 3))
-        examples = ", ".join(repr(each.id) for each in alike or among[:3])
+        ids = list(dict.fromkeys(each.id for each in among))
+        alike = [each for each in ids if name.lower() in each.lower()]
+        examples = ", ".join(map(repr, (alike or ids)[:3]))
         where = f" in data set {dataset!r}" if dataset else ""
         raise InputError(
             f"{study.path}: no comparison{where} has the id {name!r}. Its ids include {examples}."

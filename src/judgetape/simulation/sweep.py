@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from itertools import product
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
@@ -112,6 +113,12 @@ class Simulation:
             f"<Simulation of {self.design.size(POOLED):,} comparisons: see .estimates and "
             f".contrasts. {SIMULATED_WARNING}>"
         )
+
+    def _repr_html_(self) -> str:
+        pooled = self.estimates[self.estimates.dataset == POOLED]
+        table = pooled[pooled.metric.isin(HEADLINE)].to_html(index=False, max_rows=60)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<p><strong>{SIMULATED_WARNING}</strong></p>{table}{notes}"
 
 
 def simulate(

@@ -1,5 +1,6 @@
 """How far a recording is: bars on a terminal, plain lines elsewhere. Both go to standard error."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -49,14 +50,18 @@ class Tally:
 
 class Progress:
     def __init__(self, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown)
+        # A notebook gets plain lines: bars there would need ipywidgets.
+        is_terminal = sys.stderr.isatty()
+        self._console = Console(
+            stderr=True, quiet=not shown, force_terminal=is_terminal, force_jupyter=False
+        )
 
     def say(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
 
     @contextmanager
     def watching(self, tallies: Sequence[Tally]) -> Iterator[None]:
-        if self._console.is_terminal or self._console.is_jupyter:
+        if self._console.is_terminal:
             with Live(get_renderable=lambda: _bars(tallies), console=self._console):
                 yield
             return
