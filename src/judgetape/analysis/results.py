@@ -1,7 +1,7 @@
 """The numbers that a set of judgments gives, as typed rows, JSON and DataFrames."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -13,6 +13,7 @@ from msgspec import Struct
 from judgetape.analysis.cells import InvalidRule
 from judgetape.analysis.table_columns import table_columns
 from judgetape.core.errors import InputError, choices
+from judgetape.core.json_text import json_text
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 
@@ -144,7 +145,7 @@ class Results:
             "seed": self.seed,
             **sections,
         }
-        return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+        return json_text(document)
 
     @cached_property
     def judgments(self) -> "pd.DataFrame":
@@ -200,8 +201,12 @@ def _find(rows: Sequence[Row], **wanted: str) -> Row:
 
 
 def _frame(kind: type[Struct], rows: Sequence[Any]) -> "pd.DataFrame":
+    return frame_of(map(msgspec.structs.asdict, rows), kind.__struct_fields__)
+
+
+def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
-    frame = pd.DataFrame(map(msgspec.structs.astuple, rows), columns=list(kind.__struct_fields__))
+    frame = pd.DataFrame(list(rows), columns=list(columns))
     # A column of nothing but None would not be numeric.
     return frame.astype({name: float for name in ("value", "low", "high") if name in frame})

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from judgetape.cli import laboratory, output
+from judgetape.cli.studies import is_study
 from judgetape.core.errors import CheckFailed, InputError
 
 
@@ -61,7 +62,7 @@ def command(
     if preset:
         _check_output(preset, source)
     flows = {name: load_flows(like)[0] for name, like in likenesses.items()}
-    if laboratory.is_study(source) or not holds_targets(source):
+    if is_study(source) or not holds_targets(source):
         results, own = laboratory.recorded(source, verdicts)
         estimates, origins = results.estimate_rows, results.origin_notes
     else:
@@ -96,7 +97,7 @@ def _check_output(path: Path, source: Path) -> None:
             load_preset(str(path), Path(), "-o")
         except InputError:
             raise InputError(f"{path}: exists, and is not a preset. Choose another -o.") from None
-        if laboratory.is_study(source):
+        if is_study(source):
             study = Study.load(source).path
             used = (judge.get("preset", "") for judge in read_toml(study)["judges"].values())
             if path.resolve() in {(study.parent / name).resolve() for name in used}:

@@ -139,6 +139,6 @@ def _say(text: str) -> None:
 
 
 def _json(value: object) -> bytes:
-    import msgspec
+    from judgetape.core.json_text import json_text
 
-    return msgspec.json.format(msgspec.json.encode(value))
+    return json_text(value).encode()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from judgetape.cli.studies import is_study
 from judgetape.core.seed import DEFAULT_SEED
 
 if TYPE_CHECKING:
@@ -85,10 +86,6 @@ def show_progress(done: int, tasks: int) -> None:
     if sys.stderr.isatty():
         text = f"Simulating: {done / tasks:4.0%}"
         click.echo(f"\r{text if done < tasks else ' ' * len(text)}\r", nl=False, err=True)
-
-
-def is_study(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".toml"
 
 
 def recorded(path: Path, verdicts: "VerdictKind | None") -> tuple["Results", list["Protocol"]]:

@@ -66,9 +66,9 @@ def command(
     The effect and its spread come from PILOT, a recorded study or a judgment table, or else from
     a simulated judge. Detected means that the 95% interval leaves out zero.
     """
+    from judgetape.core.json_text import json_text
     from judgetape.report.laboratory_tables import power_text
     from judgetape.simulation.power import pilot_effect, plan_power, simulated_effect
-    from judgetape.simulation.sweep import json_text
 
     if (pilot is None) == (preset is None and not fixed):
         raise click.UsageError("Give either a PILOT, or a simulated judge with --preset or --set.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from judgetape.cli import output
-from judgetape.cli.studies import limit_option, load_study
+from judgetape.cli.studies import is_study, limit_option, load_study
 from judgetape.core.text import counted, printable
 
 
@@ -57,7 +57,7 @@ def command(
     if page:
         check_page_name(page)
     options = {name: value for name, value in options.items() if value is not None}
-    if path.is_dir() or path.suffix.lower() == ".toml":
+    if is_study(path):
         if misplaced := sorted(options.keys() & {"verdicts", "seed"}):
             raise click.UsageError(
                 f"--{misplaced[0]} is for a judgment table, and this is a study."

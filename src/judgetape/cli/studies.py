@@ -37,6 +37,11 @@ shard_option = click.option(
 batch_option = click.option("--batch", is_flag=True, help="Use the batch APIs, at half price.")
 
 
+def is_study(path: Path) -> bool:
+    """As against a judgment table."""
+    return path.is_dir() or path.suffix.lower() == ".toml"
+
+
 def load_study(
     path: Path, limit: int | None = None, shard: tuple[int, int] | None = None
 ) -> "Study":

@@ -29,11 +29,20 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write to `path` into our own error."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all, so that a crash keeps the old one."""
     target = path.resolve()
     draft = target.parent / f".{os.urandom(6).hex()}.tmp"
-    try:
+    with writing(path):
         if path.parent in _DEVICE_FOLDERS or path.is_fifo():
             # Standard output may lead to a file that holds other output, so it is only added to.
             with path.open("ab") as stream:
@@ -48,8 +57,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
 
 
 def write_text(path: Path, text: str) -> None:

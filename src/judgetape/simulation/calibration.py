@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from judgetape.analysis.results import POOLED, Estimate
 from judgetape.core.errors import InputError
+from judgetape.core.json_text import json_text
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
@@ -20,7 +21,6 @@ from judgetape.simulation.fitting import SEARCHED, Problem, Start, fit
 from judgetape.simulation.observed import observed
 from judgetape.simulation.parameters import LOSSES, NEUTRAL, JudgeModel, preset_text
 from judgetape.simulation.search import at_full_size, fit_all, problem_of, widened
-from judgetape.simulation.sweep import json_text
 from judgetape.simulation.tally import HEADLINE, Cell, Doubles, tally
 from judgetape.simulation.verdicts import Flow, load_flows
 from judgetape.simulation.workers import Workers

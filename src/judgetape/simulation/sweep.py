@@ -13,10 +13,11 @@ import msgspec
 
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING
+from judgetape.analysis.results import POOLED, SIMULATED_WARNING, frame_of
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
+from judgetape.core.json_text import json_text
 from judgetape.core.rows import csv_text
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.protocols.protocol import PAPER_PROTOCOLS
@@ -76,16 +77,16 @@ class Simulation:
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
-        return _frame(self.rows(contrasts=False), self._columns("protocol"))
+        return frame_of(self.rows(contrasts=False), self._columns("protocol"))
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
-        return _frame(self.rows(contrasts=True), self._columns("protocol", "reference"))
+        return frame_of(self.rows(contrasts=True), self._columns("protocol", "reference"))
 
     @cached_property
     def shapley(self) -> "pd.DataFrame":
         """Empty unless `simulate` was given `shapley=True`."""
-        return _frame(map(msgspec.structs.asdict, self.shares), Share.__struct_fields__)
+        return frame_of(map(msgspec.structs.asdict, self.shares), Share.__struct_fields__)
 
     def to_json(self) -> str:
         document = {
@@ -166,10 +167,6 @@ def simulate(
     return Simulation(model, grid, tally(models, design, where), shares, notes)
 
 
-def json_text(document: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
-
-
 def _checked_grid(
     vary: Mapping[str, Iterable[float]], fixed: Mapping[str, float], model: JudgeModel
 ) -> dict[str, list[float]]:
@@ -189,10 +186,3 @@ def _checked_grid(
             model.changed({name: value}, "vary")
         grid[name] = list(dict.fromkeys(map(float, values)))
     return grid
-
-
-def _frame(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(list(rows), columns=list(columns))
-    return frame.astype({name: float for name in ("value", "low", "high") if name in frame})

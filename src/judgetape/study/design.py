@@ -70,9 +70,7 @@ class Design:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        path = Path(path)
-        if path.is_dir():
-            path /= "study.toml"
+        path = study_file(Path(path))
         file = _StudyFile.checked(read_toml(path), path)
         folder = path.parent
         protocols = _protocols(file, path)
@@ -134,6 +132,10 @@ class Design:
 
     def place_of(self, judge: Judge) -> str:
         return f"{self.path}: {'judges.' if judge in self.judges else ''}{judge.name}"
+
+
+def study_file(path: Path) -> Path:
+    return path / "study.toml" if path.is_dir() else path
 
 
 def _protocols(file: _StudyFile, path: Path) -> list[Protocol]:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
 
-import msgspec
-
 from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
+from judgetape.core.json_text import json_text
 from judgetape.judges.judge import Judge, RemoteJudge
 from judgetape.judges.prices import BATCH_DISCOUNT, price_of
 from judgetape.protocols.labelling import labelling_protocol
@@ -81,7 +80,7 @@ class Plan:
 
     def to_json(self) -> str:
         whole = {"rows": self.rows, "calls": self.calls, "cost": self.cost, "renames": self.renames}
-        return msgspec.json.format(msgspec.json.encode(whole)).decode()
+        return json_text(whole)
 
 
 @dataclass(slots=True)

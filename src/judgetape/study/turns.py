@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock, lock_names
 from judgetape.cassettes.recording import digest_of
-from judgetape.core.errors import InputError
+from judgetape.core.files import writing
 from judgetape.study.design import Design
 from judgetape.study.progress import Progress
 
@@ -20,7 +20,7 @@ def sole_recorder(design: Design, progress: Progress) -> Iterator[None]:
         held.callback(lock.release)
 
     with ExitStack() as held:
-        try:
+        with writing(design.cassette):
             # In one order everywhere, so that two runs never wait for each other.
             for judge in sorted(judge.name for judge in design.judges):
                 whole = f"record-{digest_of(judge.encode())[:12]}"
@@ -32,6 +32,4 @@ def sole_recorder(design: Design, progress: Progress) -> Iterator[None]:
                 with ExitStack() as briefly:
                     take(whole, briefly)
                     take("{}-{}-of-{}".format(whole, *design.part), held)
-        except OSError as error:
-            raise InputError(f"{design.cassette}: cannot be written: {error.strerror}.") from None
         yield

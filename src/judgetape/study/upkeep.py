@@ -13,7 +13,7 @@ from judgetape.cassettes.locks import acquired_at_once, cassette_lock, lock_name
 from judgetape.cassettes.store import Cassette, cassette_paths
 from judgetape.cassettes.tidy import tidy
 from judgetape.core.errors import InputError, choices
-from judgetape.core.files import replacing
+from judgetape.core.files import replacing, writing
 from judgetape.core.text import counted
 from judgetape.study.design import Design
 from judgetape.study.usage import CallName, distinct_calls, pruning_of
@@ -69,7 +69,7 @@ def tidy_up(
             if drop_rejected:
                 rejected = {each.sort_key() for each in cassette if _is_rejected(each)} - pruned
         dropped = pruned | rejected
-        stack.enter_context(_writable(folder))
+        stack.enter_context(writing(folder))
         if dropped:
             stack.enter_context(_without_recorders(folder))
         tidy(folder, compress, lambda entry: entry.sort_key() in dropped)
@@ -90,7 +90,7 @@ def rename(folder: Path, field: Field, old: str, new: str, force: bool = False) 
     if old == new or not (old and new.strip() and new.isprintable()):
         raise InputError(f"Give two different names for --{field}: the old, then the new.")
     change: dict[str, Any] = {field: new}
-    with _writable(folder), _without_recorders(folder):
+    with writing(folder), _without_recorders(folder):
         with Cassette(folder) as cassette:
             calls = distinct_calls(cassette)
             moving = [entry for entry in calls if getattr(entry.key, field) == old]
@@ -146,11 +146,3 @@ def _without_recorders(folder: Path) -> Iterator[None]:
                 raise InputError(f"{folder}: a study is recording here. Try again when it ends.")
             held.callback(lock.release)
         yield
-
-
-@contextmanager
-def _writable(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror or error}.") from None

@@ -20,6 +20,7 @@ from judgetape.core.files import reading, replacing
 from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.report.terminal import percent, with_interval
+from judgetape.study.design import study_file
 from judgetape.study.record import RecordOptions, record
 from judgetape.study.study import Study
 
@@ -66,7 +67,7 @@ class StudyUnderTest:
 
     def __init__(self, path: Path, work: SharedWork, may_record: bool) -> None:
         __tracebackhide__ = True
-        self.path = path / "study.toml" if path.is_dir() else path
+        self.path = study_file(path)
         self._work = work
         study, inputs = self._loaded()
         if may_record:
