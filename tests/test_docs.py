@@ -1,6 +1,7 @@
 """The manual's `sh` and `python` blocks run, in order, in an empty folder for each page.
 
-A block with a title is a file, and is written there instead.
+A block with a title is a file, and is written there instead. The examples of released manuals run
+too, as programs that follow them must keep working.
 """
 
 import os
@@ -18,19 +19,28 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 RUNNERS = {"sh": ["sh", "-e", "-c"], "python": [sys.executable, "-c"]}
-RUNNABLE = [page for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.MULTILINE)]
+RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
+
+
+def examples_in(page):
+    blocks = BLOCK.findall(page.read_text())
+    return tuple(block for block in blocks if block[1] or block[0] in RUNNERS)
+
+
+# A released page whose examples are still today's runs once.
+RUNNABLE = {examples_in(page): page for page in (*RELEASED, *PAGES) if examples_in(page)}.values()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_the_examples_run(page, tmp_path):
     environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for language, title, text in BLOCK.findall(page.read_text()):
+    for language, title, text in examples_in(page):
         if title:
             (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title).write_text(text)
-        elif language in RUNNERS:
+        else:
             run = subprocess.run(
                 [*RUNNERS[language], text],
                 cwd=tmp_path,
