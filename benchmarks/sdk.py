@@ -25,7 +25,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
-from judgetape.testing.exchange import asked_by, kept_of
+from judgetape.testing.intercept.exchange import captured_from, kept_of
 
 SDKS = {"openai": "chat", "anthropic": "messages"}
 TURN = 100
@@ -89,7 +89,7 @@ def fill(folder: Path, sdk: str, calls: int) -> None:
     with Cassette(folder) as cassette:
         for number in range(calls):
             body = first.content.replace(b"Comparison 0.", b"Comparison %d." % number)
-            asked = asked_by(Request("POST", str(first.url), body, first.headers), [])
+            asked = captured_from(Request("POST", str(first.url), body, first.headers), [])
             cassette.append(kept_of(asked, answer, [], "").recording(asked, "", 1))
     finish(folder)
 
@@ -98,14 +98,14 @@ def replay_and_floor(folder: Path, sdk: str, calls: int) -> tuple[float, float]:
     """CPU seconds a call. Replay plays every stored call, and pays for opening and closing."""
     ask, ask_floor, floor = asker(sdk), floor_asker(sdk), 0.0
     start = process_time()
-    with use_cassette(folder) as tape:
+    with use_cassette(folder) as player:
         for first in range(0, calls, TURN):
             numbers = range(first, min(first + TURN, calls))
             seconds_for(ask, numbers)
             # vcrpy would intercept the floor's transport too.
             with force_reset():
                 floor += seconds_for(ask_floor, numbers)
-    assert tape.played == calls
+    assert player.played == calls
     return (process_time() - start - floor) / calls, floor / calls
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from judgetape.lab.sweep import simulate
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, PAPER_PROTOCOLS
-from judgetape.simulation.sweep import simulate
 
 COMPARISONS, POINTS, ROUNDS = 50_000, 100, 3
 SWEEPS = {

@@ -12,7 +12,7 @@ from judgetape.cassettes.tidy import finish
 from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.wire.api import Reply
-from judgetape.study.scaffold import PAPER_DATASETS
+from judgetape.scaffold import PAPER_DATASETS
 from judgetape.study.trace import follow, tasks_of
 from tests.support.provider import Provider, Request
 from tests.support.studies import write_study

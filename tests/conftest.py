@@ -56,4 +56,4 @@ def provider():
 def no_waiting(monkeypatch):
     """Retries and polls as many as ever, but at once."""
     monkeypatch.setattr("judgetape.judges.retry.FIRST_WAIT_SECONDS", 0.0001)
-    monkeypatch.setattr("judgetape.study.batches.FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr("judgetape.recording.batches.FIRST_POLL_SECONDS", 0.001)

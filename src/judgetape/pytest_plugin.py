@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from judgetape.testing.pytest_run import FOLDER, RUNS, Run, default_folder
+from judgetape.testing.plugin.run import FOLDER, RUNS, Run, default_folder
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator
 
     from judgetape.core.files import PathLike
+    from judgetape.testing.intercept.player import Player
+    from judgetape.testing.plugin.study_fixture import SharedWork, StudyUnderTest
     from judgetape.testing.server import RunningServer
-    from judgetape.testing.study_fixture import SharedWork, StudyUnderTest
-    from judgetape.testing.tape import Tape
 
 _RUN = pytest.StashKey[Run]()
-_TAPE: pytest.StashKey[Tape] = pytest.StashKey()
+_PLAYER: pytest.StashKey[Player] = pytest.StashKey()
 _COUNTED_UNDER = pytest.StashKey[str]()
 _SENT_AS = "judgetape_usage"
 
@@ -51,7 +51,7 @@ def _judgetape_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
     if marker is None:
         yield
         return
-    from judgetape.testing.sdk_cassette import use_cassette
+    from judgetape.testing.intercept.sdk_cassette import use_cassette
 
     if _named_by(marker) is None and (marker.args or marker.kwargs):
         pytest.fail(
@@ -62,7 +62,7 @@ def _judgetape_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
     if item.get_closest_marker("vcr") and "vcr" in request.fixturenames:
         # The innermost cassette gets the calls, so pytest-recording's must open first.
         request.getfixturevalue("vcr")
-    with use_cassette(_folder_of(item)) as item.stash[_TAPE]:
+    with use_cassette(_folder_of(item)) as item.stash[_PLAYER]:
         yield
 
 
@@ -72,8 +72,8 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
     if item.get_closest_marker("judgetape") is None:
         return (yield)
-    from judgetape.testing.loud import Block, raising_swallowed
-    from judgetape.testing.offline import offline_unless_recording
+    from judgetape.testing.intercept.offline import offline_unless_recording
+    from judgetape.testing.intercept.raising import Block, raising_swallowed
 
     block = Block(_folder_of(item), item.config.stash[_RUN].record)
     with offline_unless_recording(block), raising_swallowed(block):
@@ -84,12 +84,12 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     """A swallowed miss fails the test itself, and not just its teardown."""
     __tracebackhide__ = True
-    tape = item.stash.get(_TAPE, None)
-    if tape is None:
+    player = item.stash.get(_PLAYER, None)
+    if player is None:
         return (yield)
-    from judgetape.testing.loud import raising_swallowed
+    from judgetape.testing.intercept.raising import raising_swallowed
 
-    with raising_swallowed(tape):
+    with raising_swallowed(player):
         return (yield)
 
 
@@ -97,7 +97,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 def _judgetape_work(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> SharedWork:
-    from judgetape.testing.study_fixture import SharedWork
+    from judgetape.testing.plugin.study_fixture import SharedWork
 
     worker = getattr(request.config, "workerinput", None)
     shared = worker and tmp_path_factory.getbasetemp().parent / f"judgetape-{worker['testrunuid']}"
@@ -109,7 +109,7 @@ def judgetape_study(
     request: pytest.FixtureRequest, _judgetape_work: SharedWork
 ) -> Callable[[PathLike], StudyUnderTest]:
     """Open a study, by its path from the test file: see .results, .check() and .assert_claim()."""
-    from judgetape.testing.study_fixture import StudyUnderTest
+    from judgetape.testing.plugin.study_fixture import StudyUnderTest
 
     def study(path: PathLike = "study.toml") -> StudyUnderTest:
         __tracebackhide__ = True
@@ -154,12 +154,12 @@ def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
-    usage = collector.config.stash[_RUN].usage
+    opened = collector.config.stash[_RUN].opened
     if not report.passed:
-        usage.is_partial = True
-        usage.modules.discard(str(collector.path))
+        opened.is_partial = True
+        opened.modules.discard(str(collector.path))
     elif isinstance(collector, pytest.Module) and (collector.path.parent / FOLDER).is_dir():
-        usage.modules.add(str(collector.path))
+        opened.modules.add(str(collector.path))
     return report
 
 
@@ -169,20 +169,22 @@ def pytest_collection_modifyitems(
 ) -> Generator[None, None, None]:
     collected = list(items)
     yield
-    usage, option = config.stash[_RUN].usage, config.option
+    opened, option = config.stash[_RUN].opened, config.option
     start = config.invocation_params.dir
     for argument in config.args:
         path, is_within_a_file, _ = argument.partition("::")
-        usage.is_partial |= not (start / path).is_dir()
+        opened.is_partial |= not (start / path).is_dir()
         if is_within_a_file:
-            usage.modules -= {each for each in usage.modules if Path(each).name == Path(path).name}
-    usage.is_partial |= bool(option.ignore or option.ignore_glob) or len(items) < len(collected)
+            opened.modules -= {
+                each for each in opened.modules if Path(each).name == Path(path).name
+            }
+    opened.is_partial |= bool(option.ignore or option.ignore_glob) or len(items) < len(collected)
     if getattr(option, "lf", False):
         # --last-failed drops tests before they are collected.
-        usage.modules.clear()
-    for item in collected if usage.modules else ():
+        opened.modules.clear()
+    for item in collected if opened.modules else ():
         folder = item.stash[_COUNTED_UNDER] = str(_folder_of(item).resolve())
-        usage.collected[folder] += 1
+        opened.collected[folder] += 1
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -191,25 +193,25 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.when == "call" and report.passed and _COUNTED_UNDER in item.stash:
-        item.config.stash[_RUN].usage.passed[item.stash[_COUNTED_UNDER]] += 1
+        item.config.stash[_RUN].opened.passed[item.stash[_COUNTED_UNDER]] += 1
     return report
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     if hasattr(session.config, "workeroutput"):
-        session.config.workeroutput[_SENT_AS] = session.config.stash[_RUN].usage.sendable()
+        session.config.workeroutput[_SENT_AS] = session.config.stash[_RUN].opened.sendable()
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
     if sent := getattr(node, "workeroutput", {}).get(_SENT_AS):
-        node.config.stash[_RUN].usage.add(sent)
+        node.config.stash[_RUN].opened.add(sent)
 
 
 def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
-    if unused := config.stash[_RUN].usage.unused():
+    if unused := config.stash[_RUN].opened.unused():
         from judgetape.core.text import counted, printable
 
         terminalreporter.section(f"judgetape: {counted(len(unused), 'unused cassette')}")

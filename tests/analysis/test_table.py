@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.table import analyze, write_judgments
+from judgetape.analysis.table.files import analyze, write_judgments
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import LockAudit

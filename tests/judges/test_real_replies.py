@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.cassettes.recording import encode_request
-from judgetape.judges.client import Client
 from judgetape.judges.failures import Failure, Kind, failure_from
+from judgetape.judges.hosted.client import Client
+from judgetape.judges.hosted.settings import RemoteSettings
 from judgetape.judges.judge import RemoteJudge
-from judgetape.judges.settings import RemoteSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from tests.support.provider import API_NAMES, Http

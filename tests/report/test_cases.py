@@ -1,5 +1,5 @@
 from judgetape import Study, analyze
-from judgetape.report import cases
+from judgetape.report.page import cases
 from tests.support.reports import write_table
 from tests.support.studies import SIMULATED, pairs, write_study
 

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from judgetape import Study, analyze
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.report.document import Report, figures
-from judgetape.report.flow_figure import layers_of
-from judgetape.report.sheet_formats import latex, markdown
+from judgetape.report.export.table_formats import latex, markdown
+from judgetape.report.figures.flow import layers_of
 from judgetape.report.sheets import Sheet
 from tests.support.reports import OWN_PROTOCOL, recorded_study, write_table
 from tests.support.studies import SIMULATED, pairs, start, write_study

@@ -3,11 +3,11 @@ import pytest
 from rich.cells import cell_len
 
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.claims import compare_with_paper
 from judgetape.core.judgment import LockAudit
+from judgetape.paper.claims import compare_with_paper
 from judgetape.report.paper_tables import paper_text
-from judgetape.report.result_tables import results_text
-from judgetape.report.terminal import table, with_interval
+from judgetape.report.terminal.layout import table, with_interval
+from judgetape.report.terminal.results import results_text
 from tests.support.judgments import judged
 
 

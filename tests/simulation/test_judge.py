@@ -18,7 +18,7 @@ from judgetape.protocols.schema import completed
 from judgetape.simulation.judge import CallIdentity, Question, TextIdentity, answer, check_protocol
 from judgetape.simulation.notes import find_records, read_record
 from judgetape.simulation.parameters import ALWAYS_FIRST, ALWAYS_TIE, ORACLE, model_from
-from judgetape.simulation.verdicts import Flow, Sample
+from judgetape.simulation.verdicts import Flow, SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 from tests.support.simulated_calls import judged, numbered, scores
 
@@ -71,7 +71,7 @@ def locked_verdict(inputs, model=None):
 
 def test_the_two_paths_agree_verdict_for_verdict(protocol):
     by_text = scores(CLAUDE, protocol, numbered(1500, "coval"))
-    sample = Sample(numbered_keys(1, "coval", range(1500)), "sim")
+    sample = SimulatedPairs(numbered_keys(1, "coval", range(1500)), "sim")
     for leads, verdicts in by_text.items():
         assert verdicts == sample.verdicts(CLAUDE.on("coval"), Flow.of(protocol), leads).tolist()
         assert 0.55 < verdicts.count(1) / 1500 < 0.85

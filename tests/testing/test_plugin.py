@@ -25,9 +25,6 @@ def ask(prompt):
 @pytest.fixture
 def write(pytester, provider):
     # A run within this process forgets the modules that it imports, so these come first.
-    import judgetape.testing.sdk_cassette
-    import judgetape.testing.server
-    import judgetape.testing.study_fixture  # noqa: F401
 
     provider.respond = numbered()
 
@@ -141,7 +138,7 @@ def test_beside_pytest_recording(write, run, provider, pytester):
 
 
 COUNTING = """
-import judgetape.study.study as module
+import judgetape.api.study as module
 real = module.replay
 def counted(*given):
     with open("replays", "a") as log: log.write("x")
@@ -174,7 +171,7 @@ def test_two_workers_keep_all_twenty_calls_and_share_one_replay(write, pytester,
 def test_a_study_is_recorded_only_on_request_and_held_to_its_baseline(write, run, pytester):
     path = write_study(pytester.path / "sub", SIMULATED)
     (path.parent / "test_study.py").write_text(
-        (ROOT / "src/judgetape/study/scaffold/test_study.py.txt").read_text()
+        (ROOT / "src/judgetape/scaffold/test_study.py.txt").read_text()
     )
     run().stdout.fnmatch_lines(["*there is no baseline*"])
     assert not (path.parent / "cassette").exists()

@@ -26,9 +26,9 @@ from vcr.request import Request
 
 from judgetape import CassetteMiss, InputError, RecordingIncomplete, use_cassette
 from judgetape.judges.wire.api import Reply
-from judgetape.testing.draws import draw
-from judgetape.testing.exchange import asked_by, in_fixed_order
-from judgetape.testing.sdk_cassette import TapeCassette
+from judgetape.testing.intercept.draws import draw
+from judgetape.testing.intercept.exchange import captured_from, in_fixed_order
+from judgetape.testing.intercept.sdk_cassette import PlayerAsCassette
 from tests.conftest import ROOT
 from tests.support.provider import API_NAMES, Http, error
 from tests.support.sdk_calls import KEY, ask, ask_async, client_for, create, lines_in, numbered
@@ -36,8 +36,8 @@ from tests.support.studies import on_disk
 
 
 @pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "tape"
+def player(tmp_path):
+    return tmp_path / "player"
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def client(provider):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", API_NAMES)
-def test_what_is_recorded_replays_sync_and_async(provider, tape, api, stream):
+def test_what_is_recorded_replays_sync_and_async(provider, player, api, stream):
     provider.respond = numbered()
 
     async def later(prompt):
@@ -59,21 +59,21 @@ def test_what_is_recorded_replays_sync_and_async(provider, tape, api, stream):
 
     with client_for(api, provider.url) as client:
         for record in (True, False):
-            with use_cassette(tape, record=record):
+            with use_cassette(player, record=record):
                 assert ask(client, "één", api, stream=stream) == "reply 1 to één"
                 assert asyncio.run(later("two")) == "reply 2 to two"
     assert len(provider.requests) == 2
 
 
 @pytest.mark.parametrize("api", API_NAMES)
-def test_a_miss_is_neither_retried_nor_disguised(provider, tape, api):
-    with client_for(api, provider.url, max_retries=5) as client, use_cassette(tape) as played:
+def test_a_miss_is_neither_retried_nor_disguised(provider, player, api):
+    with client_for(api, provider.url, max_retries=5) as client, use_cassette(player) as played:
         with pytest.raises(CassetteMiss, match="does not exist") as caught:
             ask(client, "x", api)
         assert len(played.errors) == 1
     assert type(pickle.loads(pickle.dumps(caught.value))) is CassetteMiss
     assert not provider.requests
-    assert not tape.exists()
+    assert not player.exists()
 
 
 @pytest.mark.parametrize(
@@ -86,31 +86,33 @@ def test_a_miss_is_neither_retried_nor_disguised(provider, tape, api):
         ("Is x better than y?", {"max_tokens": 7}, ["max_tokens", "7"]),
     ],
 )
-def test_a_changed_request_is_a_miss_that_shows_the_change(client, tape, prompt, change, shown):
-    with use_cassette(tape, record=True):
+def test_a_changed_request_is_a_miss_that_shows_the_change(client, player, prompt, change, shown):
+    with use_cassette(player, record=True):
         for each in ("Something else altogether", "Is x better than y?", "A third thing"):
             ask(client, each)
-    with pytest.raises(CassetteMiss) as caught, use_cassette(tape):
+    with pytest.raises(CassetteMiss) as caught, use_cassette(player):
         ask(client, prompt, **change)
     assert [text for text in shown if text not in str(caught.value)] == []
 
 
-def test_repeats_are_separate_draws(provider, client, tape):
+def test_repeats_are_separate_draws(provider, client, player):
     answers = iter("ABAC")
     provider.respond = lambda request: next(answers)
-    with use_cassette(tape, record=True):
+    with use_cassette(player, record=True):
         assert [ask(client, "x") for _ in range(3)] == list("ABA")
-    with use_cassette(tape):
+    with use_cassette(player):
         assert [ask(client, "x") for _ in range(3)] == list("ABA")
         with pytest.raises(CassetteMiss, match="recorded 3 times"):
             ask(client, "x")
     for record in (True, False):
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert [ask(client, "x") for _ in range(4)] == list("ABAC")
 
 
 @pytest.mark.parametrize("is_identical", [False, True])
-def test_fifty_concurrent_calls_keep_their_replies_in_reverse(provider, client, tape, is_identical):
+def test_fifty_concurrent_calls_keep_their_replies_in_reverse(
+    provider, client, player, is_identical
+):
     reply, rng = numbered(), random.Random(0)
     provider.respond = lambda request: time.sleep(rng.random() / 100) or reply(request)
 
@@ -120,14 +122,14 @@ def test_fifty_concurrent_calls_keep_their_replies_in_reverse(provider, client, 
         with draw("pair"), draw(number):
             return number, ask(client, "the same")
 
-    with use_cassette(tape, record=True), ThreadPoolExecutor(10) as pool:
+    with use_cassette(player, record=True), ThreadPoolExecutor(10) as pool:
         recorded = dict(pool.map(call, range(50)))
-    with use_cassette(tape), ThreadPoolExecutor(10) as pool:
+    with use_cassette(player), ThreadPoolExecutor(10) as pool:
         assert dict(pool.map(call, reversed(range(50)))) == recorded
     assert len(set(recorded.values())) == len(provider.requests) == 50
 
 
-def test_labels_follow_tasks_and_a_wrong_one_is_a_miss(provider, tape):
+def test_labels_follow_tasks_and_a_wrong_one_is_a_miss(provider, player):
     provider.respond = numbered()
 
     async def both(*orders):
@@ -138,15 +140,15 @@ def test_labels_follow_tasks_and_a_wrong_one_is_a_miss(provider, tape):
         async with client_for("chat", provider.url, is_async=True) as client:
             return dict(await asyncio.gather(*map(one, orders)))
 
-    with use_cassette(tape, record=True):
+    with use_cassette(player, record=True):
         recorded = asyncio.run(both("AB", "BA"))
-    with use_cassette(tape):
+    with use_cassette(player):
         assert asyncio.run(both("BA", "AB")) == recorded
-    with pytest.raises(CassetteMiss, match=r'draw\n.*"AB"\n.*"CD"'), use_cassette(tape):
+    with pytest.raises(CassetteMiss, match=r'draw\n.*"AB"\n.*"CD"'), use_cassette(player):
         asyncio.run(both("CD"))
 
 
-def test_unlabelled_twins_keep_the_order_they_started_in_despite_a_retry(provider, tape):
+def test_unlabelled_twins_keep_the_order_they_started_in_despite_a_retry(provider, player):
     has_started, other_is_done = threading.Event(), threading.Event()
 
     def respond(request):
@@ -158,13 +160,13 @@ def test_unlabelled_twins_keep_the_order_they_started_in_despite_a_retry(provide
 
     provider.respond = respond
     with client_for("chat", provider.url, max_retries=1) as client:
-        with use_cassette(tape, record=True), ThreadPoolExecutor() as pool:
+        with use_cassette(player, record=True), ThreadPoolExecutor() as pool:
             first = pool.submit(ask, client, "x")
             has_started.wait(10)
             second = ask(client, "x")
             other_is_done.set()
             assert [first.result(), second] == ["to the first", "to the second"]
-        with use_cassette(tape):
+        with use_cassette(player):
             assert [ask(client, "x"), ask(client, "x")] == ["to the first", "to the second"]
 
 
@@ -184,15 +186,15 @@ def test_tasks_of_one_thread_each_keep_their_own_cassette(provider, tmp_path):
         assert line["request"]["body"]["messages"][0]["content"] == name
 
 
-def test_three_failures_then_a_resume_makes_exactly_three_calls(provider, client, tape):
+def test_three_failures_then_a_resume_makes_exactly_three_calls(provider, client, player):
     provider.respond = lambda request: error(500) if request.prompt in ("3", "7", "9") else None
-    with use_cassette(tape, record=True):
+    with use_cassette(player, record=True):
         for number in range(20):
             with suppress(openai.InternalServerError):
                 ask(client, str(number))
-    assert len(lines_in(tape)) == 17
+    assert len(lines_in(player)) == 17
     provider.respond, provider.requests = numbered(), []
-    with use_cassette(tape, record=True) as resumed:
+    with use_cassette(player, record=True) as resumed:
         for number in range(20):
             ask(client, str(number))
     assert [request.prompt for request in provider.requests] == ["3", "7", "9"]
@@ -201,7 +203,7 @@ def test_three_failures_then_a_resume_makes_exactly_three_calls(provider, client
 
 @pytest.mark.parametrize("fault", ["429", "401", "error in a 200", "html", "cut", "dropped"])
 @pytest.mark.parametrize("api", API_NAMES)
-def test_a_failed_call_is_not_stored(provider, tape, api, fault):
+def test_a_failed_call_is_not_stored(provider, player, api, fault):
     def respond(request):
         whole = provider.whole(request)
         return {
@@ -214,19 +216,19 @@ def test_a_failed_call_is_not_stored(provider, tape, api, fault):
         }[fault]
 
     provider.respond = respond
-    with client_for(api, provider.url) as client, use_cassette(tape, record=True):  # noqa: SIM117
+    with client_for(api, provider.url) as client, use_cassette(player, record=True):  # noqa: SIM117
         with suppress(Exception):
             ask(client, "x", api, stream=True)
     assert len(provider.requests) == 1
-    assert lines_in(tape) == []
+    assert lines_in(player) == []
 
 
-def test_a_refusal_a_rejection_and_a_verdict_all_replay(provider, client, tape):
+def test_a_refusal_a_rejection_and_a_verdict_all_replay(provider, client, player):
     too_long = error(400, "prompt is too long", code="context_length_exceeded")
     replies = iter([Reply("refused", "", "m", 1, 1, refusal="No."), "B", too_long])
     provider.respond = lambda request: next(replies)
     for record in (True, False):
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert create(client, "chat", "x").choices[0].message.refusal == "No."
             assert ask(client, "x") == "B"
             with pytest.raises(openai.BadRequestError, match="too long"):
@@ -234,21 +236,21 @@ def test_a_refusal_a_rejection_and_a_verdict_all_replay(provider, client, tape):
 
 
 @pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
-def test_a_compressed_reply_is_stored_plain(provider, client, tape, name, pack):
+def test_a_compressed_reply_is_stored_plain(provider, client, player, name, pack):
     provider.respond = lambda request: Http(
         200,
         pack(json.dumps(provider.whole(request, "plain").body).encode()),
         {"content-encoding": name},
     )
     for record in (True, False):
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert ask(client, "x") == "plain"
 
 
-def test_other_calls_replay_too(provider, client, tape):
+def test_other_calls_replay_too(provider, client, player):
     provider.files = {"binary": b"\xff\x00", "lines": b'{"a": 1}\n{"a": 2}\n'}
     for record in (True, False):
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert client.files.create(file=("x.jsonl", b"{}"), purpose="batch").id == "file_2"
             assert client.files.content("binary").content == b"\xff\x00"
             assert client.batches.list(after="one").data == []
@@ -256,13 +258,13 @@ def test_other_calls_replay_too(provider, client, tape):
             with opener.open(f"{provider.url}/v1/files/lines/content") as answer:
                 assert answer.read() == b'{"a": 1}\n{"a": 2}\n'
     assert len(provider.other_requests) == 4
-    with pytest.raises(CassetteMiss, match="query"), use_cassette(tape):
+    with pytest.raises(CassetteMiss, match="query"), use_cassette(player):
         client.batches.list(after="two")
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", API_NAMES)
-def test_no_secret_reaches_the_disk_even_if_echoed(provider, tape, api, stream):
+def test_no_secret_reaches_the_disk_even_if_echoed(provider, player, api, stream):
     def respond(request):
         echo = [request.headers[name] for name in ("authorization", "x-team", "cookie")]
         whole = provider.whole(request, f"{echo} {request.path}")
@@ -274,35 +276,35 @@ def test_no_secret_reaches_the_disk_even_if_echoed(provider, tape, api, stream):
         "default_headers": {"x-team": "header-MARKER-012345", "cookie": "a=cookie-MARKER-012345"},
         "default_query": {"k": "query-MARKER-012345"},
     }
-    with client_for(api, provider.url, **secrets) as client, use_cassette(tape, record=True):
+    with client_for(api, provider.url, **secrets) as client, use_cassette(player, record=True):
         assert ask(client, "x", api, stream=stream).count("MARKER") == 4
         ask(client, f"My key is {KEY}.", api)
-    assert len(lines_in(tape)) == 2
-    assert b"MARKER" not in on_disk(tape)
+    assert len(lines_in(player)) == 2
+    assert b"MARKER" not in on_disk(player)
 
 
-def test_no_credential_in_a_body_reaches_the_disk(provider, client, tape):
+def test_no_credential_in_a_body_reaches_the_disk(provider, client, player):
     provider.files = {"sign-in": b'{"access_token": "ya29.MARKER-0123456789"}'}
     for record, token in ((True, "mcp-MARKER-0123456789"), (False, "another-0123456789")):
         tools = [{"type": "mcp", "server_label": "ours", "authorization": token}]
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert "access_token" in client.files.content("sign-in").json()
             assert ask(client, "x", "responses", tools=tools) == "reply 1 to x"
-    assert b"MARKER" not in on_disk(tape)
+    assert b"MARKER" not in on_disk(player)
 
 
 @pytest.mark.parametrize("api", ["messages", "chat"])
-def test_replay_needs_no_key(provider, tape, api):
-    with client_for(api, provider.url) as client, use_cassette(tape, record=True):
+def test_replay_needs_no_key(provider, player, api):
+    with client_for(api, provider.url) as client, use_cassette(player, record=True):
         said = ask(client, "x", api)
     provider.close()
-    with use_cassette(tape), client_for(api, "http://127.0.0.1:1", api_key=None) as client:
+    with use_cassette(player), client_for(api, "http://127.0.0.1:1", api_key=None) as client:
         assert ask(client, "x", api) == said
     assert not {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} & os.environ.keys()
 
 
 @pytest.mark.parametrize("api", ["messages", "chat"])
-def test_a_call_that_slips_past_vcrpy_never_goes_live(provider, tape, api):
+def test_a_call_that_slips_past_vcrpy_never_goes_live(provider, player, api):
     class Upgraded(httpx2.HTTPTransport):
         handle_request = httpx2.HTTPTransport.handle_request
 
@@ -318,18 +320,18 @@ def test_a_call_that_slips_past_vcrpy_never_goes_live(provider, tape, api):
     with client_for(api, provider.url, http_client=http) as client:
         ask(client, "this opens a connection", api)
         for call in (lambda: ask(client, "x", api),) * 2 + (lambda: asyncio.run(later()),):
-            with pytest.raises(CassetteMiss, match="went round"), use_cassette(tape):
+            with pytest.raises(CassetteMiss, match="went round"), use_cassette(player):
                 call()
         assert len(provider.requests) == 1
         ask(client, "the guard ends with the block", api)
 
 
-def test_the_guard_stops_a_connection_to_another_machine(tape, monkeypatch):
+def test_the_guard_stops_a_connection_to_another_machine(player, monkeypatch):
     reached = []
     monkeypatch.setattr("socket.getaddrinfo", lambda host, port: reached.append(host))
     monkeypatch.setattr("socket.socket.connect", lambda own, address: reached.append(address[0]))
 
-    with use_cassette(tape), socket.socket() as plug:
+    with use_cassette(player), socket.socket() as plug:
         socket.getaddrinfo("localhost", 1)
         plug.connect(("::1", 1))
         with pytest.raises(CassetteMiss):
@@ -339,11 +341,11 @@ def test_the_guard_stops_a_connection_to_another_machine(tape, monkeypatch):
     assert reached == ["localhost", "::1"]
 
 
-def test_the_guard_sees_a_request_before_it_is_encrypted(tape):
+def test_the_guard_sees_a_request_before_it_is_encrypted(player):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     one, other = socket.socketpair()
     options = {"server_hostname": "localhost", "do_handshake_on_connect": False}
-    with other, context.wrap_socket(one, **options) as secure, use_cassette(tape):
+    with other, context.wrap_socket(one, **options) as secure, use_cassette(player):
         secure.setblocking(False)
         in_memory = context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost")
         for send in (secure.sendall, in_memory.write):
@@ -351,38 +353,38 @@ def test_the_guard_sees_a_request_before_it_is_encrypted(tape):
                 send(b"POST /v1/messages HTTP/1.1\r\n")
 
 
-def test_a_swallowed_miss_is_raised_when_the_block_ends(client, tape):
-    with pytest.raises(CassetteMiss) as caught, use_cassette(tape), suppress(Exception):
+def test_a_swallowed_miss_is_raised_when_the_block_ends(client, player):
+    with pytest.raises(CassetteMiss) as caught, use_cassette(player), suppress(Exception):
         ask(client, "x")
     assert "caught this error" in caught.value.__notes__[0]
-    with pytest.raises(CassetteMiss), use_cassette(tape):
+    with pytest.raises(CassetteMiss), use_cassette(player):
         try:
             ask(client, "x")
         except Exception:
             raise ValueError("no verdict") from None
 
 
-def test_a_full_disk_is_not_retried_into_more_paid_calls(provider, tape, monkeypatch):
+def test_a_full_disk_is_not_retried_into_more_paid_calls(provider, player, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
     client = client_for("messages", provider.url, max_retries=3)
-    with client, use_cassette(tape, record=True), monkeypatch.context() as patch:
+    with client, use_cassette(player, record=True), monkeypatch.context() as patch:
         patch.setattr("os.fsync", full)
         with pytest.raises(RecordingIncomplete, match="No space"):
             ask(client, "x", "messages")
     assert len(provider.requests) == 1
 
 
-def test_a_reply_that_arrives_after_the_block_is_kept(provider, client, tape):
+def test_a_reply_that_arrives_after_the_block_is_kept(provider, client, player):
     has_started, has_ended = threading.Event(), threading.Event()
     provider.respond = lambda request: has_started.set() or (has_ended.wait(10) and "late")
     with ThreadPoolExecutor() as pool:
-        with use_cassette(tape, record=True):
+        with use_cassette(player, record=True):
             pool.submit(ask, client, "x")
             has_started.wait(10)
         has_ended.set()
-    with use_cassette(tape):
+    with use_cassette(player):
         assert ask(client, "x") == "late"
 
 
@@ -399,8 +401,8 @@ WORKER = """
 import os, sys
 from judgetape import use_cassette
 from tests.support.sdk_calls import ask, client_for
-url, tape, count = sys.argv[1:]
-with use_cassette(tape, record=True):
+url, player, count = sys.argv[1:]
+with use_cassette(player, record=True):
     client = client_for("chat", url)
     for number in range(int(count)):
         ask(client, f"q{number}")
@@ -409,31 +411,33 @@ with use_cassette(tape, record=True):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_a_process_killed_after_fifty_calls_keeps_them_under_any_hash_seed(provider, client, tape):
-    command = [sys.executable, "-c", WORKER, provider.url, tape, "50"]
+def test_a_process_killed_after_fifty_calls_keeps_them_under_any_hash_seed(
+    provider, client, player
+):
+    command = [sys.executable, "-c", WORKER, provider.url, player, "50"]
     ended = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": "7"})
     assert ended.returncode == -signal.SIGKILL
-    with use_cassette(tape):
+    with use_cassette(player):
         for number in range(50):
             assert ask(client, f"q{number}") == f"reply {number + 1} to q{number}"
 
 
-def test_two_recordings_of_one_draw_both_play(client, tmp_path, tape):
-    tape.mkdir()
+def test_two_recordings_of_one_draw_both_play(client, tmp_path, player):
+    player.mkdir()
     for name in "ab":
         with use_cassette(tmp_path / name, record=True):
             ask(client, "x"), ask(client, "x")
         for path in (tmp_path / name).glob("*.jsonl"):
             for copy in (path.name, f"again-{name}.jsonl"):
-                (tape / copy).write_bytes(path.read_bytes())
+                (player / copy).write_bytes(path.read_bytes())
     for record in (True, False):
-        with use_cassette(tape, record=record):
+        with use_cassette(player, record=record):
             assert [ask(client, "x") for _ in range(5)] == [f"reply {n} to x" for n in range(1, 6)]
 
 
 def digest(body):
     url = "https://api.openai.com/v1/chat/completions"
-    return asked_by(Request("POST", url, body, {}), []).digest
+    return captured_from(Request("POST", url, body, {}), []).digest
 
 
 def test_the_digest_is_pinned():
@@ -463,30 +467,30 @@ def test_fixed_order_is_sorted_order_outside_schemas(value):
     assert json.dumps(in_fixed_order(value)) == json.dumps(value, sort_keys=True)
 
 
-def test_vcrpy_still_has_the_methods_that_we_override(client, tape, monkeypatch):
+def test_vcrpy_still_has_the_methods_that_we_override(client, player, monkeypatch):
     called = set()
 
     def spy_on(name):
-        real = getattr(TapeCassette, name)
-        monkeypatch.setattr(TapeCassette, name, lambda *given: called.add(name) or real(*given))
+        real = getattr(PlayerAsCassette, name)
+        monkeypatch.setattr(PlayerAsCassette, name, lambda *given: called.add(name) or real(*given))
 
     names = {"can_play_response_for", "play_response", "_append_filtered_request"}
     assert names | {"write_protected"} == {
-        name for name in vars(TapeCassette).keys() & vars(Cassette) if name[:2] != "__"
+        name for name in vars(PlayerAsCassette).keys() & vars(Cassette) if name[:2] != "__"
     }
     for name in names:
         spy_on(name)
-    with use_cassette(tape, record=True):
+    with use_cassette(player, record=True):
         ask(client, "x")
     assert called == names
 
 
-def test_damage_is_not_a_miss(client, tape):
-    with use_cassette(tape, record=True):
+def test_damage_is_not_a_miss(client, player):
+    with use_cassette(player, record=True):
         ask(client, "x")
-    (path,) = tape.glob("*.jsonl")
-    path.write_text(path.read_text().replace(lines_in(tape)[0]["digest"], "0" * 64))
-    with pytest.raises(InputError, match="line 1: the cassette is damaged"), use_cassette(tape):
+    (path,) = player.glob("*.jsonl")
+    path.write_text(path.read_text().replace(lines_in(player)[0]["digest"], "0" * 64))
+    with pytest.raises(InputError, match="line 1: the cassette is damaged"), use_cassette(player):
         ask(client, "x")
 
 

@@ -7,8 +7,8 @@ import vcr
 import yaml
 
 from judgetape import Study, use_cassette
-from judgetape.testing.draws import draw
-from judgetape.testing.vcr_yaml import SIMULATED_URL
+from judgetape.testing.intercept.draws import draw
+from judgetape.testing.intercept.vcr_yaml import SIMULATED_URL
 from tests.support.provider import API_NAMES, at_random, error
 from tests.support.sdk_calls import KEY, ask, client_for, lines_in, numbered
 from tests.support.studies import SIMULATED, on_disk, recorded, write_study
@@ -26,9 +26,9 @@ def conversation(url):
 @pytest.mark.parametrize("matching", [{}, {"match_on": ["method", "uri", "body"]}])
 def test_an_export_replays_in_stock_vcrpy(provider, tmp_path, cli, matching):
     provider.respond = numbered()
-    with use_cassette(tmp_path / "tape", record=True):
+    with use_cassette(tmp_path / "player", record=True):
         said = conversation(provider.url)
-    cli("cassette", "export", tmp_path / "tape", tmp_path / "out.yaml")
+    cli("cassette", "export", tmp_path / "player", tmp_path / "out.yaml")
     with vcr.use_cassette(tmp_path / "out.yaml", record_mode="none", **matching) as stock:
         assert conversation(provider.url) == said
         assert stock.all_played
@@ -43,13 +43,13 @@ def test_what_stock_vcrpy_recorded_imports_and_replays(provider, tmp_path, cli):
         provider.respond = numbered()
         said = conversation(provider.url)
     assert KEY in (tmp_path / "in.yaml").read_text()
-    command = ("cassette", "import", tmp_path / "in.yaml", tmp_path / "tape")
+    command = ("cassette", "import", tmp_path / "in.yaml", tmp_path / "player")
     assert "Left out 1 failed call" in cli(*command).output
     assert "Added 0 calls" in cli(*command).output
-    with use_cassette(tmp_path / "tape"):
+    with use_cassette(tmp_path / "player"):
         assert conversation(provider.url) == said
-    assert len(lines_in(tmp_path / "tape")) == 12
-    assert KEY.encode() not in on_disk(tmp_path / "tape")
+    assert len(lines_in(tmp_path / "player")) == 12
+    assert KEY.encode() not in on_disk(tmp_path / "player")
 
 
 def test_labels_survive_the_round_trip(provider, tmp_path, cli):
@@ -97,8 +97,8 @@ def test_the_older_form_of_response_imports(tmp_path, cli):
     (tmp_path / "in.yaml").write_text(
         json.dumps({"interactions": [{"request": request, "response": response}]})
     )
-    cli("cassette", "import", tmp_path / "in.yaml", tmp_path / "tape")
-    assert lines_in(tmp_path / "tape")[0]["response"]["text"] == "hello"
+    cli("cassette", "import", tmp_path / "in.yaml", tmp_path / "player")
+    assert lines_in(tmp_path / "player")[0]["response"]["text"] == "hello"
 
 
 @pytest.mark.parametrize(
@@ -112,10 +112,10 @@ def test_the_older_form_of_response_imports(tmp_path, cli):
 )
 def test_a_file_that_is_no_cassette_is_refused(tmp_path, cli, text, message):
     (tmp_path / "in.yaml").write_text(text)
-    said = cli("cassette", "import", tmp_path / "in.yaml", tmp_path / "tape", exit_code=2).output
+    said = cli("cassette", "import", tmp_path / "in.yaml", tmp_path / "player", exit_code=2).output
     assert message in said
     assert "MARKER" not in said
-    assert not (tmp_path / "tape").exists()
+    assert not (tmp_path / "player").exists()
 
 
 def test_an_export_overwrites_no_input(tmp_path, cli):

@@ -6,8 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from judgetape.analysis import metrics
-from judgetape.analysis.cells import Cell, InvalidRule, score_cell
-from judgetape.analysis.columns import REASONS, columns_of
+from judgetape.analysis.arrays import REASONS, arrays_of
+from judgetape.analysis.cell_scores import CellScores, InvalidRule, score_cell
 from judgetape.analysis.contrasts import Pair, choose_contrasts, in_order
 from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval, mean
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity, origin_notes
@@ -38,7 +38,7 @@ def analyze_judgments(
     rows, said = list(judgments), [*origin_notes(judgments), *notes]
     if not rows:
         return Results(rows, [], [], [], (*said, "There are no judgments."), seed, invalid)
-    columns, datasets = columns_of(rows)
+    columns, datasets = arrays_of(rows)
     cells = {key: score_cell(own, invalid) for key, own in columns.items()}
     scopes = _scopes(datasets, said)
     judges = list(dict.fromkeys(judge for judge, _ in cells))
@@ -82,13 +82,13 @@ def _part(comparisons: Counts, span: range) -> slice:
     return slice(*comparisons.searchsorted([span.start, span.stop]))
 
 
-def _has_verdicts(cell: Cell, part: slice) -> bool:
+def _has_verdicts(cell: CellScores, part: slice) -> bool:
     """Without one valid verdict, even `invalid="wrong"` would only measure the failures."""
     return bool(cell.invalid[part].sum() < cell.judgments[part].sum())
 
 
 def _summary(
-    metric: str, values: Floats, judged: int, sources: Sequence[tuple[Cell, slice]], seed: int
+    metric: str, values: Floats, judged: int, sources: Sequence[tuple[CellScores, slice]], seed: int
 ) -> dict[str, Any]:
     """The fields that estimates and contrasts share."""
     values = values[~np.isnan(values)]
@@ -115,7 +115,7 @@ def _summary(
 
 
 def _estimates(
-    judge: str, protocol: str, cell: Cell, scopes: _Scopes, seed: int
+    judge: str, protocol: str, cell: CellScores, scopes: _Scopes, seed: int
 ) -> Iterator[Estimate]:
     for dataset, span in scopes.items():
         part = _part(cell.comparisons, span)
@@ -126,7 +126,7 @@ def _estimates(
 
 
 def _contrasts(
-    judge: str, pair: Pair, one: Cell, other: Cell, scopes: _Scopes, seed: int
+    judge: str, pair: Pair, one: CellScores, other: CellScores, scopes: _Scopes, seed: int
 ) -> Iterator[Contrast]:
     shared, in_one, in_other = np.intersect1d(
         one.comparisons, other.comparisons, assume_unique=True, return_indices=True
@@ -145,7 +145,7 @@ def _contrasts(
                 yield Contrast(judge, *pair, dataset, **summary)
 
 
-def _validity(judge: str, protocol: str, cell: Cell, scopes: _Scopes) -> Iterator[Validity]:
+def _validity(judge: str, protocol: str, cell: CellScores, scopes: _Scopes) -> Iterator[Validity]:
     for dataset, span in scopes.items():
         part = _part(cell.comparisons, span)
         agreement, reasons = cell.scores["agreement"][part], cell.reason[part]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from judgetape.analysis.cells import InvalidRule
-from judgetape.analysis.table_columns import table_columns
+from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.table.columns import table_columns
 from judgetape.core.errors import InputError, choices
 from judgetape.core.json_text import json_text
 from judgetape.core.judgment import Judgment

@@ -9,10 +9,14 @@ from judgetape.core.errors import JudgetapeError
 from judgetape.core.text import printable
 
 # Each is the attribute `command` of the module with its name, listed in the order of use.
-_COMMANDS = (
-    *("demo", "init", "sample", "plan", "record", "replay", "check", "analyze", "report", "show"),
-    *("simulate", "calibrate", "power", "selfcheck", "serve", "cassette"),
-)
+_COMMANDS = {
+    **dict.fromkeys(("demo", "init", "sample", "plan", "record", "replay", "check"), "studies"),
+    **dict.fromkeys(("analyze", "report"), "results"),
+    "show": "studies",
+    **dict.fromkeys(("simulate", "calibrate", "power"), "lab"),
+    **dict.fromkeys(("selfcheck", "serve"), "testing"),
+    "cassette": "studies",
+}
 
 
 class _Commands(click.Group):
@@ -22,7 +26,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"judgetape.cli.{cmd_name}").command
+        module = import_module(f"judgetape.cli.{_COMMANDS[cmd_name]}.{cmd_name}")
+        command: click.Command = module.command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from judgetape.core.comparison import Turn
-from judgetape.core.json_rows import parse_json
-from judgetape.core.rows import Row
+from judgetape.tabular.json_rows import parse_json
+from judgetape.tabular.rows import Row
 
 Context = str | tuple[Turn, ...]
 

@@ -9,12 +9,12 @@ import msgspec
 from judgetape.core import limits
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
-from judgetape.core.json_rows import parse_json
-from judgetape.core.lines import place
-from judgetape.core.rows import Row, read_rows, write_rows
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import required_text, text_or_turns
+from judgetape.tabular.json_rows import parse_json
+from judgetape.tabular.rows import Row, read_rows, write_rows
+from judgetape.tabular.text_files import place
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b", "gold")
 _COLUMNS = (*_REQUIRED, "dataset", "rationale", "metadata")

@@ -14,19 +14,19 @@ from judgetape.core import limits
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
-from judgetape.core.rows import read_rows
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import Choice
 from judgetape.data import hub
 from judgetape.data.reader import check_count
 from judgetape.data.sources.source import IDENTICAL, Dropped, Pair, Source, digest, pair_id
+from judgetape.tabular.rows import read_rows
 
 _decode = msgspec.json.Decoder(Comparison).decode
 
 
 @dataclass(frozen=True)
-class Sample:
+class DrawnComparisons:
     comparisons: list[Comparison]
     usable: int
     """How many the sample was drawn from."""
@@ -93,7 +93,7 @@ class _Pool:
             entry.version, entry.offset = version, self._spool.tell()
             self._spool.write(msgspec.json.encode(comparison) + b"\n")
 
-    def draw(self, n: int | None) -> Sample:
+    def draw(self, n: int | None) -> DrawnComparisons:
         dropped = self._dropped.copy()
         usable = []
         for id_, entry in self._entries.items():
@@ -107,7 +107,7 @@ class _Pool:
         for id_ in usable[:n]:
             self._spool.seek(self._entries[id_].offset)
             comparisons.append(_decode(self._spool.readline()))
-        return Sample(comparisons, len(usable), dict(sorted((+dropped).items())))
+        return DrawnComparisons(comparisons, len(usable), dict(sorted((+dropped).items())))
 
 
 def _file_hash(path: Path) -> str | None:
@@ -117,7 +117,9 @@ def _file_hash(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _drawn(pairs: Iterable[Pair | Dropped], dataset: str, n: int | None, seed: int) -> Sample:
+def _drawn(
+    pairs: Iterable[Pair | Dropped], dataset: str, n: int | None, seed: int
+) -> DrawnComparisons:
     try:
         with SpooledTemporaryFile(16 * limits.MB) as spool:
             pool = _Pool(spool, dataset, seed)
@@ -137,7 +139,7 @@ def sample(
     n: int | None = None,
     seed: int = DEFAULT_SEED,
     revision: str | None = None,
-) -> Sample:
+) -> DrawnComparisons:
     """Up to `n` comparisons from `files`, or else from the hub. They start any larger sample."""
     provenance: dict[str, Any] = {"seed": seed}
     if not files:

@@ -7,7 +7,7 @@ import msgspec
 
 from judgetape.cassettes.recording import Response, encode_request, endpoint_of, public_url
 from judgetape.core.comparison import Comparison
-from judgetape.judges.settings import RemoteSettings
+from judgetape.judges.hosted.settings import RemoteSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Api, Decoding, Json, Reply
 from judgetape.protocols.protocol import Stage

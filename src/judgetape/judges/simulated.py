@@ -17,9 +17,9 @@ from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
 from judgetape.simulation.judge import (
     CHARACTERS_A_TOKEN,
-    Answer,
     CallIdentity,
     Question,
+    SimulatedReply,
     answer,
     check_protocol,
 )
@@ -81,7 +81,7 @@ def labelled(
     seed: int,
     comparisons: Sequence[Comparison],
     shown: Sequence[Mapping[str, str]],
-) -> list[Answer]:
+) -> list[SimulatedReply]:
     """A simulated labeller's replies to the inputs of the labelling prompt."""
     cases = [
         Explained(
@@ -98,4 +98,4 @@ def labelled(
         ).decode()
         for labels in label(model, seed, cases)
     ]
-    return [Answer(text, len(text) // CHARACTERS_A_TOKEN) for text in texts]
+    return [SimulatedReply(text, len(text) // CHARACTERS_A_TOKEN) for text in texts]

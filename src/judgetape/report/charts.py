@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from judgetape.analysis import metrics
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Estimate, Results
 from judgetape.core.judgment import RATIONALE_LABELS
-from judgetape.report.result_tables import judge_name, label_name
-from judgetape.report.terminal import one_line
+from judgetape.report.terminal.layout import one_line
+from judgetape.report.terminal.results import judge_name, label_name
 
 Row = Estimate | Contrast
 

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from judgetape.analysis.cells import InvalidRule
-from judgetape.analysis.claims import DEFAULT_MARGIN, PaperComparison, compare_with_paper
+from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.claims import DEFAULT_MARGIN
 from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.results import Results
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike, reading, write_text
+from judgetape.paper.claims import PaperComparison, compare_with_paper
 from judgetape.report.charts import Chart, charts_of
-from judgetape.report.flow_figure import flow_figure
-from judgetape.report.page import GENERATOR, data_uri, page_html
-from judgetape.report.plotting import PALETTE, save_figure
-from judgetape.report.result_figures import forest_figure, tokens_figure
-from judgetape.report.sheet_formats import FORMATS
+from judgetape.report.export.table_formats import FORMATS
+from judgetape.report.figures.flow import flow_figure
+from judgetape.report.figures.results import forest_figure, tokens_figure
+from judgetape.report.figures.style import PALETTE, save_figure
+from judgetape.report.page.html import GENERATOR, data_uri, page_html
 from judgetape.report.sheets import Sheet, sheets_of
 
 if TYPE_CHECKING:
-    from judgetape.study.study import Study
+    from judgetape.api.study import Study
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")
 _TABLES_ONLY = ("cost", "audit")

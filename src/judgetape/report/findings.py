@@ -9,8 +9,8 @@ from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
 from judgetape.core.text import counted
 from judgetape.report.charts import HEADLINE, Row
-from judgetape.report.result_tables import interval_text, judge_name
-from judgetape.report.terminal import one_line
+from judgetape.report.terminal.layout import one_line
+from judgetape.report.terminal.results import interval_text, judge_name
 
 _UNCLEAR = "shows no clear difference in"
 _VERBS = {"lower": "lowers", "higher": "raises"}

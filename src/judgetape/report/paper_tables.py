@@ -1,10 +1,10 @@
 """Results beside the paper's withdrawn figures, as terminal tables."""
 
-from judgetape.analysis.claims import Figure, JudgedClaim, PaperComparison
-from judgetape.analysis.reported import REPORTED
 from judgetape.analysis.results import POOLED
-from judgetape.report.result_tables import grouped, interval_text, judge_name, label_name
-from judgetape.report.terminal import amount, paragraph, percent, table
+from judgetape.paper.claims import FigureBesidePaper, JudgedClaim, PaperComparison
+from judgetape.paper.withdrawn_figures import REPORTED
+from judgetape.report.terminal.layout import amount, paragraph, percent, table
+from judgetape.report.terminal.results import grouped, interval_text, judge_name, label_name
 
 _PAPER_JUDGES = [judge.name for judge in REPORTED.values()]
 _EXPECTED = {"below": "lower", "above": "higher", "close": "close"}
@@ -39,7 +39,7 @@ def paper_text(paper: PaperComparison) -> str:
     return "\n\n".join(parts)
 
 
-def _figure(figure: Figure) -> tuple[str, list[str]]:
+def _figure(figure: FigureBesidePaper) -> tuple[str, list[str]]:
     row = figure.measured
     reported = [figure.reported.get(name) for name in _PAPER_JUDGES]
     if row.metric == "output_tokens":

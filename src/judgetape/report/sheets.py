@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from msgspec.structs import asdict
 
 from judgetape.analysis import metrics
-from judgetape.analysis.claims import PaperComparison
-from judgetape.analysis.reported import REPORTED
 from judgetape.analysis.results import POOLED, Results
+from judgetape.paper.claims import PaperComparison
+from judgetape.paper.withdrawn_figures import REPORTED
 from judgetape.report.charts import Chart, Row, marks_of
-from judgetape.report.result_tables import grouped, interval_text, judge_name, label_name
-from judgetape.report.terminal import NO_VALUE, amount, one_line, percent
+from judgetape.report.terminal.layout import NO_VALUE, amount, one_line, percent
+from judgetape.report.terminal.results import grouped, interval_text, judge_name, label_name
 
 
 @dataclass(frozen=True)

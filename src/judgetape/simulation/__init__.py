@@ -1,1 +1,1 @@
-"""The simulated judge as a model, and the experiments that run on it."""
+"""The simulated judge as a model."""

@@ -54,7 +54,7 @@ class Question(Struct, frozen=True, gc=False):
     """From `check_protocol`. An assessment that is not named here is placed by its position."""
 
 
-class Answer(NamedTuple):
+class SimulatedReply(NamedTuple):
     text: str
     output_tokens: int
 
@@ -78,7 +78,7 @@ def check_protocol(protocol: Protocol) -> dict[str, str]:
     }
 
 
-def answer(model: JudgeModel, seed: int, questions: Sequence[Question]) -> list[Answer]:
+def answer(model: JudgeModel, seed: int, questions: Sequence[Question]) -> list[SimulatedReply]:
     """Each answer depends on its own question alone, however the questions are batched."""
     forms: dict[tuple[int, bool], ReplyForm] = {}
     alike: dict[_Kind, list[tuple[int, list[list[float]]]]] = defaultdict(list)
@@ -93,7 +93,7 @@ def answer(model: JudgeModel, seed: int, questions: Sequence[Question]) -> list[
         parameters = model.on(question.comparison.dataset) if question.comparison else model.base
         kind = _Kind(parameters, forms[form], question.decides, sources, subjects)
         alike[kind].append((index, numbers))
-    answers: dict[int, Answer] = {}
+    answers: dict[int, SimulatedReply] = {}
     for kind, members in alike.items():
         indices, records = zip(*members, strict=True)
         batch = [questions[index] for index in indices]
@@ -125,7 +125,7 @@ def _records_in(question: Question) -> tuple[tuple[int, ...], list[list[float]]]
 
 def _answer_alike(
     kind: _Kind, seed: int, questions: list[Question], numbers: Sequence[list[list[float]]]
-) -> Iterator[Answer]:
+) -> Iterator[SimulatedReply]:
     parameters, form = kind.parameters, kind.form
     keys = comparison_keys(seed, [each.comparison or _NO_COMPARISON for each in questions])
     judges, salts = np.array([_salts(question) for question in questions], np.uint64).T
@@ -168,7 +168,7 @@ def _answer_alike(
         usual, texts = 0, [form.filled(notes.OUTLINE)] * len(questions)
     spent = np.rint((draws.uniform("tokens")[0] + 0.5) * usual).tolist()
     for text, tokens in zip(texts, spent, strict=True):
-        yield Answer(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN))
+        yield SimulatedReply(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN))
 
 
 def _salts(question: Question) -> tuple[int, int]:

@@ -61,7 +61,7 @@ def distinct(listed: Iterable[Flow]) -> tuple[Flow, ...]:
     return flows
 
 
-class Sample:
+class SimulatedPairs:
     """Some comparisons before one judge. It keeps its draws, so asking again is cheap."""
 
     def __init__(self, keys: Keys, judge: str) -> None:

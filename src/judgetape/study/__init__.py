@@ -1,1 +1,1 @@
-"""The study file, and what is done with it: plan, record, replay, check."""
+"""The study file, and following its judgments through a cassette: replay and baselines."""

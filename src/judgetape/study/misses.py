@@ -12,15 +12,15 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted
-from judgetape.study.design import Design
+from judgetape.study.definition import StudyDefinition
 from judgetape.study.trace import Pending
 
 
 class Renames:
     """Finds missing calls that are recorded under a judge or data set that the study has lost."""
 
-    def __init__(self, design: Design, cassette: Cassette) -> None:
-        self._design = design
+    def __init__(self, study: StudyDefinition, cassette: Cassette) -> None:
+        self._study = study
         self._cassette = cassette
         self._orphans: dict[tuple[object, ...], list[Entry]] | None = None
         self._found: Counter[tuple[str, str, str]] = Counter()
@@ -42,13 +42,13 @@ class Renames:
         for (field, old, new), _ in self._found.most_common():
             if used.isdisjoint({(field, old), (field, new)}):
                 used |= {(field, old), (field, new)}
-                commands.append(rename_command(self._design, field, old, new))
+                commands.append(rename_command(self._study, field, old, new))
         return commands
 
     def _index(self) -> dict[tuple[object, ...], list[Entry]]:
         if self._orphans is None:
-            judges = {judge.name for judge in self._design.judges}
-            datasets = {comparison.dataset for comparison in self._design.comparisons}
+            judges = {judge.name for judge in self._study.judges}
+            datasets = {comparison.dataset for comparison in self._study.comparisons}
             self._names = {"judge": judges, "dataset": datasets}
             self._orphans = {}
             for entry in self._cassette:
@@ -59,8 +59,8 @@ class Renames:
         return self._orphans
 
 
-def rename_command(design: Design, field: str, old: str, new: str) -> str:
-    words = ["cassette", "rename", str(design.cassette), f"--{field}", old, new]
+def rename_command(study: StudyDefinition, field: str, old: str, new: str) -> str:
+    words = ["cassette", "rename", str(study.cassette), f"--{field}", old, new]
     return f"judgetape {shlex.join(words)}"
 
 
@@ -70,11 +70,11 @@ def rename_advice(commands: list[str]) -> str:
 
 
 def miss_error(
-    design: Design, cassette: Cassette, first: Pending, missing: int, renames: Renames
+    study: StudyDefinition, cassette: Cassette, first: Pending, missing: int, renames: Renames
 ) -> CassetteMiss:
     call = first.call
     lines = [
-        f"{design.cassette} has no recording of this call:",
+        f"{study.cassette} has no recording of this call:",
         f"  {first.task.key}, stage {call.stage.name}, attempt {call.attempt}",
         _against_the_nearest(first, cassette),
     ]
@@ -82,7 +82,7 @@ def miss_error(
         lines.append(f"Also missing: {counted(missing - 1, 'other call')}.")
     if commands := renames.commands():
         lines.append(rename_advice(commands))
-    lines.append(f"To record what is missing:\n  {design.command('record')}")
+    lines.append(f"To record what is missing:\n  {study.command('record')}")
     return CassetteMiss("\n".join(lines))
 
 

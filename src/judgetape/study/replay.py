@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from judgetape.analysis.audit import audit_lock
+from judgetape.analysis.audit.records import audit_lock
 from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 from judgetape.core.verdict import to_canonical
 from judgetape.protocols.labelling import labels_in
 from judgetape.protocols.step import Reading
-from judgetape.study.design import Design
+from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import Renames, miss_error
 from judgetape.study.trace import Pending, Trace, traces_of
 
@@ -23,14 +23,14 @@ class Replayed(NamedTuple):
     notes: list[str]
 
 
-def replay(design: Design, audit: bool) -> Replayed:
+def replay(study: StudyDefinition, audit: bool) -> Replayed:
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled = missing = 0
     first_miss: Pending | None = None
-    with Cassette(design.cassette) as cassette:
-        renames = Renames(design, cassette)
-        for trace in traces_of(design, cassette):
+    with Cassette(study.cassette) as cassette:
+        renames = Renames(study, cassette)
+        for trace in traces_of(study, cassette):
             if trace.ending is None:
                 first_miss = first_miss or trace.pending[0]
                 missing += trace.calls_left()
@@ -46,7 +46,7 @@ def replay(design: Design, audit: bool) -> Replayed:
             else:
                 unlabelled += 1
         if first_miss:
-            raise miss_error(design, cassette, first_miss, missing, renames)
+            raise miss_error(study, cassette, first_miss, missing, renames)
     notes = [*_mixed_models(served), *_rejections(judgments)]
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")

@@ -26,7 +26,7 @@ from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.step import Call, Reading, read_reply, sources_shown, step
-from judgetape.study.design import Design
+from judgetape.study.definition import StudyDefinition
 
 
 class Task(Struct, frozen=True, gc=False):
@@ -98,26 +98,26 @@ class Trace(Struct, frozen=True, gc=False):
         return 0 if self.ending else len(self.task.protocol.stages) - len(self.records())
 
 
-def tasks_of(design: Design) -> Iterator[Task]:
+def tasks_of(study: StudyDefinition) -> Iterator[Task]:
     # By comparison first, so that a run that stops early leaves whole comparisons.
-    for comparison in design.comparisons:
+    for comparison in study.comparisons:
         name = (comparison.dataset, comparison.id)
-        for judge in design.judges:
-            for protocol in design.protocols:
-                for repeat in range(1, design.repeats + 1):
+        for judge in study.judges:
+            for protocol in study.protocols:
+                for repeat in range(1, study.repeats + 1):
                     for order in ORDERS:
                         key = JudgmentKey(judge.name, protocol.name, *name, order, repeat)
-                        yield Task(key, judge, protocol, comparison, design.attempts)
+                        yield Task(key, judge, protocol, comparison, study.attempts)
 
 
-def traces_of(design: Design, cassette: Cassette) -> Iterator[Trace]:
+def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
     """Every judgment's trace, each followed by that of its labelling where it has one."""
-    for task in tasks_of(design):
+    for task in tasks_of(study):
         trace = follow(task, cassette)
         yield trace
         ending = trace.ending
-        if design.labeller and task.comparison.rationale and ending and ending.verdict:
-            asked = (design.labeller, labelling_protocol(), task.comparison, task.attempts)
+        if study.labeller and task.comparison.rationale and ending and ending.verdict:
+            asked = (study.labeller, labelling_protocol(), task.comparison, task.attempts)
             yield follow(Task(task.key, *asked, to_label=ending), cassette)
 
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
-from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.data.sources.source import Answer, Dropped, Pair, Source, digest, parsed
+from judgetape.tabular.rows import Row
 
 # One prompt has over a thousand assessments, which no labeller could be shown.
 _MOST_RATIONALES = 5

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from judgetape.core.errors import choices
-from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.data.sources.source import (
     IDENTICAL,
@@ -20,6 +19,7 @@ from judgetape.data.sources.source import (
     digest,
     parsed,
 )
+from judgetape.tabular.rows import Row
 
 _SCORES = {"bad": 0, "could be improved": 1, "acceptable": 2, "excellent": 3}
 # The raters saw one passage at a time, so these names are ours. They must not tell which won.

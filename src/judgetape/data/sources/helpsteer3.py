@@ -6,8 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
-from judgetape.core.rows import Row
 from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id, parsed
+from judgetape.tabular.rows import Row
 
 # Negative favours response1, and positive response2.
 _Score = Annotated[int, Meta(ge=-3, le=3)]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.data.cells import Context
+from judgetape.tabular.rows import Row
 
 T = TypeVar("T")
 

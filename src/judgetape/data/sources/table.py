@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from judgetape.core.columns import bare_name
 from judgetape.core.comparison import Turn
 from judgetape.core.errors import InputError
-from judgetape.core.rows import Row
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import Context, required_text, text_or_turns
 from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id
+from judgetape.tabular.column_names import bare_name
+from judgetape.tabular.rows import Row
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)[.,]0*")
 _SPEAKER = re.compile(r"\n\n(Human|Assistant): ?")

@@ -12,9 +12,15 @@ from judgetape.judges.simulated import SimulatedJudge, labelled
 from judgetape.judges.wire.api import SIMULATED_MODEL, Json, Reply
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import load_protocol
-from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Answer, Question, TextIdentity, answer
+from judgetape.simulation.judge import (
+    CHARACTERS_A_TOKEN,
+    Question,
+    SimulatedReply,
+    TextIdentity,
+    answer,
+)
 from judgetape.simulation.notes import find_records
-from judgetape.study.design import Design
+from judgetape.study.definition import StudyDefinition
 from judgetape.testing.server.forms import form_of
 from judgetape.testing.server.recognise import Recogniser
 
@@ -25,12 +31,14 @@ _NOTES_SCHEMA = {"type": "object", "properties": {"notes": {"type": "string"}}}
 
 
 class Responder:
-    def __init__(self, design: Design, verdict_format: str, verdicts: Sequence[str]) -> None:
-        everyone = (*design.judges, design.labeller)
+    def __init__(
+        self, study: StudyDefinition, verdict_format: str, verdicts: Sequence[str]
+    ) -> None:
+        everyone = (*study.judges, study.labeller)
         self.judges = {each.name: each for each in everyone if isinstance(each, SimulatedJudge)}
         if not self.judges:
             raise InputError(
-                f'{design.path}: has no judge to serve. Add one with provider = "simulated".'
+                f'{study.path}: has no judge to serve. Add one with provider = "simulated".'
             )
         if "{verdict}" not in verdict_format:
             raise InputError("The verdict format needs {verdict} in it, as in [[{verdict}]].")
@@ -38,7 +46,7 @@ class Responder:
             raise InputError("Give three names for verdicts: first answer, second answer, tie.")
         self._format = verdict_format
         self._words = dict(zip(DEFAULT_VERDICTS, verdicts, strict=True))
-        self._recogniser = Recogniser(design.comparisons)
+        self._recogniser = Recogniser(study.comparisons)
         self._times_asked: Counter[bytes] = Counter()
 
     def reply(self, body: Json) -> Reply:
@@ -51,7 +59,7 @@ class Responder:
         model = f"{SIMULATED_MODEL}/{judge.name}"
         return Reply("ok", text, model, len(prompt) // CHARACTERS_A_TOKEN, tokens)
 
-    def _answer(self, judge: SimulatedJudge, prompt: str, wanted: Json) -> Answer:
+    def _answer(self, judge: SimulatedJudge, prompt: str, wanted: Json) -> SimulatedReply:
         found = self._recogniser.find(prompt)
         labelling = labelling_protocol().stages[0]
         if found and wanted.get("schema") == labelling.schema:
@@ -88,11 +96,11 @@ class Responder:
             record = msgspec.json.decode(answer(judge.model, judge.seed, [writing])[0].text)
             reply["explanation"] = f"{record['notes']}. {reply['explanation']}"
         if wanted.get("type", "text") != "text":
-            return Answer(msgspec.json.encode(reply).decode(), tokens)
+            return SimulatedReply(msgspec.json.encode(reply).decode(), tokens)
         if not decides:
-            return Answer(reply["notes"], tokens)
+            return SimulatedReply(reply["notes"], tokens)
         text = self._format.replace("{verdict}", reply["verdict"])
-        return Answer(text.replace("{explanation}", reply["explanation"]), tokens)
+        return SimulatedReply(text.replace("{explanation}", reply["explanation"]), tokens)
 
 
 def _texts_in(content: Any) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""The lock audit: what a lock's records let through."""

@@ -1,0 +1,1 @@
+"""The judgment table: anyone's verdicts in, and ours out."""

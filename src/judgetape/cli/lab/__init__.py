@@ -1,0 +1,1 @@
+"""The commands that experiment on a simulated judge."""

@@ -1,0 +1,105 @@
+"""`judgetape calibrate`: the simulated judges that could have given some results."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judgetape.cli.lab import options as lab
+from judgetape.cli.results import output
+from judgetape.cli.studies.options import is_study
+from judgetape.core.errors import CheckFailed, InputError
+
+
+@click.command("calibrate")
+@click.argument("source", type=click.Path(path_type=Path))
+@click.option("--judge", metavar="NAME", help="The judge to fit, if there are several.")
+@click.option("--dataset", metavar="NAME", help="Fit one data set.  [default: all, pooled]")
+@click.option(
+    "--as",
+    "likenesses",
+    multiple=True,
+    metavar="NAME=PROTOCOL",
+    callback=lambda _, option, texts: dict(lab.pairs(option, texts)),
+    help="Simulate the protocol NAME as this built-in one or file. Repeat it for more.",
+)
+@lab.set_option
+@click.option(
+    "-o",
+    "--output",
+    "preset",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Write a typical good fit as a preset, such as mine.toml.",
+)
+@click.option("--starts", type=int, metavar="N", help="Fits from random points.  [default: 24]")
+@output.json_option
+@output.verdicts_option
+@lab.seed_option
+@lab.workers_option
+@lab.scheduler_option
+def command(
+    source: Path,
+    likenesses: dict[str, str],
+    fixed: dict[str, float],
+    preset: Path | None,
+    as_json: bool,
+    verdicts: Any,
+    workers: int | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
+    """Fit a simulated judge, and name the experiment to run next.
+
+    SOURCE is a recorded study, a judgment table, or a table of target figures with the columns
+    protocol, metric, value and, if known, n. Exit status 1 means that nothing fits.
+    """
+    from judgetape.core.files import write_text
+    from judgetape.lab.calibration import calibrate
+    from judgetape.lab.targets import holds_targets, read_targets
+    from judgetape.lab.workers import Workers
+    from judgetape.report.terminal.lab import calibration_text
+    from judgetape.simulation.verdicts import load_flows
+
+    if preset:
+        _check_output(preset, source)
+    flows = {name: load_flows(like)[0] for name, like in likenesses.items()}
+    if is_study(source) or not holds_targets(source):
+        results, own = lab.recorded(source, verdicts)
+        estimates, origins = results.estimate_rows, results.origin_notes
+    else:
+        estimates, own, origins = read_targets(source), [], []
+    calibration = calibrate(
+        estimates,
+        protocols=own,
+        like=flows,
+        set=fixed,
+        workers=Workers(workers, scheduler, lab.show_progress),
+        **{name: value for name, value in options.items() if value is not None},
+    )
+    calibration.notes.extend(origins)
+    click.echo(calibration.to_json().encode() if as_json else calibration_text(calibration))
+    if not calibration.fits:
+        raise CheckFailed(f"Nothing fits{f', so {preset} was not written' if preset else ''}.")
+    if preset:
+        write_text(preset, calibration.preset())
+        click.echo(f"Wrote {preset}. Use it as `preset` in a study, or with --preset.", err=True)
+
+
+def _check_output(path: Path, source: Path) -> None:
+    """Studies and protocols are TOML too, and none may be lost to a slip of -o."""
+    from judgetape.api.study import Study
+    from judgetape.core.settings import read_toml
+    from judgetape.simulation.parameters import load_preset
+
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path}: a preset's name must end in .toml.")
+    if path.exists():
+        try:
+            load_preset(str(path), Path(), "-o")
+        except InputError:
+            raise InputError(f"{path}: exists, and is not a preset. Choose another -o.") from None
+        if is_study(source):
+            study = Study.load(source).path
+            used = (judge.get("preset", "") for judge in read_toml(study)["judges"].values())
+            if path.resolve() in {(study.parent / name).resolve() for name in used}:
+                raise InputError(f"{path}: is a preset of the study being read. Choose another -o.")

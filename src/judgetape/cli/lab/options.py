@@ -1,0 +1,100 @@
+"""What simulate, calibrate and power share."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from judgetape.cli.studies.options import is_study
+from judgetape.core.seed import DEFAULT_SEED
+
+if TYPE_CHECKING:
+    from judgetape.analysis.results import Results
+    from judgetape.analysis.table.rows import VerdictKind
+    from judgetape.protocols.protocol import Protocol
+
+
+def pairs(option: click.Parameter, texts: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    seen = set()
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise click.BadParameter(f"{text!r} is not of the form {option.metavar}.")
+        if name in seen:
+            raise click.BadParameter(f"{name!r} is given twice.")
+        seen.add(name)
+        yield name, value
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number, such as 0.25.") from None
+
+
+def _values(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    return {name: number(value) for name, value in pairs(option, texts)}
+
+
+def _plot_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None:
+        from judgetape.report.figures.style import figure_format
+
+        figure_format(path)
+    return path
+
+
+preset_option = click.option(
+    "--preset", metavar="P", help="paper-claude, paper-gpt, or the path of a preset."
+)
+set_option = click.option(
+    "--set",
+    "fixed",
+    multiple=True,
+    metavar="K=V",
+    callback=_values,
+    help="Fix a parameter, as in omission=0.2. Repeat it for more.",
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=DEFAULT_SEED,
+    metavar="S",
+    help=f"Decides every draw.  [default: {DEFAULT_SEED}]",
+)
+plot_option = click.option(
+    "--plot",
+    type=click.Path(path_type=Path, dir_okay=False),
+    callback=_plot_path,
+    help="Also draw the result, as .svg, .pdf or .png.",
+)
+workers_option = click.option(
+    "--workers",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Processes to use.  [default: all cores, if the work is worth it]",
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, with the same results."
+)
+
+
+def show_progress(done: int, tasks: int) -> None:
+    if sys.stderr.isatty():
+        text = f"Simulating: {done / tasks:4.0%}"
+        click.echo(f"\r{text if done < tasks else ' ' * len(text)}\r", nl=False, err=True)
+
+
+def recorded(path: Path, verdicts: "VerdictKind | None") -> tuple["Results", list["Protocol"]]:
+    """The results of a study or a judgment table, and a study's protocols."""
+    if not is_study(path):
+        from judgetape.analysis.table.files import analyze
+
+        return analyze(path, verdicts=verdicts), []
+    from judgetape.api.study import Study
+
+    study = Study.load(path)
+    return study.replay(audit=False), list(study.protocols)

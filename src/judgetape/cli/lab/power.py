@@ -1,0 +1,88 @@
+"""`judgetape power`: the size of study that would detect a contrast."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judgetape.cli.lab import options as lab
+from judgetape.cli.results import output
+
+
+@click.command("power")
+@click.argument("pilot", required=False, type=click.Path(path_type=Path))
+@lab.preset_option
+@lab.set_option
+@click.option(
+    "--protocol",
+    default="evidence-lock",
+    show_default=True,
+    metavar="NAME_OR_FILE",
+    help="The protocol under test.",
+)
+@click.option(
+    "--reference",
+    default="standard",
+    show_default=True,
+    metavar="NAME_OR_FILE",
+    help="What it is set against.",
+)
+@click.option(
+    "--metric", default="agreement", show_default=True, metavar="M", help="Or inconsistency."
+)
+@click.option("--judge", metavar="NAME", help="The pilot's judge, if it has several.")
+@click.option(
+    "--power",
+    type=float,
+    default=0.8,
+    show_default=True,
+    metavar="P",
+    help="The chance of detection.",
+)
+@click.option(
+    "--effect",
+    type=float,
+    metavar="POINTS",
+    help="The smallest difference that matters.  [default: the measured one]",
+)
+@output.json_option
+@output.verdicts_option
+@lab.plot_option
+@lab.seed_option
+def command(
+    pilot: Path | None,
+    preset: str | None,
+    fixed: dict[str, float],
+    judge: str | None,
+    power: float,
+    effect: float | None,
+    as_json: bool,
+    verdicts: Any,
+    plot: Path | None,
+    seed: int,
+    **contrast: str,
+) -> None:
+    """Find the comparisons and calls that would detect a contrast.
+
+    The effect and its spread come from PILOT, a recorded study or a judgment table, or else from
+    a simulated judge. Detected means that the 95% interval leaves out zero.
+    """
+    from judgetape.core.json_text import json_text
+    from judgetape.lab.power import pilot_effect, plan_power, simulated_effect
+    from judgetape.report.terminal.lab import power_text
+
+    if (pilot is None) == (preset is None and not fixed):
+        raise click.UsageError("Give either a PILOT, or a simulated judge with --preset or --set.")
+    if pilot:
+        measured = pilot_effect(lab.recorded(pilot, verdicts)[0], judge, **contrast)
+    else:
+        measured = simulated_effect(preset, fixed, seed=seed, **contrast)
+    plan = plan_power(measured, power, None if effect is None else effect / 100)
+    click.echo(json_text(plan).encode() if as_json else power_text(plan))
+    if plot and plan.needed:
+        from judgetape.report.figures.lab import power_figure
+        from judgetape.report.figures.style import save_figure
+
+        save_figure(power_figure(plan, plan.needed), plot)
+    elif plot:
+        click.echo("There is no curve to plot.", err=True)

@@ -1,0 +1,1 @@
+"""The commands that take a study's results or anyone's verdicts."""

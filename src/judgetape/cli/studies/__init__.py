@@ -1,0 +1,1 @@
+"""The commands that start, record and look after a study."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import click
+
+from judgetape.cli.studies.options import load_study, study_argument
+from judgetape.core.errors import JudgetapeError
+
+
+@click.command()
+@study_argument
+@click.option("--update", is_flag=True, help="Write the baseline from the results.")
+def command(path: Path, update: bool) -> None:
+    """Replay, and compare with the committed baseline."""
+    from judgetape.core.text import printable
+    from judgetape.report.terminal.results import results_text
+
+    study = load_study(path)
+    try:
+        tables = results_text(study.check(update=update))
+    except JudgetapeError as error:
+        _summarise("failed", str(error))
+        raise
+    ending = f"{'Wrote' if update else 'The results match'} {printable(str(study.baseline))}."
+    click.echo(f"{tables}\n\n{ending}")
+    _summarise("passed", f"{click.unstyle(tables)}\n\n{ending}")
+
+
+def _summarise(outcome: str, text: str) -> None:
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        from judgetape.report.terminal.step_summary import append_summary
+
+        append_summary(Path(summary), f"judgetape check {outcome}", text)

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from judgetape.cli.results.output import print_results
+from judgetape.core.errors import InputError
+from judgetape.core.text import printable
+
+
+@click.command()
+@click.argument(
+    "folder", metavar="[DIR]", type=click.Path(path_type=Path), default="judgetape-demo"
+)
+@click.option(
+    "-n",
+    "size",
+    type=click.IntRange(min=1),
+    default=500,
+    show_default=True,
+    metavar="N",
+    help="Comparisons in each of the three data sets.",
+)
+def command(folder: Path, size: int) -> None:
+    """Run a paper-sized simulated study, with no key."""
+    from judgetape.api.study import Study
+    from judgetape.report.document import Report, is_report
+    from judgetape.scaffold import write_demo
+
+    page = folder / "report.html"
+    if page.exists() and not is_report(page):
+        raise InputError(f"{page}: is already there, and would be lost. Name another folder.")
+    study = Study.load(write_demo(folder, size))
+    results = study.record()
+    Report(results, study).write(page)
+    print_results(results)
+    click.echo(
+        printable(f"\nThe study is {study.path}.\nThe report is {page}: open it in a browser.")
+    )

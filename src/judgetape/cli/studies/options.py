@@ -1,0 +1,52 @@
+"""The argument and options that the commands on a study share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from judgetape.api.study import Study
+
+
+def _parsed_shard(
+    _: click.Context, __: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    index, _slash, count = text.partition("/")
+    try:
+        return int(index), int(count)
+    except ValueError:
+        raise click.BadParameter("write it as I/N, such as 1/4.") from None
+
+
+study_argument = click.argument("path", metavar="STUDY", type=click.Path(path_type=Path))
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Only the first N comparisons: a pilot that the full study reuses.",
+)
+shard_option = click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_parsed_shard,
+    help="Only part I of N. Copy the parts' cassette files together afterwards.",
+)
+batch_option = click.option("--batch", is_flag=True, help="Use the batch APIs, at half price.")
+
+
+def is_study(path: Path) -> bool:
+    """As against a judgment table."""
+    return path.is_dir() or path.suffix.lower() == ".toml"
+
+
+def load_study(
+    path: Path, limit: int | None = None, shard: tuple[int, int] | None = None
+) -> "Study":
+    from judgetape.api.study import Study
+
+    study = Study.load(path)
+    study = study.pilot(limit) if limit else study
+    return study.shard(*shard) if shard else study

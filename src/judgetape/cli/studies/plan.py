@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from judgetape.cli.studies.options import (
+    batch_option,
+    limit_option,
+    load_study,
+    shard_option,
+    study_argument,
+)
+
+
+@click.command()
+@study_argument
+@limit_option
+@shard_option
+@batch_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(
+    path: Path, limit: int | None, shard: tuple[int, int] | None, batch: bool, as_json: bool
+) -> None:
+    """Show the calls to make, and what they may cost."""
+    from judgetape.report.terminal.plan import plan_text
+
+    plan = load_study(path, limit, shard).plan(batch=batch)
+    click.echo(plan.to_json().encode() if as_json else plan_text(plan))

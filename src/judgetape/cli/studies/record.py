@@ -1,0 +1,80 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from judgetape.cli.results.output import json_option, print_results
+from judgetape.cli.studies.options import (
+    batch_option,
+    limit_option,
+    load_study,
+    shard_option,
+    study_argument,
+)
+from judgetape.core.errors import InputError, RecordingIncomplete
+
+if TYPE_CHECKING:
+    from judgetape.recording.plan import Plan
+
+
+@click.command()
+@study_argument
+@click.option("--yes", "-y", is_flag=True, help="Make paid calls without asking.")
+@click.option(
+    "--max-cost", type=float, metavar="USD", help="A hard cap on what this run may spend."
+)
+@click.option(
+    "--concurrency",
+    type=int,
+    default=8,
+    show_default=True,
+    metavar="N",
+    help="Calls in flight, over all judges.",
+)
+@batch_option
+@limit_option
+@shard_option
+@click.option("--allow-truncated", is_flag=True, help="Go on though many replies are truncated.")
+@json_option
+def command(
+    path: Path,
+    yes: bool,
+    max_cost: float | None,
+    concurrency: int,
+    batch: bool,
+    limit: int | None,
+    shard: tuple[int, int] | None,
+    allow_truncated: bool,
+    as_json: bool,
+) -> None:
+    """Make the calls that the cassette lacks."""
+    from judgetape.recording.record import RecordOptions, record
+
+    def confirm(plan: "Plan") -> None:
+        from judgetape.report.terminal.plan import plan_text
+
+        click.echo(plan_text(plan), err=True)
+        if not yes and max_cost is None:
+            _ask()
+
+    study = load_study(path, limit, shard)
+    options = RecordOptions(concurrency, max_cost, batch, allow_truncated, confirm=confirm)
+    if record(study, options) or as_json:
+        print_results(study.replay(), as_json=as_json)
+    else:
+        click.echo(f"Nothing to record. For the results:\n  {study.command('replay')}", err=True)
+
+
+def _ask() -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError(
+            "These calls may cost money, and there is no terminal to ask on.\n"
+            "Pass --yes, or set a cap with --max-cost USD."
+        )
+    try:
+        is_agreed = click.confirm("Make these calls?", err=True)
+    except click.Abort:
+        is_agreed = False
+    if not is_agreed:
+        raise RecordingIncomplete("No call was made.")

@@ -1,0 +1,63 @@
+"""`judgetape show`: the calls behind one comparison."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from judgetape.cli.studies.options import load_study, study_argument
+from judgetape.core.errors import InputError, choices
+
+
+def _known(option: str, typed: str, names: Iterable[str]) -> str:
+    valid = list(dict.fromkeys(names))
+    alike = [name for name in valid if name.lower() == typed.lower()]
+    if typed not in valid and len(alike) != 1:
+        raise InputError(f"{option}: the study has no {typed!r}. {choices(typed, valid)}")
+    return typed if typed in valid else alike[0]
+
+
+@click.command("show")
+@study_argument
+@click.argument("name", metavar="ID")
+@click.option("--dataset", metavar="NAME", help="Which data set, if several have this id.")
+@click.option("--judge", "judges", multiple=True, metavar="NAME", help="Only this judge.")
+@click.option("--protocol", "protocols", multiple=True, metavar="NAME", help="Only this protocol.")
+@click.option(
+    "--order",
+    type=click.Choice(["AB", "BA"], case_sensitive=False),
+    metavar="AB|BA",
+    help="Only this order.",
+)
+@click.option("--no-prompts", is_flag=True, help="Print the replies alone.")
+def command(
+    path: Path,
+    name: str,
+    dataset: str | None,
+    judges: tuple[str, ...],
+    protocols: tuple[str, ...],
+    order: str | None,
+    no_prompts: bool,
+) -> None:
+    """Print one comparison's prompts and replies.
+
+    ID is the comparison's id, or DATASET/ID. --judge and --protocol can be repeated.
+    """
+    from judgetape.report.terminal.calls import calls_text, find_comparison
+
+    study = load_study(path)
+    if dataset is not None:
+        dataset = _known("--dataset", dataset, (each.dataset for each in study.comparisons))
+    judges = tuple(_known("--judge", one, (each.name for each in study.judges)) for one in judges)
+    protocols = tuple(
+        _known("--protocol", one, (each.name for each in study.protocols)) for one in protocols
+    )
+    comparison = find_comparison(study, name, dataset)
+    traces = [
+        trace
+        for trace in study.traces({(comparison.dataset, comparison.id)})
+        if (not judges or trace.task.key.judge in judges)
+        and (not protocols or trace.task.key.protocol in protocols)
+        and order in (None, trace.task.order)
+    ]
+    click.echo(calls_text(study, traces, prompts=not no_prompts))

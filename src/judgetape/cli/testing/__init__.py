@@ -1,0 +1,1 @@
+"""The commands that hold a pipeline to known answers."""

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from judgetape.cli.studies.options import load_study
+from judgetape.core.errors import CheckFailed
+from judgetape.core.text import counted, printable
+
+_MOST_PROBLEMS_SHOWN = 4
+
+
+@click.command()
+@click.argument("path", metavar="[STUDY]", type=click.Path(path_type=Path), required=False)
+def command(path: Path | None) -> None:
+    """Run judges with known answers through the pipeline.
+
+    It uses the study's protocols and comparisons, or else the built-in protocols. The judges are
+    simulated, so it needs no key.
+    """
+    from judgetape.testing.selfcheck.checks import selfcheck
+
+    checks = selfcheck(load_study(path) if path else None)
+    for check in checks:
+        click.echo(f"{'FAIL' if check.problems else 'ok  '}  {check.claim}")
+        for problem in check.problems[:_MOST_PROBLEMS_SHOWN]:
+            click.echo(printable(f"        {problem}"))
+        if check.problems:
+            advice = f"This points to {check.points_to}."
+            click.echo(click.wrap_text(advice, initial_indent=" " * 6, subsequent_indent=" " * 6))
+    if failed := sum(bool(check.problems) for check in checks):
+        raise CheckFailed(f"{counted(failed, 'check')} of {len(checks)} failed.")
+    click.echo(f"All {len(checks)} checks passed, on simulated judges.")

@@ -1,0 +1,160 @@
+"""The two providers' batch APIs behind one interface. Each method makes its calls once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+
+from judgetape.judges.failures import Failure, Kind
+from judgetape.judges.hosted.client import Client
+from judgetape.judges.wire.api import Json
+
+T = TypeVar("T")
+
+# Within both providers' limits: 50,000 requests and 200 MB at OpenAI, more at Anthropic.
+MOST_ITEMS = 50_000
+MOST_BYTES = 150_000_000
+
+_CLOCK_SKEW_SECONDS = 300
+_ANTHROPIC_STATUSES = {"invalid_request_error": 400, "not_found_error": 404, "billing_error": 402}
+
+ItemResult = tuple[str, Json | Failure, str]
+"""An item's custom id, its reply's body or its failure, and the request id."""
+
+
+class Batches(ABC):
+    path: str
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    @abstractmethod
+    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
+        """Start a batch of request bodies by custom id, and return its id."""
+
+    @abstractmethod
+    def _could_be(self, batch: Json, name: str, size: int) -> bool: ...
+
+    @abstractmethod
+    def _results(self, batch: Json) -> list[ItemResult] | None: ...
+
+    def results(self, batch_id: str) -> list[ItemResult] | None:
+        """None while the batch is running."""
+        answer = self.client.get(f"{self.path}/{quote(batch_id, safe='')}")
+        return self._parsed(answer, self._results)
+
+    def find(self, name: str, size: int, since: float) -> list[str]:
+        """The batches that a submission may have started, when its answer never reached us."""
+
+        def matching(page: Json) -> list[str]:
+            return [
+                batch["id"]
+                for batch in page["data"]
+                if self._could_be(batch, name, size)
+                and _seconds(batch["created_at"]) >= since - _CLOCK_SKEW_SECONDS
+            ]
+
+        return self._parsed(self.client.get(self.path, params={"limit": 100}), matching)
+
+    def _create(self, body: Json) -> str:
+        return self._parsed(self.client.post(self.path, body), lambda batch: str(batch["id"]))
+
+    def _parsed(self, answer: httpx2.Response, read: Callable[[Json], T]) -> T:
+        try:
+            return read(answer.json())
+        except (AttributeError, LookupError, TypeError, ValueError):
+            cause = "the server's answer is not that of a batch API"
+            raise Failure(Kind.PASSING, cause, status=200, maybe_billed=True) from None
+
+    def _lines(self, path: str) -> Iterator[Json]:
+        return map(msgspec.json.decode, filter(None, self.client.get(path).content.splitlines()))
+
+
+class AnthropicBatches(Batches):
+    path = "/v1/messages/batches"
+
+    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
+        items = [{"custom_id": custom_id, "params": body} for custom_id, body in bodies.items()]
+        return self._create({"requests": items})
+
+    def _could_be(self, batch: Json, name: str, size: int) -> bool:
+        # These batches carry no name. A stranger's does no harm: its custom ids are not ours.
+        return bool(sum(batch["request_counts"].values()) == size)
+
+    def _results(self, batch: Json) -> list[ItemResult] | None:
+        if batch["processing_status"] != "ended":
+            return None
+        # The key goes with this request, so it may not follow results_url to another host.
+        url = batch.get("results_url") or ""
+        if not url.startswith(f"{self.client.judge.base_url}/"):
+            url = f"{self.path}/{quote(batch['id'], safe='')}/results"
+        return [(line["custom_id"], self._item(line["result"]), "") for line in self._lines(url)]
+
+    def _item(self, result: Json) -> Json | Failure:
+        if result["type"] == "succeeded":
+            message: Json = result["message"]
+            return message
+        if result["type"] != "errored":
+            return Failure(Kind.PASSING, f"the batch item was {result['type']}")
+        kind = result["error"].get("error", {}).get("type")
+        return self.client.failure(_ANTHROPIC_STATUSES.get(kind, 500), result["error"])
+
+
+class OpenAIBatches(Batches):
+    path = "/batches"
+
+    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
+        endpoint = f"/v1{self.client.judge.api.path}"
+        lines = msgspec.json.Encoder().encode_lines(
+            {"custom_id": custom_id, "method": "POST", "url": endpoint, "body": body}
+            for custom_id, body in bodies.items()
+        )
+        with self.client.failures():
+            upload = self.client.sdk.files.create(file=(f"{name}.jsonl", lines), purpose="batch")
+        if not getattr(upload, "id", None):
+            raise Failure(Kind.PASSING, "the upload of the batch was given no id")
+        return self._create(
+            {
+                "input_file_id": upload.id,
+                "endpoint": endpoint,
+                "completion_window": "24h",
+                "metadata": {"judgetape": name},
+            }
+        )
+
+    def _could_be(self, batch: Json, name: str, size: int) -> bool:
+        return (batch.get("metadata") or {}).get("judgetape") == name
+
+    def _results(self, batch: Json) -> list[ItemResult] | None:
+        if batch["status"] not in ("completed", "failed", "expired", "cancelled"):
+            return None
+        results = [
+            self._item(line)
+            for field in ("output_file_id", "error_file_id")
+            if batch.get(field)
+            for line in self._lines(f"/files/{quote(batch[field], safe='')}/content")
+        ]
+        for error in (batch.get("errors") or {}).get("data") or ():
+            results.append(("", self.client.failure(400, {"error": error}), ""))
+        return results
+
+    def _item(self, line: Json) -> ItemResult:
+        response = line.get("response") or {"status_code": 500, "body": line}
+        result = response["body"]
+        if response["status_code"] != 200:
+            result = self.client.failure(response["status_code"], result)
+        return line["custom_id"], result, response.get("request_id") or ""
+
+
+def batches_of(client: Client) -> Batches:
+    is_anthropic = client.judge.settings.provider == "anthropic"
+    return AnthropicBatches(client) if is_anthropic else OpenAIBatches(client)
+
+
+def _seconds(created_at: Any) -> float:
+    is_text = isinstance(created_at, str)
+    return datetime.fromisoformat(created_at).timestamp() if is_text else float(created_at)

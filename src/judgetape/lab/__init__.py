@@ -1,0 +1,1 @@
+"""Experiments on the judge model: sweeps, attribution, calibration and power."""

@@ -1,0 +1,203 @@
+"""`simulate`: the figures that a simulated judge gives, at one point or over a grid."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from itertools import product
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from judgetape.analysis.contrasts import choose_contrasts
+from judgetape.analysis.intervals import FEWEST_COMPARISONS
+from judgetape.analysis.results import POOLED, SIMULATED_WARNING, frame_of
+from judgetape.core import limits
+from judgetape.core.errors import InputError
+from judgetape.core.files import PathLike
+from judgetape.core.json_text import json_text
+from judgetape.core.seed import DEFAULT_SEED
+from judgetape.lab.counting import (
+    HEADLINE,
+    METRICS,
+    Experiment,
+    Moments,
+    Quantity,
+    even_sizes,
+    tally,
+)
+from judgetape.lab.shapley import Share, loss_shares
+from judgetape.lab.workers import Progress, Workers
+from judgetape.protocols.protocol import PAPER_PROTOCOLS
+from judgetape.simulation.parameters import JudgeModel, model_from
+from judgetape.simulation.verdicts import distinct, load_flows
+from judgetape.tabular.csv_rows import csv_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_SIZE = 100_000
+Z_95 = NormalDist().inv_cdf(0.975)
+
+_FIGURE_COLUMNS = ("dataset", "metric", "n", "value", "low", "high", "simulated")
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation:
+    """Intervals show how far a figure may lie from the model's own, given so many comparisons."""
+
+    model: JudgeModel
+    grid: Mapping[str, Sequence[float]]
+    """The values of each varied parameter. The last one varies fastest."""
+    tally: Moments
+    shares: Sequence[Share] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.tally.experiment
+
+    def rows(self, *, contrasts: bool, pooled_only: bool = False) -> Iterator[dict[str, Any]]:
+        experiment = self.experiment
+        datasets = (
+            [POOLED] if pooled_only or len(experiment.sizes) == 1 else [POOLED, *experiment.sizes]
+        )
+        figures = {name: (self.tally.means(name), self.tally.deviations(name)) for name in datasets}
+        cells = [
+            each for each in enumerate(experiment.cells) if bool(each[1].reference) == contrasts
+        ]
+        for point, values in enumerate(product(*self.grid.values())):
+            varied = dict(zip(self.grid, values, strict=True))
+            for (index, cell), dataset in product(cells, datasets):
+                n = experiment.size(dataset)
+                means, deviations = (each[point, index].tolist() for each in figures[dataset])
+                names = cell._asdict() if contrasts else {"protocol": cell.protocol}
+                metrics = HEADLINE if contrasts else METRICS
+                for metric, value, deviation in zip(metrics, means, deviations, strict=False):
+                    reach = Z_95 * deviation / math.sqrt(n)
+                    ends = (max(value - reach, -float(contrasts)), min(value + reach, 1.0))
+                    low, high = ends if n >= FEWEST_COMPARISONS else (None, None)
+                    figure = (dataset, metric, n, value, low, high, True)
+                    yield {
+                        **varied,
+                        "judge": experiment.judge,
+                        **names,
+                        **dict(zip(_FIGURE_COLUMNS, figure, strict=True)),
+                    }
+
+    @cached_property
+    def estimates(self) -> "pd.DataFrame":
+        return frame_of(self.rows(contrasts=False), self._columns("protocol"))
+
+    @cached_property
+    def contrasts(self) -> "pd.DataFrame":
+        return frame_of(self.rows(contrasts=True), self._columns("protocol", "reference"))
+
+    @cached_property
+    def shapley(self) -> "pd.DataFrame":
+        """Empty unless `simulate` was given `shapley=True`."""
+        return frame_of(map(msgspec.structs.asdict, self.shares), Share.__struct_fields__)
+
+    def to_json(self) -> str:
+        document = {
+            "estimates": list(self.rows(contrasts=False)),
+            "contrasts": list(self.rows(contrasts=True)),
+            **({"shapley": self.shares} if self.shares else {}),
+            "notes": self.notes,
+            "simulated": True,
+            "seed": self.experiment.seed,
+        }
+        return json_text(document)
+
+    def to_csv(self) -> str:
+        """One table: a contrast has a `reference`, and a Shapley value a `mechanism`."""
+        columns = self._columns("protocol", "reference", *(["mechanism"] if self.shares else []))
+        shares = map(msgspec.structs.asdict, self.shares)
+        parts = (self.rows(contrasts=False), self.rows(contrasts=True), shares)
+        return csv_text(columns, (map(row.get, columns) for part in parts for row in part))
+
+    def _columns(self, *names: str) -> list[str]:
+        return [*self.grid, "judge", *names, *_FIGURE_COLUMNS]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Simulation of {self.experiment.size(POOLED):,} comparisons: see .estimates and "
+            f".contrasts. {SIMULATED_WARNING}>"
+        )
+
+    def _repr_html_(self) -> str:
+        pooled = self.estimates[self.estimates.dataset == POOLED]
+        table = pooled[pooled.metric.isin(HEADLINE)].to_html(index=False, max_rows=60)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<p><strong>{SIMULATED_WARNING}</strong></p>{table}{notes}"
+
+
+def simulate(
+    preset: PathLike | None = None,
+    *,
+    set: Mapping[str, float] | None = None,
+    vary: Mapping[str, Iterable[float]] | None = None,
+    protocols: Sequence[PathLike] = PAPER_PROTOCOLS,
+    reference: str | None = None,
+    n: int = DEFAULT_SIZE,
+    shapley: bool = False,
+    seed: int = DEFAULT_SEED,
+    judge: str = "simulated",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **parameters: float,
+) -> Simulation:
+    """Judge `n` simulated comparisons in both orders, at every combination of `vary`'s values.
+
+    Parameters are given by keyword or in `set`, where "coval.omission" is for one data set.
+    A study gets the same verdicts from a judge of this name, on comparisons with ids 0, 1, 2…
+    """
+    fixed = {**(set or {}), **parameters}
+    model = model_from(preset, fixed)
+    grid = _checked_grid(vary or {}, fixed, model)
+    if shapley and grid:
+        raise InputError("A Shapley split is of one judge. Set parameters, and vary none.")
+    # A value that was set for one data set outlasts a sweep over the rest.
+    own = {key: value for key, value in fixed.items() if "." in key}
+    models = [
+        model.changed(own | dict(zip(grid, values, strict=True)), "vary")
+        for values in product(*grid.values())
+    ]
+    flows = load_flows(protocols)
+    if reference is not None and reference not in (flow.name for flow in flows):
+        (added,) = load_flows(reference)
+        flows, reference = distinct([added, *flows]), added.name
+    names = [flow.name for flow in flows]
+    cells = (
+        *map(Quantity, names),
+        *(Quantity(*pair) for pair in choose_contrasts(names, reference, None)),
+    )
+    experiment = Experiment(flows, cells, even_sizes(models[0], n), judge, seed)
+    where = Workers(workers, scheduler, progress)
+    shares = loss_shares(model, experiment, where) if shapley else ()
+    notes = (model.description,) if model.description else ()
+    return Simulation(model, grid, tally(models, experiment, where), shares, notes)
+
+
+def _checked_grid(
+    vary: Mapping[str, Iterable[float]], fixed: Mapping[str, float], model: JudgeModel
+) -> dict[str, list[float]]:
+    grid: dict[str, list[float]] = {}
+    for name, given in vary.items():
+        if name in fixed:
+            raise InputError(f"{name} is both set and varied. Choose one.")
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+        if not values:
+            raise InputError(f"vary: {name} needs a list of values, such as [0, 0.1, 0.2].")
+        if (points := len(values) * math.prod(map(len, grid.values()))) > limits.GRID_POINTS:
+            raise InputError(
+                f"The grid has {points:,} points, over the limit of {limits.GRID_POINTS:,}. "
+                "Take fewer steps."
+            )
+        for value in values:
+            model.changed({name: value}, "vary")
+        grid[name] = list(dict.fromkeys(map(float, values)))
+    return grid

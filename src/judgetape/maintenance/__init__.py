@@ -1,0 +1,1 @@
+"""Looking after a cassette: counting, verifying, tidying, pruning and renaming."""

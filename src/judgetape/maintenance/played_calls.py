@@ -1,0 +1,118 @@
+"""Which of a cassette's calls a study plays, and which are safe to drop."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from judgetape.cassettes.file import Entry
+from judgetape.cassettes.store import Cassette
+from judgetape.core.errors import InputError
+from judgetape.core.settings import read_toml
+from judgetape.core.text import counted
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.misses import Renames, rename_advice
+from judgetape.study.trace import traces_of
+
+CallName = tuple[object, ...]
+"""An entry's `sort_key`, which every copy of its line shares."""
+
+_SEARCH_DEPTH = 5
+_NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
+
+
+def distinct_calls(cassette: Cassette) -> list[Entry]:
+    """A crash, or copying cassettes together, can leave a line twice."""
+    return list({entry.sort_key(): entry for entry in cassette}.values())
+
+
+@dataclass
+class PlayedCalls:
+    used: set[CallName]
+    stale: list[Entry]
+    """Recorded for a stage that the study must ask again, as its request has changed."""
+    unused: list[Entry]
+    missing: int
+    """The calls still to make, those for stale ones included."""
+    renames: list[str]
+
+
+def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
+    used: set[CallName] = set()
+    unfinished = set()
+    missing = 0
+    renames = Renames(study, cassette)
+    for trace in traces_of(study, cassette):
+        used.update(played.entry.sort_key() for played in trace.played)
+        if trace.ending is None:
+            missing += trace.calls_left()
+            renames.look_for(trace.pending)
+            stages = {stage.name for stage in trace.task.protocol.stages} - trace.records().keys()
+            unfinished |= {(trace.task.key, stage) for stage in stages}
+    calls_played = PlayedCalls(used, [], [], missing, renames.commands())
+    for entry in distinct_calls(cassette):
+        # A call without a judge is `use_cassette`'s, and no study can speak for it.
+        if entry.key.judge and entry.sort_key() not in used:
+            is_stale = (entry.key, entry.stage) in unfinished
+            (calls_played.stale if is_stale else calls_played.unused).append(entry)
+    return calls_played
+
+
+@dataclass
+class Pruning:
+    calls: set[CallName]
+    """Those that no known study of the cassette plays."""
+    sharers: list[Path]
+    doubts: list[str]
+    """Why some of them may still be needed."""
+
+
+def pruning_of(study: StudyDefinition, cassette: Cassette) -> Pruning:
+    calls_played = played_calls_of(study, cassette)
+    calls = {entry.sort_key() for entry in (*calls_played.stale, *calls_played.unused)}
+    pruning = Pruning(calls, list(_sharers_of(study)), _doubts(study, calls_played))
+    for path in pruning.sharers:
+        try:
+            other = StudyDefinition.load(path)
+        except InputError as error:
+            pruning.doubts.append(f"A study that shares the cassette cannot be read:\n  {error}")
+            continue
+        calls_played = played_calls_of(other, cassette)
+        pruning.calls -= calls_played.used
+        pruning.doubts += _doubts(other, calls_played)
+    return pruning
+
+
+def _doubts(study: StudyDefinition, calls_played: PlayedCalls) -> list[str]:
+    if not calls_played.missing:
+        return []
+    doubt = (
+        f"{study.path} lacks {counted(calls_played.missing, 'call')}. "
+        "Record them first, or undo the change to the study."
+    )
+    return [doubt, *([rename_advice(calls_played.renames)] if calls_played.renames else [])]
+
+
+def _sharers_of(study: StudyDefinition) -> Iterator[Path]:
+    """Other study files that name the same cassette, in the repository or near the two."""
+    own, cassette = study.path.resolve(), study.cassette.resolve()
+    repositories = [folder for folder in own.parents if (folder / ".git").exists()]
+    tops = {own.parent, cassette.parent, *repositories[:1]}
+    for path in sorted({path.resolve() for top in tops for path in _toml_files(top)} - {own}):
+        with suppress(InputError, OSError, ValueError):
+            table = read_toml(path)
+            named = path.parent / str(table.get("cassette", "cassette"))
+            if "judges" in table and named.resolve() == cassette:
+                yield path
+
+
+def _toml_files(top: Path) -> Iterator[Path]:
+    for name, folders, files in os.walk(top):
+        folder = Path(name)
+        is_deepest = len(folder.parts) - len(top.parts) == _SEARCH_DEPTH
+        folders[:] = [
+            each for each in folders if not (is_deepest or each[0] == "." or each in _NOT_SEARCHED)
+        ]
+        paths = (folder / each for each in files if each.lower().endswith(".toml"))
+        yield from filter(Path.is_file, paths)

@@ -1,0 +1,71 @@
+"""Moving calls to another judge's or data set's name. A crash at any point loses no call."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.tidy import tidy
+from judgetape.core.errors import InputError, choices
+from judgetape.core.files import replacing, writing
+from judgetape.core.text import counted
+from judgetape.maintenance.played_calls import distinct_calls
+from judgetape.recording.sole_recorder import without_recorders
+
+Field = Literal["judge", "dataset"]
+
+
+def rename(folder: Path, field: Field, old: str, new: str, force: bool = False) -> int:
+    """Move calls to another name, and return their number.
+
+    Every copy is stored before any original goes, so running it again completes it.
+    """
+    if old == new or not (old and new.strip() and new.isprintable()):
+        raise InputError(f"Give two different names for --{field}: the old, then the new.")
+    change: dict[str, Any] = {field: new}
+    with writing(folder), without_recorders(folder):
+        with Cassette(folder) as cassette:
+            calls = distinct_calls(cassette)
+            moving = [entry for entry in calls if getattr(entry.key, field) == old]
+            copies = [replace(entry, key=entry.key._replace(**change)) for entry in moving]
+            there = {entry.sort_key() for entry in calls}
+            copies = [copy for copy in copies if copy.sort_key() not in there]
+            taken = {name[:4] for name in there}
+            clashes = sum(copy.sort_key()[:4] in taken for copy in copies)
+            if clashes and not force:
+                raise InputError(
+                    f"{folder}: {field} {new!r} has replies of its own to "
+                    f"{counted(clashes, 'call')} of {old!r}.\nTo keep both replies under one "
+                    "name, of which replay plays one, add --force."
+                )
+            if not (_rename_in_tickets(folder, field, old, new) or moving):
+                names = sorted({getattr(entry.key, field) for entry in calls} - {""})
+                remedy = choices(old, names) if names else "It holds no study's calls."
+                raise InputError(f"{folder}: no call has the {field} {old!r}. {remedy}")
+            for copy in copies:
+                cassette.append(replace(copy.read(), **change))
+            cassette.sync()
+        is_packed = bool(moving) and all(entry.file.is_compressed for entry in moving)
+        gone = {entry.sort_key() for entry in moving}
+        tidy(folder, is_packed or None, lambda entry: entry.sort_key() in gone)
+    return len(moving)
+
+
+def _rename_in_tickets(folder: Path, field: Field, old: str, new: str) -> bool:
+    """A batch that is paid for but not collected must arrive under the new name."""
+    from judgetape.recording.batches import TICKET_FOLDER, read_ticket
+
+    tickets = {path: read_ticket(path) for path in (folder / TICKET_FOLDER).glob("*.json")}
+    has_changed = False
+    for path, ticket in tickets.items():
+        parts = (ticket, *ticket.items.values())
+        holders = [part for part in parts if getattr(part, field, None) == old]
+        for holder in holders:
+            setattr(holder, field, new)
+        if holders:
+            has_changed = True
+            with replacing(path) as stream:
+                stream.write(msgspec.json.encode(ticket))
+    return has_changed

@@ -1,0 +1,60 @@
+"""Tidying and pruning a cassette. A crash at any point loses no call."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from judgetape.cassettes.file import Entry
+from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.tidy import tidy
+from judgetape.core.errors import InputError
+from judgetape.core.files import writing
+from judgetape.core.text import counted
+from judgetape.maintenance.played_calls import CallName, distinct_calls, pruning_of
+from judgetape.recording.sole_recorder import without_recorders
+from judgetape.study.definition import StudyDefinition
+
+
+class Tidied(NamedTuple):
+    calls: int
+    files: int
+    pruned: int
+    rejected: int
+    sharers: list[Path]
+
+
+def tidy_up(
+    folder: Path,
+    compress: bool | None = None,
+    prune_for: StudyDefinition | None = None,
+    drop_rejected: bool = False,
+    force: bool = False,
+) -> Tidied:
+    pruned: set[CallName] = set()
+    rejected: set[CallName] = set()
+    sharers: list[Path] = []
+    with ExitStack() as stack:
+        with Cassette(folder) as cassette:
+            if not cassette.files:
+                return Tidied(0, 0, 0, 0, [])
+            if prune_for:
+                pruning = pruning_of(prune_for, cassette)
+                pruned, sharers = pruning.calls, pruning.sharers
+                if pruned and pruning.doubts and not force:
+                    cause = f"{folder}: --prune would drop {counted(len(pruned), 'call')}"
+                    lines = [f"{cause} that may still be needed.", *pruning.doubts]
+                    raise InputError("\n".join([*lines, "To drop them anyway, add --force."]))
+            if drop_rejected:
+                rejected = {each.sort_key() for each in cassette if _is_rejected(each)} - pruned
+        dropped = pruned | rejected
+        stack.enter_context(writing(folder))
+        if dropped:
+            stack.enter_context(without_recorders(folder))
+        tidy(folder, compress, lambda entry: entry.sort_key() in dropped)
+    with Cassette(folder) as cassette:
+        calls = len(distinct_calls(cassette))
+        return Tidied(calls, len(cassette.files), len(pruned), len(rejected), sharers)
+
+
+def _is_rejected(entry: Entry) -> bool:
+    return entry.read().response.status >= 400

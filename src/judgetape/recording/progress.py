@@ -1,0 +1,91 @@
+"""How far a recording is: bars on a terminal, plain lines elsewhere. Both go to standard error."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from judgetape.core.text import printable
+from judgetape.recording.budget import dollars
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@dataclass
+class CallCounts:
+    """One judge's calls in this run."""
+
+    judge: str
+    simulated: bool
+    expected: int
+    done: int = 0
+    failed: int = 0
+    truncated: int = 0
+    spent: float = 0.0
+    """US dollars, for the replies whose cost is known."""
+    is_cost_known: bool = True
+    started: float = 0.0
+
+    def status(self) -> str:
+        spent = f"{dollars(self.spent)} spent"
+        if not self.is_cost_known:
+            spent = f"over {spent}" if self.spent else "cost unknown"
+        parts = [f"{self.done:,}/{max(self.done, self.expected):,} done"]
+        parts += ["simulated"] if self.simulated else [f"{self.failed:,} failed", spent]
+        left = self.expected - self.done - self.failed
+        if left > 0 and self.done and self.started:
+            seconds = left * (time.monotonic() - self.started) / self.done
+            parts.append(f"{timedelta(seconds=round(seconds))} left")
+        return ", ".join(parts)
+
+
+class Progress:
+    def __init__(self, shown: bool) -> None:
+        # A notebook gets plain lines: bars there would need ipywidgets.
+        is_terminal = sys.stderr.isatty()
+        self._console = Console(
+            stderr=True, quiet=not shown, force_terminal=is_terminal, force_jupyter=False
+        )
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(printable(message)), soft_wrap=True)
+
+    @contextmanager
+    def watching(self, all_counts: Sequence[CallCounts]) -> Iterator[None]:
+        if self._console.is_terminal:
+            with Live(get_renderable=lambda: _bars(all_counts), console=self._console):
+                yield
+            return
+        ended = threading.Event()
+
+        def write_lines() -> None:
+            for counts in all_counts:
+                self.say(f"{counts.judge}: {counts.status()}")
+
+        def keep_writing() -> None:
+            while not ended.wait(_SECONDS_BETWEEN_LINES):
+                write_lines()
+
+        threading.Thread(target=keep_writing, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            write_lines()
+
+
+def _bars(all_counts: Sequence[CallCounts]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    for counts in all_counts:
+        bar = ProgressBar(max(counts.expected, counts.done), counts.done, width=12)
+        grid.add_row(bar, Text(f"{printable(counts.judge)}\n{counts.status()}"))
+    return grid

@@ -1,0 +1,1 @@
+"""Tables and protocols as matplotlib figures."""

@@ -1,0 +1,1 @@
+"""Each result table, specified once. The terminal, the page and the exports render them."""

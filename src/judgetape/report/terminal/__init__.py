@@ -1,0 +1,1 @@
+"""Results, plans and calls as plain text."""

@@ -1,0 +1,72 @@
+"""What `cassette stats` and `cassette verify` print."""
+
+from judgetape.core.text import counted, printable
+from judgetape.maintenance.inspection import Findings, Stats
+from judgetape.report.terminal.layout import amount, heading, paragraph, table
+from judgetape.study.misses import rename_advice
+
+_MOST_LISTED = 5
+_KINDS = {
+    "damage": (
+        "Damaged",
+        "Restore the file from version control, or delete the line and record that call again.",
+    ),
+    "secrets": ("Secrets", "Revoke the key. Delete the line, and record that call again."),
+    "stale": ("Stale calls", "Their requests have changed. Record them, or undo the change."),
+    "torn": ("Torn last lines", "A crash cut each short, at the cost of that call. Run tidy."),
+    "duplicates": (
+        "Calls with several replies",
+        "They share an identity and a digest. Replay always plays the same one.",
+    ),
+    "unused": ("Unused calls", "Once the study lacks no call, tidy --prune drops them."),
+}
+
+
+def stats_text(stats: Stats) -> str:
+    rows: list[list[str] | str] = []
+    judge = ""
+    for group in stats.groups:
+        if group.judge != judge:
+            judge = group.judge
+            rows.append(judge + " (simulated)" * group.simulated)
+        counts = (group.calls, group.rejected, group.input_tokens, group.output_tokens)
+        name = group.protocol or "use_cassette" + " (simulated)" * group.simulated
+        rows.append([name, *map(amount, counts)])
+    size = f"{stats.bytes / 1e6:,.1f} MB" if stats.bytes > 1e5 else f"{stats.bytes / 1e3:.0f} kB"
+    title = f"{counted(stats.calls, 'call')} in {counted(stats.files, 'file')}, {size}"
+    header = ["", "calls", "rejected", "input tokens", "output tokens"]
+    notes = []
+    if unmetered := sum(group.unmetered for group in stats.groups):
+        notes.append(f"The tokens of {counted(unmetered, 'call')} are unknown, and not counted.")
+    if models := [f"{model} ({count:,})" for model, count in stats.models.items() if model]:
+        notes.append(f"Models: {', '.join(models)}.")
+    if stats.first and stats.last:
+        notes.append(f"Recorded from {stats.first[:10]} to {stats.last[:10]}.")
+    if stats.used is not None:
+        notes.append(
+            f"The study plays {stats.used:,} and lacks {stats.missing:,}. "
+            f"Stale: {stats.stale:,}. Unused: {stats.unused:,}."
+        )
+    top = table(title, header, rows) if rows else heading(title)
+    return "\n\n".join(filter(None, [top, "\n".join(map(paragraph, notes))]))
+
+
+def findings_text(found: Findings, has_study: bool) -> str:
+    parts = []
+    for name, (title, remedy) in _KINDS.items():
+        if places := getattr(found, name):
+            more = len(places) - _MOST_LISTED
+            lines = [
+                *places[:_MOST_LISTED],
+                *[f"and {more:,} more (--json lists all)"] * (more > 0),
+            ]
+            listed = "\n".join(f"  {printable(line)}" for line in lines)
+            parts.append(f"{heading(f'{title}: {len(places):,}')}\n{listed}\n{paragraph(remedy)}")
+    if found.missing:
+        parts.append(f"The study lacks {counted(found.missing, 'call')}.")
+    if found.renames:
+        parts.append(printable(rename_advice(found.renames)))
+    ending = f"Checked {counted(found.calls, 'call')}"
+    if found.is_sound:
+        ending += ": no damage, no secrets" + ", none stale" * has_study
+    return "\n\n".join([*parts, f"{ending}."])

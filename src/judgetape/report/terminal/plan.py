@@ -1,0 +1,62 @@
+"""A plan, for the terminal."""
+
+from itertools import groupby
+
+from judgetape.core.text import counted, printable
+from judgetape.recording.budget import dollars
+from judgetape.recording.plan import Plan, PlanRow, Range
+from judgetape.report.terminal.layout import NO_VALUE, amount, paragraph, table
+from judgetape.study.misses import rename_advice
+
+_HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")
+
+
+def plan_text(plan: Plan) -> str:
+    rows: list[list[str] | str] = []
+    for (judge, simulated), own in groupby(plan.rows, lambda row: (row.judge, row.simulated)):
+        rows.append(f"{judge} (simulated)" if simulated else judge)
+        rows += map(_cells, own)
+    parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan)))]
+    if plan.renames:
+        parts.append(printable(rename_advice(plan.renames)))
+    return "\n\n".join(parts)
+
+
+def _cells(row: PlanRow) -> list[str]:
+    counts = [row.protocol, *map(amount, (row.recorded, row.stale, row.missing))]
+    if row.simulated or not row.calls:
+        return [*counts, NO_VALUE, NO_VALUE, "free" if row.simulated else NO_VALUE]
+    cost = "unknown" if row.cost is None else "-".join(map(_cost, row.cost))
+    return [*counts, _tokens(row.input_tokens), _tokens(row.output_tokens), cost]
+
+
+def _cost(usd: float) -> str:
+    return f"{usd:,.0f}" if usd >= 10 else f"{usd:.2g}" if usd >= 0.01 or not usd else "<0.01"
+
+
+def _tokens(tokens: Range) -> str:
+    unit, suffix = (1e6, "M") if tokens.high >= 1e6 else (1e3, "k")
+    ends = (end / unit for end in tokens)
+    return "-".join(f"{end:.0f}" if end >= 10 else f"{end:.1f}" for end in ends) + suffix
+
+
+def _summary(plan: Plan) -> list[str]:
+    if not plan.calls:
+        return ["Every call is recorded."]
+    sentences = [f"{counted(plan.calls, 'call')} to make."]
+    if not plan.paid_calls:
+        return [*sentences, "They are simulated, and cost nothing."]
+    if plan.cost:
+        sentences.append(f"At list prices they cost about {' to '.join(map(dollars, plan.cost))}.")
+    else:
+        unknown = ", ".join(dict.fromkeys(row.judge for row in plan.rows if row.cost is None))
+        sentences.append(
+            f"The cost is unknown: there is no price for {unknown}. To state one, add "
+            "price = { input = 3, output = 15 } to the judge, in US$ a million tokens."
+        )
+    if not all(row.from_usage or row.simulated for row in plan.rows):
+        sentences.append(
+            "The tokens are a guess until some usage is recorded: try `record --limit 10` first. "
+            "Only --max-cost is a cap."
+        )
+    return sentences

@@ -1,0 +1,120 @@
+"""The one reader and writer of row files: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
+
+import gzip
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from judgetape.core.errors import InputError
+from judgetape.core.files import replacing
+from judgetape.core.text import shortened
+from judgetape.tabular.column_names import ColumnNames
+from judgetape.tabular.csv_rows import csv_rows, csv_text
+from judgetape.tabular.json_rows import json_rows
+from judgetape.tabular.text_files import open_text, place
+
+__all__ = ["Row", "csv_text", "format_suffix", "read_rows", "write_rows"]
+
+_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
+
+_decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
+
+
+class Row(msgspec.Struct, gc=False):
+    path: Path
+    line: int
+    cells: dict[str, Any]
+    """Text from a table; any JSON value from a JSON file."""
+    json: str = ""
+    """The row as it stands in a JSON file."""
+
+    @property
+    def place(self) -> str:
+        return place(self.path, self.line)
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def require(self, *columns: str) -> None:
+        if missing := [column for column in columns if column not in self.cells]:
+            raise self.error(
+                f"found no {', '.join(missing)}. Add or rename columns. "
+                f"The row has: {shortened(', '.join(self.cells), 200) or 'nothing'}."
+            )
+
+    def text(self, column: str) -> str:
+        """The cell as typed. JSON's true and numbers are text too; null and no cell are empty."""
+        value = self.cells.get(column)
+        if type(value) is str:
+            return value
+        if value is None:
+            return ""
+        if isinstance(value, dict | list):
+            raise self.error(f"{column} holds a list or an object. It must be text.")
+        if isinstance(value, float) and self.json:
+            # 3.10 is not 3.1 when it is an id or an answer.
+            typed = dict(zip(self.cells, _decode_as_typed(self.json).values(), strict=False))
+            return str(typed[column])
+        return msgspec.json.encode(value).decode()
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix that names the format, in lower case: ".csv" for pairs.CSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
+    """Stream the rows of a file. A file with none yields nothing.
+
+    `columns` are the names by which a table's header is found; none of them is required. Cells
+    are keyed by those names however the file spells them, and otherwise in snake case.
+    """
+    wanted, suffix = ColumnNames(columns), format_suffix(path)
+    if suffix in _FOREIGN_SUFFIXES:
+        raise InputError(f"{path}: {suffix} files are not read. Export it as CSV or JSON Lines.")
+    with open_text(path) as source:
+        first = source.first_character()
+        is_json = suffix in (".json", ".jsonl", ".ndjson") or (
+            first in ("{", "[") and suffix not in (".csv", ".tsv")
+        )
+        rows = json_rows(source, wanted, first == "[") if is_json else csv_rows(source, wanted)
+        for line, cells, json in rows:
+            yield Row(path, line, cells, json)
+
+
+def write_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]], default_suffix: str
+) -> None:
+    """Write rows of JSON values in the format that the file's name asks for."""
+    suffix = format_suffix(path)
+    if suffix in _FOREIGN_SUFFIXES:
+        raise InputError(f"{path}: rows are written as .csv, .tsv, .jsonl or .json.")
+    if suffix not in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+        suffix = default_suffix
+    with (
+        replacing(path) as file,
+        # With no name or time in the gzip header, the same rows give the same bytes.
+        gzip.GzipFile("", "wb", 6, file, mtime=0)
+        if path.suffix.lower() == ".gz"
+        else nullcontext(file) as stream,
+    ):
+        stream.writelines(_encoded(columns, rows, suffix))
+
+
+def _encoded(columns: Sequence[str], rows: Iterable[Iterable[Any]], suffix: str) -> Iterator[bytes]:
+    if suffix in (".csv", ".tsv"):
+        cells = (map(_as_cell, row) for row in rows)
+        yield csv_text(columns, cells, "," if suffix == ".csv" else "\t").encode()
+        return
+    objects = (msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows)
+    if suffix == ".json":
+        yield b"[\n" + b",\n".join(objects) + b"\n]\n"
+    else:
+        yield from (line + b"\n" for line in objects)
+
+
+def _as_cell(value: object) -> object:
+    return msgspec.json.encode(value).decode() if isinstance(value, dict | list | tuple) else value

@@ -1,0 +1,1 @@
+"""`use_cassette`: a user's own HTTP calls, recorded and replayed."""

@@ -1,0 +1,90 @@
+"""Making a miss heard, through an SDK's retries and through code that catches everything."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any
+
+from judgetape.core.errors import JudgetapeError
+
+_LIBRARIES = ("anthropic", "openai", "httpx", "httpx2", "vcr")
+
+
+class Block:
+    """A stretch of the caller's code that runs under a cassette."""
+
+    def __init__(self, folder: Path, record: bool) -> None:
+        self.folder = folder
+        self.record = record
+        self.errors: list[JudgetapeError] = []
+        """Misses and other faults that were raised into the caller's code."""
+
+
+def raised_past_retries(block: Block, error: JudgetapeError) -> JudgetapeError:
+    """`error` as it is to be raised inside an SDK. The block remembers it."""
+    if sdk_error := getattr(sys.modules.get("anthropic"), "AnthropicError", None):
+        # That SDK retries any other exception, and then reports a connection error.
+        kind: type = type(error)
+        error = _also(kind, sdk_error)(str(error))
+    block.errors.append(error)
+    return error
+
+
+@contextmanager
+def raising_swallowed(block: Block) -> Iterator[None]:
+    """At the end, raise the first error that the caller's code caught."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except Exception as ending:
+        _raise_first(block, ending)
+        raise
+    _raise_first(block, None)
+
+
+def _raise_first(block: Block, ending: Exception | None) -> None:
+    __tracebackhide__ = True
+    errors = [error for error in block.errors if not hasattr(error, "was_expected")]
+    block.errors.clear()
+    for error in errors:
+        _end_at_the_callers_line(error)
+    if errors and ending not in errors:
+        errors[0].add_note(
+            f"The code under the cassette caught this error ({len(errors):,} in all), so what it "
+            "computed cannot be trusted."
+        )
+        raise errors[0]
+
+
+def _end_at_the_callers_line(error: Exception) -> None:
+    """The dozen frames within the SDK say nothing of a miss."""
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        if frame.tb_next.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+            frame.tb_next = None
+        frame = frame.tb_next
+
+
+@cache
+def _also(ours: type[JudgetapeError], theirs: type[Exception]) -> type[JudgetapeError]:
+    members = {"__module__": ours.__module__, "__reduce__": lambda error: (ours, error.args)}
+    return type(ours.__name__, (ours, theirs), members)
+
+
+@cache
+def let_tests_expect_errors() -> None:
+    """What `pytest.raises` takes was expected, not swallowed. pytest has no hook to say so."""
+    raises = sys.modules["pytest"].RaisesExc
+    real_exit = raises.__exit__
+
+    @wraps(real_exit)
+    def noting_exit(self: Any, kind: Any, error: Any, traceback: Any) -> Any:
+        __tracebackhide__ = True
+        is_taken = real_exit(self, kind, error, traceback)
+        if is_taken and isinstance(error, JudgetapeError):
+            error.__dict__["was_expected"] = True
+        return is_taken
+
+    raises.__exit__ = noting_exit

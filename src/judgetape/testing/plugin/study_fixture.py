@@ -1,0 +1,180 @@
+"""A study as a test holds it: replayed once a run, however many tests and workers ask."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.claims import DEFAULT_MARGIN, Expectation, evaluate_claim
+from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
+from judgetape.api.study import Study
+from judgetape.cassettes.store import cassette_paths
+from judgetape.core.errors import CheckFailed, JudgetapeError
+from judgetape.core.files import reading, replacing
+from judgetape.core.settings import read_toml
+from judgetape.core.text import printable
+from judgetape.recording.record import RecordOptions, record
+from judgetape.report.terminal.layout import percent, with_interval
+from judgetape.study.definition import study_file
+
+
+class SharedWork:
+    """Answers, by a key that covers all their input. `folder` is shared by a run's workers."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._answers: dict[str, Any] = {}
+
+    def once(self, key: str, work: Callable[[], Any], share: bool = True) -> Any:
+        __tracebackhide__ = True
+        if key not in self._answers:
+            self._answers[key] = self._from_any_worker(key, work) if share else _outcome_of(work)
+        answer = self._answers[key]
+        if isinstance(answer, JudgetapeError):
+            raise type(answer)(printable(str(answer)))
+        return answer
+
+    def _from_any_worker(self, key: str, work: Callable[[], Any]) -> Any:
+        if self._folder is None:
+            return _outcome_of(work)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / sha256(key.encode()).hexdigest()
+        with FileLock(path.with_suffix(".lock")):
+            if path.exists():
+                return pickle.loads(path.read_bytes())
+            answer = _outcome_of(work)
+            with replacing(path) as stream:
+                pickle.dump(answer, stream)
+            return answer
+
+
+def _outcome_of(work: Callable[[], Any]) -> Any:
+    try:
+        return work()
+    except JudgetapeError as error:
+        return error
+
+
+class StudyUnderTest:
+    """What the `judgetape_study` fixture gives. It always reflects the files as they are now."""
+
+    def __init__(self, path: Path, work: SharedWork, may_record: bool) -> None:
+        __tracebackhide__ = True
+        self.path = study_file(path)
+        self._work = work
+        study, inputs = self._loaded()
+        if may_record:
+            options = RecordOptions(progress=False)
+            work.once(f"record {inputs} {_state_of(study)}", partial(record, study, options))
+
+    @property
+    def results(self) -> Results:
+        __tracebackhide__ = True
+        return self._replay(audit=True)
+
+    def check(self) -> Results:
+        """Fail unless the results are those of the committed baseline."""
+        __tracebackhide__ = True
+        study, _ = self._loaded()
+        shared_replay = self._replay
+
+        class Replayed(Study):
+            def replay(self, *, audit: bool = True, **_: object) -> Results:
+                return shared_replay(audit)
+
+        try:
+            return Replayed(**vars(study)).check()
+        except JudgetapeError as error:
+            raise type(error)(printable(str(error))) from None
+
+    def assert_claim(
+        self,
+        protocol: str,
+        expects: Expectation,
+        reference: str = "standard",
+        *,
+        metric: str = "agreement",
+        judge: str | None = None,
+        dataset: str = POOLED,
+        margin: float = DEFAULT_MARGIN,
+    ) -> None:
+        """Fail unless the interval of `protocol` minus `reference` supports the claim.
+
+        "below" and "above" are of zero, and "close" is within `margin` of it. With no `judge`,
+        the claim must hold for every one.
+        """
+        __tracebackhide__ = True
+        results = self._with_contrast(protocol, reference)
+        judges = [judge] if judge else dict.fromkeys(row.judge for row in results.estimate_rows)
+        rows = [results.contrast(name, protocol, reference, metric, dataset) for name in judges]
+        findings = [(row, evaluate_claim(row, expects, margin)) for row in rows]
+        unmet = [_describe(*pair) for pair in findings if pair[1] != "supported"]
+        if unmet:
+            wanted = f"within {percent(margin)} points of" if expects == "close" else expects
+            lines = [
+                f"{self.path}: this claim does not hold:",
+                f"{metric} of {protocol} minus {reference} ({dataset}) lies {wanted} zero.",
+                *unmet,
+                *([SIMULATED_WARNING] if any(row.simulated for row in rows) else []),
+            ]
+            raise CheckFailed(printable("\n".join(lines)))
+
+    def _with_contrast(self, *pair: str) -> Results:
+        __tracebackhide__ = True
+        results, (protocol, reference) = self.results, pair
+        if any((row.protocol, row.reference) == pair for row in results.contrast_rows):
+            return results
+        return analyze_judgments(results.rows, seed=results.seed, contrasts=[(protocol, reference)])
+
+    def _loaded(self) -> tuple[Study, str]:
+        __tracebackhide__ = True
+        inputs = _fingerprint(self.path)
+        load = partial(Study.load, self.path)
+        return self._work.once(f"load {inputs}", load, share=False), inputs
+
+    def _replay(self, audit: bool) -> Results:
+        __tracebackhide__ = True
+        study, inputs = self._loaded()
+        key = f"replay {audit} {inputs} {_state_of(study)}"
+        results: Results = self._work.once(key, partial(study.replay, audit=audit))
+        # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
+        return replace(results)
+
+
+def _describe(row: Contrast, finding: str) -> str:
+    if row.low is None:
+        return f"  {row.judge}: {finding}, as n = {row.n:,} is too few for an interval"
+    figure = with_interval(row.value, row.low, row.high, signed=True)
+    return f"  {row.judge}: {finding} by {figure} points, n = {row.n:,}"
+
+
+def _fingerprint(path: Path) -> str:
+    """Covers the study file and every file that it names: data, protocols and presets."""
+    digest = sha256(bytes(path.absolute()))
+    for file in (path, *(path.parent / text for text in _texts_in(read_toml(path)))):
+        if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+            with reading(file):
+                digest.update(sha256(file.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
+
+
+def _state_of(study: Study) -> list[tuple[object, ...]]:
+    """A cassette is too large to read for each test."""
+    with reading(study.cassette):
+        states = [(path.name, path.stat()) for path in cassette_paths(study.cassette)]
+    return [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]

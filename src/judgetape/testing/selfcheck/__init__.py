@@ -1,0 +1,1 @@
+"""`selfcheck`: judges with known answers, run through the pipeline."""

@@ -1,0 +1,228 @@
+"""Judges with known answers, run through a study's real protocols, parser, cassette and analysis.
+
+Every expected value here follows from the judge's definition, not from any code under test.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from msgspec import structs
+
+from judgetape.analysis.results import Contrast, Estimate
+from judgetape.core.errors import JudgetapeError
+from judgetape.core.verdict import ORDERS, Choice, Outcome
+from judgetape.judges.simulated import Asked
+from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
+from judgetape.simulation.parameters import (
+    ALWAYS_TIE,
+    ORACLE,
+)
+from judgetape.study.definition import StudyDefinition
+from judgetape.testing.selfcheck.known_judges import COMPARISONS, MARKS, NOISY, Bench
+
+
+class Check(NamedTuple):
+    claim: str
+    points_to: str
+    """The kind of bug that makes it fail."""
+    problems: list[str]
+
+
+def selfcheck(study: StudyDefinition | None = None) -> list[Check]:
+    """Nothing is sent or kept, and the study's own judges and cassette are not touched."""
+    with TemporaryDirectory() as folder:
+        bench = Bench(study, Path(folder))
+        return [Check(claim, bug, _problems(check, bench)) for claim, bug, check in _CHECKS]
+
+
+def _problems(check: Callable[[Bench], Iterator[str]], bench: Bench) -> list[str]:
+    try:
+        return list(dict.fromkeys(check(bench)))
+    except JudgetapeError as error:
+        return [str(error)]
+
+
+def _oracle(bench: Bench) -> Iterator[str]:
+    return bench.expect(bench.run(ORACLE)[1], agreement=1, inconsistency=0)
+
+
+def _always_first(bench: Bench) -> Iterator[str]:
+    return bench.expect(bench.always_first, agreement=0.5, inconsistency=1)
+
+
+def _always_tie(bench: Bench) -> Iterator[str]:
+    return bench.expect(bench.run(ALWAYS_TIE)[1], agreement=0, inconsistency=0, tie_rate=1)
+
+
+def _never_usable(bench: Bench) -> Iterator[str]:
+    stages = {protocol.name: protocol.stages for protocol in bench.protocols}
+    outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
+
+    def script(number: int, asked: Asked, reply: Reply) -> Reply:
+        """Spoil one call of each comparison: each kind of fault at each stage, in either order."""
+        own, outcome = stages[asked.key.protocol], outcomes[number % 4]
+        is_spoilt = asked.call.stage is own[-1 - number // 4 % len(own)]
+        if not is_spoilt or asked.key.order != ORDERS[number // 20]:
+            return reply
+        text = reply.text if outcome == "truncated" else "It could be a tie."
+        return Reply(outcome, text, SIMULATED_MODEL, refusal="No.")
+
+    results = bench.run(script)[1]
+    yield from bench.expect(results, invalid_rate=0.5)
+    for protocol in bench.protocols:
+        if results.estimate("known", protocol.name).value is not None:
+            yield f"{protocol.name}: there is an agreement, but no comparison has two verdicts"
+
+
+def _lossless_lock(bench: Bench) -> Iterator[str]:
+    results = bench.run({"label_noise": 0.5, "taste": 1})[1]
+    for protocol in bench.protocols[1:]:
+        row = results.contrast("known", protocol.name, "structured")
+        if (row.value, row.low, row.high) != (0, 0, 0):
+            yield f"{protocol.name} - structured is {row.value} [{row.low}, {row.high}]"
+
+
+def _resampling(bench: Bench) -> Iterator[str]:
+    for protocol in bench.protocols:
+        row = bench.always_first.estimate("known", protocol.name)
+        if row.n != COMPARISONS or row.low is None or row.low != row.high:
+            yield f"{protocol.name}: the interval is [{row.low}, {row.high}], with n = {row.n}"
+
+
+def _known_interval(bench: Bench) -> Iterator[str]:
+    # A binomial of 40 at one half has its 2.5th and 97.5th percentiles at 14 and 26.
+    return _unless_near(bench.hand_worked.estimate("known", "structured"), 0.5, 0.35, 0.65)
+
+
+def _known_contrast(bench: Bench) -> Iterator[str]:
+    # The differences are -1 on 16, 0 on 4 and +1 on 20: 0.1, with a standard error of 0.149.
+    for protocol in bench.protocols[1:]:
+        row = bench.hand_worked.contrast("known", protocol.name, "structured")
+        yield from _unless_near(row, 0.1, -0.2, 0.4)
+
+
+def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
+    """Resampling may move an interval's end by one comparison."""
+    pairs = zip((row.value, row.low, row.high), expected, strict=True)
+    if any(got is None or abs(got - known) > 1.1 / COMPARISONS for got, known in pairs):
+        yield f"{row.protocol}: it is {row.value} [{row.low}, {row.high}]"
+
+
+def _relabelling(bench: Bench) -> Iterator[str]:
+    swapped = [
+        structs.replace(
+            each,
+            answer_a=each.answer_b,
+            answer_b=each.answer_a,
+            gold=Choice.B if each.gold is Choice.A else Choice.A,
+        )
+        for each in bench.comparisons
+    ]
+    before, after = bench.noisy[1], bench.run(NOISY, swapped)[1]
+    for one, other in zip(before.estimate_rows, after.estimate_rows, strict=True):
+        if one != other and one.metric in ("agreement", "inconsistency", "tie_rate"):
+            yield f"{one.protocol}: {one.metric} moved from {one.value} to {other.value}"
+
+
+def _sources_as_declared(bench: Bench) -> Iterator[str]:
+    for protocol in bench.protocols:
+        is_built_in_lock = protocol.name in BUILT_IN_PROTOCOLS and protocol.name.endswith("-lock")
+        if is_built_in_lock and not protocol.is_locked:
+            yield f"{protocol.name}: its deciding stage sees an answer"
+    for trace in bench.traces:
+        first, second = trace.task.order
+        marks = MARKS | {"first": MARKS[first], "second": MARKS[second]}
+        for played in trace.played:
+            stage = played.call.stage
+            for name in ("context", "first", "second", "rationale"):
+                if name not in stage.sees and marks[name] in played.call.prompt:
+                    source = f"{name} answer" if name in ("first", "second") else name
+                    yield f"{trace.task.protocol.name}: the {source} reached stage {stage.name}"
+
+
+def _answers_swapped(bench: Bench) -> Iterator[str]:
+    for trace in bench.traces:
+        for played in trace.played:
+            shown = played.call.stage.template.inputs_in(played.call.prompt)
+            for side, answer in zip(("first", "second"), trace.task.order, strict=True):
+                if side in shown and MARKS[answer] not in shown[side]:
+                    place = f"{trace.task.protocol.name}, order {trace.task.order}"
+                    yield f"{place}: the {side} answer shown is not answer {answer}"
+
+
+def _fresh_calls(bench: Bench) -> Iterator[str]:
+    used: set[tuple[Path, int]] = set()
+    for trace in bench.traces:
+        for played in trace.played:
+            line = (played.entry.file.path, played.entry.line_number)
+            if line in used:
+                yield f"{trace.task.protocol.name}: {played.call.stage.name} used one reply twice"
+            used.add(line)
+
+
+_CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
+    (
+        "An oracle has 100% agreement and 0% inconsistency",
+        "a BA verdict that is not mapped back or is mapped twice, answers that are not swapped, "
+        "or a deciding stage that learns nothing of an answer",
+        _oracle,
+    ),
+    (
+        "Always-first has 50% agreement and 100% inconsistency",
+        "positions that are scored as if they were answers: BA not mapped back, or mapped twice",
+        _always_first,
+    ),
+    (
+        "Always-tie has 0% agreement and 0% inconsistency",
+        "a tie that is scored as a hit, as a change, or as no verdict",
+        _always_tie,
+    ),
+    (
+        "Truncated, refused, rejected and unreadable calls give no verdict",
+        "an invalid reply that is counted as a tie or a verdict",
+        _never_usable,
+    ),
+    (
+        "A lossless lock with no noise equals structured: 0 [0, 0]",
+        "an unpaired contrast if only the interval is off, else a record that is passed on wrongly",
+        _lossless_lock,
+    ),
+    (
+        "Where every comparison scores alike, the interval has no width",
+        "resampling judgments in place of comparisons",
+        _resampling,
+    ),
+    (
+        "Right on 20 comparisons of 40 is 50% [35, 65]",
+        "resampling judgments in place of comparisons, if only the interval is off",
+        _known_interval,
+    ),
+    (
+        "Gaining 20 comparisons of 40 and losing 16 is +10 points [-20, +40]",
+        "an unpaired contrast if only the interval is off, or one taken the wrong way round",
+        _known_contrast,
+    ),
+    (
+        "Swapping every comparison's answers and label changes nothing",
+        "code that treats answers A and B, or orders AB and BA, differently",
+        _relabelling,
+    ),
+    (
+        "BA shows the answers of AB the other way round",
+        "answers that are not swapped",
+        _answers_swapped,
+    ),
+    (
+        "A marker in the sources never reaches a locked stage",
+        "sources that leak into a lock, or a rationale that leaks into a judgment",
+        _sources_as_declared,
+    ),
+    (
+        "Each order has calls of its own",
+        "calls that are shared between orders, as by a cache keyed on the request alone",
+        _fresh_calls,
+    ),
+)
