@@ -16,6 +16,7 @@ from benchmarks.process import JUDGETAPE, Cost, measured, median_of
 from benchmarks.sdk import SDKS, pytest_start, replay_seconds, sdk_floor
 from benchmarks.sweep import SWEEPS, sweep_seconds
 from benchmarks.workload import fill_cassette, remote_judges, respond, study_of
+from judgetape.api.study import definition_of
 from judgetape.testing.server import serving
 from tests.support.provider import Provider
 
@@ -213,7 +214,9 @@ class Bench:
             study = judgetape.Study.load(
                 study_of(self.scratch / f"serve-{calls}", calls, SIMULATED)
             )
-            prompts = [f"{it.answer_a}\n\n{it.answer_b}" for it in study.comparisons[:3]] * 300
+            prompts = [
+                f"{it.answer_a}\n\n{it.answer_b}" for it in definition_of(study).comparisons[:3]
+            ] * 300
             with serving(study) as server:
                 client = openai.OpenAI(api_key="fake", base_url=server.openai_url)
                 client.responses.create(model="any", input=prompts[0])

@@ -5,14 +5,15 @@ import random
 from pathlib import Path
 from typing import Any
 
-from judgetape import Study
 from judgetape.cassettes.recording import Provenance, Response, now
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
+from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
 from judgetape.scaffold import PAPER_DATASETS
+from judgetape.study.definition import StudyDefinition
 from judgetape.study.trace import follow, tasks_of
 from tests.support.provider import Provider, Request
 from tests.support.studies import write_study
@@ -67,13 +68,13 @@ def study_of(folder: Path, calls: int, judges: dict[str, Any]) -> Path:
 
 def fill_cassette(path: Path) -> None:
     """The cassette that recording would leave, without the HTTP."""
-    study = Study.load(path)
+    study = StudyDefinition.load(path)
     with Cassette(study.cassette) as cassette:
         for task in tasks_of(study):
-            model = MODELS[task.judge.name]
+            model = MODELS[task.key.judge]
             while calls := follow(task, cassette).pending:
                 for pending in calls:
                     reply = Reply("ok", reply_text(pending.call.stage.schema), model, 1000, 700)
-                    response = Response(200, task.judge.api.reply_body(reply, "0" * 24))
+                    response = Response(200, APIS[task.key.judge].reply_body(reply, "0" * 24))
                     cassette.append(pending.recording(response, Provenance(now(), model)))
     finish(study.cassette)

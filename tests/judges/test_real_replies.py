@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from judgetape.cassettes.recording import encode_request
 from judgetape.judges.failures import Failure, Kind, failure_from
 from judgetape.judges.hosted.client import Client
-from judgetape.judges.hosted.settings import RemoteSettings
-from judgetape.judges.judge import RemoteJudge
+from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from tests.support.provider import API_NAMES, Http
@@ -34,10 +33,7 @@ def exchanges(path):
 def test_every_real_reply_is_read_as_expected(shared, provider):
     expectations = json.loads((shared / "wire/expected.json").read_text())
     assert expectations.keys() == {path.name for path in shared.glob("wire/*.yaml")}
-    clients = {
-        api: Client(RemoteJudge(api, RemoteSettings(**provider.judge(api))), None)
-        for api in API_NAMES
-    }
+    clients = {api: Client(HostedSettings(**provider.judge(api)), None) for api in API_NAMES}
     for name, entries in expectations.items():
         for sent, expected in zip(exchanges(shared / "wire" / name), entries, strict=True):
             served = Http(sent[0], sent[1], {"content-type": sent[2]})
@@ -50,7 +46,7 @@ def test_every_real_reply_is_read_as_expected(shared, provider):
                 assert raised.value.kind is KINDS.get(expected["error_code"], Kind.MODEL), name
                 assert expected["error_code"] in str(raised.value.body), name
                 continue
-            reply = client.judge.read(client.send(request)[0])
+            reply = client.api.read(client.send(request).body)
             uncached = reply.input_tokens - (expected["api"] == "messages" and reply.cached_tokens)
             read = {
                 "outcome": reply.outcome,

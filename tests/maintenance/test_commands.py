@@ -12,6 +12,7 @@ from judgetape import CassetteMiss, Study, use_cassette
 from judgetape.cassettes.locks import cassette_lock
 from judgetape.cassettes.store import Cassette
 from judgetape.maintenance import renaming, tidying
+from judgetape.study.definition import StudyDefinition
 from tests.support.provider import at_random, by_prompt, error
 from tests.support.sdk_calls import ask, client_for
 from tests.support.studies import (
@@ -259,7 +260,11 @@ def calls_in(folder):
 def test_a_kill_at_any_file_operation_loses_nothing(tmp_path, job):
     path = record(tmp_path, comparisons=2 if job == "prune" else 1)
     write_study(tmp_path, SIMULATED, 1, protocols=TWO)
-    design, folder, original = Study.load(path), tmp_path / "cassette", tmp_path / "original"
+    design, folder, original = (
+        StudyDefinition.load(path),
+        tmp_path / "cassette",
+        tmp_path / "original",
+    )
     cassette_files(path)[0].rename(folder / "shard.jsonl")
     needed = {call[:3] for call in calls_in(folder) if call[0][2] == "q0"}
     shutil.copytree(folder, original)

@@ -117,7 +117,7 @@ def waiting_shard(cli, provider, tmp_path, monkeypatch):
 
     study = write_study(tmp_path, provider.judge(), 8, protocols=["standard"])
     with monkeypatch.context() as patch:
-        patch.setattr("judgetape.judges.hosted.batches.Batches.results", interrupt)
+        patch.setattr("judgetape.judges.hosted.batches._SdkBatches.results", interrupt)
         message = cli("record", study, "-y", "--batch", "--shard", "1/2", exit_code=3).stderr
     assert message.endswith("--shard 1/2 --batch\n")
     return study

@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from judgetape.judges.hosted import settings
+from judgetape.judges.providers import PROVIDERS
 from tests.support.provider import API_NAMES, Http, Provider, error
 from tests.support.studies import on_disk, write_study
 
@@ -27,8 +28,8 @@ def secrets(no_real_credentials, monkeypatch):
 @pytest.fixture
 def provider_at_home(provider, monkeypatch):
     """The loopback server, in the place of both providers' own addresses."""
-    monkeypatch.setitem(settings.PROVIDER_URLS, "anthropic", provider.url)
-    monkeypatch.setitem(settings.PROVIDER_URLS, "openai", f"{provider.url}/v1")
+    monkeypatch.setitem(PROVIDERS, "anthropic", replace(PROVIDERS["anthropic"], url=provider.url))
+    monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], url=f"{provider.url}/v1"))
     provider.model = Http(200, {"id": "m"})
     return provider
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from judgetape import Study
-from judgetape.report.document import write_report
+from judgetape.api.reports import write_report
 from tests.support.reports import MARKUP, recorded_study
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

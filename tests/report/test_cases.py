@@ -1,4 +1,5 @@
 from judgetape import Study, analyze
+from judgetape.api.study import definition_of
 from judgetape.report.page import cases
 from tests.support.reports import write_table
 from tests.support.studies import SIMULATED, pairs, write_study
@@ -43,7 +44,7 @@ def test_long_texts_cannot_swell_the_page(tmp_path, monkeypatch):
         tmp_path, SIMULATED, pairs(5, context="<字" * 10_000 + "1234567"), protocols=["standard"]
     )
     study = Study.load(path)
-    data = cases.explorer_data(study.record(progress=False), study, ["standard"])
+    data = cases.explorer_data(study.record(progress=False), definition_of(study), ["standard"])
     assert len(data["cases"]) == 3
     assert len(cases.script_json(data).encode()) < 300_000
     assert "[7 more characters" in data["cases"][0]["sources"]["context"]

@@ -12,8 +12,9 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 from judgetape import Study, analyze
+from judgetape.api.reports import figures
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
-from judgetape.report.document import Report, figures
+from judgetape.report.document import Report
 from judgetape.report.export.table_formats import latex, markdown
 from judgetape.report.figures.flow import layers_of
 from judgetape.report.sheets import Sheet
@@ -107,7 +108,7 @@ def test_a_study_has_every_figure_and_the_rationale_s_is_marked(tmp_path_factory
 @pytest.mark.parametrize(("rule", "mark"), [("exclude", "up to 3 of 4"), ("wrong", "as wrong")])
 def test_figures_and_tables_say_what_became_of_invalid_verdicts(tmp_path, rule, mark):
     table = write_table(tmp_path / "t.csv", {("j", "standard"): ["AA", "A-", "--", "-B"]})
-    report = Report.of(analyze(table, invalid=rule))
+    report = Report(analyze(table, invalid=rule))
     assert mark in report.figures()["agreement"].get_supxlabel()
     assert mark in latex(report.sheets["agreement"])
 

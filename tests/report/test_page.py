@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from judgetape import InputError, Study, analyze
-from judgetape.report.document import write_report
+from judgetape.api.reports import write_report
 from tests.support.reports import MARKUP, Page, recorded_study, text_of, write_table
 from tests.support.studies import SIMULATED, on_disk, write_study
 

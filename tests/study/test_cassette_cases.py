@@ -16,6 +16,9 @@ from judgetape.judges.wire.api import Reply
 from judgetape.protocols import protocol as protocol_module
 from judgetape.protocols import step as step_module
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
+from judgetape.protocols.step import Call
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.trace import traces_behind
 from tests.support.provider import at_random, by_prompt, error
 from tests.support.studies import (
     SIMULATED,
@@ -60,7 +63,9 @@ def test_concurrent_calls_keep_their_own_replies(provider, tmp_path):
     path = write_study(tmp_path, provider.judge(), 25, **STANDARD)
     Study.load(path).record(concurrency=50)
     write_study(tmp_path, provider.judge(), pairs(25)[::-1], **STANDARD)
-    traces = Study.load(path).traces({("pairs", f"q{number}") for number in range(25)})
+    traces = traces_behind(
+        StudyDefinition.load(path), {("pairs", f"q{number}") for number in range(25)}
+    )
     assert len(traces) == 50
     assert all(trace.ending.text == trace.played[0].call.prompt for trace in traces)
 
@@ -85,7 +90,7 @@ def test_identical_pointwise_requests_keep_a_reply_for_each_order(provider, tmp_
     provider.respond = at_random
     path = write_study(tmp_path, provider.judge(), 1, protocols=["pointwise-lock"])
     Study.load(path).record()
-    ab, ba = Study.load(path).traces({("pairs", "q0")})
+    ab, ba = traces_behind(StudyDefinition.load(path), {("pairs", "q0")})
     assert ab.played[0].entry.digest == ba.played[1].entry.digest
     assert ab.records()["assess-first"] != ba.records()["assess-second"]
 
@@ -277,20 +282,22 @@ def test_the_digests_are_pinned(tmp_path):
     }
     rows = pairs(1, context=[{"role": "user", "content": 'é 😀 "\\\x7f\x01\u2028</quoted_text>'}])
     names = list(protocol_module.BUILT_IN_PROTOCOLS)
-    study = Study.load(write_study(tmp_path, judges, rows, protocols=names, labeller="chat"))
+    study = StudyDefinition.load(
+        write_study(tmp_path, judges, rows, protocols=names, labeller="chat")
+    )
     stages = [stage for protocol in study.protocols for stage in protocol.stages]
     stages += labelling_protocol().stages
     (comparison,) = study.comparisons
     inputs = labelling_sources(comparison, "BA", "because", Position.FIRST)
     inputs |= {stage.name: "a record" for stage in stages}
     digests = {}
-    for judge in study.judges:
+    for name, judge in study.roster.items():
         requests = [
-            judge.encoded_request(stage, comparison, stage.template.render(inputs))
+            judge.encoded_request(Call(stage, 1, stage.template.render(inputs)), comparison)
             for stage in stages
         ]
         assert requests == [encode_request(json.loads(request)) for request in requests]
-        digests[judge.name] = digest_of(b"".join(requests))[:16]
+        digests[name] = digest_of(b"".join(requests))[:16]
     assert digests == {
         "budget": "4e9a36fb9bd70715",
         "effort": "90428ae06fb782a7",

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from judgetape import JudgetapeError, Study
 from judgetape.core import limits
+from judgetape.study.definition import StudyDefinition
 from tests.support.studies import MINE, SIMULATED, cassette_files, pairs, write_study
 
 OPENAI = {"provider": "openai", "model": "m"}
@@ -59,7 +60,7 @@ def test_a_study_as_people_type_and_save_it(tmp_path):
 
 def test_a_pilot_takes_from_each_data_set(tmp_path):
     rows = pairs(3, dataset="one") + pairs(3, dataset="two")
-    pilot = Study.load(write_study(tmp_path, SIMULATED, rows)).pilot(3)
+    pilot = StudyDefinition.load(write_study(tmp_path, SIMULATED, rows)).pilot(3)
     assert [(it.dataset, it.id) for it in pilot.comparisons] == [
         *(("one", "q0"), ("two", "q0"), ("one", "q1"))
     ]

@@ -138,11 +138,11 @@ def test_beside_pytest_recording(write, run, provider, pytester):
 
 
 COUNTING = """
-import judgetape.api.study as module
+import judgetape.testing.plugin.study_fixture as module
 real = module.replay
-def counted(*given):
+def counted(*given, **options):
     with open("replays", "a") as log: log.write("x")
-    return real(*given)
+    return real(*given, **options)
 module.replay = counted
 """
 

@@ -1,27 +1,58 @@
-"""A study, as the commands and Python programs use it."""
+"""A study, as Python programs hold it."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
-from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.cell_scores import InvalidRule
-from judgetape.analysis.results import SIMULATED_WARNING, Results
-from judgetape.cassettes.store import Cassette
-from judgetape.core.errors import CheckFailed
-from judgetape.recording.plan import Plan, make_plan
-from judgetape.study.baseline import baseline_of, drift, read_baseline, write_baseline
+from judgetape.analysis.results import Results
+from judgetape.core.files import PathLike
+from judgetape.recording.plan import Plan, plan_of
+from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
-from judgetape.study.trace import Trace, traces_of
 
 
-class Study(StudyDefinition):
-    """Make one with `Study.load(path)`."""
+class Study:
+    """Judges, protocols and comparisons, with the cassette that holds their calls."""
+
+    def __init__(self, **keys: Any) -> None:
+        """`keys` are those of a study file, with paths from the working folder.
+
+        A judge is a dict like a study file's table, or a `Judge`.
+        """
+        self._definition = StudyDefinition.of(keys, Path("study"))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read the study file `path`, or the study.toml of that folder."""
+        return cls._holding(StudyDefinition.load(path))
+
+    @classmethod
+    def _holding(cls, definition: StudyDefinition) -> Self:
+        study = cls.__new__(cls)
+        study._definition = definition
+        return study
+
+    def __repr__(self) -> str:
+        return f"<Study {self._definition.path}{self._definition.selection}>"
+
+    @property
+    def path(self) -> Path:
+        """The study file, from whose folder its other paths start."""
+        return self._definition.path
+
+    def pilot(self, limit: int) -> Self:
+        """The study of the first `limit` comparisons, taken from the data sets in turn."""
+        return self._holding(self._definition.pilot(limit))
+
+    def shard(self, index: int, count: int) -> Self:
+        """Part `index` (from 1) of `count`, for splitting a recording over machines."""
+        return self._holding(self._definition.shard(index, count))
 
     def plan(self, *, batch: bool = False) -> Plan:
-        """The calls that are recorded, stale and missing, with their tokens and cost."""
-        with Cassette(self.cassette) as cassette:
-            return make_plan(self, cassette, batch)
+        """The calls that are recorded, stale and missing, and their cost, live or in a `batch`."""
+        return plan_of(self._definition, batch)
 
     def record(
         self,
@@ -33,56 +64,33 @@ class Study(StudyDefinition):
         progress: bool = True,
         confirm: Callable[[Plan], None] | None = None,
     ) -> Results:
-        """Make the missing calls, then replay. This spends money without asking: see `plan`."""
+        """Make the missing calls, then replay. This spends money without asking: see `plan`.
+
+        `concurrency` is the calls in flight, over all judges. `max_cost` caps this run, in US
+        dollars. `batch` uses the providers' batch APIs. `allow_truncated` goes on though many
+        replies are truncated. `progress` reports to standard error. `confirm` is shown the plan
+        before any paid call, and raises to decline.
+        """
         from judgetape.recording.record import RecordOptions, record
 
-        record(
-            self, RecordOptions(concurrency, max_cost, batch, allow_truncated, progress, confirm)
-        )
+        options = RecordOptions(concurrency, max_cost, batch, allow_truncated, progress, confirm)
+        record(self._definition, options)
         return self.replay()
 
     def replay(
         self, *, reference: str | None = None, invalid: InvalidRule = "exclude", audit: bool = True
     ) -> Results:
-        """The results, from the cassette alone. A call that is not in it raises CassetteMiss."""
-        judgments, notes = replay(self, audit)
-        return analyze_judgments(
-            judgments,
-            seed=self.seed,
-            reference=reference,
-            contrasts=self.contrasts,
-            invalid=invalid,
-            notes=notes,
-        )
+        """The results, from the cassette alone. A call that is not in it raises CassetteMiss.
+
+        Every protocol is contrasted with `reference`. With `invalid="wrong"`, an invalid verdict
+        is a miss, and does not leave its comparison out. `audit` runs the lock audit.
+        """
+        return replay(self._definition, reference=reference, invalid=invalid, audit=audit)
 
     def check(self, *, update: bool = False) -> Results:
-        """Replay, and raise CheckFailed unless the results are those of the baseline.
+        """Raise CheckFailed unless a replay gives the baseline's results. `update` writes it."""
+        return check(self._definition, update)
 
-        The lock audit is left out: it is a heuristic that a later release may improve.
-        """
-        if not update and not self.baseline.exists():
-            raise CheckFailed(
-                f"{self.baseline}: there is no baseline. To write one from the cassette:\n"
-                f"  {self.command('check')} --update"
-            )
-        # Even for an update, so that no other kind of file is ever overwritten.
-        old = read_baseline(self.baseline) if self.baseline.exists() else None
-        results = self.replay(audit=False)
-        new = baseline_of(results)
-        if update:
-            write_baseline(self.baseline, new)
-        elif old and (changes := drift(old, new)):
-            lines = [
-                f"{self.path}: the results differ from {self.baseline}.",
-                *([SIMULATED_WARNING] if old.simulated or new.simulated else []),
-                *changes,
-                f"If this change is meant:\n  {self.command('check')} --update",
-            ]
-            raise CheckFailed("\n".join(lines))
-        return results
 
-    def traces(self, comparisons: set[tuple[str, str]]) -> list[Trace]:
-        """The calls behind some comparisons, each given as (data set, id)."""
-        chosen = [each for each in self.comparisons if (each.dataset, each.id) in comparisons]
-        with Cassette(self.cassette) as cassette:
-            return list(traces_of(replace(self, comparisons=chosen), cassette))
+def definition_of(study: Study) -> StudyDefinition:
+    return study._definition

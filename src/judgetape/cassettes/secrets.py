@@ -1,16 +1,11 @@
 """Keeping secrets out of cassettes and messages."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-_VARIABLES = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    *("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"),
-)
 _SHORTEST_IN_ERRORS = 6
 # Local servers take any word as a key, and a reply that uses that word must stay as it is.
 _SHORTEST_IN_REPLIES = 16
@@ -29,13 +24,6 @@ _CREDENTIAL = re.compile(
 def credentials_in(content: bytes) -> list[str]:
     """Those in a JSON body, such as a sign-in's reply or an MCP server's token."""
     return [found.decode() for found in _CREDENTIAL.findall(content)]
-
-
-def secrets_in_environment() -> list[str]:
-    found = [os.environ.get(name, "") for name in _VARIABLES]
-    for name in ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"):
-        found += [line.partition(":")[2] for line in os.environ.get(name, "").splitlines()]
-    return [secret.strip() for secret in found if secret.strip()]
 
 
 def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:

@@ -1,1 +1,1 @@
-"""Build a request, send it, read a reply."""
+"""The judge interface, and every kind of judge. Nothing outside asks which kind it holds."""

@@ -1,65 +1,142 @@
-"""What replay needs of a judge: the request that a call would send, and a reader of replies."""
+"""The interface through which every judge is planned, recorded and replayed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import msgspec
+from msgspec import Struct
 
-from judgetape.cassettes.recording import Response, encode_request, endpoint_of, public_url
+from judgetape.cassettes.recording import Provenance, Response, encode_request
 from judgetape.core.comparison import Comparison
-from judgetape.judges.hosted.settings import RemoteSettings
-from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import Api, Decoding, Json, Reply
-from judgetape.protocols.protocol import Stage
+from judgetape.core.errors import JudgetapeError, RecordingIncomplete
+from judgetape.core.judgment import JudgmentKey
+from judgetape.judges.failures import Failure
+from judgetape.judges.prices import Price
+from judgetape.judges.wire.api import Json, Reply
+from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.step import Call
 
-_PROMPT_MARK = "\0prompt\0"
+
+class JudgeCall(Struct, frozen=True, gc=False):
+    """A call that the cassette lacks."""
+
+    key: JudgmentKey
+    """The judgment that it is part of."""
+    comparison: Comparison
+    protocol: Protocol
+    call: Call
+    """Its `prompt`, its `attempt`, and its `stage`, which has the reply's `schema`."""
+    request: bytes
+    """What `Judge.request` gave for it, as JSON."""
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """What a call brought, as it is to be stored."""
+
+    body: Any
+    """A JSON value with no secret in it, which `Judge.read` is given in each replay."""
+    model: str = ""
+    """The model that served the call."""
+    request_id: str = ""
+    url: str = ""
+    status: int = 200
+    """Any other marks a prompt that the judge will never take."""
+
+    def stored(self, time: str = "", batch: str = "") -> tuple[Response, Provenance]:
+        provenance = Provenance(time, self.model, self.request_id, self.url, batch)
+        return Response(self.status, self.body), provenance
+
+
+ItemResult = tuple[str, Answer | Failure]
+"""A batch item's custom id and what it brought. An empty id marks a failure of the whole batch."""
+
+
+class Batches(ABC):
+    """A way to hand over many calls and collect them later. No method retries."""
+
+    @abstractmethod
+    def submit(self, name: str, requests: Mapping[str, bytes]) -> str:
+        """Start a batch called `name` of `requests` by custom id, and return its id."""
+
+    @abstractmethod
+    def results(self, batch_id: str) -> list[ItemResult] | None:
+        """What the batch brought, or None while it is running."""
+
+    @abstractmethod
+    def find(self, name: str, size: int, since: float) -> list[str]:
+        """The batches that a submission may have started, when its answer never reached us."""
+
+
+class Connection(ABC):
+    """Answers a judge's calls during one recording."""
+
+    batches: Batches | None = None
+    """Without them, calls are made live even when batches are asked for."""
+
+    @abstractmethod
+    def answer(self, asked: JudgeCall) -> Answer:
+        """Make one attempt at `asked`, or raise Failure. Several threads call this at once."""
+
+    def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
+        """Answer each call of `wave`. A simulated judge is asked in this way."""
+        return list(map(self.answer, wave))
+
+    def explain(self, failure: Failure, place: str) -> JudgetapeError:
+        """The error that ends a run after `failure`. `place` names the judge in its study."""
+        return RecordingIncomplete(f"{place}: keeps failing: {failure}")
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the connection holds."""
 
 
 class Judge(ABC):
-    def __init__(self, name: str, api: Api) -> None:
-        self.name = name
-        self.api = api
-        self._forms: dict[Hashable, tuple[bytes, bytes]] = {}
+    """Whatever answers a protocol's calls. A study knows it by a name, which it need not know.
+
+    A subclass gives `request`, `connect` and `read`. Replay uses only `request` and `read`, so
+    they must need no key and no network.
+    """
+
+    model = ""
+    """What reports call it, beside its name."""
+    simulated = False
+    """If so, its calls cost nothing, and its results are marked wherever they appear."""
+    token_limit: int | None = None
+    """The most output tokens that a call can bring. A cap on cost needs it."""
+    thinking_tokens = 0
+    """A guess at the most that it thinks in a call, for a plan that has no usage to go by."""
 
     @abstractmethod
-    def _request(self, stage: Stage, comparison: Comparison, prompt: str) -> Json:
-        """All that can change the reply."""
+    def request(self, call: Call, comparison: Comparison) -> Json:
+        """All that can change the reply to `call`, as a JSON object. Any change is a new call.
 
-    def _form_key(self, stage: Stage, comparison: Comparison) -> Hashable:
-        return stage
+        `comparison` is for a simulation, which needs the label. Any other judge must take nothing
+        from it, since `call.prompt` holds all that the stage may see.
+        """
 
-    def encoded_request(self, stage: Stage, comparison: Comparison, prompt: str) -> bytes:
-        """`encode_request` of the request. What lies around the prompt is encoded only once."""
-        key = self._form_key(stage, comparison)
-        form = self._forms.get(key)
-        if form is None:
-            marked = encode_request(self._request(stage, comparison, _PROMPT_MARK))
-            head, _, tail = marked.rpartition(encode_request(_PROMPT_MARK))
-            form = self._forms[key] = head, tail
-        return msgspec.json.encode(prompt).join(form)
+    @abstractmethod
+    def connect(self, place: str) -> Connection:
+        """Open what answers the calls. An error's message starts with `place`."""
 
-    def read(self, response: Response) -> Reply:
+    @abstractmethod
+    def read(self, body: Any) -> Reply:
+        """The reply within the `body` of a stored Answer."""
+
+    def price(self) -> Price | None:
+        """What its tokens cost. None means that this is unknown, and never that they are free."""
+        return None
+
+    def check_protocol(self, protocol: Protocol) -> None:  # noqa: B027
+        """Raise InputError if it cannot follow `protocol`. A study asks this as it loads."""
+
+    def check_ready(self, place: str) -> None:  # noqa: B027
+        """Raise InputError if it lacks something, such as a key, before consent is asked for."""
+
+    def encoded_request(self, call: Call, comparison: Comparison) -> bytes:
+        """`request` in the form that is stored and hashed."""
+        return encode_request(self.request(call, comparison))
+
+    def reply_in(self, response: Response) -> Reply:
+        """`read` of a stored `response`, unless the prompt was rejected."""
         if response.status != 200:
             return Reply("rejected", input_tokens=0, output_tokens=0, reasoning_tokens=0)
-        return self.api.read(response.body)
-
-
-class RemoteJudge(Judge):
-    def __init__(self, name: str, settings: RemoteSettings) -> None:
-        super().__init__(name, APIS[settings.api_name])
-        self.settings = settings
-        self.base_url = public_url(settings.url).rstrip("/")
-        self.url = self.base_url + self.api.path
-
-    def _request(self, stage: Stage, comparison: Comparison, prompt: str) -> Json:
-        settings = self.settings
-        decoding = Decoding(
-            settings.model,
-            settings.token_limit,
-            settings.thinking_budget,
-            settings.effort,
-            settings.temperature,
-            settings.at_provider,
-        )
-        body = self.api.request_body(decoding, prompt, stage.schema)
-        return {"api": self.api.name, "url": endpoint_of(self.url), "body": body}
+        return self.read(response.body)

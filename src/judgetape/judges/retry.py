@@ -24,14 +24,16 @@ class Stopped(Exception):
     """The run is ending, so this call was not made."""
 
 
-def with_retries(attempt: Callable[[], Result], stop: threading.Event) -> Result:
+def with_retries(
+    attempt: Callable[[], Result], stop: threading.Event | None = None, tries: int | None = None
+) -> Result:
     def sleep(seconds: float) -> None:
-        if stop.wait(seconds):
+        if (threading.Event() if stop is None else stop).wait(seconds):
             raise Stopped
 
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(_is_worth_retrying),
-        stop=tenacity.stop_after_attempt(TRIES),
+        stop=tenacity.stop_after_attempt(tries or TRIES),
         wait=_wait,
         sleep=sleep,
         reraise=True,

@@ -1,17 +1,17 @@
 """The simulated judge behind the same request, cassette and parser as any other."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
 
 import msgspec
 
-from judgetape.cassettes.recording import Response
 from judgetape.core.comparison import Comparison
-from judgetape.core.judgment import RATIONALE_LABELS, JudgmentKey
+from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Choice, Position
-from judgetape.judges.judge import Judge
+from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
+from judgetape.judges.wire_judge import WireJudge
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
@@ -27,53 +27,59 @@ from judgetape.simulation.labeller import Explained, label
 from judgetape.simulation.parameters import JudgeModel
 
 
-class Asked(NamedTuple):
-    comparison: Comparison
-    key: JudgmentKey
-    call: Call
+class SimulatedJudge(WireJudge, Connection):
+    model = "simulated"
+    simulated = True
 
-
-class SimulatedJudge(Judge):
-    def __init__(
-        self, name: str, model: JudgeModel, seed: int, protocols: Sequence[Protocol]
-    ) -> None:
-        super().__init__(name, APIS["chat"])
-        self.model = model
+    def __init__(self, parameters: JudgeModel, seed: int) -> None:
+        super().__init__(APIS["chat"])
+        self.parameters = parameters
         self.seed = seed
-        self._subjects = {protocol.name: check_protocol(protocol) for protocol in protocols}
+        self._subjects = cache(check_protocol)
+
+    def check_protocol(self, protocol: Protocol) -> None:
+        self._subjects(protocol)
 
     def _form_key(self, stage: Stage, comparison: Comparison) -> Hashable:
         return stage, comparison.dataset, comparison.gold is Choice.A
 
-    def _request(self, stage: Stage, comparison: Comparison, prompt: str) -> Json:
-        return {
-            "api": self.api.name,
-            "simulated": {
-                "parameters": self.model.digest_fields(comparison.dataset),
-                "seed": self.seed,
-                "gold": comparison.gold.value,
-            },
-            "body": self.api.request_body(Decoding(SIMULATED_MODEL), prompt, stage.schema),
+    def request(self, call: Call, comparison: Comparison) -> Json:
+        body = self.api.request_body(Decoding(SIMULATED_MODEL), call.prompt, call.stage.schema)
+        simulated = {
+            "parameters": self.parameters.digest_fields(comparison.dataset),
+            "seed": self.seed,
+            "gold": comparison.gold.value,
         }
+        return {"api": self.api.name, "simulated": simulated, "body": body}
 
-    def respond(self, wave: Sequence[Asked]) -> list[Response]:
+    def connect(self, place: str) -> Connection:
+        return self
+
+    def answer(self, asked: JudgeCall) -> Answer:
+        return self.answer_all([asked])[0]
+
+    def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
         """Answer a wave of judgments' calls, or of labelling calls, from their prompts' text."""
         shown = [each.call.stage.template.inputs_in(each.call.prompt) for each in wave]
         if wave and wave[0].call.stage.name == LABEL_STAGE:
-            answers = labelled(self.model, self.seed, [each.comparison for each in wave], shown)
+            texts = labelled(self.parameters, self.seed, [each.comparison for each in wave], shown)
         else:
-            answers = answer(self.model, self.seed, list(map(self._question, wave, shown)))
+            texts = answer(self.parameters, self.seed, list(map(self._question, wave, shown)))
         replies = (
             Reply("ok", text, SIMULATED_MODEL, len(each.call.prompt) // CHARACTERS_A_TOKEN, tokens)
-            for each, (text, tokens) in zip(wave, answers, strict=True)
+            for each, (text, tokens) in zip(wave, texts, strict=True)
         )
-        return [Response(200, self.api.reply_body(reply, "simulated")) for reply in replies]
+        return [Answer(self.api.reply_body(each, "simulated"), SIMULATED_MODEL) for each in replies]
 
-    def _question(self, asked: Asked, inputs: Mapping[str, str]) -> Question:
+    def _question(self, asked: JudgeCall, inputs: Mapping[str, str]) -> Question:
         stage = asked.call.stage
         identity = CallIdentity(asked.key, stage.name, asked.call.attempt)
-        subjects = self._subjects[asked.key.protocol]
+        subjects = self._subjects(asked.protocol)
         return Question(asked.comparison, identity, stage.schema, stage.decides, inputs, subjects)
+
+
+def simulated_among(judges: Mapping[str, Judge]) -> dict[str, SimulatedJudge]:
+    return {name: judge for name, judge in judges.items() if isinstance(judge, SimulatedJudge)}
 
 
 def labelled(

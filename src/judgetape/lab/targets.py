@@ -13,7 +13,7 @@ _UNNAMED_JUDGE = "target"
 
 
 def holds_targets(path: Path) -> bool:
-    """As against a judgment table."""
+    """Whether `path` holds target figures, and not a judgment table."""
     with closing(read_rows(path, (*_COLUMNS, "comparison_id", "order", "gold"))) as rows:  # type: ignore[type-var]
         first = next(rows, None)
     return (

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from judgetape.cassettes.file import Entry, damaged
 from judgetape.cassettes.recording import Recording, encode_request, new_recording
-from judgetape.cassettes.secrets import secret_in, secrets_in_environment
+from judgetape.cassettes.secrets import secret_in
 from judgetape.cassettes.store import Cassette, cassette_paths
 from judgetape.core.errors import InputError
+from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.judges.wire.stored import reply_in
@@ -82,8 +83,8 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
 
 def _reply_at(entry: Entry, recording: Recording) -> Reply | None:
     try:
-        return reply_in(APIS.get(recording.request_value()["api"]), recording.response)
-    except (NotAReply, KeyError, TypeError) as error:
+        return reply_in(APIS.get(recording.request_value().get("api")), recording.response)
+    except (NotAReply, AttributeError, TypeError) as error:
         raise damaged(entry.place, error) from None
 
 

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 from msgspec.structs import replace
 
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import tidy
 from judgetape.core.errors import InputError, choices
-from judgetape.core.files import replacing, writing
+from judgetape.core.files import writing
 from judgetape.core.text import counted
 from judgetape.maintenance.played_calls import distinct_calls
 from judgetape.recording.sole_recorder import without_recorders
+from judgetape.recording.tickets import saved_tickets
 
 Field = Literal["judge", "dataset"]
 
@@ -55,17 +55,13 @@ def rename(folder: Path, field: Field, old: str, new: str, force: bool = False) 
 
 def _rename_in_tickets(folder: Path, field: Field, old: str, new: str) -> bool:
     """A batch that is paid for but not collected must arrive under the new name."""
-    from judgetape.recording.batches import TICKET_FOLDER, read_ticket
-
-    tickets = {path: read_ticket(path) for path in (folder / TICKET_FOLDER).glob("*.json")}
     has_changed = False
-    for path, ticket in tickets.items():
+    for ticket in list(saved_tickets(folder)):
         parts = (ticket, *ticket.items.values())
         holders = [part for part in parts if getattr(part, field, None) == old]
         for holder in holders:
             setattr(holder, field, new)
         if holders:
             has_changed = True
-            with replacing(path) as stream:
-                stream.write(msgspec.json.encode(ticket))
+            ticket.save(folder)
     return has_changed

@@ -18,10 +18,12 @@ _PLACES = {"first_answer": Position.FIRST, "second_answer": Position.SECOND}
 
 
 @cache
-def labelling_protocol() -> Protocol:
+def labelling_protocol(labeller: str | None = None) -> Protocol:
     sources = (*SOURCES, "explanation", "verdict", "rationale", "names")
     protocol = read_protocol(Path(__file__).with_name("rationale-labels.toml"), sources, False)
-    return replace(protocol, stages=(replace(protocol.stages[0], name=LABEL_STAGE),))
+    return replace(
+        protocol, stages=(replace(protocol.stages[0], name=LABEL_STAGE, judge=labeller),)
+    )
 
 
 def labelling_sources(

@@ -37,6 +37,8 @@ class Stage:
     schema: dict[str, Any]
     decides: bool
     parse_record: Callable[[str, str], str | None]
+    judge: str | None = None
+    """Who answers it, by name. None is the judge whose judgment it is."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,14 @@
 """Recording with live calls. Worker threads call and store; this thread decides what is next."""
 
 import threading
-import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 from queue import Empty, SimpleQueue
 
+from judgetape.cassettes.recording import now
 from judgetape.judges.failures import FATAL_KINDS, Failure
 from judgetape.judges.retry import (
     LONGEST_RETRY_AFTER_SECONDS,
@@ -30,12 +30,11 @@ class _Lane:
 
 
 class LiveRun:
-    def __init__(self, session: Session, concurrency: int) -> None:
+    def __init__(self, session: Session, accounts: Mapping[str, Account], concurrency: int) -> None:
         self._session = session
         self._concurrency = concurrency
         self._lanes = {
-            judge: _Lane(account, Throttle(concurrency))
-            for judge, account in session.accounts.items()
+            judge: _Lane(account, Throttle(concurrency)) for judge, account in accounts.items()
         }
         self._jobs: SimpleQueue[Pending | None] = SimpleQueue()
         self._finished: SimpleQueue[tuple[Pending, Exception | None]] = SimpleQueue()
@@ -47,9 +46,9 @@ class LiveRun:
 
     def run(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
-            lane = self._lanes[task.judge]
+            lane = self._lanes[min(task.judges() & self._lanes.keys())]
             lane.tasks.append(task)
-            lane.account.counts.started = lane.account.counts.started or time.monotonic()
+            lane.account.counts.start()
         with self._calls_in_flight_finish():
             while self._start_calls():
                 try:
@@ -88,7 +87,10 @@ class LiveRun:
         in_flight = sum(lane.in_flight for lane in lanes)
         while in_flight < self._concurrency and not self._stop.is_set():
             free = [lane for lane in lanes if lane.in_flight < lane.throttle.width]
-            lane = min(filter(self._has_call, free), key=lambda it: it.in_flight, default=None)
+            for each in free:
+                while each.tasks and not each.ready:
+                    self._advance(each.tasks.popleft())
+            lane = min((it for it in free if it.ready), key=lambda it: it.in_flight, default=None)
             if lane is None:
                 break
             lane.in_flight += 1
@@ -100,19 +102,15 @@ class LiveRun:
             self._jobs.put(lane.ready.popleft())
         return in_flight > 0
 
-    def _has_call(self, lane: _Lane) -> bool:
-        while lane.tasks and not lane.ready:
-            self._advance(lane, lane.tasks.popleft())
-        return bool(lane.ready)
-
-    def _advance(self, lane: _Lane, task: Task) -> None:
-        if pending := follow(task, self._session.cassette).pending:
-            self._calls_out[id(task)] = len(pending)
-            lane.ready.extend(pending)
+    def _advance(self, task: Task) -> None:
+        for pending in follow(task, self._session.cassette).pending:
+            if lane := self._lanes.get(pending.judge):
+                self._calls_out[id(task)] += 1
+                lane.ready.append(pending)
 
     def _handle(self, pending: Pending, error: Exception | None) -> None:
         task = pending.task
-        lane = self._lanes[task.judge]
+        lane = self._lanes[pending.judge]
         lane.in_flight -= 1
         self._calls_out[id(task)] -= 1
         if isinstance(error, Failure):
@@ -125,14 +123,14 @@ class LiveRun:
         if not self._calls_out[id(task)]:
             del self._calls_out[id(task)]
             if id(task) not in self._given_up:
-                self._advance(lane, task)
+                self._advance(task)
 
     def _work(self) -> None:
         while pending := self._jobs.get():
             self._finished.put((pending, self._call(pending)))
 
     def _call(self, pending: Pending) -> Exception | None:
-        lane = self._lanes[pending.task.judge]
+        lane = self._lanes[pending.judge]
         try:
             with_retries(lambda: self._attempt(lane, pending), self._stop)
             self._session.check_truncation(lane.account)
@@ -154,8 +152,8 @@ class LiveRun:
                 if self._stop.is_set():
                     raise Stopped
                 cost = None
-                answer = account.client.send(pending.request)
-            cost = session.keep(account, pending.recording(*answer))
+                answer = account.connection.answer(pending)
+            cost = session.keep(account, pending.recording(*answer.stored(now())))
         except Failure as failure:
             cost = None if failure.maybe_billed else 0
             if (
@@ -163,7 +161,7 @@ class LiveRun:
                 or failure.retry_after > LONGEST_RETRY_AFTER_SECONDS
                 or lane.throttle.is_dead(failure)
             ):
-                raise session.fatal(account, failure) from None
+                raise account.fatal(failure) from None
             raise
         finally:
             session.budget.settle(worst, cost)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.json_text import json_text
-from judgetape.judges.judge import Judge, RemoteJudge
-from judgetape.judges.prices import BATCH_DISCOUNT, price_of
+from judgetape.judges.judge import Judge
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import Protocol, Stage
+from judgetape.protocols.step import Call
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import Renames, check_intact
 from judgetape.study.trace import Played, Task, Trace, traces_of
@@ -20,7 +20,6 @@ from judgetape.study.trace import Played, Task, Trace, traces_of
 _ENOUGH_REPLIES = 5
 _TOKENS_A_BYTE = (1 / 5, 1 / 2.5)
 _VISIBLE_TOKENS = (150, 1500)
-_THINKING_TOKENS = 8000
 _RECORD_BYTES = 2500
 _LEAST_SPREAD = 0.1
 
@@ -110,40 +109,56 @@ class _StageCount:
 
 
 _Counts = dict[str, _StageCount]
+"""By stage, for the calls that one judge answers under one protocol."""
+
+
+def plan_of(study: StudyDefinition, batch: bool = False) -> Plan:
+    with Cassette(study.cassette) as cassette:
+        return make_plan(study, cassette, batch)
 
 
 def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -> Plan:
-    asked = [(judge, protocol) for judge in study.judges for protocol in study.protocols]
+    asked = [
+        (stage.judge or judge, protocol)
+        for judge in study.judges
+        for protocol in study.protocols
+        for stage in protocol.stages
+    ]
     if study.labeller:
-        asked.append((study.labeller, labelling_protocol()))
+        asked.append((study.labeller, labelling_protocol(study.labeller)))
     counts = {pair: {stage.name: _StageCount() for stage in pair[1].stages} for pair in asked}
     renames = Renames(study, cassette)
     unfinished = []
     for trace in traces_of(study, cassette):
         task = trace.task
-        stages = counts[task.judge, task.protocol]
         for played in trace.played:
-            stages[played.call.stage.name].add(played)
+            counts[played.judge, task.protocol][played.call.stage.name].add(played)
         if trace.ending is None:
             unfinished.append(task)
             renames.look_for(trace.pending)
-            _count_calls_left(trace, stages, cassette)
+            _count_calls_left(trace, counts, cassette)
             if study.labeller and task.comparison.rationale and task.to_label is None:
                 (labels,) = counts[asked[-1]].values()
                 labels.missing += 1
                 labels.bytes_to_send += sum(map(len, trace.sources.values())) + 2 * _RECORD_BYTES
-    rows = [_row(*pair, stages, BATCH_DISCOUNT if batch else 1) for pair, stages in counts.items()]
+    rows = [
+        _row(name, study.roster[name], protocol, stages, batch)
+        for (name, protocol), stages in counts.items()
+    ]
     return Plan(rows, renames.commands(), unfinished)
 
 
-def _count_calls_left(trace: Trace, stages: _Counts, cassette: Cassette) -> None:
+def _count_calls_left(
+    trace: Trace, counts: dict[tuple[str, Protocol], _Counts], cassette: Cassette
+) -> None:
     task, records = trace.task, trace.records()
     known = trace.sources | records
     requests = {each.call.stage.name: each.request for each in trace.pending}
     for stage in task.protocol.stages:
         if stage.name in records:
             continue
-        count, request = stages[stage.name], requests.get(stage.name)
+        judge = task.judge_of(stage)
+        count, request = counts[judge, task.protocol][stage.name], requests.get(stage.name)
         earlier = [entry for entry in cassette.entries_of(task.key) if entry.stage == stage.name]
         if earlier and not (request and digest_of(request) in {each.digest for each in earlier}):
             check_intact(earlier[0])
@@ -152,32 +167,35 @@ def _count_calls_left(trace: Trace, stages: _Counts, cassette: Cassette) -> None
             count.missing += 1
         if request:
             count.bytes_to_send += len(request)
-        elif isinstance(task.judge, RemoteJudge):
+        elif not task.roster[judge].simulated:
             prompt = stage.template.render({name: known.get(name, "") for name in stage.sees})
-            count.bytes_to_send += len(task.judge.encoded_request(stage, task.comparison, prompt))
+            count.bytes_to_send += len(
+                task.roster[judge].encoded_request(Call(stage, 1, prompt), task.comparison)
+            )
             for name in set(stage.sees) - known.keys():
                 count.unseen_records[name] += 1
 
 
-def _row(judge: Judge, protocol: Protocol, stages: _Counts, discount: float) -> PlanRow:
+def _row(name: str, judge: Judge, protocol: Protocol, stages: _Counts, batch: bool) -> PlanRow:
     counts = stages.values()
     inputs, outputs, costs = [], [], []
     to_make = [
         each for each in protocol.stages if stages[each.name].stale + stages[each.name].missing
     ]
     price = None
-    if isinstance(judge, RemoteJudge) and to_make:
-        price = price_of(judge)
+    if to_make and not judge.simulated:
+        price = judge.price()
         for stage in to_make:
             calls, prompt, reply = _tokens_a_call(judge, stage, stages)
             inputs.append(prompt.times(calls))
             outputs.append(reply.times(calls))
             if price:
-                costs.append(Range(*map(price.of_tokens, prompt, reply)).times(calls * discount))
+                share = price.batch_share if batch else 1
+                costs.append(Range(*map(price.of_tokens, prompt, reply)).times(calls * share))
     return PlanRow(
-        judge.name,
+        name,
         protocol.name,
-        simulated=not isinstance(judge, RemoteJudge),
+        simulated=judge.simulated,
         recorded=sum(count.recorded for count in counts),
         stale=sum(count.stale for count in counts),
         missing=sum(count.missing for count in counts),
@@ -188,7 +206,7 @@ def _row(judge: Judge, protocol: Protocol, stages: _Counts, discount: float) -> 
     )
 
 
-def _tokens_a_call(judge: RemoteJudge, stage: Stage, stages: _Counts) -> tuple[float, Range, Range]:
+def _tokens_a_call(judge: Judge, stage: Stage, stages: _Counts) -> tuple[float, Range, Range]:
     """The calls to expect of a stage, and each one's input and output tokens."""
     count = stages[stage.name]
     calls = count.stale + count.missing
@@ -200,11 +218,8 @@ def _tokens_a_call(judge: RemoteJudge, stage: Stage, stages: _Counts) -> tuple[f
     )
     size = (count.bytes_to_send + unseen_bytes) / calls
     if count.metered < _ENOUGH_REPLIES:
-        settings = judge.settings
-        # OpenAI's current models reason unless they are told not to.
-        thinks = settings.effort != "none" and (settings.effort or settings.provider == "openai")
-        most = _VISIBLE_TOKENS[1] + (settings.thinking_budget or _THINKING_TOKENS * bool(thinks))
-        most = min(most, settings.token_limit or most)
+        most = _VISIBLE_TOKENS[1] + judge.thinking_tokens
+        most = min(most, judge.token_limit or most)
         return calls, Range(*_TOKENS_A_BYTE).times(size), Range(min(_VISIBLE_TOKENS[0], most), most)
     prompt = size * count.input_tokens / count.metered_bytes
     mean = sum(count.outputs) / count.metered

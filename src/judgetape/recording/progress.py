@@ -35,6 +35,9 @@ class CallCounts:
     is_cost_known: bool = True
     started: float = 0.0
 
+    def start(self) -> None:
+        self.started = self.started or time.monotonic()
+
     def status(self) -> str:
         spent = f"{dollars(self.spent)} spent"
         if not self.is_cost_known:

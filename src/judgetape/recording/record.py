@@ -1,32 +1,29 @@
 """Making the calls that a cassette lacks."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from math import isfinite
-from time import monotonic
 
-from judgetape.cassettes.recording import Provenance
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.core.errors import InputError, RecordingIncomplete
 from judgetape.core.text import counted
-from judgetape.judges.hosted.credentials import key_for
-from judgetape.judges.judge import Judge, RemoteJudge
-from judgetape.judges.prices import Price, price_of
-from judgetape.judges.simulated import Asked, SimulatedJudge
-from judgetape.judges.wire.api import SIMULATED_MODEL
+from judgetape.judges.judge import Judge
+from judgetape.judges.prices import Price
+from judgetape.recording.batches import BatchRun
 from judgetape.recording.budget import Budget
+from judgetape.recording.live import LiveRun
 from judgetape.recording.plan import Plan, make_plan
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.recording.session import Account, Session
+from judgetape.recording.simulated import SimulatedRun
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Task, follow, traces_of
+from judgetape.study.trace import Task, traces_of
 
 MOST_CONCURRENCY = 1000
-_TASKS_A_WAVE = 2000
 
 
 @dataclass(frozen=True)
@@ -78,110 +75,83 @@ def _resumable(study: StudyDefinition, options: RecordOptions, cause: str) -> Re
 
 def _make_calls(session: Session, plan: Plan, options: RecordOptions) -> None:
     study = session.study
-    expected: Counter[str] = Counter()
-    for row in plan.rows:
-        expected[row.judge] += row.calls
-    all_counts = {
-        judge: CallCounts(judge.name, isinstance(judge, SimulatedJudge), expected[judge.name])
-        for judge in (*study.judges, study.labeller)
-        if judge and expected[judge.name]
-    }
     with ExitStack() as connections:
-        if plan.paid_calls:
-            _open_accounts(session, plan, options, all_counts, connections)
-        with session.progress.watching(list(all_counts.values())):
-            judgments = [task for task in plan.unfinished if task.to_label is None]
-            _run(session, judgments, options, all_counts)
+        accounts = _open_accounts(study, plan, options, connections)
+        all_counts = [account.counts for account in accounts]
+        with session.progress.watching(all_counts):
+            _run(session, accounts, [it for it in plan.unfinished if it.to_label is None], options)
             if study.labeller:
                 traces = traces_of(study, session.cassette)
                 labels = [each.task for each in traces if each.task.to_label and each.pending]
-                _run(session, labels, options, all_counts)
-            failed = sum(counts.failed for counts in all_counts.values())
-            if failed:
+                _run(session, accounts, labels, options)
+            if failed := sum(counts.failed for counts in all_counts):
                 raise RecordingIncomplete(
                     f"{counted(failed, 'call')} brought no reply. The last was for "
                     f"{session.last_failure}"
                 )
             # A judgment that turns out invalid needs fewer calls than were planned for it.
-            for counts in all_counts.values():
+            for counts in all_counts:
                 counts.expected = counts.done
 
 
 def _open_accounts(
-    session: Session,
-    plan: Plan,
-    options: RecordOptions,
-    all_counts: dict[Judge, CallCounts],
-    connections: ExitStack,
-) -> None:
+    study: StudyDefinition, plan: Plan, options: RecordOptions, connections: ExitStack
+) -> list[Account]:
     """Whatever can refuse the run does so here, before the first paid call."""
-    study = session.study
-    judges = [judge for judge in all_counts if isinstance(judge, RemoteJudge)]
-    keys = [key_for(judge, study.place_of(judge)) for judge in judges]
-    prices = [price_of(judge) for judge in judges]
-    if options.max_cost is not None:
-        for judge, price in zip(judges, prices, strict=True):
-            _check_cappable(judge, price, study.place_of(judge))
-    if options.confirm:
+    expected: Counter[str] = Counter()
+    for row in plan.rows:
+        expected[row.judge] += row.calls
+    judges = {name: judge for name, judge in study.roster.items() if expected[name]}
+    for name, judge in judges.items():
+        judge.check_ready(study.place_of(name))
+    prices = {name: judge.price() for name, judge in judges.items()}
+    for name, judge in judges.items():
+        if options.max_cost is not None and not judge.simulated:
+            _check_cappable(judge, prices[name], study.place_of(name))
+    if options.confirm and plan.paid_calls:
         options.confirm(plan)
-
-    from judgetape.judges.hosted.client import Client
-    from judgetape.judges.hosted.preflight import preflight
-
-    for judge, key, price in zip(judges, keys, prices, strict=True):
-        client = Client(judge, key)
-        connections.callback(client.close)
-        preflight(client, study.place_of(judge))
-        all_counts[judge].is_cost_known = price is not None
-        session.accounts[judge] = Account(judge, client, price, all_counts[judge])
+    accounts = []
+    for name, judge in judges.items():
+        place, price = study.place_of(name), prices[name]
+        connection = connections.enter_context(closing(judge.connect(place)))
+        counts = CallCounts(name, judge.simulated, expected[name], is_cost_known=price is not None)
+        accounts.append(Account(name, place, judge, connection, price, counts))
+    return accounts
 
 
-def _check_cappable(judge: RemoteJudge, price: Price | None, place: str) -> None:
+def _check_cappable(judge: Judge, price: Price | None, place: str) -> None:
     if price is None:
         raise InputError(
-            f"{place}: the price of {judge.settings.model} is unknown, so a cap on cost cannot "
-            "hold.\nAdd price = { input = 3, output = 15 }, in US dollars a million tokens."
+            f"{place}: the price of {judge.model or 'this judge'} is unknown, so a cap on cost "
+            "cannot hold.\nAdd price = { input = 3, output = 15 }, in US dollars a million tokens."
         )
-    if judge.settings.token_limit is None:
+    if judge.token_limit is None:
         raise InputError(
             f"{place}: a reply may be of any length, so a cap on cost cannot hold.\nSet max_tokens."
         )
 
 
 def _run(
-    session: Session,
-    tasks: Sequence[Task],
-    options: RecordOptions,
-    all_counts: dict[Judge, CallCounts],
+    session: Session, accounts: Sequence[Account], tasks: Sequence[Task], options: RecordOptions
 ) -> None:
-    for judge, counts in all_counts.items():
-        if isinstance(judge, SimulatedJudge):
-            own = [task for task in tasks if task.judge is judge]
-            _simulate(session.cassette, judge, own, counts)
-    remote = [task for task in tasks if task.judge in session.accounts]
-    if remote:
-        from judgetape.recording.batches import BatchRun
-        from judgetape.recording.live import LiveRun
+    """Each way of asking answers the calls of its own judges, as far as it can."""
+    free = {each.name: each for each in accounts if each.judge.simulated}
+    paid = {each.name: each for each in accounts if each.name not in free}
+    with_batches = {name: each for name, each in paid.items() if each.connection.batches}
+    batched = with_batches if options.batch else {}
+    live = {name: each for name, each in paid.items() if name not in batched}
 
-        batches = BatchRun(session)
-        batches.collect_earlier(remote)
-        (batches if options.batch else LiveRun(session, options.concurrency)).run(remote)
+    def involving(own: Mapping[str, Account]) -> list[Task]:
+        return [task for task in tasks if not task.judges().isdisjoint(own)] if own else []
 
-
-def _simulate(
-    cassette: Cassette, judge: SimulatedJudge, tasks: list[Task], counts: CallCounts
-) -> None:
-    """In waves, so that the model's array functions have many calls to work on at once."""
-    counts.started = counts.started or monotonic()
-    provenance = Provenance(model=SIMULATED_MODEL)
-    for start in range(0, len(tasks), _TASKS_A_WAVE):
-        unfinished = tasks[start : start + _TASKS_A_WAVE]
-        while unfinished:
-            traces = [trace for task in unfinished if (trace := follow(task, cassette)).pending]
-            wave = [pending for trace in traces for pending in trace.pending]
-            asked = [Asked(each.task.comparison, each.task.key, each.call) for each in wave]
-            for pending, response in zip(wave, judge.respond(asked), strict=True):
-                cassette.append(pending.recording(response, provenance))
-            counts.done += len(wave)
-            # A simulated reply always fits its schema, so a last stage needs no second look.
-            unfinished = [trace.task for trace in traces if trace.calls_left() > len(trace.pending)]
+    batches = BatchRun(session, with_batches)
+    while tasks:
+        appended = session.cassette.appended
+        SimulatedRun(session, free).run(involving(free))
+        if own := involving(with_batches):
+            batches.collect_earlier(own)
+        batches.run(involving(batched))
+        LiveRun(session, live, options.concurrency).run(involving(live))
+        # A task that is shared between two ways may now be waiting for an earlier one.
+        is_stuck = session.cassette.appended == appended or session.last_failure
+        tasks = [] if is_stuck else [task for task in tasks if len(task.judges()) > 1]

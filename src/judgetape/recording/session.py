@@ -1,21 +1,18 @@
-"""What the ways of recording share within one run: the cassette, the cap and the accounts."""
+"""What the ways of recording share within one run: the cassette, the cap and the counts."""
 
 import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import JudgetapeError, RecordingIncomplete
 from judgetape.judges.failures import Failure
-from judgetape.judges.judge import Judge, RemoteJudge
-from judgetape.judges.prices import BATCH_DISCOUNT, Price
+from judgetape.judges.judge import Connection, Judge
+from judgetape.judges.prices import Price
+from judgetape.judges.wire.api import Reply
 from judgetape.recording.budget import Budget
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.study.definition import StudyDefinition
-
-if TYPE_CHECKING:
-    from judgetape.judges.hosted.client import Client
 
 # A run stops when at least this many, and this share, of a judge's first replies are truncated.
 _EARLY_REPLIES = 200
@@ -25,15 +22,28 @@ _TRUNCATED_SHARE = 0.25
 
 @dataclass
 class Account:
-    """A remote judge's connection, price and counts."""
+    """A judge's connection, price and calls in this run."""
 
-    judge: RemoteJudge
-    client: "Client"
+    name: str
+    place: str
+    judge: Judge
+    connection: Connection
     price: Price | None
     counts: CallCounts
 
-    def at_worst(self, request: bytes) -> float:
-        return self.price.at_worst(request) if self.price else 0
+    def at_worst(self, request: bytes, batch: bool = False) -> float:
+        if self.price is None:
+            return 0
+        worst = self.price.at_worst(request, self.judge.token_limit or 0)
+        return worst * self.price.batch_share if batch else worst
+
+    def cost_of(self, reply: Reply, batch: bool) -> float | None:
+        if self.price is None or (cost := self.price.of_reply(reply)) is None:
+            return None
+        return cost * self.price.batch_share if batch else cost
+
+    def fatal(self, failure: Failure) -> JudgetapeError:
+        return self.connection.explain(failure, self.place)
 
 
 @dataclass
@@ -43,7 +53,6 @@ class Session:
     budget: Budget
     progress: Progress
     allow_truncated: bool
-    accounts: dict[Judge, Account] = field(default_factory=dict)
     last_failure: str = ""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -52,9 +61,8 @@ class Session:
         self.cassette.append(recording)
         if not batch:
             self.cassette.sync()
-        reply = account.judge.read(recording.response)
-        cost = account.price.of_reply(reply) if account.price else None
-        cost = cost * BATCH_DISCOUNT if cost and batch else cost
+        reply = account.judge.reply_in(recording.response)
+        cost = account.cost_of(reply, batch)
         counts = account.counts
         with self._lock:
             counts.done += 1
@@ -72,15 +80,10 @@ class Session:
         is_early = counts.done <= _EARLY_REPLIES if is_early is None else is_early
         many = max(_MANY_TRUNCATED, _TRUNCATED_SHARE * counts.done)
         if is_early and counts.truncated >= many and not self.allow_truncated:
-            limit = account.judge.settings.token_limit
+            limit = account.judge.token_limit
             now = f"from {limit:,}" if limit else "or the server's context size"
             raise RecordingIncomplete(
-                f"{self.study.place_of(account.judge)}: {counts.truncated:,} of the first "
+                f"{account.place}: {counts.truncated:,} of the first "
                 f"{counts.done:,} replies were truncated, which is money for no verdict.\n"
                 f"Raise max_tokens {now}, or go on as it is with --allow-truncated."
             )
-
-    def fatal(self, account: Account, failure: Failure) -> JudgetapeError:
-        from judgetape.judges.hosted.preflight import fatal_error
-
-        return fatal_error(failure, account.judge, self.study.place_of(account.judge))

@@ -24,7 +24,7 @@ def sole_recorder(study: StudyDefinition, progress: Progress) -> Iterator[None]:
     with ExitStack() as held:
         with writing(study.cassette):
             # In one order everywhere, so that two runs never wait for each other.
-            for judge in sorted(judge.name for judge in study.judges):
+            for judge in sorted(study.judges):
                 whole = f"record-{digest_of(judge.encode())[:12]}"
                 if study.part is None:
                     take(whole, held)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from judgetape.analysis.cell_scores import InvalidRule
-from judgetape.analysis.claims import DEFAULT_MARGIN
 from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.results import Results
 from judgetape.core.errors import InputError
@@ -26,7 +24,7 @@ from judgetape.report.page.html import GENERATOR, data_uri, page_html
 from judgetape.report.sheets import Sheet, sheets_of
 
 if TYPE_CHECKING:
-    from judgetape.api.study import Study
+    from judgetape.study.definition import StudyDefinition
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")
 _TABLES_ONLY = ("cost", "audit")
@@ -47,40 +45,16 @@ class Report:
     """A notebook displays it as the page."""
 
     results: Results
-    study: "Study | None" = None
+    study: "StudyDefinition | None" = None
     """With it come the protocols' flows, and the calls in the explorer."""
     table: Path | None = None
     """The judgment table that the results were read from."""
-    paper: PaperComparison | None = None
+    margin: float | None = None
+    """With it, the paper's claims are tested, and "close" means within this fraction."""
 
-    @classmethod
-    def of(
-        cls,
-        source: "Study | Results",
-        *,
-        reference: str | None = None,
-        invalid: InvalidRule | None = None,
-        paper: bool = False,
-        margin: float = DEFAULT_MARGIN,
-        table: Path | None = None,
-    ) -> "Report":
-        """`reference` and `invalid` are those of `Study.replay`. `margin` is a fraction."""
-        if isinstance(source, Results):
-            if reference or invalid:
-                raise InputError(
-                    "These results are already computed. Give `reference` and `invalid` to "
-                    "`analyze` or `replay`, or pass the study itself."
-                )
-            results, study = source, None
-        elif hasattr(source, "replay"):
-            results = source.replay(reference=reference, invalid=invalid or "exclude")
-            study = source
-        else:
-            raise InputError(
-                f"A report is made of a Study or of Results, and not of a {type(source).__name__}. "
-                "Use Study.load(path) or analyze(table)."
-            )
-        return cls(results, study, table, compare_with_paper(results, margin) if paper else None)
+    @cached_property
+    def paper(self) -> PaperComparison | None:
+        return None if self.margin is None else compare_with_paper(self.results, self.margin)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
@@ -170,24 +144,3 @@ def check_page_name(path: Path) -> None:
 def is_report(path: Path) -> bool:
     with reading(path), path.open("rb") as stream:
         return GENERATOR.encode() in stream.read(1024)
-
-
-def write_report(
-    source: "Study | Results",
-    path: PathLike,
-    *,
-    reference: str | None = None,
-    invalid: InvalidRule | None = None,
-    paper: bool = False,
-    margin: float = DEFAULT_MARGIN,
-) -> Report:
-    """Write the page of a study or of results, and return the report, which a notebook displays."""
-    check_page_name(Path(path))
-    report = Report.of(source, reference=reference, invalid=invalid, paper=paper, margin=margin)
-    report.write(path)
-    return report
-
-
-def figures(source: "Study | Results") -> Figures:
-    """The report's matplotlib figures, by name. `flow` needs a study."""
-    return Report.of(source).figures()

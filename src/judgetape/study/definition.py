@@ -2,10 +2,10 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,11 +18,9 @@ from judgetape.core.files import PathLike
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.settings import Settings, read_toml
 from judgetape.data.reader import check_count, read_comparisons
-from judgetape.judges.hosted.settings import PROVIDER_URLS, RemoteSettings
-from judgetape.judges.judge import Judge, RemoteJudge
-from judgetape.judges.simulated import SimulatedJudge
+from judgetape.judges.judge import Judge
+from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.protocol import PAPER_PROTOCOLS, Protocol, load_protocol
-from judgetape.simulation.parameters import load_judge_model
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 _Texts = Annotated[
@@ -42,18 +40,21 @@ class _StudyFile(Settings):
     repeats: int = Field(1, ge=1, le=100)
     attempts: int = Field(3, ge=1, le=20)
     contrasts: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
-    judges: dict[_Text, dict[str, Any]] = Field(min_length=1)
+    judges: dict[_Text, Any] = Field(min_length=1)
     labeller: Any = None
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class StudyDefinition:
     path: Path
     data: Sequence[Path]
     comparisons: Sequence[Comparison]
     protocols: Sequence[Protocol]
-    judges: Sequence[Judge]
-    labeller: Judge | None
+    judges: Sequence[str]
+    """The names of those that are being studied."""
+    labeller: str | None
+    roster: Mapping[str, Judge]
+    """Everyone that a call can name: the judges, and the labeller."""
     cassette: Path
     baseline: Path
     seed: int
@@ -65,30 +66,37 @@ class StudyDefinition:
     part: tuple[int, int] | None = None
     """Which shard it is, of how many."""
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.path}{self.selection}>"
-
     @classmethod
     def load(cls, path: PathLike) -> Self:
         path = study_file(Path(path))
-        file = _StudyFile.checked(read_toml(path), path)
+        return cls.of(read_toml(path), path)
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any], path: Path) -> Self:
+        """Check the keys of a study file, as if they stood in the file `path`."""
+        file = _StudyFile.checked(table, path)
         folder = path.parent
         protocols = _protocols(file, path)
-        judges = [
-            _judge(name, table, file.seed, protocols, path) for name, table in file.judges.items()
-        ]
+        judges = {
+            name: load_judge(own, file.seed, folder, f"{path}: judges.{name}")
+            for name, own in file.judges.items()
+        }
+        for judge, protocol in product(judges.values(), protocols):
+            judge.check_protocol(protocol)
         data = [folder / name for name in file.data]
         cassette = folder / file.cassette
         if cassette.resolve() in {each.resolve().parent for each in (path, *data)}:
             raise InputError(f"{path}: cassette: that folder holds other files. Give it its own.")
         comparisons = _comparisons(data, path)
+        labeller = _labeller(file, judges, comparisons, path)
         return cls(
             path,
             data,
             comparisons,
             protocols,
-            judges,
-            _labeller(file, judges, comparisons, path),
+            list(judges),
+            next(iter(labeller), None),
+            judges | labeller,
             cassette,
             folder / (file.baseline or f"{path.stem}.baseline.json"),
             file.seed,
@@ -130,8 +138,8 @@ class StudyDefinition:
         if target in own or target.parent == self.cassette.resolve():
             raise InputError(f"{path}: belongs to the study or its cassette. Name another file.")
 
-    def place_of(self, judge: Judge) -> str:
-        return f"{self.path}: {'judges.' if judge in self.judges else ''}{judge.name}"
+    def place_of(self, judge: str) -> str:
+        return f"{self.path}: {'judges.' if judge in self.judges else ''}{judge}"
 
 
 def study_file(path: Path) -> Path:
@@ -150,58 +158,29 @@ def _protocols(file: _StudyFile, path: Path) -> list[Protocol]:
     return protocols
 
 
-def _judge(
-    name: str,
-    table: dict[str, Any],
-    seed: int,
-    protocols: Sequence[Protocol],
-    path: Path,
-    prefix: str = "judges.",
-) -> Judge:
-    place = f"{path}: {prefix}{name}"
-    table = {
-        key: value.lower() if key in ("provider", "api", "effort") and type(value) is str else value
-        for key, value in table.items()
-    }
-    provider = str(table.get("provider", ""))
-    if provider in PROVIDER_URLS:
-        return RemoteJudge(name, RemoteSettings.checked(table, place))
-    if provider != "simulated":
-        cause = f"unknown provider {provider!r}" if provider else "provider is missing"
-        raise InputError(f"{place}: {cause}. {choices(provider, [*PROVIDER_URLS, 'simulated'])}")
-    del table["provider"]
-    return SimulatedJudge(name, load_judge_model(table, path.parent, place), seed, protocols)
-
-
 def _labeller(
-    file: _StudyFile, judges: Sequence[Judge], comparisons: Sequence[Comparison], path: Path
-) -> Judge | None:
-    if file.labeller is None:
-        return None
+    file: _StudyFile, judges: Mapping[str, Judge], comparisons: Sequence[Comparison], path: Path
+) -> dict[str, Judge]:
+    """It alone by its name, or nothing."""
+    given, place = file.labeller, f"{path}: labeller"
+    if given is None:
+        return {}
     if not any(comparison.rationale for comparison in comparisons):
-        raise InputError(f"{path}: labeller: no comparison has a rationale. Take `labeller` out.")
-    simulated = [judge for judge in judges if isinstance(judge, SimulatedJudge)]
-    if isinstance(file.labeller, dict):
-        if _OWN_LABELLER in file.judges:
+        raise InputError(f"{place}: no comparison has a rationale. Take `labeller` out.")
+    if isinstance(given, dict | Judge):
+        if _OWN_LABELLER in judges:
             raise InputError(f"{path}: a judge is called {_OWN_LABELLER!r} too. Rename it.")
-        labeller = _judge(_OWN_LABELLER, file.labeller, file.seed, (), path, prefix="")
-        if isinstance(labeller, SimulatedJudge) and simulated and len(file.labeller) == 1:
-            labeller.model = simulated[0].model
-    elif isinstance(file.labeller, str) and file.labeller in file.judges:
-        labeller = next(judge for judge in judges if judge.name == file.labeller)
+        name, labeller = _OWN_LABELLER, load_judge(given, file.seed, path.parent, place)
+    elif isinstance(given, str) and given in judges:
+        name, labeller = given, judges[given]
     else:
         raise InputError(
-            f"{path}: labeller: names no judge. {choices(str(file.labeller), file.judges)} "
+            f"{place}: names no judge. {choices(str(given), judges)} "
             "Or give it a [labeller] table of its own."
         )
-    if isinstance(labeller, SimulatedJudge):
-        for dataset in {comparison.dataset for comparison in comparisons}:
-            if len({judge.model.on(dataset).label_noise for judge in (labeller, *simulated)}) > 1:
-                raise InputError(
-                    f"{path}: labeller: it and the simulated judges differ in label_noise, so it "
-                    "would label from another world than theirs. Give them all the same."
-                )
-    return labeller
+    is_bare = isinstance(given, dict) and len(given) == 1
+    share_world(labeller, judges, {each.dataset for each in comparisons}, is_bare, place)
+    return {name: labeller}
 
 
 def _comparisons(paths: Sequence[Path], study: Path) -> list[Comparison]:

@@ -47,7 +47,7 @@ class Renames:
 
     def _index(self) -> dict[tuple[object, ...], list[Entry]]:
         if self._orphans is None:
-            judges = {judge.name for judge in self._study.judges}
+            judges = set(self._study.judges)
             datasets = {comparison.dataset for comparison in self._study.comparisons}
             self._names = {"judge": judges, "dataset": datasets}
             self._orphans = {}

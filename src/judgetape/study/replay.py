@@ -1,10 +1,12 @@
-"""From a cassette to the judgment table. Every number that a study gives starts here."""
+"""From a cassette to results. Every number that a study gives starts here."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.audit.records import audit_lock
+from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.results import Results
 from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
@@ -18,12 +20,13 @@ from judgetape.study.trace import Pending, Trace, traces_of
 _MOST_IDS_LISTED = 20
 
 
-class Replayed(NamedTuple):
-    judgments: list[Judgment]
-    notes: list[str]
-
-
-def replay(study: StudyDefinition, audit: bool) -> Replayed:
+def replay(
+    study: StudyDefinition,
+    *,
+    reference: str | None = None,
+    invalid: InvalidRule = "exclude",
+    audit: bool = True,
+) -> Results:
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled = missing = 0
@@ -36,9 +39,8 @@ def replay(study: StudyDefinition, audit: bool) -> Replayed:
                 missing += trace.calls_left()
                 renames.look_for(trace.pending)
                 continue
-            models = served[trace.task.judge.name]
             for played in trace.played:
-                models[played.reply.model] += 1
+                served[played.judge][played.reply.model] += 1
             if trace.task.to_label is None:
                 judgments.append(_judgment(trace, trace.ending, audit and not missing))
             elif trace.ending.outcome == "ok":
@@ -50,7 +52,14 @@ def replay(study: StudyDefinition, audit: bool) -> Replayed:
     notes = [*_mixed_models(served), *_rejections(judgments)]
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
-    return Replayed(judgments, notes)
+    return analyze_judgments(
+        judgments,
+        seed=study.seed,
+        reference=reference,
+        contrasts=study.contrasts,
+        invalid=invalid,
+        notes=notes,
+    )
 
 
 def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:

@@ -3,7 +3,8 @@
 Replay, planning and every way of recording drive the protocol's step through here alone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 from msgspec import Struct
@@ -20,11 +21,10 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Order
-from judgetape.judges.judge import Judge
-from judgetape.judges.simulated import SimulatedJudge
+from judgetape.judges.judge import Judge, JudgeCall
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
-from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call, Reading, read_reply, sources_shown, step
 from judgetape.study.definition import StudyDefinition
 
@@ -33,8 +33,7 @@ class Task(Struct, frozen=True, gc=False):
     """A judgment to be made, or to be labelled."""
 
     key: JudgmentKey
-    judge: Judge
-    """Who is asked. For a labelling task that is the labeller, while `key` is the judgment's."""
+    roster: Mapping[str, Judge]
     protocol: Protocol
     comparison: Comparison
     attempts: int
@@ -44,6 +43,13 @@ class Task(Struct, frozen=True, gc=False):
     def order(self) -> Order:
         return cast(Order, self.key.order)
 
+    def judge_of(self, stage: Stage) -> str:
+        """Who answers a stage's calls. They are filed under `key` whoever that is."""
+        return stage.judge or self.key.judge
+
+    def judges(self) -> set[str]:
+        return set(map(self.judge_of, self.protocol.stages))
+
     def sources(self) -> dict[str, str]:
         judged = self.to_label
         if judged is None or judged.verdict is None:
@@ -52,6 +58,7 @@ class Task(Struct, frozen=True, gc=False):
 
 
 class Played(Struct, frozen=True, gc=False):
+    judge: str
     call: Call
     entry: Entry
     reply: Reply
@@ -59,10 +66,9 @@ class Played(Struct, frozen=True, gc=False):
     request_size: int
 
 
-class Pending(Struct, frozen=True, gc=False):
+class Pending(JudgeCall, frozen=True, gc=False):
+    judge: str
     task: Task
-    call: Call
-    request: bytes
     fed: dict[str, str]
 
     def recording(self, response: Response, provenance: Provenance) -> Recording:
@@ -80,10 +86,11 @@ class Trace(Struct, frozen=True, gc=False):
 
     @property
     def simulated(self) -> bool:
-        """A remote judge's replies are too, if they came from the mock server."""
-        return isinstance(self.task.judge, SimulatedJudge) or any(
-            each.reply.simulated for each in self.played
-        )
+        """A hosted judge's replies are too, if they came from the mock server."""
+        roster = self.task.roster
+        return any(
+            each.reply.simulated or roster[each.judge].simulated for each in self.played
+        ) or any(roster[each.judge].simulated for each in self.pending)
 
     def records(self) -> dict[str, str]:
         """What each stage that is done passed on, by its name."""
@@ -106,8 +113,8 @@ def tasks_of(study: StudyDefinition) -> Iterator[Task]:
             for protocol in study.protocols:
                 for repeat in range(1, study.repeats + 1):
                     for order in ORDERS:
-                        key = JudgmentKey(judge.name, protocol.name, *name, order, repeat)
-                        yield Task(key, judge, protocol, comparison, study.attempts)
+                        key = JudgmentKey(judge, protocol.name, *name, order, repeat)
+                        yield Task(key, study.roster, protocol, comparison, study.attempts)
 
 
 def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
@@ -117,16 +124,46 @@ def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
         yield trace
         ending = trace.ending
         if study.labeller and task.comparison.rationale and ending and ending.verdict:
-            asked = (study.labeller, labelling_protocol(), task.comparison, task.attempts)
+            asked = (
+                study.roster,
+                labelling_protocol(study.labeller),
+                task.comparison,
+                task.attempts,
+            )
             yield follow(Task(task.key, *asked, to_label=ending), cassette)
+
+
+def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> list[Trace]:
+    """The calls behind some comparisons, each given as (data set, id)."""
+    chosen = [each for each in study.comparisons if (each.dataset, each.id) in comparisons]
+    with Cassette(study.cassette) as cassette:
+        return list(traces_of(replace(study, comparisons=chosen), cassette))
+
+
+def in_waves(
+    tasks: Iterable[Task], cassette: Cassette, answer: Callable[[list[Trace]], Iterable[Trace]]
+) -> None:
+    """Hand `answer` the unfinished traces again and again, as its replies uncover later calls.
+
+    It stores what replies it can, and returns the traces that are worth following again.
+    """
+    while traces := [trace for task in tasks if (trace := follow(task, cassette)).pending]:
+        tasks = [trace.task for trace in answer(traces)]
 
 
 def follow(task: Task, cassette: Cassette) -> Trace:
     entries = cassette.entries_of(task.key)
     if len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
         return _walk(task, entries, None)
-    # Some request has several replies. Try each recording's chain, the deepest and earliest first,
-    # so that replies from two machines are never mixed into a chain that nobody recorded.
+    # Some request has several replies, as when two machines recorded one judgment:
+    #
+    #     machine 1, killed early:   record r1
+    #     machine 2:                 record r2  ->  decision d2, whose `fed` is {record: r2}
+    #
+    # Taking the earliest reply at each stage would take r1, on which nobody decided, and buy a
+    # second decision. So each entry in turn leads a walk, the deepest and earliest first, and at
+    # each earlier stage the walk takes the reply that the lead was fed: d2 leads, and picks r2.
+    # `fed` names every stage behind a call, not just those it saw, so this holds at any depth.
     entries = sorted(entries, key=lambda entry: (-len(entry.fed or ()), entry.time, entry.id))
     traces = []
     for lead in entries:
@@ -137,7 +174,7 @@ def follow(task: Task, cassette: Cassette) -> Trace:
 
 
 def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
-    judge, sources = task.judge, task.sources()
+    sources = task.sources()
     readings: dict[str, list[Reading]] = {}
     played: list[Played] = []
     pending: list[Pending] = []
@@ -146,13 +183,16 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
         if isinstance(calls, Reading):
             return Trace(task, sources, played, pending, calls)
         for call in calls:
-            request = judge.encoded_request(call.stage, task.comparison, call.prompt)
+            name = task.judge_of(call.stage)
+            judge = task.roster[name]
+            request = judge.encoded_request(call, task.comparison)
             entry, is_passed_over = _find(call, digest_of(request), entries, lead)
             if entry is None:
-                pending.append(Pending(task, call, request, _fed_to(call.stage.sees, played)))
+                asked = (task.key, task.comparison, task.protocol, call, request)
+                pending.append(Pending(*asked, name, task, _fed_to(call.stage.sees, played)))
                 continue
             try:
-                reply = judge.read(entry.read().response)
+                reply = judge.reply_in(entry.read().response)
             except NotAReply as error:
                 raise damaged(entry.place, error) from None
             reading = read_reply(call, reply.outcome, reply.text)
@@ -160,14 +200,17 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
                 # A better parser can read it now, but a later attempt fed the next stage.
                 reading = Reading("unreadable")
             readings.setdefault(call.stage.name, []).append(reading)
-            played.append(Played(call, entry, reply, reading, len(request)))
+            played.append(Played(name, call, entry, reply, reading, len(request)))
     return Trace(task, sources, played, pending, None)
 
 
 def _find(
     call: Call, digest: str, entries: Sequence[Entry], lead: Entry | None
 ) -> tuple[Entry | None, bool]:
-    """The reply to `call` on the chain behind `lead`, and whether that chain passed it over."""
+    """The reply to `call` on the chain behind `lead`, and whether that chain passed it over.
+
+    It was passed over if the lead was fed a later attempt: this one could not be read back then.
+    """
     stage = call.stage.name
     replies = [entry for entry in entries if entry.digest == digest and entry.stage == stage]
     candidates = [entry for entry in replies if entry.attempt == call.attempt]

@@ -87,9 +87,9 @@ def command(
 
 def _check_output(path: Path, source: Path) -> None:
     """Studies and protocols are TOML too, and none may be lost to a slip of -o."""
-    from judgetape.api.study import Study
     from judgetape.core.settings import read_toml
     from judgetape.simulation.parameters import load_preset
+    from judgetape.study.definition import study_file
 
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: a preset's name must end in .toml.")
@@ -99,7 +99,7 @@ def _check_output(path: Path, source: Path) -> None:
         except InputError:
             raise InputError(f"{path}: exists, and is not a preset. Choose another -o.") from None
         if is_study(source):
-            study = Study.load(source).path
+            study = study_file(source)
             used = (judge.get("preset", "") for judge in read_toml(study)["judges"].values())
             if path.resolve() in {(study.parent / name).resolve() for name in used}:
                 raise InputError(f"{path}: is a preset of the study being read. Choose another -o.")

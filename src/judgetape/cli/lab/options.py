@@ -94,7 +94,8 @@ def recorded(path: Path, verdicts: "VerdictKind | None") -> tuple["Results", lis
         from judgetape.analysis.table.files import analyze
 
         return analyze(path, verdicts=verdicts), []
-    from judgetape.api.study import Study
+    from judgetape.study.definition import StudyDefinition
+    from judgetape.study.replay import replay
 
-    study = Study.load(path)
-    return study.replay(audit=False), list(study.protocols)
+    study = StudyDefinition.load(path)
+    return replay(study, audit=False), list(study.protocols)

@@ -57,16 +57,20 @@ def command(
     if page:
         check_page_name(page)
     options = {name: value for name, value in options.items() if value is not None}
+    fraction = margin / 100 if paper else None
     if is_study(path):
         if misplaced := sorted(options.keys() & {"verdicts", "seed"}):
             raise click.UsageError(
                 f"--{misplaced[0]} is for a judgment table, and this is a study."
             )
-        report = Report.of(load_study(path, limit), paper=paper, margin=margin / 100, **options)
+        from judgetape.study.replay import replay
+
+        study = load_study(path, limit)
+        report = Report(replay(study, **options), study, margin=fraction)
     elif limit:
         raise click.UsageError("--limit is for a study, and this is a judgment table.")
     else:
-        report = Report.of(analyze(path, **options), paper=paper, margin=margin / 100, table=path)
+        report = Report(analyze(path, **options), table=path, margin=fraction)
     if page:
         report.write(page)
         click.echo(printable(f"The report is {page}."))

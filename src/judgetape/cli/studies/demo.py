@@ -22,15 +22,18 @@ from judgetape.core.text import printable
 )
 def command(folder: Path, size: int) -> None:
     """Run a paper-sized simulated study, with no key."""
-    from judgetape.api.study import Study
+    from judgetape.recording.record import RecordOptions, record
     from judgetape.report.document import Report, is_report
     from judgetape.scaffold import write_demo
+    from judgetape.study.definition import StudyDefinition
+    from judgetape.study.replay import replay
 
     page = folder / "report.html"
     if page.exists() and not is_report(page):
         raise InputError(f"{page}: is already there, and would be lost. Name another folder.")
-    study = Study.load(write_demo(folder, size))
-    results = study.record()
+    study = StudyDefinition.load(write_demo(folder, size))
+    record(study, RecordOptions())
+    results = replay(study)
     Report(results, study).write(page)
     print_results(results)
     click.echo(

@@ -31,12 +31,13 @@ def command(folder: Path, paper: bool) -> None:
             "judgetape check study.toml --update",
         ]
     else:
-        from judgetape.api.study import Study
+        from judgetape.api.study import Study, definition_of
 
-        study = Study.load(scaffold.write_starter(folder))
+        path = scaffold.write_starter(folder)
+        study = Study.load(path)
         study.record(progress=False)
-        study.check(update=not study.baseline.exists())
-        made = f"Wrote {study.path}, with a simulated judge's cassette and baseline."
+        study.check(update=not definition_of(study).baseline.exists())
+        made = f"Wrote {path}, with a simulated judge's cassette and baseline."
         steps += [
             "judgetape replay study.toml",
             "pytest",

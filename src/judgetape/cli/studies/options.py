@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from judgetape.api.study import Study
+    from judgetape.study.definition import StudyDefinition
 
 
 def _parsed_shard(
@@ -38,15 +38,15 @@ batch_option = click.option("--batch", is_flag=True, help="Use the batch APIs, a
 
 
 def is_study(path: Path) -> bool:
-    """As against a judgment table."""
+    """Whether `path` names a study. Any other path is read as a judgment table."""
     return path.is_dir() or path.suffix.lower() == ".toml"
 
 
 def load_study(
     path: Path, limit: int | None = None, shard: tuple[int, int] | None = None
-) -> "Study":
-    from judgetape.api.study import Study
+) -> "StudyDefinition":
+    from judgetape.study.definition import StudyDefinition
 
-    study = Study.load(path)
+    study = StudyDefinition.load(path)
     study = study.pilot(limit) if limit else study
     return study.shard(*shard) if shard else study

@@ -21,7 +21,8 @@ def command(
     path: Path, limit: int | None, shard: tuple[int, int] | None, batch: bool, as_json: bool
 ) -> None:
     """Show the calls to make, and what they may cost."""
+    from judgetape.recording.plan import plan_of
     from judgetape.report.terminal.plan import plan_text
 
-    plan = load_study(path, limit, shard).plan(batch=batch)
+    plan = plan_of(load_study(path, limit, shard), batch)
     click.echo(plan.to_json().encode() if as_json else plan_text(plan))

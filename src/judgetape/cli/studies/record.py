@@ -50,6 +50,7 @@ def command(
 ) -> None:
     """Make the calls that the cassette lacks."""
     from judgetape.recording.record import RecordOptions, record
+    from judgetape.study.replay import replay
 
     def confirm(plan: "Plan") -> None:
         from judgetape.report.terminal.plan import plan_text
@@ -61,7 +62,7 @@ def command(
     study = load_study(path, limit, shard)
     options = RecordOptions(concurrency, max_cost, batch, allow_truncated, confirm=confirm)
     if record(study, options) or as_json:
-        print_results(study.replay(), as_json=as_json)
+        print_results(replay(study), as_json=as_json)
     else:
         click.echo(f"Nothing to record. For the results:\n  {study.command('replay')}", err=True)
 

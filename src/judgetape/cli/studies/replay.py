@@ -41,10 +41,12 @@ def command(
     shard: tuple[int, int] | None,
 ) -> None:
     """Give the results from the cassette, with no key."""
+    from judgetape.study.replay import replay
+
     study = load_study(path, limit, shard)
     if judgments:
         study.guard_output(judgments)
-    results = study.replay(reference=reference, invalid=invalid)
+    results = replay(study, reference=reference, invalid=invalid)
     if judgments:
         from judgetape.analysis.table.files import write_judgments
 

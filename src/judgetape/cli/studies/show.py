@@ -44,18 +44,19 @@ def command(
     ID is the comparison's id, or DATASET/ID. --judge and --protocol can be repeated.
     """
     from judgetape.report.terminal.calls import calls_text, find_comparison
+    from judgetape.study.trace import traces_behind
 
     study = load_study(path)
     if dataset is not None:
         dataset = _known("--dataset", dataset, (each.dataset for each in study.comparisons))
-    judges = tuple(_known("--judge", one, (each.name for each in study.judges)) for one in judges)
+    judges = tuple(_known("--judge", one, study.judges) for one in judges)
     protocols = tuple(
         _known("--protocol", one, (each.name for each in study.protocols)) for one in protocols
     )
     comparison = find_comparison(study, name, dataset)
     traces = [
         trace
-        for trace in study.traces({(comparison.dataset, comparison.id)})
+        for trace in traces_behind(study, {(comparison.dataset, comparison.id)})
         if (not judges or trace.task.key.judge in judges)
         and (not protocols or trace.task.key.protocol in protocols)
         and order in (None, trace.task.order)

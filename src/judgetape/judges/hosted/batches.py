@@ -1,6 +1,6 @@
 """The two providers' batch APIs behind one interface. Each method makes its calls once."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
@@ -11,30 +11,24 @@ import msgspec
 
 from judgetape.judges.failures import Failure, Kind
 from judgetape.judges.hosted.client import Client
+from judgetape.judges.judge import Batches, ItemResult
 from judgetape.judges.wire.api import Json
 
 T = TypeVar("T")
 
-# Within both providers' limits: 50,000 requests and 200 MB at OpenAI, more at Anthropic.
-MOST_ITEMS = 50_000
-MOST_BYTES = 150_000_000
 
 _CLOCK_SKEW_SECONDS = 300
 _ANTHROPIC_STATUSES = {"invalid_request_error": 400, "not_found_error": 404, "billing_error": 402}
 
-ItemResult = tuple[str, Json | Failure, str]
-"""An item's custom id, its reply's body or its failure, and the request id."""
 
-
-class Batches(ABC):
+class _SdkBatches(Batches):
     path: str
 
     def __init__(self, client: Client) -> None:
         self.client = client
 
     @abstractmethod
-    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
-        """Start a batch of request bodies by custom id, and return its id."""
+    def _submit(self, name: str, bodies: Mapping[str, Json]) -> str: ...
 
     @abstractmethod
     def _could_be(self, batch: Json, name: str, size: int) -> bool: ...
@@ -42,14 +36,15 @@ class Batches(ABC):
     @abstractmethod
     def _results(self, batch: Json) -> list[ItemResult] | None: ...
 
+    def submit(self, name: str, requests: Mapping[str, bytes]) -> str:
+        bodies = {key: msgspec.json.decode(request)["body"] for key, request in requests.items()}
+        return self._submit(name, bodies)
+
     def results(self, batch_id: str) -> list[ItemResult] | None:
-        """None while the batch is running."""
         answer = self.client.get(f"{self.path}/{quote(batch_id, safe='')}")
         return self._parsed(answer, self._results)
 
     def find(self, name: str, size: int, since: float) -> list[str]:
-        """The batches that a submission may have started, when its answer never reached us."""
-
         def matching(page: Json) -> list[str]:
             return [
                 batch["id"]
@@ -70,14 +65,20 @@ class Batches(ABC):
             cause = "the server's answer is not that of a batch API"
             raise Failure(Kind.PASSING, cause, status=200, maybe_billed=True) from None
 
+    def _result(self, custom_id: str, reply: Json | Failure, request_id: str = "") -> ItemResult:
+        try:
+            return custom_id, self.client.answer_of(reply, request_id)
+        except Failure as failure:
+            return custom_id, failure
+
     def _lines(self, path: str) -> Iterator[Json]:
         return map(msgspec.json.decode, filter(None, self.client.get(path).content.splitlines()))
 
 
-class AnthropicBatches(Batches):
+class AnthropicBatches(_SdkBatches):
     path = "/v1/messages/batches"
 
-    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
+    def _submit(self, name: str, bodies: Mapping[str, Json]) -> str:
         items = [{"custom_id": custom_id, "params": body} for custom_id, body in bodies.items()]
         return self._create({"requests": items})
 
@@ -90,9 +91,9 @@ class AnthropicBatches(Batches):
             return None
         # The key goes with this request, so it may not follow results_url to another host.
         url = batch.get("results_url") or ""
-        if not url.startswith(f"{self.client.judge.base_url}/"):
+        if not url.startswith(f"{self.client.settings.server_url}/"):
             url = f"{self.path}/{quote(batch['id'], safe='')}/results"
-        return [(line["custom_id"], self._item(line["result"]), "") for line in self._lines(url)]
+        return [self._result(it["custom_id"], self._item(it["result"])) for it in self._lines(url)]
 
     def _item(self, result: Json) -> Json | Failure:
         if result["type"] == "succeeded":
@@ -104,11 +105,11 @@ class AnthropicBatches(Batches):
         return self.client.failure(_ANTHROPIC_STATUSES.get(kind, 500), result["error"])
 
 
-class OpenAIBatches(Batches):
+class OpenAIBatches(_SdkBatches):
     path = "/batches"
 
-    def submit(self, name: str, bodies: Mapping[str, Json]) -> str:
-        endpoint = f"/v1{self.client.judge.api.path}"
+    def _submit(self, name: str, bodies: Mapping[str, Json]) -> str:
+        endpoint = f"/v1{self.client.api.path}"
         lines = msgspec.json.Encoder().encode_lines(
             {"custom_id": custom_id, "method": "POST", "url": endpoint, "body": body}
             for custom_id, body in bodies.items()
@@ -139,7 +140,7 @@ class OpenAIBatches(Batches):
             for line in self._lines(f"/files/{quote(batch[field], safe='')}/content")
         ]
         for error in (batch.get("errors") or {}).get("data") or ():
-            results.append(("", self.client.failure(400, {"error": error}), ""))
+            results.append(("", self.client.failure(400, {"error": error})))
         return results
 
     def _item(self, line: Json) -> ItemResult:
@@ -147,12 +148,13 @@ class OpenAIBatches(Batches):
         result = response["body"]
         if response["status_code"] != 200:
             result = self.client.failure(response["status_code"], result)
-        return line["custom_id"], result, response.get("request_id") or ""
+        return self._result(line["custom_id"], result, response.get("request_id") or "")
 
 
-def batches_of(client: Client) -> Batches:
-    is_anthropic = client.judge.settings.provider == "anthropic"
-    return AnthropicBatches(client) if is_anthropic else OpenAIBatches(client)
+BATCHES_BY_SDK: dict[str, Callable[[Client], Batches]] = {
+    "anthropic": AnthropicBatches,
+    "openai": OpenAIBatches,
+}
 
 
 def _seconds(created_at: Any) -> float:

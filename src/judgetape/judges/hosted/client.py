@@ -9,11 +9,14 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import msgspec
 
-from judgetape.cassettes.recording import Provenance, Response, is_loopback, now
-from judgetape.cassettes.secrets import redacted, secrets_in_environment
+from judgetape.cassettes.recording import is_loopback
+from judgetape.cassettes.secrets import redacted
 from judgetape.core.errors import InputError
 from judgetape.judges.failures import Failure, Kind, failure_from
-from judgetape.judges.judge import RemoteJudge
+from judgetape.judges.hosted.settings import HostedSettings
+from judgetape.judges.judge import Answer
+from judgetape.judges.providers import secrets_in_environment
+from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply
 
 CONNECT_SECONDS = 10
@@ -28,18 +31,17 @@ _PLAIN_HEADERS = frozenset(
 
 
 class Client:
-    def __init__(self, judge: RemoteJudge, key: str | None) -> None:
-        self.judge = judge
+    def __init__(self, settings: HostedSettings, key: str | None) -> None:
+        self.settings = settings
+        self.api = APIS[settings.api_name]
         self._key = key
-        settings = judge.settings
         query = dict(parse_qsl(urlsplit(settings.url).query))
         self._secrets = [key or "", *query.values(), *secrets_in_environment()]
-        self._module: Any = import_module(settings.provider)
-        sdk_class = "Anthropic" if settings.provider == "anthropic" else "OpenAI"
-        self.sdk = getattr(self._module, sdk_class)(
+        self._module: Any = import_module(settings.facts.sdk.module)
+        self.sdk = getattr(self._module, settings.facts.sdk.client_class)(
             # Without a key of some kind, an SDK would look for one in the environment.
             api_key=key or "none",
-            base_url=judge.base_url,
+            base_url=settings.server_url,
             default_query=query,
             max_retries=0,
             timeout=httpx2.Timeout(settings.timeout, connect=CONNECT_SECONDS),
@@ -47,7 +49,7 @@ class Client:
         )
 
     def _http_client(self) -> Any:
-        url, at_provider = self.judge.url, self.judge.settings.at_provider
+        url, at_provider = self.settings.call_url, self.settings.at_provider
         try:
             return self._module.DefaultHttpxClient(
                 follow_redirects=False,
@@ -63,9 +65,6 @@ class Client:
                 "A proxy or certificate setting in the environment cannot be used.\n"
                 "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
             ) from None
-
-    def close(self) -> None:
-        self.sdk.close()
 
     def _strip_headers(self, request: httpx2.Request) -> None:
         for name in set(request.headers) - _PLAIN_HEADERS:
@@ -94,7 +93,7 @@ class Client:
 
     def failure(self, status: int, body: Any, headers: Any = None) -> Failure:
         body = redacted(body, self._secrets, is_error=True)
-        return failure_from(status, body, headers, self.judge.settings.token_limit)
+        return failure_from(status, body, headers, self.settings.token_limit)
 
     def get(self, path: str, **options: Any) -> httpx2.Response:
         with self.failures():
@@ -107,31 +106,36 @@ class Client:
             answer: httpx2.Response = self.sdk.post(path, cast_to=httpx2.Response, body=body)
         return answer
 
-    def send(self, request: bytes) -> tuple[Response, Provenance]:
+    def send(self, request: bytes) -> Answer:
         """Make one call. What comes back is a whole reply or a rejection; all else is raised."""
-        api = self.judge.api
         body = msgspec.json.decode(request)["body"]
-        if self.judge.settings.stream:
-            body.update(api.stream_options)
-        provenance = Provenance(url=self.judge.url)
+        if self.settings.stream:
+            body.update(self.api.stream_options)
+        request_id = ""
         try:
-            answer = self.post(api.path, body)
+            answer = self.post(self.api.path, body)
             headers = answer.headers
-            provenance.request_id = headers.get("request-id") or headers.get("x-request-id") or ""
+            request_id = headers.get("request-id") or headers.get("x-request-id") or ""
             with self._whole_replies_only():
-                reply_body = api.body_of(answer.content, headers.get("content-type", ""))
-            response = self.accepted(reply_body, provenance)
+                reply = self.api.body_of(answer.content, headers.get("content-type", ""))
         except Failure as failure:
-            response = rejection(failure)
-        provenance.time = now()
-        return response, provenance
+            reply = failure
+        return self.answer_of(reply, request_id)
 
-    def accepted(self, body: Any, provenance: Provenance) -> Response:
-        """`body` as it is to be stored, if it is a reply. Notes the model that served it."""
-        body = redacted(body, self._secrets)
-        with self._whole_replies_only():
-            provenance.model = self.judge.api.read(body).model
-        return Response(200, body)
+    def answer_of(self, reply: Any, request_id: str) -> Answer:
+        """What is stored for a reply's body, or for the Failure of a prompt that is rejected."""
+        url = self.settings.call_url
+        try:
+            if isinstance(reply, Failure):
+                raise reply
+            body = redacted(reply, self._secrets)
+            with self._whole_replies_only():
+                return Answer(body, self.api.read(body).model, request_id, url)
+        except Failure as failure:
+            if failure.kind is not Kind.REJECTED:
+                raise
+            status = failure.status if failure.status not in (None, 200) else 400
+            return Answer(failure.body, "", request_id, url, status)
 
     @contextmanager
     def _whole_replies_only(self) -> Iterator[None]:
@@ -142,10 +146,3 @@ class Client:
                 error.body.get("error") or error.body.get("type") == "error"
             )
             raise self.failure(200, error.body if has_error else str(error)) from None
-
-
-def rejection(failure: Failure) -> Response:
-    """What is stored for a prompt that will never be taken. Any other failure is raised."""
-    if failure.kind is not Kind.REJECTED:
-        raise failure
-    return Response(failure.status if failure.status not in (None, 200) else 400, failure.body)

@@ -3,27 +3,19 @@
 import os
 
 from judgetape.core.errors import InputError
-from judgetape.judges.hosted.settings import PROVIDER_URLS
-from judgetape.judges.judge import RemoteJudge
+from judgetape.judges.hosted.settings import HostedSettings
 
 
-def key_variable(judge: RemoteJudge) -> str | None:
-    settings = judge.settings
-    default = f"{settings.provider.upper()}_API_KEY" if settings.at_provider else None
-    return settings.api_key_env or default
-
-
-def key_for(judge: RemoteJudge, place: str) -> str | None:
+def key_for(settings: HostedSettings, place: str) -> str | None:
     """The judge's key, or None for a server that is to get none."""
-    settings = judge.settings
-    redirect = f"{settings.provider.upper()}_BASE_URL"
+    redirect = settings.facts.sdk.url_variable
     destination = os.environ.get(redirect, "").rstrip("/")
-    if settings.base_url is None and destination not in ("", PROVIDER_URLS[settings.provider]):
+    if settings.base_url is None and destination not in ("", settings.facts.url):
         raise InputError(
             f"{place}: {redirect} is set, and would send this judge's calls elsewhere than "
-            f"{judge.base_url}.\nUnset it, or put the address in the study as base_url."
+            f"{settings.server_url}.\nUnset it, or put the address in the study as base_url."
         )
-    variable = key_variable(judge)
+    variable = settings.key_variable
     if variable is None:
         return None
     key = os.environ.get(variable, "").strip()

@@ -1,13 +1,16 @@
 """A study's table for a judge that is reached over HTTP."""
 
+from functools import cached_property
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from judgetape.cassettes.recording import public_url
 from judgetape.core.settings import Settings
+from judgetape.judges.providers import PROVIDERS, Provider
+from judgetape.judges.wire import APIS
 
-PROVIDER_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 DEFAULT_MAX_TOKENS = 32_000
 
 
@@ -18,8 +21,8 @@ class PriceOverride(Settings):
     output: float = Field(ge=0)
 
 
-class RemoteSettings(Settings):
-    provider: Literal["anthropic", "openai"]
+class HostedSettings(Settings):
+    provider: str
     model: str = Field(min_length=1)
     api: Literal["messages", "responses", "chat"] | None = None
     base_url: str | None = None
@@ -34,34 +37,50 @@ class RemoteSettings(Settings):
     price: PriceOverride | None = None
 
     @property
+    def facts(self) -> Provider:
+        return PROVIDERS[self.provider]
+
+    @property
     def url(self) -> str:
-        return (self.base_url or PROVIDER_URLS[self.provider]).rstrip("/")
+        return (self.base_url or self.facts.url).rstrip("/")
+
+    @cached_property
+    def server_url(self) -> str:
+        """`url` without the query, which can hold a secret."""
+        return public_url(self.url).rstrip("/")
+
+    @property
+    def call_url(self) -> str:
+        return self.server_url + APIS[self.api_name].path
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env or (self.facts.key_variable if self.at_provider else None)
 
     @property
     def at_provider(self) -> bool:
-        return self.url == PROVIDER_URLS[self.provider]
+        return self.url == self.facts.url
 
     @property
     def api_name(self) -> str:
-        return self.api or ("messages" if self.provider == "anthropic" else "responses")
+        return self.api or self.facts.apis[0]
 
     @property
     def token_limit(self) -> int | None:
         """None leaves it to a server whose context may be far smaller than our default."""
-        is_needed = self.at_provider or self.provider == "anthropic"
+        is_needed = self.at_provider or self.facts.needs_token_limit
         return self.max_tokens or (DEFAULT_MAX_TOKENS if is_needed else None)
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
-        is_anthropic = self.provider == "anthropic"
-        if is_anthropic != (self.api_name == "messages"):
+        if self.api_name not in self.facts.apis:
             raise ValueError(f"provider {self.provider!r} has no api {self.api!r}. Take `api` out.")
-        if self.thinking_budget and not is_anthropic:
+        if self.thinking_budget and not self.facts.takes_thinking_budget:
             raise ValueError("thinking_budget is Anthropic's setting. Use `effort`.")
         if self.thinking_budget and self.thinking_budget >= (self.token_limit or 0):
             raise ValueError("thinking_budget must be below max_tokens. Raise max_tokens.")
-        if is_anthropic and self.effort in ("none", "minimal"):
-            raise ValueError(f"Anthropic has no effort {self.effort!r}. Use low or above.")
+        if self.effort in self.facts.refused_efforts:
+            raise ValueError(f"{self.provider} has no effort {self.effort!r}. Use low or above.")
         name = self.api_key_env
         if name is not None and not (name.isidentifier() and name.isascii()):
             raise ValueError("api_key_env takes the name of an environment variable, not a key.")

@@ -16,8 +16,8 @@ from judgetape.protocols.quoting import context_text
 from judgetape.report.terminal.layout import one_line
 
 if TYPE_CHECKING:
-    from judgetape.api.study import Study
     from judgetape.core.comparison import Comparison
+    from judgetape.study.definition import StudyDefinition
     from judgetape.study.trace import Played
 
 MOST_JUDGMENTS_WITH_CALLS = 2_400
@@ -51,7 +51,9 @@ _Filter = Callable[[_Case], int]
 _UNJUDGED = _Standing()
 
 
-def explorer_data(results: Results, study: "Study | None", protocols: Sequence[str]) -> Json:
+def explorer_data(
+    results: Results, study: "StudyDefinition | None", protocols: Sequence[str]
+) -> Json:
     judged: dict[_Name, dict[str, list[Judgment]]] = defaultdict(lambda: defaultdict(list))
     for row in results.rows:
         judged[_Name(row.dataset, row.comparison_id, row.judge)][row.protocol].append(row)
@@ -120,7 +122,7 @@ def _standing(rows: Sequence[Judgment]) -> _Standing:
 
 
 def _filters(
-    results: Results, study: "Study | None", protocols: Sequence[str]
+    results: Results, study: "StudyDefinition | None", protocols: Sequence[str]
 ) -> Iterator[tuple[str, _Filter]]:
     def lost(losers: Sequence[str], winner: str) -> _Filter:
         return lambda case: (
@@ -169,12 +171,14 @@ def _clipped(text: str) -> str:
 
 
 def _recorded(
-    study: "Study", chosen: Sequence[_Name]
+    study: "StudyDefinition", chosen: Sequence[_Name]
 ) -> tuple[dict[JudgmentKey, list[Json]], dict[tuple[str, str], Json]]:
     """The calls behind each judgment of the chosen cases, and their comparisons' sources."""
+    from judgetape.study.trace import traces_behind
+
     calls: dict[JudgmentKey, list[Json]] = defaultdict(list)
     comparisons = {}
-    for trace in study.traces({name[:2] for name in chosen}):
+    for trace in traces_behind(study, {name[:2] for name in chosen}):
         task = trace.task
         calls[task.key] += (_call(played, task.to_label is not None) for played in trace.played)
         comparisons[task.key.dataset, task.key.comparison] = task.comparison

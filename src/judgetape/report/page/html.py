@@ -26,7 +26,6 @@ from judgetape.report.terminal.layout import amount, one_line
 from judgetape.report.terminal.results import interval_text
 
 if TYPE_CHECKING:
-    from judgetape.judges.judge import Judge
     from judgetape.report.document import Report
 
 GENERATOR = '<meta name="generator" content="judgetape">'
@@ -110,12 +109,6 @@ def _picture(figure: Figure) -> dict[str, Any]:
     return {"src": data_uri(figure), "width": width, "height": height}
 
 
-def _model(judge: "Judge") -> str:
-    from judgetape.judges.judge import RemoteJudge
-
-    return judge.settings.model if isinstance(judge, RemoteJudge) else "simulated"
-
-
 def _basis(report: "Report") -> dict[str, Any]:
     """What the findings rest on. It names no folder or address, as the page is sent to others."""
     results, study = report.results, report.study
@@ -123,10 +116,11 @@ def _basis(report: "Report") -> dict[str, Any]:
     judges = {row.judge: "" for row in pooled}
     labeller = {}
     if study:
-        judges |= {judge.name: _model(judge) for judge in study.judges}
+        judges |= {name: study.roster[name].model for name in study.judges}
         if study.labeller:
             is_simulated = any(row.labels_simulated for row in results.rows)
-            labeller[study.labeller.name] = "simulated" if is_simulated else _model(study.labeller)
+            model = study.roster[study.labeller].model
+            labeller[study.labeller] = "simulated" if is_simulated else model
     judges |= {row.judge: "simulated" for row in pooled if row.simulated}
     comparisons = {(row.dataset, row.comparison_id) for row in results.rows}
     outcomes = sum((Counter(row.outcomes) for row in pooled), Counter[str]())

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from judgetape.analysis.results import SIMULATED_WARNING
-from judgetape.api.study import Study
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, printable
@@ -11,6 +10,7 @@ from judgetape.core.verdict import ORDERS, to_canonical
 from judgetape.protocols.step import Call
 from judgetape.report.terminal.layout import NO_VALUE, heading, one_line, paragraph, table
 from judgetape.report.terminal.results import grouped
+from judgetape.study.definition import StudyDefinition
 from judgetape.study.trace import Played, Trace
 
 _ORDER_MEANS = {
@@ -19,7 +19,7 @@ _ORDER_MEANS = {
 }
 
 
-def find_comparison(study: Study, name: str, dataset: str | None) -> Comparison:
+def find_comparison(study: StudyDefinition, name: str, dataset: str | None) -> Comparison:
     """The comparison that an id, or DATASET/ID, names."""
     among = [each for each in study.comparisons if dataset in (None, each.dataset)]
     found = [each for each in among if each.id == name]
@@ -40,7 +40,7 @@ def find_comparison(study: Study, name: str, dataset: str | None) -> Comparison:
     return found[0]
 
 
-def calls_text(study: Study, traces: Sequence[Trace], prompts: bool) -> str:
+def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -> str:
     comparison = traces[0].task.comparison
     warning = [heading(SIMULATED_WARNING)] if any(trace.simulated for trace in traces) else []
     marks = {
@@ -70,7 +70,7 @@ def calls_text(study: Study, traces: Sequence[Trace], prompts: bool) -> str:
 
 
 def _who(trace: Trace) -> str:
-    return trace.task.judge.name + (" (simulated)" if trace.simulated else "")
+    return " and ".join(sorted(trace.task.judges())) + (" (simulated)" if trace.simulated else "")
 
 
 def _repeat(trace: Trace) -> str:

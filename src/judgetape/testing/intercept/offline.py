@@ -16,9 +16,9 @@ from unittest import mock
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
+from judgetape.judges.providers import PROVIDERS
 from judgetape.testing.intercept.raising import Block, raised_past_retries
 
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _STAND_IN_KEY = "judgetape-replay-needs-no-key"
 _HTTP_REQUEST = re.compile(rb"(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT) \S+ HTTP/|PRI \* ")
 
@@ -54,7 +54,7 @@ class _Guard:
 
     def _put_up(self) -> ExitStack:
         patches = ExitStack()
-        for name in _KEY_VARIABLES:
+        for name in (provider.key_variable for provider in PROVIDERS.values()):
             if not os.environ.get(name):
                 patches.callback(_take_key_out, name, os.environ.get(name))
                 os.environ[name] = _STAND_IN_KEY

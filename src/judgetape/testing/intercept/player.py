@@ -12,11 +12,11 @@ import msgspec
 from judgetape.cassettes.difference import describe_difference
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Response
-from judgetape.cassettes.secrets import secrets_in_environment
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted, printable
+from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire.api import Json
 from judgetape.testing.intercept.draws import current_label, in_draw_order
 from judgetape.testing.intercept.exchange import CapturedRequest, captured_from, kept_of

@@ -13,20 +13,20 @@ from vcr.serializers import compat, yamlserializer
 
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Recording, Response, digest_of, encode_request
-from judgetape.cassettes.secrets import secrets_in_environment
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading, replacing
 from judgetape.core.text import shortened
+from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json
 from judgetape.judges.wire.stored import whole_body
 from judgetape.maintenance.played_calls import distinct_calls, played_calls_of
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import check_intact
-from judgetape.study.trace import Pending, follow, traces_of
+from judgetape.study.trace import Pending, Trace, in_waves, traces_of
 from judgetape.testing.intercept.exchange import (
     CapturedRequest,
     Kept,
@@ -76,6 +76,8 @@ def _in_call_order(calls: list[Entry]) -> Iterator[Entry]:
 
 def _interaction(call: Recording) -> Json:
     request = call.request_value()
+    if "api" not in request:
+        raise InputError(f"Judge {call.judge} makes no HTTP calls, so vcrpy has no form for them.")
     api = APIS.get(request["api"])
     url = call.provenance.url or request.get("url") or f"{SIMULATED_URL}{APIS['chat'].path}"
     headers = {"content-type": ["application/json"]} if "body" in request else {}
@@ -198,11 +200,14 @@ def _add_to_study(calls: list[_Call], study: StudyDefinition, cassette: Cassette
             return True
         return False
 
+    def answer(traces: list[Trace]) -> list[Trace]:
+        return [trace for trace in traces if sum(map(take, trace.pending))]
+
     # A judgment's labelling can be followed only once the judgment is whole.
     for _ in range(2 if study.labeller else 1):
         for trace in traces_of(study, cassette):
-            while sum(map(take, trace.pending)):
-                trace = follow(trace.task, cassette)
+            if trace.pending:
+                in_waves([trace.task], cassette, answer)
 
 
 def _unstreamed(request: dict[str, Any]) -> str:

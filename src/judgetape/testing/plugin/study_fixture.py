@@ -14,7 +14,6 @@ from filelock import FileLock
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.claims import DEFAULT_MARGIN, Expectation, evaluate_claim
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
-from judgetape.api.study import Study
 from judgetape.cassettes.store import cassette_paths
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
@@ -22,7 +21,9 @@ from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
 from judgetape.report.terminal.layout import percent, with_interval
-from judgetape.study.definition import study_file
+from judgetape.study.check import check
+from judgetape.study.definition import StudyDefinition, study_file
+from judgetape.study.replay import replay
 
 
 class SharedWork:
@@ -83,14 +84,8 @@ class StudyUnderTest:
         """Fail unless the results are those of the committed baseline."""
         __tracebackhide__ = True
         study, _ = self._loaded()
-        shared_replay = self._replay
-
-        class Replayed(Study):
-            def replay(self, *, audit: bool = True, **_: object) -> Results:
-                return shared_replay(audit)
-
         try:
-            return Replayed(**vars(study)).check()
+            return check(study, replayed=partial(self._replay, audit=False))
         except JudgetapeError as error:
             raise type(error)(printable(str(error))) from None
 
@@ -133,17 +128,17 @@ class StudyUnderTest:
             return results
         return analyze_judgments(results.rows, seed=results.seed, contrasts=[(protocol, reference)])
 
-    def _loaded(self) -> tuple[Study, str]:
+    def _loaded(self) -> tuple[StudyDefinition, str]:
         __tracebackhide__ = True
         inputs = _fingerprint(self.path)
-        load = partial(Study.load, self.path)
+        load = partial(StudyDefinition.load, self.path)
         return self._work.once(f"load {inputs}", load, share=False), inputs
 
     def _replay(self, audit: bool) -> Results:
         __tracebackhide__ = True
         study, inputs = self._loaded()
         key = f"replay {audit} {inputs} {_state_of(study)}"
-        results: Results = self._work.once(key, partial(study.replay, audit=audit))
+        results: Results = self._work.once(key, partial(replay, study, audit=audit))
         # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
         return replace(results)
 
@@ -173,7 +168,7 @@ def _texts_in(value: object) -> Iterator[str]:
             yield from _texts_in(inner)
 
 
-def _state_of(study: Study) -> list[tuple[object, ...]]:
+def _state_of(study: StudyDefinition) -> list[tuple[object, ...]]:
     """A cassette is too large to read for each test."""
     with reading(study.cassette):
         states = [(path.name, path.stat()) for path in cassette_paths(study.cassette)]

@@ -13,7 +13,7 @@ from msgspec import structs
 from judgetape.analysis.results import Contrast, Estimate
 from judgetape.core.errors import JudgetapeError
 from judgetape.core.verdict import ORDERS, Choice, Outcome
-from judgetape.judges.simulated import Asked
+from judgetape.judges.judge import JudgeCall
 from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
 from judgetape.simulation.parameters import (
@@ -61,7 +61,7 @@ def _never_usable(bench: Bench) -> Iterator[str]:
     stages = {protocol.name: protocol.stages for protocol in bench.protocols}
     outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
 
-    def script(number: int, asked: Asked, reply: Reply) -> Reply:
+    def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
         """Spoil one call of each comparison: each kind of fault at each stage, in either order."""
         own, outcome = stages[asked.key.protocol], outcomes[number % 4]
         is_spoilt = asked.call.stage is own[-1 - number // 4 % len(own)]

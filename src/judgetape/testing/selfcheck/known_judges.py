@@ -1,7 +1,6 @@
 """Small studies of judges whose answers are known, on a study's protocols and comparisons."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,14 +8,14 @@ import msgspec
 from msgspec import structs
 
 from judgetape.analysis.results import Results
-from judgetape.api.study import Study
-from judgetape.cassettes.recording import Response
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.data.synthetic import synthetic_comparisons
-from judgetape.judges.simulated import Asked, SimulatedJudge
+from judgetape.judges.judge import Answer, JudgeCall
+from judgetape.judges.simulated import SimulatedJudge
 from judgetape.judges.wire.api import Reply
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
+from judgetape.recording.record import RecordOptions, record
 from judgetape.simulation.judge import check_protocol
 from judgetape.simulation.parameters import (
     ALWAYS_FIRST,
@@ -24,7 +23,8 @@ from judgetape.simulation.parameters import (
     load_judge_model,
 )
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Trace
+from judgetape.study.replay import replay
+from judgetape.study.trace import Trace, traces_behind
 
 COMPARISONS = 40
 
@@ -37,24 +37,26 @@ MARKS = {
 }
 
 
-_Script = Callable[[int, Asked, Reply], Reply]
+_Script = Callable[[int, JudgeCall, Reply], Reply]
 """From a comparison's number, a call and an oracle's reply to it, to the reply that is given."""
 
 
 class _Scripted(SimulatedJudge):
     def __init__(self, bench: "Bench", script: _Script) -> None:
-        super().__init__("known", JudgeModel(), DEFAULT_SEED, bench.protocols)
+        super().__init__(JudgeModel(), DEFAULT_SEED)
         self._comparisons = bench.comparisons
         self._script = script
 
-    def respond(self, wave: Sequence[Asked]) -> list[Response]:
+    def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
         replies = (
-            self._script(self._comparisons.index(asked.comparison), asked, self.read(response))
-            for asked, response in zip(wave, super().respond(wave), strict=True)
+            self._script(self._comparisons.index(asked.comparison), asked, self.read(answer.body))
+            for asked, answer in zip(wave, super().answer_all(wave), strict=True)
         )
         return [
-            Response(400 if each.outcome == "rejected" else 200, self.api.reply_body(each, "known"))
-            for each in replies
+            Answer(
+                self.api.reply_body(it, "known"), status=400 if it.outcome == "rejected" else 200
+            )
+            for it in replies
         ]
 
 
@@ -75,34 +77,35 @@ class Bench:
 
     def run(
         self, judge: Mapping[str, object] | _Script, comparisons: Sequence[Comparison] | None = None
-    ) -> tuple[Study, Results]:
+    ) -> tuple[StudyDefinition, Results]:
         """`judge` is a simulated judge's parameters, or a script."""
         self._runs += 1
         place = self._folder / str(self._runs)
         if isinstance(judge, Mapping):
             model = load_judge_model(judge, self._folder, "selfcheck")
-            known = SimulatedJudge("known", model, DEFAULT_SEED, self.protocols)
+            known = SimulatedJudge(model, DEFAULT_SEED)
         else:
             known = _Scripted(self, judge)
-        study = Study(
+        study = StudyDefinition(
             path=place / "study.toml",
             data=(),
             comparisons=comparisons or self.comparisons,
             protocols=self.protocols,
-            judges=[known],
+            judges=["known"],
+            roster={"known": known},
             labeller=None,
             cassette=place / "cassette",
             baseline=place / "baseline.json",
             seed=DEFAULT_SEED,
             repeats=1,
             attempts=1,
-            contrasts=None,
+            contrasts=[(each.name, "structured") for each in self.protocols[1:]],
         )
-        against_structured = [(each.name, "structured") for each in self.protocols[1:]]
-        return study, replace(study, contrasts=against_structured).record(progress=False)
+        record(study, RecordOptions(progress=False))
+        return study, replay(study)
 
     @cached_property
-    def noisy(self) -> tuple[Study, Results]:
+    def noisy(self) -> tuple[StudyDefinition, Results]:
         return self.run(NOISY)
 
     @cached_property
@@ -113,7 +116,7 @@ class Bench:
     def hand_worked(self) -> Results:
         """Of the 40, structured is right on the first 20, and every other on the last 24."""
 
-        def script(number: int, asked: Asked, reply: Reply) -> Reply:
+        def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
             if asked.call.stage.decides:
                 is_right = number < 20 if asked.key.protocol == "structured" else number >= 16
                 gold_leads = asked.key.order[0] == asked.comparison.gold.value
@@ -125,7 +128,7 @@ class Bench:
 
     @cached_property
     def traces(self) -> list[Trace]:
-        return self.noisy[0].traces({(each.dataset, each.id) for each in self.comparisons})
+        return traces_behind(self.noisy[0], {(each.dataset, each.id) for each in self.comparisons})
 
     def expect(self, results: Results, **values: float) -> Iterator[str]:
         for protocol in self.protocols:

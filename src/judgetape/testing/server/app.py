@@ -17,12 +17,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from judgetape.api.study import Study, definition_of
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.judges.wire import api_at
 from judgetape.judges.wire.api import Reply
-from judgetape.study.definition import StudyDefinition
 from judgetape.testing.server.responder import DEFAULT_FORMAT, DEFAULT_VERDICTS, Responder
 
 _MALFORMED = (AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError)
@@ -112,7 +112,7 @@ def _error(status: int, kind: str, message: str, headers: dict[str, str] | None 
 
 @contextmanager
 def serving(
-    study: PathLike | StudyDefinition,
+    study: PathLike | Study,
     *,
     host: str = "127.0.0.1",
     port: int = 0,
@@ -127,10 +127,10 @@ def serving(
 
     `latency` is in seconds. The other faults are shares of the requests.
     """
-    study = study if isinstance(study, StudyDefinition) else StudyDefinition.load(study)
-    responder = Responder(study, verdict_format, verdicts)
+    served = definition_of(study if isinstance(study, Study) else Study.load(study))
+    responder = Responder(served, verdict_format, verdicts)
     faults = _Faults(latency, rate_limits, truncations, refusals)
-    endpoints = _Endpoints(responder, faults, study.seed)
+    endpoints = _Endpoints(responder, faults, served.seed)
     routes = [
         Route("/v1/models", endpoints.models),
         Route("/v1/models/{model:path}", endpoints.models),

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from judgetape.core.errors import InputError
-from judgetape.judges.simulated import SimulatedJudge, labelled
+from judgetape.judges.simulated import labelled, simulated_among
 from judgetape.judges.wire.api import SIMULATED_MODEL, Json, Reply
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import load_protocol
@@ -34,8 +34,7 @@ class Responder:
     def __init__(
         self, study: StudyDefinition, verdict_format: str, verdicts: Sequence[str]
     ) -> None:
-        everyone = (*study.judges, study.labeller)
-        self.judges = {each.name: each for each in everyone if isinstance(each, SimulatedJudge)}
+        self.judges = simulated_among(study.roster)
         if not self.judges:
             raise InputError(
                 f'{study.path}: has no judge to serve. Add one with provider = "simulated".'
@@ -52,19 +51,19 @@ class Responder:
     def reply(self, body: Json) -> Reply:
         if body.get("tools"):
             raise InputError("This server calls no tools. Ask for JSON or for plain text.")
-        judge = self.judges.get(body["model"]) or next(iter(self.judges.values()))
+        name = body["model"] if body["model"] in self.judges else next(iter(self.judges))
         fields = ("system", "instructions", "messages", "input")
         prompt = "\n".join(text for field in fields for text in _texts_in(body.get(field)))
-        text, tokens = self._answer(judge, prompt, _reply_format(body))
-        model = f"{SIMULATED_MODEL}/{judge.name}"
+        text, tokens = self._answer(name, prompt, _reply_format(body))
+        model = f"{SIMULATED_MODEL}/{name}"
         return Reply("ok", text, model, len(prompt) // CHARACTERS_A_TOKEN, tokens)
 
-    def _answer(self, judge: SimulatedJudge, prompt: str, wanted: Json) -> SimulatedReply:
-        found = self._recogniser.find(prompt)
+    def _answer(self, name: str, prompt: str, wanted: Json) -> SimulatedReply:
+        judge, found = self.judges[name], self._recogniser.find(prompt)
         labelling = labelling_protocol().stages[0]
         if found and wanted.get("schema") == labelling.schema:
             shown = [labelling.template.inputs_in(prompt)]
-            return labelled(judge.model, judge.seed, [found.comparison], shown)[0]
+            return labelled(judge.parameters, judge.seed, [found.comparison], shown)[0]
         records, inputs = find_records(prompt), {}
         if found:
             inputs = {"context": ""} if found.has_context else {}
@@ -83,17 +82,17 @@ class Responder:
                 "a comparison in the study. Paste answers whole and unchanged."
             )
         # A prompt that is sent again is a fresh draw, as it is at a real model.
-        digest = sha256(f"{judge.name}\n{prompt}".encode()).digest()
+        digest = sha256(f"{name}\n{prompt}".encode()).digest()
         self._times_asked[digest] += 1
-        identity = TextIdentity(judge.name, f"{digest.hex()} {self._times_asked[digest]}")
+        identity = TextIdentity(name, f"{digest.hex()} {self._times_asked[digest]}")
         comparison = found.comparison if found else None
         question = Question(comparison, identity, form.schema, decides, inputs | records)
-        text, tokens = answer(judge.model, judge.seed, [question])[0]
+        text, tokens = answer(judge.parameters, judge.seed, [question])[0]
         reply = form.in_callers_terms(msgspec.json.decode(text))
         if decides and "schema" not in wanted and not records:
             # Nothing tells a request for a verdict from one for a lock's record, so it gets both.
             writing = Question(comparison, identity, _NOTES_SCHEMA, False, inputs)
-            record = msgspec.json.decode(answer(judge.model, judge.seed, [writing])[0].text)
+            record = msgspec.json.decode(answer(judge.parameters, judge.seed, [writing])[0].text)
             reply["explanation"] = f"{record['notes']}. {reply['explanation']}"
         if wanted.get("type", "text") != "text":
             return SimulatedReply(msgspec.json.encode(reply).decode(), tokens)

@@ -1,0 +1,49 @@
+"""From a study's table for a judge to a judge of the kind that it names."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from judgetape.core.errors import InputError, choices
+from judgetape.judges.hosted.judge import HostedJudge
+from judgetape.judges.hosted.settings import HostedSettings
+from judgetape.judges.judge import Judge
+from judgetape.judges.providers import PROVIDERS
+from judgetape.judges.simulated import SimulatedJudge, simulated_among
+from judgetape.simulation.parameters import load_judge_model
+
+
+def load_judge(table: Judge | Mapping[str, Any], seed: int, folder: Path, place: str) -> Judge:
+    if isinstance(table, Judge):
+        return table
+    if not isinstance(table, Mapping):
+        raise InputError(f'{place}: should be a table with a provider, such as "simulated".')
+    table = {
+        key: value.lower() if key in ("provider", "api", "effort") and type(value) is str else value
+        for key, value in table.items()
+    }
+    provider = str(table.get("provider", ""))
+    if provider in PROVIDERS:
+        return HostedJudge(HostedSettings.checked(table, place))
+    if provider != "simulated":
+        cause = f"unknown provider {provider!r}" if provider else "provider is missing"
+        raise InputError(f"{place}: {cause}. {choices(provider, [*PROVIDERS, 'simulated'])}")
+    del table["provider"]
+    return SimulatedJudge(load_judge_model(table, folder, place), seed)
+
+
+def share_world(
+    labeller: Judge, judges: Mapping[str, Judge], datasets: set[str], is_bare: bool, place: str
+) -> None:
+    """A simulated labeller must see the simulated judges' world. A bare one is given theirs."""
+    simulated = list(simulated_among(judges).values())
+    if not isinstance(labeller, SimulatedJudge) or not simulated:
+        return
+    if is_bare:
+        labeller.parameters = simulated[0].parameters
+    for dataset in datasets:
+        if len({each.parameters.on(dataset).label_noise for each in (labeller, *simulated)}) > 1:
+            raise InputError(
+                f"{place}: it and the simulated judges differ in label_noise, so it would label "
+                "from another world than theirs. Give them all the same."
+            )

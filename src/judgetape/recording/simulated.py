@@ -1,0 +1,47 @@
+"""Recording simulated judges. They are free, and quickest when given many calls at once."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from judgetape.cassettes.recording import Response
+from judgetape.judges.judge import Judge
+from judgetape.protocols.step import read_reply
+from judgetape.recording.session import Account, Session
+from judgetape.study.trace import Pending, Task, Trace, in_waves
+
+_TASKS_A_WAVE = 2000
+
+
+class SimulatedRun:
+    def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
+        self._cassette = session.cassette
+        self._accounts = accounts
+
+    def run(self, tasks: Sequence[Task]) -> None:
+        for start in range(0, len(tasks), _TASKS_A_WAVE):
+            in_waves(tasks[start : start + _TASKS_A_WAVE], self._cassette, self._run_wave)
+
+    def _run_wave(self, traces: list[Trace]) -> list[Trace]:
+        waves: dict[str, list[Pending]] = defaultdict(list)
+        for pending in (each for trace in traces for each in trace.pending):
+            waves[pending.judge].append(pending)
+        unfinished = set()
+        for name, account in self._accounts.items():
+            wave = waves[name]
+            account.counts.start()
+            for pending, answer in zip(wave, account.connection.answer_all(wave), strict=True):
+                # With no time in them, the same study always gives the same lines.
+                response, provenance = answer.stored()
+                self._cassette.append(pending.recording(response, provenance))
+                if not _ends_its_task(pending, account.judge, response):
+                    unfinished.add(pending.key)
+            account.counts.done += len(wave)
+        return [trace for trace in traces if trace.task.key in unfinished]
+
+
+def _ends_its_task(pending: Pending, judge: Judge, response: Response) -> bool:
+    """Reading the last reply is far quicker than following the whole task again."""
+    if pending.call.stage is not pending.protocol.stages[-1]:
+        return False
+    reply = judge.reply_in(response)
+    return read_reply(pending.call, reply.outcome, reply.text).outcome == "ok"

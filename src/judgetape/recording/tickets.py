@@ -1,0 +1,58 @@
+"""A batch's ticket, saved before it is submitted and again once it has an id.
+
+Whenever a run ends, the next one finds the ticket and collects the batch, so none is bought twice.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from judgetape.cassettes.recording import Recording
+from judgetape.core.errors import InputError
+from judgetape.core.files import reading, replacing
+
+_FOLDER = "batches"
+
+
+class Ticket(Struct):
+    format: int
+    name: str
+    judge: str
+    submitted: float
+    time: str
+    batch_ids: list[str]
+    """Empty until the provider has answered. Several if its answer was lost and they look alike."""
+    items: dict[str, Recording]
+    """By custom id: each call's recording, still without its reply."""
+
+    def path(self, cassette: Path) -> Path:
+        return cassette / _FOLDER / f"{self.name}.json"
+
+    def save(self, cassette: Path) -> None:
+        with replacing(self.path(cassette)) as stream:
+            stream.write(msgspec.json.encode(self))
+
+
+def _read(path: Path) -> Ticket:
+    with reading(path):
+        try:
+            ticket = msgspec.json.decode(path.read_bytes(), type=Ticket)
+        except msgspec.MsgspecError as error:
+            raise InputError(
+                f"{path}: this batch ticket is damaged: {error}.\n"
+                "Restore it, or delete it to ask its calls again."
+            ) from None
+    ticket.name = path.stem
+    return ticket
+
+
+def saved_tickets(cassette: Path) -> Iterator[Ticket]:
+    for path in sorted((cassette / _FOLDER).glob("*.json")):
+        try:
+            yield _read(path)
+        except InputError:
+            # Unless another process has just collected it.
+            if path.exists():
+                raise
