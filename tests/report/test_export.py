@@ -17,13 +17,16 @@ from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.report.document import Report
 from judgetape.report.export.table_formats import latex, markdown
 from judgetape.report.figures.flow import layers_of
-from judgetape.report.sheets import Sheet
+from judgetape.report.tables.numbers import Number
+from judgetape.report.tables.table import Column, Line, Table
 from tests.support.reports import OWN_PROTOCOL, recorded_study, write_table
 from tests.support.studies import SIMULATED, pairs, start, write_study
 
 
-def sheet_named(name):
-    return Sheet("t", "Title", "Caption.", ["", "n"], [f"{name} x", [name, "-1.0"]], [], [])
+def table_named(name):
+    return Table(
+        "t", "Title", "Caption.", [Column("n")], [Line(f"{name} x", name, [Number(-0.01)])], [], []
+    )
 
 
 def test_the_same_cassette_gives_the_same_bytes_and_each_file_its_marks(cli, tmp_path):
@@ -60,7 +63,7 @@ def test_a_hand_worked_table_in_every_format(cli, tmp_path):
 
 @given(st.text("ab1 \\`*_[]()<>|&~$#!:/.;-", min_size=1).map(str.strip).filter(bool))
 def test_any_name_stays_text_in_markdown(name):
-    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(markdown(sheet_named(name)))
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(markdown(table_named(name)))
     *_, label, number = (token for token in tokens if token.type == "inline")
     assert [(part.type, part.content) for part in label.children] == [("text", name)]
     assert number.content == "-1.0"
@@ -71,7 +74,7 @@ def test_a_name_stays_text_in_latex():
         r"\textbackslash{}input\{x\} 5\% \& \$a\_b\textasciicircum{}c\$ \#1 "
         r"\textasciitilde{} {[}{*}{]} a-{}-b"
     )
-    assert rf"{escaped} & $-$1.0 \\" in latex(sheet_named(r"\input{x} 5% & $a_b^c$ #1 ~ [*] a--b"))
+    assert rf"{escaped} & $-$1.0 \\" in latex(table_named(r"\input{x} 5% & $a_b^c$ #1 ~ [*] a--b"))
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN_PROTOCOLS, "own.toml"])
@@ -110,7 +113,7 @@ def test_figures_and_tables_say_what_became_of_invalid_verdicts(tmp_path, rule, 
     table = write_table(tmp_path / "t.csv", {("j", "standard"): ["AA", "A-", "--", "-B"]})
     report = Report(analyze(table, invalid=rule))
     assert mark in report.figures()["agreement"].get_supxlabel()
-    assert mark in latex(report.sheets["agreement"])
+    assert mark in latex(report.tables["agreement"])
 
 
 def test_flips_stand_beside_order_inconsistency(tmp_path):

@@ -4,9 +4,9 @@ from rich.cells import cell_len
 
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.core.judgment import LockAudit
-from judgetape.paper.claims import compare_with_paper
-from judgetape.report.paper_tables import paper_text
-from judgetape.report.terminal.layout import table, with_interval
+from judgetape.report.content import Content
+from judgetape.report.tables.numbers import Number
+from judgetape.report.terminal.layout import table
 from judgetape.report.terminal.results import results_text
 from tests.support.judgments import judged
 
@@ -18,14 +18,16 @@ def eighty_columns(monkeypatch):
 
 def shown(rows, **options):
     """The tables, with each run of white space as one space."""
-    return " ".join(click.unstyle(results_text(analyze_judgments(rows, **options))).split())
+    return " ".join(
+        click.unstyle(results_text(Content(analyze_judgments(rows, **options)))).split()
+    )
 
 
 def test_layout():
     rows = [
         "group",
-        ["one", "5", with_interval(-0.1, -0.125, 0.0, signed=True)],
-        ["二つ", "1,500", with_interval(0.02, 0.01, 0.1, signed=True)],
+        ["one", "5", Number(-0.1, -0.125, 0.0, signed=True)],
+        ["二つ", "1,500", Number(0.02, 0.01, 0.1, signed=True)],
     ]
     assert table("", ["", "n", "two\nlines"], rows).splitlines() == [
         "                                two",
@@ -66,10 +68,10 @@ def test_every_table_fits_80_columns():
         )
     ]
     results = analyze_judgments(rows)
-    text = click.unstyle(results_text(results) + "\n" + paper_text(compare_with_paper(results)))
+    text = click.unstyle(results_text(Content(results, margin=0.02)))
     assert max(map(cell_len, text.splitlines())) <= 80
     for words in (
-        *("SIMULATED", "By data set", "Repeats", "1,234,567", "Lock audit"),
+        *("SIMULATED", "by data set", "Sampling noise", "1,234,567", "Lock audit"),
         *("model-labelled, exploratory", "reported in v1, later withdrawn"),
     ):
         assert words in text
@@ -77,18 +79,19 @@ def test_every_table_fits_80_columns():
 
 def test_the_numbers_and_what_was_left_out():
     text = shown(judged("AA AA AB BB A? .A") + judged("BB " * 6, "other"), notes=["Mixed models."])
-    assert "standard 4 62.5 25.0 0.0 62.5" in text
+    assert "j standard 4 62.5 25.0 other" in text
+    assert "j standard 4 62.5 other" in text
     assert "j, against standard other 4 2 -62.5 -25.0" in text
-    assert "standard 2 of 6 1 missing 41.7 75.0 1 unreadable" in text
+    assert "standard 1 of 11 2 of 6 41.7 75.0 of which missing 0 1 of which unreadable 1 1" in text
     assert "Below 30 comparisons there is no interval" in text
     assert "Note: Mixed models." in text
     assert "imulated" not in text
 
 
 def test_no_value_is_not_shown_as_zero():
-    assert "standard 0 - - - -" in shown(judged("??"))
+    assert "standard 0 - - " in shown(judged("??"))
 
 
 def test_the_paper_needs_its_protocols():
-    paper = compare_with_paper(analyze_judgments(judged("AA", "mine")))
-    assert "Nothing can be set beside the paper" in paper_text(paper)
+    content = Content(analyze_judgments(judged("AA", "mine")), margin=0.02)
+    assert "Nothing can be set beside the paper" in results_text(content)

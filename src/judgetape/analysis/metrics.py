@@ -2,6 +2,8 @@
 
 from judgetape.core.judgment import RATIONALE_LABELS
 
+HEADLINE = ("agreement", "inconsistency")
+
 COSTS = ("calls", "input_tokens", "output_tokens", "reasoning_tokens")
 """Means for a judgment, invalid ones included: they were paid for."""
 

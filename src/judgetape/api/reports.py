@@ -8,7 +8,8 @@ from judgetape.analysis.claims import DEFAULT_MARGIN
 from judgetape.analysis.results import Results
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
-from judgetape.report.document import Figures, Report, check_page_name
+from judgetape.report.document import Report, check_page_name
+from judgetape.report.figures.collection import Figures
 
 if TYPE_CHECKING:
     from judgetape.api.study import Study

@@ -17,3 +17,8 @@ def shortened(text: str, width: int = 60) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """A name as it can stand in a table: it can neither start a row nor act on the terminal."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")

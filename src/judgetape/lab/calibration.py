@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import Struct
 
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, Estimate
 from judgetape.core.errors import InputError
 from judgetape.core.json_text import json_text
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted
-from judgetape.lab.counting import HEADLINE, Doubles, Quantity, tally
+from judgetape.lab.counting import Doubles, Quantity, tally
 from judgetape.lab.fitting import SEARCHED, Problem, Start, fit
 from judgetape.lab.observed import observed
 from judgetape.lab.search import at_full_size, fit_all, problem_of, widened

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgetape.analysis import scores
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
 from judgetape.lab.workers import Workers
@@ -19,7 +20,6 @@ from judgetape.simulation.world import numbered_keys
 Doubles = NDArray[np.float64]
 KeptPairs = dict[tuple[str, range], SimulatedPairs]
 
-HEADLINE = ("agreement", "inconsistency")
 METRICS = (*HEADLINE, "tie_rate", "first_position_rate")
 _LEADING, _TRAILING = np.array(list(product((-1, 0, 1), repeat=2))).T
 STATE_METRICS = np.transpose(

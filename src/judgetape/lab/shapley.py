@@ -5,9 +5,10 @@ from math import comb
 
 from msgspec import Struct
 
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
-from judgetape.lab.counting import HEADLINE, Doubles, Experiment, Quantity, tally
+from judgetape.lab.counting import Doubles, Experiment, Quantity, tally
 from judgetape.lab.workers import Workers
 from judgetape.simulation.parameters import LOSSES, JudgeModel
 

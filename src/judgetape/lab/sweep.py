@@ -13,21 +13,14 @@ import msgspec
 
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, frame_of
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.json_text import json_text
 from judgetape.core.seed import DEFAULT_SEED
-from judgetape.lab.counting import (
-    HEADLINE,
-    METRICS,
-    Experiment,
-    Moments,
-    Quantity,
-    even_sizes,
-    tally,
-)
+from judgetape.lab.counting import METRICS, Experiment, Moments, Quantity, even_sizes, tally
 from judgetape.lab.shapley import Share, loss_shares
 from judgetape.lab.workers import Progress, Workers
 from judgetape.protocols.protocol import PAPER_PROTOCOLS

@@ -2,15 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from judgetape.analysis.claims import evaluate_claim
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
-from judgetape.core.text import counted
-from judgetape.report.charts import HEADLINE, Row
-from judgetape.report.terminal.layout import one_line
-from judgetape.report.terminal.results import interval_text, judge_name
+from judgetape.core.text import counted, one_line
+from judgetape.report.tables.numbers import ResultRow, Value, number_of
+from judgetape.report.tables.table import judge_name
 
 _UNCLEAR = "shows no clear difference in"
 _VERBS = {"lower": "lowers", "higher": "raises"}
@@ -20,8 +21,12 @@ _NOTABLE_LOSS = 0.05
 
 
 class Sentence(NamedTuple):
-    text: str
+    parts: Sequence[Value]
     is_clear: bool = True
+
+    @property
+    def text(self) -> str:
+        return "".join(map(str, self.parts))
 
 
 class Finding(NamedTuple):
@@ -43,7 +48,7 @@ def findings_of(results: Results) -> list[Finding]:
 
 def unworded(results: Results) -> str:
     """Why some of the headline numbers have no sentence, if any has none."""
-    rows: list[Row] = [*results.estimate_rows, *results.contrast_rows]
+    rows: list[ResultRow] = [*results.estimate_rows, *results.contrast_rows]
     causes = Counter(
         "whose interval has no width, as every comparison scored the same"
         if row.low is not None
@@ -55,11 +60,11 @@ def unworded(results: Results) -> str:
     return f"No finding is drawn from {', nor from '.join(parts)}." if parts else ""
 
 
-def _is_headline(row: Row) -> bool:
+def _is_headline(row: ResultRow) -> bool:
     return row.dataset == POOLED and row.metric in HEADLINE
 
 
-def _has_width(row: Row) -> bool:
+def _has_width(row: ResultRow) -> bool:
     return row.low is not None and row.low != row.high
 
 
@@ -68,10 +73,10 @@ def _direction(row: Contrast) -> str:
     return {"supported": "higher", "contradicted": "lower", "undecided": ""}[found]
 
 
-def _by_judge(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = defaultdict(list)
+def _by_judge(rows: Sequence[ResultRow]) -> dict[str, list[ResultRow]]:
+    groups: dict[str, list[ResultRow]] = defaultdict(list)
     for row in rows:
-        groups[one_line(judge_name(row))].append(row)
+        groups[judge_name(row)].append(row)
     return groups
 
 
@@ -106,24 +111,28 @@ def _contrast(rows: Sequence[Contrast]) -> Finding:
     details: dict[str, list[Sentence]] = defaultdict(list)
     for row in worded:
         change = f"is {way}" if (way := _direction(row)) else "shows no clear change"
-        text = f"{row.metric.capitalize()} {change}: {interval_text(row)} points{_basis(row)}."
-        details[one_line(judge_name(row))].append(Sentence(text, bool(way)))
+        parts: list[Value] = [
+            f"{row.metric.capitalize()} {change}: ",
+            number_of(row),
+            f" points{_basis(row)}.",
+        ]
+        details[judge_name(row)].append(Sentence(parts, bool(way)))
     return Finding(one_line(f"Against {rows[0].reference}, {rows[0].protocol} {said}."), details)
 
 
-def _level(row: Row) -> str:
-    return f"{interval_text(row).replace(' ', '% ', 1)} under {one_line(row.protocol)}{_basis(row)}"
+def _level(row: ResultRow) -> list[Value]:
+    return [replace(number_of(row), unit="%"), f" under {one_line(row.protocol)}{_basis(row)}"]
 
 
-def _basis(row: Row) -> str:
+def _basis(row: ResultRow) -> str:
     judged = row.n + row.left_out
     is_partial = row.left_out > _NOTABLE_LOSS * judged
     return f" (on only {row.n:,} of {judged:,} comparisons)" if is_partial else ""
 
 
-def _extremes(rows: Sequence[Row]) -> str:
+def _extremes(rows: Sequence[ResultRow]) -> list[Value]:
     lowest, *others = sorted(rows, key=lambda row: row.value or 0)
-    return f"from {_level(lowest)} to {_level(others[-1])}" if others else _level(lowest)
+    return ["from ", *_level(lowest), " to ", *_level(others[-1])] if others else _level(lowest)
 
 
 def _levels(rows: Sequence[Estimate]) -> Iterator[Finding]:
@@ -137,8 +146,9 @@ def _levels(rows: Sequence[Estimate]) -> Iterator[Finding]:
                 verb = "runs" if len(worded) > 1 else "is"
                 others = len(own) - len(worded)
                 rest = f", leaving aside {counted(others, 'protocol')}" if others else ""
-                text = f"{metric.capitalize()} {verb} {_extremes(worded)}{rest}."
-                details[judge] = [Sentence(text)]
+                details[judge] = [
+                    Sentence([f"{metric.capitalize()} {verb} ", *_extremes(worded), f"{rest}."])
+                ]
         if details:
             yield Finding(headline, details)
 
@@ -154,7 +164,9 @@ def _position(rows: Sequence[Estimate]) -> Iterator[Finding]:
     second = [row for row in rates if (row.high or 0) + undecided[row.judge, row.protocol] < 0.5]
     for place, biased, lead in (("first", first, ":"), ("second", second, ", the first wins")):
         details = {
-            judge: [Sentence(f"Under {counted(len(own), 'protocol')}{lead} {_extremes(own)}.")]
+            judge: [
+                Sentence([f"Under {counted(len(own), 'protocol')}{lead} ", *_extremes(own), "."])
+            ]
             for judge, own in _by_judge(biased).items()
         }
         if details:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, shortened
 from judgetape.tabular.column_names import ColumnNames
-from judgetape.tabular.text_files import TextSource, place, row_too_long
+from judgetape.tabular.text_files import lines_of, place, row_too_long
 
 _SEPARATORS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
@@ -114,11 +114,13 @@ def _records(
         ) from None
 
 
-def csv_rows(source: TextSource, columns: ColumnNames) -> Iterator[tuple[int, dict[str, str], str]]:
+def csv_rows(
+    stream: TextIO, path: Path, columns: ColumnNames
+) -> Iterator[tuple[int, dict[str, str], str]]:
     """Each row's line and cells. It has no JSON text."""
     # The library's limit on a cell is 128 KB, and can only be set for the whole process.
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES + 1))
-    path, lines = source.path, source.lines()
+    lines = lines_of(stream, path)
     if not (found := _find_header(path, lines, columns)):
         return
     header, seen = found

@@ -75,12 +75,15 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     wanted, suffix = ColumnNames(columns), format_suffix(path)
     if suffix in _FOREIGN_SUFFIXES:
         raise InputError(f"{path}: {suffix} files are not read. Export it as CSV or JSON Lines.")
-    with open_text(path) as source:
-        first = source.first_character()
+    with open_text(path) as (stream, first):
         is_json = suffix in (".json", ".jsonl", ".ndjson") or (
-            first in ("{", "[") and suffix not in (".csv", ".tsv")
+            first in (b"{", b"[") and suffix not in (".csv", ".tsv")
         )
-        rows = json_rows(source, wanted, first == "[") if is_json else csv_rows(source, wanted)
+        rows = (
+            json_rows(stream, path, wanted, first == b"[")
+            if is_json
+            else csv_rows(stream, path, wanted)
+        )
         for line, cells, json in rows:
             yield Row(path, line, cells, json)
 

@@ -54,17 +54,9 @@ def print_results(
     results: "Results", *, as_json: bool = False, paper: bool = False, margin: float = 2.0
 ) -> None:
     """Print tables or JSON on standard output. `margin` is in points, as `--margin` gives it."""
-    from judgetape.paper.claims import compare_with_paper
-
-    comparison = compare_with_paper(results, margin / 100) if paper else None
-    if as_json:
-        sections = {"paper": comparison} if comparison else {}
-        # As bytes, since JSON is UTF-8 whatever the locale is.
-        click.echo(results.to_json(**sections).encode())
-        return
-    from judgetape.report.paper_tables import paper_text
+    from judgetape.report.content import Content
     from judgetape.report.terminal.results import results_text
 
-    click.echo(results_text(results))
-    if comparison:
-        click.echo("\n" + paper_text(comparison))
+    content = Content(results, margin=margin / 100 if paper else None)
+    # JSON as bytes, since it is UTF-8 whatever the locale is.
+    click.echo(content.json().encode() if as_json else results_text(content))

@@ -13,12 +13,13 @@ from judgetape.core.errors import JudgetapeError
 def command(path: Path, update: bool) -> None:
     """Replay, and compare with the committed baseline."""
     from judgetape.core.text import printable
+    from judgetape.report.content import Content
     from judgetape.report.terminal.results import results_text
     from judgetape.study.check import check
 
     study = load_study(path)
     try:
-        tables = results_text(check(study, update))
+        tables = results_text(Content(check(study, update)))
     except JudgetapeError as error:
         _summarise("failed", str(error))
         raise

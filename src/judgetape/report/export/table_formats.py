@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 
-from judgetape.report.sheets import Sheet
+from judgetape.report.tables.numbers import NO_VALUE, Number, Value
+from judgetape.report.tables.table import Table
 from judgetape.tabular.csv_rows import csv_text
 
-_NUMBERS = re.compile(r"[-+]?[\d.,]+(?: \[[-+]?[\d.]+, [-+]?[\d.]+\])?")
 # Markup, and what would turn an address into a link.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#^{}@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 _LATEX = str.maketrans(
@@ -27,50 +27,50 @@ _MOST_LINES_IN_A_FLOAT = 36
 _MOST_PLAIN_COLUMNS = 4
 
 
-def _caption(sheet: Sheet) -> str:
-    cells = (cell for line in sheet.lines if not isinstance(line, str) for cell in line[1:])
-    has_intervals = any("[" in cell for cell in cells)
-    return sheet.caption + (" Brackets hold 95% intervals." if has_intervals else "")
+def _caption(table: Table) -> str:
+    entries = (entry for line in table.lines for entry in line.entries)
+    has_intervals = any(isinstance(entry, Number) and entry.interval() for entry in entries)
+    return table.caption + (" Brackets hold 95% intervals." if has_intervals else "")
 
 
-def _markdown_text(text: str) -> str:
-    return text if _NUMBERS.fullmatch(text) else _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
+def _markdown_text(text: Value) -> str:
+    return str(text) if isinstance(text, Number) else _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
-def markdown(sheet: Sheet) -> str:
+def markdown(table: Table) -> str:
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    others = len(sheet.header) - 1
+    others = len(table.header) - 1
     grid = [
-        row(map(_markdown_text, sheet.header)),
+        row(map(_markdown_text, table.header)),
         row([":--", *["--:"] * others]),
         *(
             row([f"**{_markdown_text(line.strip())}**", *[""] * others])
             if isinstance(line, str)
             else row(map(_markdown_text, line))
-            for line in sheet.lines
+            for line in table.grid
         ),
     ]
-    marks = (f"**{_markdown_text(mark)}**" for mark in sheet.marks)
-    return "\n\n".join([f"**{sheet.title}.** {_caption(sheet)}", *marks, "\n".join(grid)]) + "\n"
+    marks = (f"**{_markdown_text(mark)}**" for mark in table.marks)
+    return "\n\n".join([f"**{table.title}.** {_caption(table)}", *marks, "\n".join(grid)]) + "\n"
 
 
-def _latex_text(text: str) -> str:
-    if _NUMBERS.fullmatch(text):
-        return text.replace("-", "$-$")
+def _latex_text(text: Value) -> str:
+    if isinstance(text, Number):
+        return NO_VALUE if text.value is None else str(text).replace("-", "$-$")
     return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
 
 
-def latex(sheet: Sheet) -> str:
-    width = len(sheet.header)
+def latex(table: Table) -> str:
+    width = len(table.header)
     columns = "{l" + "r" * (width - 1) + "}"
-    marks = "".join(rf" \textbf{{{_latex_text(mark)}}}" for mark in sheet.marks)
+    marks = "".join(rf" \textbf{{{_latex_text(mark)}}}" for mark in table.marks)
     caption = (
-        rf"\caption{{{_latex_text(f'{sheet.title}. {_caption(sheet)}')}{marks}}}"
-        rf"\label{{tab:{sheet.name}}}"
+        rf"\caption{{{_latex_text(f'{table.title}. {_caption(table)}')}{marks}}}"
+        rf"\label{{tab:{table.name}}}"
     )
-    names = list(map(_latex_text, sheet.header))
+    names = list(map(_latex_text, table.header))
     size = r"\small"
     if width > _MOST_PLAIN_COLUMNS:
         size += r"\setlength{\tabcolsep}{3pt}"
@@ -80,7 +80,7 @@ def latex(sheet: Sheet) -> str:
         rf"\multicolumn{{{width}}}{{l}}{{\textit{{{_latex_text(line)}}}}} \\"
         if isinstance(line, str)
         else r"\quad " + " & ".join(map(_latex_text, line)) + r" \\"
-        for line in sheet.lines
+        for line in table.grid
     ]
     if len(body) > _MOST_LINES_IN_A_FLOAT:
         lines = [
@@ -98,10 +98,10 @@ def latex(sheet: Sheet) -> str:
     return "\n".join(lines) + "\n"
 
 
-def csv(sheet: Sheet) -> str:
+def csv(table: Table) -> str:
     # On every row, so that a row that is copied out keeps it.
-    note = " ".join(sheet.marks)
-    return csv_text([*sheet.records[0], "note"], ([*each.values(), note] for each in sheet.records))
+    note = " ".join(table.marks)
+    return csv_text([*table.records[0], "note"], ([*each.values(), note] for each in table.records))
 
 
-FORMATS: dict[str, Callable[[Sheet], str]] = {"md": markdown, "tex": latex, "csv": csv}
+FORMATS: dict[str, Callable[[Table], str]] = {"md": markdown, "tex": latex, "csv": csv}

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
-from judgetape.core.text import counted
-from judgetape.lab.counting import HEADLINE
+from judgetape.core.text import counted, one_line
 from judgetape.lab.power import PowerPlan, Size, power_at
 from judgetape.lab.sweep import Simulation
 from judgetape.report.figures.results import add_notes
 from judgetape.report.figures.style import DIVERGING, MARKERS, MUTED, PALETTE, SEQUENTIAL, styled
-from judgetape.report.terminal.layout import one_line
 from judgetape.simulation.parameters import LOSSES
 
 _WIDTH = 9

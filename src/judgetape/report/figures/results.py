@@ -7,14 +7,14 @@ from itertools import cycle
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from judgetape.analysis.results import POOLED, Results
-from judgetape.core.text import shortened
-from judgetape.report.charts import Chart, Line, marks_of, span
+from judgetape.core.text import one_line, shortened
 from judgetape.report.figures.style import MARKERS, MUTED, figure_bytes, styled
-from judgetape.report.terminal.layout import one_line
-from judgetape.report.terminal.results import judge_name
+from judgetape.report.tables.marks import marks_of
+from judgetape.report.tables.numbers import Number, number_of
+from judgetape.report.tables.table import Line, Table, judge_name
 
 Colours = Mapping[str, str]
 """By protocol."""
@@ -42,23 +42,40 @@ def add_notes(figure: Figure, notes: Sequence[str]) -> None:
         figure.supxlabel("\n".join(lines), x=0.01, ha="left", ma="left", size=7.5)
 
 
-def forest_figure(chart: Chart, colours: Colours) -> Figure:
+def ticks_of(chart: Table, panel: int) -> list[float]:
+    """Round percentages. The first and the last take in every interval."""
+    ends = [end for line in chart.lines for end in _percent_span(line, panel)]
+    if (neutral := chart.columns[panel].neutral) is not None:
+        ends.append(neutral)
+    low, high = min(ends, default=0), max(ends, default=100)
+    if high - low < 0.1:
+        low, high = (low - 5, high) if high > 95 else (low, high + 5)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [round(float(tick), 6) + 0.0 for tick in ticks]
+
+
+def _percent_span(line: Line, panel: int) -> list[float]:
+    entry = line.entries[panel]
+    return [100 * end for end in entry.span or ()] if isinstance(entry, Number) else []
+
+
+def forest_figure(chart: Table, colours: Colours) -> Figure:
     """A panel for each metric, and a point with its interval for each line."""
     entries: list[Line | str] = []
     for group, lines in chart.groups.items():
         entries += [group, *lines]
     notes = ["Bars are 95% intervals.", *chart.marks]
     if len(entries) > MOST_LINES:
-        notes.append(f"Only the first lines are drawn. The table has all {chart.size:,}.")
+        notes.append(f"Only the first lines are drawn. The table has all {len(chart.lines):,}.")
         del entries[MOST_LINES:]
-    columns = min(len(chart.metrics), 2)
-    rows = -(-len(chart.metrics) // columns)
+    columns = min(len(chart.panels), 2)
+    rows = -(-len(chart.panels) // columns)
     with styled():
         figure = NotebookFigure((_WIDTH, rows * (0.65 + _LINE_HEIGHT * len(entries))))
         panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06})
-        for axes, metric in zip(panels.flat, chart.metrics, strict=False):
-            _forest(axes, chart, metric, entries, colours)
-        for axes in panels.flat[len(chart.metrics) :]:
+        for axes, panel in zip(panels.flat, chart.panels, strict=False):
+            _forest(axes, chart, panel, entries, colours)
+        for axes in panels.flat[len(chart.panels) :]:
             axes.set_axis_off()
         for axes in panels[:, 0]:
             _label(axes, entries)
@@ -67,27 +84,27 @@ def forest_figure(chart: Chart, colours: Colours) -> Figure:
 
 
 def _forest(
-    axes: Axes, chart: Chart, metric: str, entries: Sequence[Line | str], colours: Colours
+    axes: Axes, chart: Table, panel: int, entries: Sequence[Line | str], colours: Colours
 ) -> None:
     points = [
-        (place, colours[line.protocol], *(100 * end for end in ends))
+        (place, colours[line.protocol], *ends)
         for place, line in enumerate(entries)
-        if isinstance(line, Line) and metric in line.cells and (ends := span(line.cells[metric]))
+        if isinstance(line, Line) and (ends := _percent_span(line, panel))
     ]
     if points:
         places, shades, lows, values, highs = zip(*points, strict=True)
         axes.hlines(places, lows, highs, colors=list(shades), lw=1.6, clip_on=False)
         axes.scatter(values, places, 18, c=list(shades), zorder=3, clip_on=False)
-    if (neutral := chart.neutral(metric)) is not None:
+    if (neutral := chart.columns[panel].neutral) is not None:
         axes.axvline(neutral, color=MUTED, lw=0.8, zorder=1, clip_on=False)
     for place, entry in enumerate(entries):
         if isinstance(entry, str):
             # A heading may run on across the panel, so no grid line is left under it.
             axes.axhspan(place - 0.5, place + 0.5, -0.02, 1.02, color="white", lw=0, clip_on=False)
-    ticks = chart.ticks(metric)
+    ticks = ticks_of(chart, panel)
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.set(xlim=(ticks[0], ticks[-1]), ylim=(len(entries) - 0.3, -0.5), yticks=[])
-    axes.set_title(chart.heading(metric))
+    axes.set_title(chart.columns[panel].heading)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
 
@@ -118,7 +135,7 @@ def tokens_figure(results: Results, colours: Colours, marked: bool = True) -> Fi
     points = [
         (row, cost, ends)
         for row in pooled
-        if row.metric == "agreement" and (ends := span(row))
+        if row.metric == "agreement" and (ends := number_of(row).span)
         if (cost := tokens.get((row.judge, row.protocol)))
     ]
     if not points:

@@ -12,8 +12,8 @@ import msgspec
 
 from judgetape.analysis.results import Results
 from judgetape.core.judgment import Judgment, JudgmentKey
+from judgetape.core.text import one_line
 from judgetape.protocols.quoting import context_text
-from judgetape.report.terminal.layout import one_line
 
 if TYPE_CHECKING:
     from judgetape.core.comparison import Comparison

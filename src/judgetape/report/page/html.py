@@ -1,49 +1,41 @@
 """The report as one HTML file, which asks nothing of a network."""
 
-import re
 from base64 import b64encode
 from collections import Counter
 from hashlib import sha256
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from judgetape.analysis.intervals import FEWEST_COMPARISONS, RESAMPLES
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING
-from judgetape.core.text import counted
-from judgetape.report.charts import span
+from judgetape.core.text import counted, one_line
+from judgetape.report.content import Content
+from judgetape.report.figures.collection import colours_of, data_uri
 from judgetape.report.figures.flow import flow_figure
-from judgetape.report.figures.results import tokens_figure
-from judgetape.report.figures.style import PALETTE, figure_bytes
+from judgetape.report.figures.results import ticks_of, tokens_figure
+from judgetape.report.figures.style import PALETTE
 from judgetape.report.findings import findings_of, unworded
 from judgetape.report.page.cases import explorer_data, script_json
-from judgetape.report.sheets import tally
-from judgetape.report.terminal.layout import amount, one_line
-from judgetape.report.terminal.results import interval_text
-
-if TYPE_CHECKING:
-    from judgetape.report.document import Report
+from judgetape.report.tables.numbers import amount
+from judgetape.report.tables.validity import by_reason
 
 GENERATOR = '<meta name="generator" content="judgetape">'
 
 _PIXELS_AN_INCH = 108
-_NUMBER = re.compile(r"[-+]?\d{1,3}\.\d%? \[[-+\d., ]{1,16}\]")
 
 
-def data_uri(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{b64encode(figure_bytes(figure, 'svg')).decode()}"
-
-
-def page_html(report: "Report") -> str:
+def page_html(report: Content) -> str:
     results, study = report.results, report.study
+    colours = colours_of(report)
     swatches = "".join(f".c{index}{{--c:{colour}}}" for index, colour in enumerate(PALETTE))
     style, script = _asset("page.css") + swatches, _asset("explorer.js")
-    explorer = explorer_data(results, study, list(report.colours))
-    tokens = tokens_figure(results, report.colours, marked=False)
+    explorer = explorer_data(results, study, list(colours))
+    tokens = tokens_figure(results, colours, marked=False)
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -54,14 +46,11 @@ def page_html(report: "Report") -> str:
     environment.filters.update(
         amount=amount,
         counted=counted,
-        interval=interval_text,
         line=one_line,
-        span=span,
-        unbroken=_unbroken,
     )
     environment.globals.update(
-        swatch={name: f"c{PALETTE.index(colour)}" for name, colour in report.colours.items()},
-        pooled=POOLED,
+        swatch={name: f"c{PALETTE.index(colour)}" for name, colour in colours.items()},
+        ticks_of=ticks_of,
     )
     return environment.get_template("page.html").render(
         generator=Markup(GENERATOR),
@@ -77,7 +66,7 @@ def page_html(report: "Report") -> str:
         findings=findings_of(results),
         unworded=unworded(results),
         flows=[
-            (protocol, _picture(flow_figure([protocol], report.colours, titled=False)))
+            (protocol, _picture(flow_figure([protocol], colours, titled=False)))
             for protocol in (study.protocols if study else ())
         ],
         tokens=tokens and _picture(tokens),
@@ -89,11 +78,6 @@ def page_html(report: "Report") -> str:
         resamples=RESAMPLES,
         fewest=FEWEST_COMPARISONS,
     )
-
-
-def _unbroken(sentence: str) -> Markup:
-    """Keep each number on one line with its interval."""
-    return Markup(_NUMBER.sub(r'<span class="measure">\g<0></span>', str(escape(sentence))))
 
 
 def _asset(name: str) -> str:
@@ -109,7 +93,7 @@ def _picture(figure: Figure) -> dict[str, Any]:
     return {"src": data_uri(figure), "width": width, "height": height}
 
 
-def _basis(report: "Report") -> dict[str, Any]:
+def _basis(report: Content) -> dict[str, Any]:
     """What the findings rest on. It names no folder or address, as the page is sent to others."""
     results, study = report.results, report.study
     pooled = [row for row in results.validity_rows if row.dataset == POOLED]
@@ -132,5 +116,5 @@ def _basis(report: "Report") -> dict[str, Any]:
         "comparisons": len(comparisons),
         "datasets": sorted(Counter(dataset for dataset, _ in comparisons).items()),
         "invalid": outcomes.total(),
-        "outcomes": tally(outcomes),
+        "outcomes": by_reason(outcomes),
     }

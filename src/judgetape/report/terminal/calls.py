@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
-from judgetape.core.text import counted, printable
+from judgetape.core.text import counted, one_line, printable
 from judgetape.core.verdict import ORDERS, to_canonical
 from judgetape.protocols.step import Call
-from judgetape.report.terminal.layout import NO_VALUE, heading, one_line, paragraph, table
-from judgetape.report.terminal.results import grouped
+from judgetape.report.tables.numbers import NO_VALUE
+from judgetape.report.tables.table import grouped
+from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.trace import Played, Trace
 

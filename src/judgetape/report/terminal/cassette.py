@@ -2,7 +2,8 @@
 
 from judgetape.core.text import counted, printable
 from judgetape.maintenance.inspection import Findings, Stats
-from judgetape.report.terminal.layout import amount, heading, paragraph, table
+from judgetape.report.tables.numbers import amount
+from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.study.misses import rename_advice
 
 _MOST_LISTED = 5

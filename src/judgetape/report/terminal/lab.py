@@ -4,18 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING
 from judgetape.core.text import counted
-from judgetape.lab.counting import HEADLINE
-from judgetape.report.terminal.layout import (
-    amount,
-    heading,
-    paragraph,
-    percent,
-    table,
-    with_interval,
-)
-from judgetape.report.terminal.results import grouped, label_name
+from judgetape.report.tables.numbers import Number, Value, amount, percent
+from judgetape.report.tables.table import grouped, label_name
+from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.simulation.parameters import LOSSES, NEUTRAL
 
 if TYPE_CHECKING:
@@ -73,9 +67,9 @@ def _figures(title: str, rows: Sequence[dict[str, Any]], varied: Sequence[str]) 
         dataset = "" if row["dataset"] == POOLED else row["dataset"]
         return ", ".join(filter(None, (dataset, against))), row["protocol"]
 
-    def text(row: dict[str, Any]) -> str:
+    def text(row: dict[str, Any]) -> Value:
         if row["metric"] in HEADLINE:
-            return with_interval(row["value"], row["low"], row["high"], signed)
+            return Number(row["value"], row["low"], row["high"], signed)
         return percent(row["value"])
 
     lines = grouped(

@@ -5,7 +5,8 @@ from itertools import groupby
 from judgetape.core.text import counted, printable
 from judgetape.recording.budget import dollars
 from judgetape.recording.plan import Plan, PlanRow, Range
-from judgetape.report.terminal.layout import NO_VALUE, amount, paragraph, table
+from judgetape.report.tables.numbers import NO_VALUE, amount
+from judgetape.report.terminal.layout import paragraph, table
 from judgetape.study.misses import rename_advice
 
 _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")

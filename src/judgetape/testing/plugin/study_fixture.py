@@ -20,7 +20,7 @@ from judgetape.core.files import reading, replacing
 from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
-from judgetape.report.terminal.layout import percent, with_interval
+from judgetape.report.tables.numbers import Number, percent
 from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition, study_file
 from judgetape.study.replay import replay
@@ -146,7 +146,7 @@ class StudyUnderTest:
 def _describe(row: Contrast, finding: str) -> str:
     if row.low is None:
         return f"  {row.judge}: {finding}, as n = {row.n:,} is too few for an interval"
-    figure = with_interval(row.value, row.low, row.high, signed=True)
+    figure = Number(row.value, row.low, row.high, signed=True)
     return f"  {row.judge}: {finding} by {figure} points, n = {row.n:,}"
 
 

@@ -1,0 +1,29 @@
+"""The cautions that go wherever a number goes."""
+
+from collections.abc import Iterator
+
+from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
+
+_MODEL_LABELLED = "The rationale analysis is model-labelled and exploratory."
+
+
+def marks_of(results: Results, simulated: bool, model_labelled: bool = False) -> list[str]:
+    """What must travel with a figure or a table when it leaves the report."""
+    return [
+        *([SIMULATED_WARNING] if simulated else []),
+        *([_MODEL_LABELLED] if model_labelled else []),
+        *results.origin_notes,
+        *_invalid_marks(results),
+    ]
+
+
+def _invalid_marks(results: Results) -> Iterator[str]:
+    cells = [row for row in results.validity_rows if row.dataset == POOLED]
+    if results.invalid == "wrong" and any(row.invalid_judgments for row in cells):
+        yield "An invalid verdict counts as wrong."
+    if partial := [row for row in cells if row.left_out]:
+        worst = max(partial, key=lambda row: row.left_out / row.comparisons)
+        yield (
+            "Rates leave out comparisons that lack a valid verdict: up to "
+            f"{worst.left_out:,} of {worst.comparisons:,} for one judge and protocol."
+        )
