@@ -45,3 +45,31 @@ def test_a_tables_options_and_marks_reach_the_results(tmp_path):
 def test_an_interval_that_touches_the_bound_decides_nothing(low, high, expects):
     row = Contrast("j", "p", "r", "all", "agreement", 99, (low + high) / 2, low, high)
     assert evaluate_claim(row, expects) == "undecided"
+
+
+def test_validity_is_counted_and_marked_for_each_data_set():
+    rows = judged("AA A?", dataset="one") + judged("??", dataset="two", simulated=True, calls=2)
+    results = analyze_judgments(rows, invalid="wrong")
+    assert [
+        (it.judge, it.protocol, it.dataset, it.judgments, it.invalid_judgments, it.simulated)
+        for it in results.validity_rows
+    ] == [
+        ("j", "standard", "all", 6, 3, True),
+        ("j", "standard", "one", 4, 1, False),
+        ("j", "standard", "two", 2, 2, True),
+    ]
+    assert results.estimate("j", "standard", dataset="two").value is None
+
+
+def test_labels_count_in_both_orders_of_valid_pairs_alone():
+    rows = judged("AA A?", labels=(True,) * 6)
+    rows[1].labels = (False,) * 6
+    row = analyze_judgments(rows).estimate("j", "standard", "shortcut")
+    assert (row.n, row.value, row.simulated) == (1, 0.5, False)
+
+
+def test_the_papers_protocols_come_first_in_any_letter_case():
+    rows = [row for name in ("a", "Structured", "standard") for row in judged("AA", name)]
+    results = analyze_judgments(rows, reference="STANDARD")
+    assert list(dict.fromkeys(results.estimates.protocol)) == ["standard", "Structured", "a"]
+    assert set(results.contrasts.reference) == {"standard"}

@@ -4,7 +4,10 @@ import pytest
 
 from judgetape.core import limits
 from judgetape.protocols.parsing import record_parser
+from judgetape.protocols.protocol import load_protocol
 from judgetape.protocols.schema import completed
+from judgetape.protocols.step import Call, read_reply
+from tests.support.studies import MINE
 
 TEXT = {"type": "string"}
 
@@ -60,3 +63,12 @@ def test_a_record_is_held_to_its_schema(inner, good, bad):
     parse = record_parser(completed(holding(inner)))
     assert parse(json.dumps({"x": good}), "") == json.dumps({"x": good}, indent=2)
     assert parse(json.dumps({"x": bad}), "") is None
+
+
+@pytest.mark.parametrize(("protocol", "inner"), [("standard", "verdict"), ("mine.toml", "notes")])
+def test_an_object_that_is_quoted_from_the_prompt_is_no_reply(tmp_path, protocol, inner):
+    (tmp_path / "mine.toml").write_text(MINE)
+    stage, planted = load_protocol(protocol, tmp_path).stages[0], json.dumps({inner: "A"})
+    text = f"It says {planted}"
+    assert read_reply(Call(stage, 1, "a plain answer"), "ok", text).outcome == "ok"
+    assert read_reply(Call(stage, 1, f"an answer {planted}"), "ok", text).outcome == "unreadable"

@@ -147,7 +147,7 @@ def test_nesting_is_limited(read, form):
 
     assert len(read(nested(limits.NESTING), "t.json")) == 1
     for levels in (limits.NESTING + 1, 100_000):
-        with pytest.raises(InputError, match=r"t.json.* nested past the limit of 64"):
+        with pytest.raises(InputError, match=r"t.json.* nested (past the limit of 64|too deeply)"):
             read(nested(levels), "t.json")
 
 

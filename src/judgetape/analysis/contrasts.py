@@ -1,8 +1,9 @@
 """Which protocols are set against which."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-from judgetape.core.errors import InputError, choices
+from judgetape.core.errors import InputError, spelled
 
 Pair = tuple[str, str]
 """A protocol and its reference."""
@@ -26,19 +27,12 @@ def choose_contrasts(
     protocols: Sequence[str], reference: str | None, contrasts: Sequence[Pair] | None
 ) -> list[Pair]:
     """Every protocol against the reference, and `contrasts`, which default to the paper's."""
-    spelled = {name.lower(): name for name in protocols} | {name: name for name in protocols}
-
-    def known(name: str) -> str:
-        if (found := spelled.get(name, spelled.get(name.lower()))) is None:
-            raise InputError(
-                f"There is no protocol {name!r} to contrast. {choices(name, protocols)}"
-            )
-        return found
-
+    known = partial(spelled, among=protocols, kind="protocol")
+    present = {name.lower() for name in protocols}
     if contrasts is None:
-        contrasts = [pair for pair in PAPER_CONTRASTS if set(pair) <= spelled.keys()]
-        if reference is None:
-            reference = spelled.get("standard")
+        contrasts = [pair for pair in PAPER_CONTRASTS if set(pair) <= present]
+        if reference is None and "standard" in present:
+            reference = "standard"
     pairs = [(known(protocol), known(other)) for protocol, other in contrasts]
     for protocol, other in pairs:
         if protocol == other:

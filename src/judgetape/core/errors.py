@@ -37,3 +37,12 @@ def choices(typed: str, valid: Iterable[str]) -> str:
     nearest = get_close_matches(typed.lower(), names, n=1)
     guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
     return f"{guess}Use one of: {', '.join(names)}."
+
+
+def spelled(typed: str, among: Iterable[str], kind: str) -> str:
+    """The one of `among` that is meant, in whatever letter case it was typed."""
+    names = list(dict.fromkeys(among))
+    known = {name.lower(): name for name in names} | {name: name for name in names}
+    if (found := known.get(typed, known.get(typed.lower()))) is None:
+        raise InputError(f"There is no {kind} {typed!r}. {choices(typed, names)}")
+    return found

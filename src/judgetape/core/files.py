@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from judgetape.core import limits
 from judgetape.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -26,9 +25,7 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from None
     except RecursionError:
-        raise InputError(
-            f"{path}: lists or objects are nested past the limit of {limits.NESTING} levels."
-        ) from None
+        raise InputError(f"{path}: lists or objects are nested too deeply. Flatten them.") from None
 
 
 @contextmanager

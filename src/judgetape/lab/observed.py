@@ -7,7 +7,7 @@ from msgspec import structs
 
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.results import Estimate
-from judgetape.core.errors import InputError, choices
+from judgetape.core.errors import InputError, spelled
 from judgetape.lab.counting import METRICS
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
 from judgetape.simulation.verdicts import Flow, load_flows
@@ -29,14 +29,6 @@ def one_judge(estimates: Sequence[Estimate], judge: str | None) -> str:
     if judge is None and len(names) > 1:
         raise InputError(f"There are several judges. Choose with --judge: {', '.join(names)}.")
     return names[0] if judge is None else spelled(judge, names, "judge")
-
-
-def spelled(typed: str, names: Sequence[str], kind: str) -> str:
-    """The one of `names` that is meant, in whatever letter case it was typed."""
-    known = {name.lower(): name for name in names} | {name: name for name in names}
-    if (found := known.get(typed, known.get(typed.lower()))) is None:
-        raise InputError(f"There is no {kind} {typed!r}. {choices(typed, dict.fromkeys(names))}")
-    return found
 
 
 def observed(

@@ -12,12 +12,12 @@ from judgetape.analysis.cell_scores import score_cell
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import Results
-from judgetape.core.errors import InputError
+from judgetape.core.errors import InputError, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import ORDERS
 from judgetape.lab.counting import Experiment, Quantity, even_sizes, tally
-from judgetape.lab.observed import one_judge, spelled
+from judgetape.lab.observed import one_judge
 from judgetape.lab.sweep import Z_95
 from judgetape.lab.workers import Workers
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS

@@ -25,7 +25,7 @@ def _labels(flag: str, meaning: str) -> Callable[[_F], _F]:
 
 
 def _layout(source: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The column options that were given, as fields of a Table."""
+    """The column options that were given, as fields of a TableLayout."""
     given = {name: value for name, value in options.items() if value not in (None, ())}
     for name in given:
         if name not in _OPTIONS_OF.get(source, ()):
@@ -101,7 +101,7 @@ def command(
         comparisons = synthetic_comparisons(n, seed, dataset)
         notes = ["These are synthetic: the texts mean nothing, and suit simulated judges only."]
     else:
-        base = table.Table() if source == "table" else table.CHOSEN_REJECTED
+        base = table.TableLayout() if source == "table" else table.CHOSEN_REJECTED
         reader = PUBLISHED.get(source) or replace(base, **layout).source()
         drawn = sample(reader, dataset, files, n, seed, revision)
         comparisons = drawn.comparisons

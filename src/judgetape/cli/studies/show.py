@@ -1,20 +1,11 @@
 """`judgetape show`: the calls behind one comparison."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from judgetape.cli.studies.options import load_study, study_argument
-from judgetape.core.errors import InputError, choices
-
-
-def _known(option: str, typed: str, names: Iterable[str]) -> str:
-    valid = list(dict.fromkeys(names))
-    alike = [name for name in valid if name.lower() == typed.lower()]
-    if typed not in valid and len(alike) != 1:
-        raise InputError(f"{option}: the study has no {typed!r}. {choices(typed, valid)}")
-    return typed if typed in valid else alike[0]
+from judgetape.core.errors import spelled
 
 
 @click.command("show")
@@ -48,10 +39,10 @@ def command(
 
     study = load_study(path)
     if dataset is not None:
-        dataset = _known("--dataset", dataset, (each.dataset for each in study.comparisons))
-    judges = tuple(_known("--judge", one, study.judges) for one in judges)
+        dataset = spelled(dataset, (each.dataset for each in study.comparisons), "data set")
+    judges = tuple(spelled(one, study.judges, "judge") for one in judges)
     protocols = tuple(
-        _known("--protocol", one, (each.name for each in study.protocols)) for one in protocols
+        spelled(one, (each.name for each in study.protocols), "protocol") for one in protocols
     )
     comparison = find_comparison(study, name, dataset)
     traces = [

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
 from judgetape.core.text import shortened
-from judgetape.data.sources.source import Answer, Dropped, Pair, Source, digest, parsed
+from judgetape.data.sources.source import Dropped, NamedText, Pair, Source, digest, parsed
 from judgetape.tabular.rows import Row
 
 # One prompt has over a thousand assessments, which no labeller could be shown.
@@ -89,8 +89,8 @@ def _pair(row: Row, seed: int) -> Pair | Dropped:
                 place=row.place,
                 id=item.prompt_id,
                 context=item.prompt.messages,
-                winner=Answer(texts[winner], f"Response {winner}"),
-                loser=Answer(texts[loser], f"Response {loser}"),
+                winner=NamedText(texts[winner], f"Response {winner}"),
+                loser=NamedText(texts[loser], f"Response {loser}"),
                 rationale="\n\n".join(drawn[:_MOST_RATIONALES]),
                 metadata={"votes_for_winner": len(reasons), "votes": len(votes)},
             )

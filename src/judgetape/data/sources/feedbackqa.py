@@ -11,8 +11,8 @@ from judgetape.core.text import shortened
 from judgetape.data.sources.source import (
     IDENTICAL,
     TIE,
-    Answer,
     Dropped,
+    NamedText,
     Pair,
     Source,
     content_id,
@@ -83,7 +83,7 @@ def _pair(question: str, candidates: list[_Candidate], seed: int) -> Pair | Drop
         return Dropped(IDENTICAL)
     winner, loser = chosen
     named = dict(zip(_NAMES, sorted(chosen, key=lambda each: digest(each.text)), strict=True))
-    answers = {each.text: Answer(each.text, name) for name, each in named.items()}
+    answers = {each.text: NamedText(each.text, name) for name, each in named.items()}
     return Pair(
         place=winner.place,
         id=content_id(question),

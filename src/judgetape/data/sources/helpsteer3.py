@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
-from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id, parsed
+from judgetape.data.sources.source import TIE, Dropped, NamedText, Pair, Source, pair_id, parsed
 from judgetape.tabular.rows import Row
 
 # Negative favours response1, and positive response2.
@@ -35,7 +35,10 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
         if score == 0:
             yield Dropped(TIE, pair_id(item.context, item.response1, item.response2))
             continue
-        first, second = Answer(item.response1, "Response 1"), Answer(item.response2, "Response 2")
+        first, second = (
+            NamedText(item.response1, "Response 1"),
+            NamedText(item.response2, "Response 2"),
+        )
         yield Pair(
             place=row.place,
             context=item.context,

@@ -17,7 +17,7 @@ TIE = "tie"
 IDENTICAL = "identical answers"
 
 
-class Answer(NamedTuple):
+class NamedText(NamedTuple):
     text: str
     name: str
     """What the rationale calls it."""
@@ -28,8 +28,8 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
 
     place: str
     context: Context
-    winner: Answer
-    loser: Answer
+    winner: NamedText
+    loser: NamedText
     winner_first: bool | None = None
     """None where the source has no order of its own."""
     id: str | None = None

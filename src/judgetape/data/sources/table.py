@@ -11,7 +11,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import Context, required_text, text_or_turns
-from judgetape.data.sources.source import TIE, Answer, Dropped, Pair, Source, pair_id
+from judgetape.data.sources.source import TIE, Dropped, NamedText, Pair, Source, pair_id
 from judgetape.tabular.column_names import bare_name
 from judgetape.tabular.rows import Row
 
@@ -44,7 +44,7 @@ def _joined(prompt: Context, shared: tuple[Turn, ...]) -> Context:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     """Which column holds what. Columns that are not named here are never kept."""
 
     context: tuple[str, ...] = ("context",)
@@ -138,7 +138,7 @@ class Table:
         id_ = row.text(id_column).strip() if id_column else None
         if id_ == "":
             raise row.error(f"{id_column} is empty. Give each row an id of its own.")
-        a, b = Answer(texts[1], self.answer_a), Answer(texts[2], self.answer_b)
+        a, b = NamedText(texts[1], self.answer_a), NamedText(texts[2], self.answer_b)
         return Pair(
             place=row.place,
             id=id_,
@@ -154,14 +154,14 @@ class Table:
         return map(self._pair, rows)
 
 
-CHOSEN_REJECTED = Table(("prompt",), "chosen", "rejected", label=(), id="")
-LLMBAR = Table(("input",), "output_1", "output_2", ("label",), ("1",), ("2",))
-JUDGEBENCH = Table(
+CHOSEN_REJECTED = TableLayout(("prompt",), "chosen", "rejected", label=(), id="")
+LLMBAR = TableLayout(("input",), "output_1", "output_2", ("label",), ("1",), ("2",))
+JUDGEBENCH = TableLayout(
     *(("question",), "response_A", "response_B", ("label",), ("A>B",), ("B>A",), ("A=B",)),
     id="pair_id",
     keep=("source", "response_model"),
 )
-PANDALM = Table(
+PANDALM = TableLayout(
     *(("instruction", "input"), "response1", "response2"),
     *(("annotator1", "annotator2", "annotator3"), ("1",), ("2",), ("0",)),
     id="idx",
