@@ -69,8 +69,13 @@ class Api(ABC):
     stream_options: Json = {"stream": True}  # noqa: RUF012
 
     @abstractmethod
-    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
-        """Recordings depend on this form, the order of its keys included, so it is frozen."""
+    def request_body(
+        self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
+    ) -> Json:
+        """Recordings depend on this form, the order of its keys included, so it is frozen.
+
+        With no `schema`, the reply is free text.
+        """
 
     @abstractmethod
     def reply_body(self, reply: Reply, reply_id: str) -> Json:
@@ -144,6 +149,11 @@ def count(usage: Any, *keys: str) -> int | None:
 
 def without_none(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def turns(prompt: str, system: str | None = None) -> list[Json]:
+    user = {"role": "user", "content": prompt}
+    return [user] if system is None else [{"role": "system", "content": system}, user]
 
 
 def pieces(text: str, size: int = 200) -> list[str]:

@@ -16,6 +16,7 @@ from judgetape.judges.wire.api import (
     count,
     decoded_event,
     pieces,
+    turns,
     without_none,
 )
 
@@ -33,7 +34,9 @@ class Chat(Api):
     path = "/chat/completions"
     stream_options = {"stream": True, "stream_options": {"include_usage": True}}  # noqa: RUF012
 
-    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
+    def request_body(
+        self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
+    ) -> Json:
         # OpenAI's reasoning models refuse the older name, and some other servers ignore the newer.
         limit = "max_completion_tokens" if decoding.at_provider else "max_tokens"
         return without_none(
@@ -42,11 +45,12 @@ class Chat(Api):
             reasoning_effort=decoding.effort,
             temperature=decoding.temperature,
             store=False,
-            response_format={
+            response_format=schema
+            and {
                 "type": "json_schema",
                 "json_schema": {"name": SCHEMA_NAME, "strict": True, "schema": schema},
             },
-            messages=[{"role": "user", "content": prompt}],
+            messages=turns(prompt, system),
         )
 
     def _read(self, body: Json) -> Reply:

@@ -13,6 +13,7 @@ from judgetape.judges.wire.api import (
     count,
     decoded_event,
     pieces,
+    turns,
     without_none,
 )
 
@@ -33,21 +34,23 @@ class Messages(Api):
     name = "messages"
     path = "/v1/messages"
 
-    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
+    def request_body(
+        self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
+    ) -> Json:
         thinking: Json | None = None
         if decoding.thinking_budget is not None:
             thinking = {"type": "enabled", "budget_tokens": decoding.thinking_budget}
         elif decoding.effort is not None:
             thinking = {"type": "adaptive"}
+        reply_format = schema and {"type": "json_schema", "schema": schema}
         return without_none(
             model=decoding.model,
             max_tokens=decoding.max_tokens,
             thinking=thinking,
             temperature=decoding.temperature,
-            output_config=without_none(
-                effort=decoding.effort, format={"type": "json_schema", "schema": schema}
-            ),
-            messages=[{"role": "user", "content": prompt}],
+            output_config=without_none(effort=decoding.effort, format=reply_format) or None,
+            system=system,
+            messages=turns(prompt),
         )
 
     def _read(self, body: Json) -> Reply:

@@ -13,6 +13,7 @@ from judgetape.judges.wire.api import (
     count,
     decoded_event,
     pieces,
+    turns,
     without_none,
 )
 
@@ -23,7 +24,9 @@ class Responses(Api):
     name = "responses"
     path = "/responses"
 
-    def request_body(self, decoding: Decoding, prompt: str, schema: Json) -> Json:
+    def request_body(
+        self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
+    ) -> Json:
         reply_format = {"type": "json_schema", "name": SCHEMA_NAME, "strict": True}
         return without_none(
             model=decoding.model,
@@ -31,8 +34,8 @@ class Responses(Api):
             reasoning=decoding.effort and {"effort": decoding.effort},
             temperature=decoding.temperature,
             store=False,
-            text={"format": {**reply_format, "schema": schema}},
-            input=[{"role": "user", "content": prompt}],
+            text=schema and {"format": {**reply_format, "schema": schema}},
+            input=turns(prompt, system),
         )
 
     def _read(self, body: Json) -> Reply:
