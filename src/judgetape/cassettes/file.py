@@ -1,11 +1,10 @@
 """One file of a cassette: scanned once for an index, then read a line at a time."""
 
 import codecs
-import tempfile
-import threading
+import re
+import shlex
 from collections.abc import Iterator
-from functools import partial
-from io import BufferedReader, RawIOBase
+from io import BufferedReader
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from judgetape.cassettes.recording import FORMAT, Heading, Recording
+from judgetape.cassettes.streams import NotZstd, Source, Streams
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
@@ -23,6 +23,8 @@ ROLLOVER_BYTES = 45_000_000
 """GitHub warns of files over 50 MB."""
 
 _DAMAGE = (ValueError, msgspec.MsgspecError, RecursionError)
+_CONFLICT_MARKER = re.compile(rb"(<{7,}|={7,}|>{7,}|\|{7,})(\s|$)")
+_SCAN_BYTES = 256 * 1024
 
 
 class _Unread(Heading):
@@ -60,7 +62,7 @@ class Entry(Struct, gc=False):
         return (self.key, self.stage, self.attempt, self.digest, self.time, self.id)
 
     def line(self) -> bytes:
-        return self.file.bytes_at(self.offset, self.size)
+        return self.file.streams.bytes_at(self.file.source, self.offset, self.size)
 
     def read(self) -> Recording:
         try:
@@ -77,21 +79,19 @@ def damaged(place: str, cause: object) -> InputError:
 
 
 class CassetteFile:
-    """It stays open, so that its lines can be read even if another process tidies it away."""
-
-    def __init__(self, path: Path, create: bool = False) -> None:
-        self.path = path
-        self.is_compressed = path.suffix == ".zst"
+    def __init__(self, source: Source, streams: Streams) -> None:
+        self.source = source
+        self.streams = streams
+        self.path = source.path
+        self.is_compressed = source.end is not None
         self.torn_line: int | None = None
-        self.lock = threading.Lock()
-        self.stream: RawIOBase = path.open("x+b" if create else "rb", buffering=0)
-        if self.is_compressed:
-            self.stream = _unpacked(self.stream, path)
 
-    def bytes_at(self, offset: int, size: int) -> bytes:
-        with self.lock:
-            self.stream.seek(offset)
-            return self.stream.read(size) or b""
+    @classmethod
+    def at(cls, path: Path, streams: Streams) -> "CassetteFile":
+        try:
+            return cls(streams.source_of(path), streams)
+        except NotZstd as error:
+            raise damaged(str(path), error) from None
 
     def entry(self, heading: Heading, line_number: int, offset: int, size: int) -> Entry:
         # Interned, since a large index would otherwise be mostly copies of a few names.
@@ -106,23 +106,32 @@ class CassetteFile:
         call = (intern(heading.stage), heading.attempt, heading.digest, heading.provenance.time)
         return Entry(key, *call, heading.id, heading.fed or None, self, line_number, offset, size)
 
-    def scan(self) -> Iterator[Entry]:
-        buffered = BufferedReader(self.stream, limits.MB)
-        try:
-            buffered.seek(0)
-            end = len(codecs.BOM_UTF8) if buffered.read(3) == codecs.BOM_UTF8 else 0
-            buffered.seek(end)
-            lines = iter(partial(buffered.readline, limits.LINE_BYTES + 1), b"")
-            for number, line in enumerate(lines, 1):
-                start, end = end, end + len(line)
-                heading = self._heading(line, number)
-                if heading is not None:
-                    yield self.entry(heading, number, start, len(line))
-                elif self.torn_line:
-                    # Its writer may be alive, and the rest of the line must not be read as one.
-                    break
-        finally:
-            buffered.detach()
+    def scan(self, skip_markers: bool = False) -> Iterator[Entry]:
+        """With `skip_markers`, both sides of a git conflict are read: each line stands alone."""
+        for number, (start, line) in enumerate(self._lines(), 1):
+            if skip_markers and _CONFLICT_MARKER.match(line):
+                continue
+            heading = self._heading(line, number)
+            if heading is not None:
+                yield self.entry(heading, number, start, len(line))
+            elif self.torn_line:
+                # Its writer may be alive, and the rest of the line must not be read as one.
+                break
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        _, _, offset, end = self.source
+        with self.streams.opened(self.source) as stream:
+            stream.seek(offset)
+            buffered = BufferedReader(stream, _SCAN_BYTES)
+            try:
+                if buffered.peek(3).startswith(codecs.BOM_UTF8) and offset != end:
+                    offset += len(buffered.read(3))
+                most = limits.LINE_BYTES + 1
+                while line := buffered.readline(most if end is None else min(most, end - offset)):
+                    yield offset, line
+                    offset += len(line)
+            finally:
+                buffered.detach()
 
     def _heading(self, line: bytes, number: int) -> Heading | None:
         if len(line) > limits.LINE_BYTES:
@@ -139,6 +148,11 @@ class CassetteFile:
             cause = error
         if line.isspace():
             return None
+        if _CONFLICT_MARKER.match(line):
+            raise InputError(
+                f"{self.path}, line {number}: holds git's conflict markers. To keep the calls of "
+                f"both sides, run: judgetape cassette tidy {shlex.quote(str(self.path.parent))}"
+            )
         version = _version_of(line)
         if version is None and not line.endswith(b"\n") and not self.is_compressed:
             self.torn_line = number
@@ -160,27 +174,3 @@ def _version_of(line: bytes) -> int | None:
     except _DAMAGE:
         # After a power cut, the unwritten end of a file can read as zeros.
         return None if line.startswith((b"{", b"\0")) else 0
-
-
-def _unpacked(packed: RawIOBase, path: Path) -> RawIOBase:
-    """Lines are read by offset, which needs the plain text. On disk it costs no memory."""
-    import zstandard
-
-    plain = tempfile.TemporaryFile()  # noqa: SIM115
-    unpacker = zstandard.ZstdDecompressor().decompressobj()
-    try:
-        # Small reads, because a few packed bytes can unpack to very many.
-        while chunk := packed.read(2048):
-            plain.write(unpacker.decompress(chunk))
-            if plain.tell() > limits.CASSETTE_FILE_BYTES:
-                raise InputError(
-                    f"{path}: unpacks to over {limits.CASSETTE_FILE_BYTES // limits.MB} MB, the "
-                    "limit for one cassette file. Split it into smaller files."
-                )
-        if not unpacker.eof or unpacker.unused_data:
-            raise zstandard.ZstdError("it is not one whole zstd frame")
-        return plain.detach()
-    except zstandard.ZstdError as error:
-        raise damaged(str(path), error) from None
-    finally:
-        packed.close()

@@ -84,7 +84,12 @@ def new_recording(
     fed: dict[str, str] | None = None,
 ) -> Recording:
     digest = digest_of(request)
-    reply_id = digest_of(msgspec.json.encode((digest, attempt, response, provenance)))[:12]
+    try:
+        reply = msgspec.json.encode((digest, attempt, response, provenance))
+    except UnicodeEncodeError:
+        response, provenance = well_formed(response), well_formed(provenance)
+        reply = msgspec.json.encode((digest, attempt, response, provenance))
+    reply_id = digest_of(reply)[:12]
     return Recording(
         FORMAT,
         *key,
@@ -97,6 +102,22 @@ def new_recording(
         Raw(request),
         response,
     )
+
+
+def well_formed(value: Any) -> Any:
+    """`value` with text that UTF-8 can hold, which is all that a cassette stores.
+
+    Two halves of a character that stand together are joined, and a lone half becomes U+FFFD.
+    """
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [well_formed(inner) for inner in value]
+    if isinstance(value, Struct):
+        return type(value)(*well_formed(msgspec.structs.astuple(value)))
+    return value
 
 
 def encode_request(request: Any) -> bytes:

@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from judgetape.cassettes.recording import well_formed
+
 _SHORTEST_IN_ERRORS = 6
 # Local servers take any word as a key, and a reply that uses that word must stay as it is.
 _SHORTEST_IN_REPLIES = 16
@@ -29,7 +31,10 @@ def credentials_in(content: bytes) -> list[str]:
 def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:
     """A JSON value without `secrets`, which some servers echo."""
     shortest = _SHORTEST_IN_ERRORS if is_error else _SHORTEST_IN_REPLIES
-    encoded = msgspec.json.encode(value)
+    try:
+        encoded = msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        encoded = msgspec.json.encode(value := well_formed(value))
     found = [
         secret
         for secret in secrets

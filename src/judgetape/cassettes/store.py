@@ -12,10 +12,16 @@ import msgspec
 from judgetape.cassettes.file import ROLLOVER_BYTES, SUFFIXES, CassetteFile, Entry
 from judgetape.cassettes.locks import cassette_lock
 from judgetape.cassettes.recording import Recording
+from judgetape.cassettes.streams import Streams, write_all
 from judgetape.core import limits
 from judgetape.core.errors import InputError, RecordingIncomplete
 from judgetape.core.files import reading
 from judgetape.core.judgment import JudgmentKey
+
+WRITING = "writing-"
+"""Starts the name of a file that replies are appended to. The writing process's mark follows."""
+
+_PROCESS_MARK = os.urandom(6).hex()
 
 
 def cassette_paths(folder: Path) -> list[Path]:
@@ -24,28 +30,29 @@ def cassette_paths(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file, but a cassette is a folder. Name a folder.")
     with reading(folder):
-        names = sorted(path.name for path in folder.iterdir())
+        names = sorted(os.listdir(folder))  # noqa: PTH208 (twice as fast)
     return [folder / name for name in names if name.endswith(SUFFIXES) and name[0] != "."]
 
 
 class Cassette:
     """Safe to share between threads. Opening one writes nothing."""
 
-    def __init__(self, folder: Path, paths: Sequence[Path] | None = None) -> None:
+    def __init__(
+        self, folder: Path, paths: Sequence[Path] | None = None, skip_markers: bool = False
+    ) -> None:
         self.folder = folder
         self.files: list[CassetteFile] = []
         self._by_judgment: dict[JudgmentKey, list[Entry]] = {}
-        self._held = ExitStack()
+        self._streams = Streams()
+        self._locks = ExitStack()
         self._append_lock = threading.Lock()
         self._own_file: CassetteFile | None = None
         self._own_size = self._own_lines = 0
         self.appended = 0
         try:
-            self._open_files(paths)
-            for file in self.files:
-                with reading(file.path):
-                    for entry in file.scan():
-                        self._index(entry)
+            while not self._read_files(paths, skip_markers):
+                self._streams.close()
+                self._streams, self.files, self._by_judgment = Streams(), [], {}
         except BaseException:
             self.close()
             raise
@@ -62,7 +69,8 @@ class Cassette:
 
     def close(self) -> None:
         with self._append_lock:
-            self._held.close()
+            self._streams.close()
+            self._locks.close()
 
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
         return self._by_judgment.get(key, ())
@@ -81,12 +89,20 @@ class Cassette:
             except OSError as error:
                 raise self._unwritable(error) from None
 
+    def check_writable(self) -> None:
+        """Fail now, before a call is paid for, if its reply could not be stored."""
+        with self._append_lock:
+            try:
+                self._own_file = self._own_file or self._start_file()
+            except OSError as error:
+                raise self._unwritable(error) from None
+
     def sync(self) -> None:
         """Make what has been appended survive a power cut too."""
         file = self._own_file
         try:
-            if file:
-                os.fsync(file.stream.fileno())
+            if file and file.source.stream:
+                os.fsync(file.source.stream.fileno())
         except OSError as error:
             raise self._unwritable(error) from None
 
@@ -102,11 +118,10 @@ class Cassette:
             self.sync()
             file = self._own_file = self._start_file()
         try:
-            with file.lock:
-                file.stream.seek(self._own_size)
-                written = 0
-                while written < len(line):
-                    written += file.stream.write(line[written:]) or 0
+            assert file.source.stream
+            with self._streams.lock:
+                file.source.stream.seek(self._own_size)
+                write_all(file.source.stream, line)
         except BaseException:
             # A torn line must stay its file's last.
             self._own_file = None
@@ -119,29 +134,28 @@ class Cassette:
         return entry
 
     def _start_file(self) -> CassetteFile:
-        name = f"writing-{os.urandom(8).hex()}.jsonl"
+        name = f"{WRITING}{_PROCESS_MARK}-{os.urandom(6).hex()}.jsonl"
         # The lock tells `tidy` that this file still has a writer.
-        self._held.enter_context(cassette_lock(self.folder, name))
+        self._locks.enter_context(cassette_lock(self.folder, name))
         self._own_size = self._own_lines = 0
-        return self._keep(CassetteFile(self.folder / name, create=True))
+        self.files.append(CassetteFile(self._streams.create(self.folder / name), self._streams))
+        return self.files[-1]
 
-    def _open_files(self, paths: Sequence[Path] | None) -> None:
-        for path in cassette_paths(self.folder) if paths is None else paths:
+    def _read_files(self, paths: Sequence[Path] | None, skip_markers: bool) -> bool:
+        """False if another process has just sorted one of them into a file that was not listed."""
+        listed = cassette_paths(self.folder) if paths is None else paths
+        # A writer's file goes when its run ends, so those are the first to be held open.
+        for path in sorted(listed, key=lambda path: not path.name.startswith(WRITING)):
             with reading(path):
                 try:
-                    self._keep(CassetteFile(path))
+                    self.files.append(file := CassetteFile.at(path, self._streams))
+                    for entry in file.scan(skip_markers):
+                        self._index(entry)
                 except FileNotFoundError:
                     if paths is not None or path.is_symlink():
                         raise
-                    # Another process has just tidied it into a file that we did not list.
-                    self.files.clear()
-                    self._open_files(None)
-                    return
-
-    def _keep(self, file: CassetteFile) -> CassetteFile:
-        self._held.callback(file.stream.close)
-        self.files.append(file)
-        return file
+                    return False
+        return True
 
     def _index(self, entry: Entry) -> None:
         self._by_judgment.setdefault(entry.key, []).append(entry)

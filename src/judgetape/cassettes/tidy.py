@@ -1,5 +1,8 @@
-"""Rewriting a cassette as sorted files. New files are whole before any old one goes, so a crash
-at any point leaves at worst two copies of a line, which the next run merges."""
+"""Sorting a cassette's lines into files that are named by their content.
+
+New files are whole before any old one goes, so a crash at any point leaves at worst two copies of
+a line, which the next run merges.
+"""
 
 import os
 import re
@@ -13,25 +16,29 @@ from pathlib import Path
 
 from judgetape.cassettes.file import ROLLOVER_BYTES, Entry
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
-from judgetape.cassettes.store import Cassette, cassette_paths
+from judgetape.cassettes.store import WRITING, Cassette, cassette_paths
 from judgetape.core.files import replacing
 
 _FINISHED = re.compile(r"(?P<group>.+)\.\d{3,}\.[0-9a-f]{12}\.jsonl(\.zst)?")
 
 
 def finish(folder: Path) -> None:
-    """Sort what writers have left, dead ones too, into the files of the same judge and protocol."""
-    if all(_group_of_file(path) for path in cassette_paths(folder)):
+    """Sort what writers have left, dead ones too, into new files. No other file is touched.
+
+    Each process's calls get files of their own. So two git branches only add files, and if both
+    finish the same dead writer's file, they add the same ones.
+    """
+    if not any(path.name.startswith(WRITING) for path in cassette_paths(folder)):
         return
     with cassette_lock(folder, "tidy"):
         paths = _idle_paths(folder)
-        loose = [path for path in paths if not _group_of_file(path)]
-        with Cassette(folder, loose) as new:
-            groups = {_group_of(*entry.key[:2]) for entry in new}
-            touched = [path for path in paths if _group_of_file(path) in groups]
-            with Cassette(folder, touched) as old:
-                written = _write_sorted(folder, [*old, *new], compress=None)
-        _remove([*touched, *loose], written)
+        packed = {_group_of_file(path) for path in paths if path.suffix == ".zst"}
+        loose = [path for path in paths if path.name.startswith(WRITING)]
+        for _, of_one_writer in groupby(loose, key=lambda path: path.name.split("-")[1]):
+            own = list(of_one_writer)
+            with Cassette(folder, own) as new:
+                written = _write_sorted(folder, new, lambda group, _: group in packed)
+            _remove(own, written)
 
 
 def tidy(
@@ -40,17 +47,22 @@ def tidy(
     """Merge and sort every file that has no writer. With `compress` None, each stays as it is."""
     with cassette_lock(folder, "tidy"):
         paths = _idle_paths(folder)
-        with Cassette(folder, paths) as cassette:
+        with Cassette(folder, paths, skip_markers=True) as cassette:
             kept = [entry for entry in cassette if not (drop and drop(entry))]
-            written = _write_sorted(folder, kept, compress)
+            is_packed = _has_packed if compress is None else lambda *_: compress
+            written = _write_sorted(folder, kept, is_packed)
         # Drafts are written under this lock alone, so any that are here are a crash's.
         _remove([*paths, *folder.glob(f".{'[0-9a-f]' * 12}.tmp")], written)
+
+
+def _has_packed(_: str, members: list[Entry]) -> bool:
+    return any(entry.file.is_compressed for entry in members)
 
 
 def _idle_paths(folder: Path) -> list[Path]:
     idle = []
     for path in cassette_paths(folder):
-        if not _group_of_file(path):
+        if path.name.startswith(WRITING):
             writer = cassette_lock(folder, path.name)
             if not acquired_at_once(writer):
                 continue
@@ -72,13 +84,15 @@ def _group_of_file(path: Path) -> str | None:
     return finished["group"] if finished else None
 
 
-def _write_sorted(folder: Path, entries: Iterable[Entry], compress: bool | None) -> set[Path]:
+def _write_sorted(
+    folder: Path, entries: Iterable[Entry], is_packed: Callable[[str, list[Entry]], bool]
+) -> set[Path]:
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         groups[_group_of(*entry.key[:2])].append(entry)
     written = set()
     for group, members in groups.items():
-        packed = any(each.file.is_compressed for each in members) if compress is None else compress
+        packed = is_packed(group, members)
         for number, text in enumerate(_file_texts(members), 1):
             # Named by content, so that copying cassettes together overwrites nothing.
             name = f"{group}.{number:03}.{sha256(text).hexdigest()[:12]}.jsonl"

@@ -34,7 +34,7 @@ def tidy_up(
     rejected: set[CallName] = set()
     sharers: list[Path] = []
     with ExitStack() as stack:
-        with Cassette(folder) as cassette:
+        with Cassette(folder, skip_markers=True) as cassette:
             if not cassette.files:
                 return Tidied(0, 0, 0, 0, [])
             if prune_for:
