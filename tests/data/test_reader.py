@@ -46,7 +46,7 @@ def test_a_conversation_saved_by_pandas_is_a_conversation(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"gold": "tie"}, "gold is 'tie', but must be A or B"),
+        ({"gold": "both"}, "gold is 'both', but must be A, B or tie"),
         ({"gold": 1}, "gold is '1'"),
         ({"id": " "}, "id is empty"),
         ({"id": "q1"}, r"the id 'q1' is already used at .*p.jsonl, line 1"),
@@ -74,7 +74,7 @@ def test_two_data_sets_may_share_an_id(tmp_path):
     ("rows", "message"),
     [
         ([], "has no comparisons"),
-        ([{"id": "1", "prompt": "?"}], "found no context, answer_a, answer_b, gold"),
+        ([{"id": "1", "prompt": "?"}], "found no context, answer_a, answer_b"),
         ([ROW | {"id": n} for n in range(3)], "past the limit of 2 comparisons"),
     ],
 )

@@ -1,7 +1,9 @@
-"""The unit of a study: two answers to one context, and the one that people preferred."""
+"""The unit of a study: two answers to one context, and the label that they were given, if any."""
 
+from hashlib import sha256
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from judgetape.core.verdict import Choice
@@ -9,26 +11,70 @@ from judgetape.core.verdict import Choice
 GoldOrigin = Literal["", "synthetic", "model-labelled"]
 """Empty where people gave the label."""
 
+RESERVED_METADATA = frozenset({"names", "provenance", "synthetic", "labels"})
+"""The keys of `metadata` that judgetape itself gives a meaning."""
+
+WRITERS = ("model_a", "model_b")
+"""The keys of `metadata` that name the models which wrote answers A and B."""
+
 
 class Turn(Struct, frozen=True):
+    """One message of a conversation: who spoke, such as "user", and what they said."""
+
     role: str
     content: str
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Struct, frozen=True, omit_defaults=True):
+    """Two answers to one context. `id` is unique within `dataset`."""
+
     id: str
     context: str | tuple[Turn, ...]
     answer_a: str
     answer_b: str
-    gold: Choice
-    """A or B, never a tie."""
+    gold: Choice | None
+    """The preferred answer, or a tie. None if the comparison has no label."""
     dataset: str
     rationale: str = ""
     metadata: dict[str, Any] = {}
-    """`names`, if present, maps "A" and "B" to what the rationale calls those answers."""
+    """Never shown to a judge. `names` maps "A" and "B" to what the rationale calls them."""
+    inputs: dict[str, str] = {}
+    """Further texts that a stage may see, such as a reference answer."""
+    cluster: str = ""
+    """As the data gives it. `cluster_name` adds the default."""
 
     @property
     def gold_origin(self) -> GoldOrigin:
         if self.metadata.get("synthetic") is True:
             return "synthetic"
         return "model-labelled" if self.metadata.get("labels") == "model-labelled" else ""
+
+    @property
+    def cluster_name(self) -> str:
+        """What this comparison shares with those of which it is not independent.
+
+        By default that is its context. With an empty context, only its own copies depend on it.
+        """
+        if self.cluster:
+            return self.cluster
+        turns = (Turn("user", self.context),) if isinstance(self.context, str) else self.context
+        shared: object = [(turn.role, text) for turn in turns if (text := turn.content.strip())]
+        shared = shared or [sorted((self.answer_a, self.answer_b)), sorted(self.inputs.items())]
+        # The letter keeps a spreadsheet from taking a name such as 12e45 for a number.
+        return "c" + sha256(msgspec.json.encode(shared)).hexdigest()[:15]
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """The metadata by which results can be sliced: each single value, as text."""
+        return {
+            key: text
+            for key, value in self.metadata.items()
+            if key not in RESERVED_METADATA and (text := group_name(value))
+        }
+
+
+def group_name(value: object) -> str:
+    """A value of metadata as a table's cell holds it. Empty for null, a list or an object."""
+    if isinstance(value, str):
+        return value.strip()
+    return msgspec.json.encode(value).decode() if isinstance(value, int | float) else ""

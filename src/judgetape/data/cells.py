@@ -1,46 +1,91 @@
 """The parts of a comparison, from the cells in which files hold them."""
 
-import ast
 import re
 from typing import Any
 
 import msgspec
 
 from judgetape.core.comparison import Turn
-from judgetape.tabular.json_rows import parse_json
+from judgetape.core.text import shortened
+from judgetape.tabular.other_columns import written_out
 from judgetape.tabular.rows import Row
 
 Context = str | tuple[Turn, ...]
 
 _MESSAGES = re.compile(r"""\s*\[\s*\{\s*(["'])(?:role|content)\1\s*:""")
+_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 
 
-def _turn(row: Row, column: str, message: Any) -> Turn:
+def _tool_call(row: Row, column: str, call: Any) -> str:
+    if isinstance(call, dict):
+        call = call.get("function") or call
+    if not (isinstance(call, dict) and isinstance(name := call.get("name"), str)):
+        raise row.error(f"a tool call in {column} has no name. Correct it.")
+    given = (call.get(key) for key in ("arguments", "input", "args", "parameters"))
+    arguments = next((each for each in given if each is not None), "")
+    text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+    return f"[tool call] {name}({text})"
+
+
+def _content(row: Row, column: str, content: Any) -> str:
+    """A message's content, or one part of it, in OpenAI's or Anthropic's form."""
+    match content:
+        case None | str():
+            return content or ""
+        case list():
+            return "\n\n".join(filter(None, (_content(row, column, part) for part in content)))
+        case {"text": str(text)} if (content.get("type") or "text") in _TEXT_PARTS:
+            return text
+        case {"type": "refusal", "refusal": str(text)}:
+            return text
+        case {"type": "tool_use" | "tool_call" | "function_call"}:
+            return _tool_call(row, column, content)
+        case {"type": "tool_result"}:
+            return f"[tool result] {_content(row, column, content.get('content'))}"
+        case {"type": str(kind)} if kind in _THINKING_PARTS:
+            return ""  # Whoever gave the label did not see it either.
+        case {"type": str(kind)}:
+            raise row.error(
+                f"a message in {column} has a part of the type {shortened(kind)!r}, and judges "
+                "are shown only text. Describe it in words, or leave the row out."
+            )
+    raise row.error(f"a message's content in {column} must be text, or a list of text parts.")
+
+
+def _turn(row: Row, column: str, message: Any, verbatim: bool) -> Turn:
     match message:
-        case {"role": str(role), "content": str(content)} if role.strip():
+        case {"role": str(role), "content": str(content)} if verbatim and role.strip():
             return Turn(role, content)
+        case {"role": str(role)} if role.strip():
+            calls = message.get("tool_calls") or message.get("function_call") or []
+            calls = calls if isinstance(calls, list) else [calls]
+            said = [message.get("content"), message.get("refusal")]
+            if calls or "content" in message:
+                said += [_tool_call(row, column, call) for call in calls]
+                return Turn(role, _content(row, column, said))
+        case {"from": str(role), "value": str(content)} if role.strip():
+            return Turn(_SHAREGPT_ROLES.get(role, role), content)
     raise row.error(
         f'each message in {column} must be {{"role": text, "content": text}}. Correct it.'
     )
 
 
-def _python_list(row: Row, column: str) -> Any:
-    """pandas saves a list as Python prints it."""
-    try:
-        # The trip through JSON refuses whatever a JSON file could not have held.
-        return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(row.text(column).strip())))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise row.error(f"{column} is a broken list of messages. Write it as JSON.") from None
+def text_or_turns(row: Row, column: str, verbatim: bool = False) -> Context:
+    """A text or a conversation, with each tool call spelled out in its message.
 
-
-def text_or_turns(row: Row, column: str) -> Context:
+    With `verbatim`, a message whose content is a string is that string alone. Recordings of a
+    study's own files depend on that.
+    """
     value = row.cells.get(column)
     # A table has no lists, so there a conversation is written out within a cell.
-    if not row.json and isinstance(value, str) and (found := _MESSAGES.match(value)):
-        is_json = found[1] == '"'
-        value = parse_json(value, row.path, row.line) if is_json else _python_list(row, column)
+    if not row.json and isinstance(value, str) and _MESSAGES.match(value):
+        value = written_out(row, column)
+    if isinstance(value, dict) and "role" in value:
+        value = [value]
     if isinstance(value, list):
-        return tuple([_turn(row, column, message) for message in value])
+        return tuple([_turn(row, column, message, verbatim) for message in value])
     return required_text(row, column)
 
 

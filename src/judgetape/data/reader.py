@@ -1,25 +1,27 @@
-"""Files of comparisons."""
+"""Comparisons from and to files, and from a program's own rows."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from judgetape.core import limits
-from judgetape.core.comparison import Comparison
+from judgetape.core.comparison import Comparison, group_name
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import required_text, text_or_turns
-from judgetape.tabular.json_rows import parse_json
-from judgetape.tabular.rows import Row, read_rows, write_rows
-from judgetape.tabular.text_files import place
+from judgetape.tabular.other_columns import label_column, object_cell, other_cells
+from judgetape.tabular.rows import Row, Table, table_name, table_rows, write_rows
 
-_REQUIRED = ("id", "context", "answer_a", "answer_b", "gold")
-_COLUMNS = (*_REQUIRED, "dataset", "rationale", "metadata")
-_REQUIRED_SET = frozenset(_REQUIRED)
-_GOLD = {"A": Choice.A, "B": Choice.B}
+_REQUIRED = ("id", "context", "answer_a", "answer_b")
+_ALWAYS_WRITTEN = (*_REQUIRED, "gold", "dataset", "rationale", "metadata")
+_COLUMNS = (*_ALWAYS_WRITTEN, "inputs", "cluster")
+_REQUIRED_SET, _COLUMN_SET = frozenset(_REQUIRED), frozenset(_COLUMNS)
+_GOLD = {"A": Choice.A, "B": Choice.B, "TIE": Choice.TIE, "": None}
 
 
 def dataset_name(path: Path) -> str:
@@ -35,13 +37,7 @@ def check_count(count: int, where: object) -> None:
 
 
 def _metadata(row: Row) -> dict[str, Any]:
-    metadata = row.cells.get("metadata")
-    if isinstance(metadata, str) and metadata.lstrip().startswith("{"):
-        metadata = parse_json(metadata, row.path, row.line)
-    elif metadata is None or (isinstance(metadata, str) and not metadata.strip()):
-        metadata = {}
-    if not isinstance(metadata, dict):
-        raise row.error('metadata must be a JSON object, such as {"topic": "law"}, or empty.')
+    metadata = object_cell(row, "metadata", '{"topic": "law"}')
     names = metadata.get("names")
     if names is not None and not (
         isinstance(names, dict) and type(names.get("A")) is type(names.get("B")) is str
@@ -50,7 +46,34 @@ def _metadata(row: Row) -> dict[str, Any]:
             "metadata's names must say what the rationale calls each answer, "
             'as in {"A": "Response 1", "B": "Response 2"}.'
         )
-    return metadata
+    return other_cells(row, _COLUMN_SET) | metadata
+
+
+def _inputs(row: Row) -> dict[str, str]:
+    inputs = object_cell(row, "inputs", '{"reference": "56"}')
+    for name, value in inputs.items():
+        if isinstance(value, dict | list):
+            raise row.error(f"the input {shortened(name)!r} is a list or an object. Give text.")
+    return {
+        name: value if isinstance(value, str) else group_name(value)
+        for name, value in inputs.items()
+        if value is not None
+    }
+
+
+def _gold(row: Row) -> Choice | None:
+    if "gold" not in row.cells and (misnamed := label_column(row)):
+        raise row.error(
+            f"found no gold, but {misnamed} looks like the label. Rename it to gold, or convert "
+            f"the file with `judgetape sample table --label {misnamed}`. If the comparisons have "
+            "no labels, add an empty gold."
+        )
+    if (typed := row.text("gold").strip().upper()) not in _GOLD:
+        raise row.error(
+            f"gold is {shortened(row.text('gold'))!r}, but must be A, B or tie, or empty if there "
+            "is no label. `judgetape sample table` converts other labels."
+        )
+    return _GOLD[typed]
 
 
 def _comparison(row: Row, dataset: str) -> Comparison:
@@ -58,52 +81,59 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         row.require(*_REQUIRED)
     if not (id_ := row.text("id").strip()):
         raise row.error("id is empty. Give each comparison an id of its own.")
-    if not (gold := _GOLD.get(row.text("gold").strip().upper())):
-        raise row.error(
-            f"gold is {shortened(row.text('gold'))!r}, but must be A or B. "
-            "`judgetape sample table` converts other labels, and drops ties."
-        )
     return Comparison(
         id_,
-        text_or_turns(row, "context"),
+        text_or_turns(row, "context", verbatim=True),
         required_text(row, "answer_a"),
         required_text(row, "answer_b"),
-        gold,
+        _gold(row),
         row.text("dataset").strip() or dataset,
         row.text("rationale"),
         _metadata(row),
+        _inputs(row),
+        row.text("cluster").strip(),
     )
 
 
-def read_comparisons(path: Path) -> list[Comparison]:
-    """The comparisons of a file, in its order. There is at least one."""
-    dataset = dataset_name(path)
+def read_comparisons(table: Table, dataset: str = "", name: str = "") -> list[Comparison]:
+    """The comparisons of a file, a DataFrame or a list of dicts, in order. There is at least one.
+
+    A row that names no data set is in `dataset`: by default the file's stem, or "data". Errors
+    call a table that is no file `name`.
+    """
+    source = table_name(table, name)
+    dataset = dataset or (dataset_name(source) if isinstance(table, str | os.PathLike) else "data")
     comparisons: list[Comparison] = []
     lines: dict[tuple[str, str], int] = {}
     spellings: dict[str, str] = {}
-    for row in read_rows(path, _COLUMNS):
+    for row in table_rows(table, _COLUMNS, name):
         comparison = _comparison(row, dataset)
         spelling = spellings.setdefault(comparison.dataset.casefold(), comparison.dataset)
         if spelling != comparison.dataset:
             raise row.error(
                 f"the data set {shortened(comparison.dataset)!r} was {shortened(spelling)!r} on an "
-                "earlier line. Spell it one way, or it would count as two."
+                f"earlier {row.unit}. Spell it one way, or it would count as two."
             )
         key = comparison.dataset, comparison.id
         if key in lines:
             raise row.error(
                 f"the id {shortened(comparison.id)!r} is already used at "
-                f"{place(path, lines[key])}. Ids must be unique within a data set."
+                f"{source}, {row.unit} {lines[key]}. Ids must be unique within a data set."
             )
         lines[key] = row.line
         comparisons.append(comparison)
-        check_count(len(comparisons), path)
+        check_count(len(comparisons), source)
     if not comparisons:
-        raise InputError(f"{path}: has no comparisons. Add some, or check the path.")
+        raise InputError(f"{source}: has no comparisons. Add some, or check the path.")
     return comparisons
 
 
-def write_comparisons(path: Path, comparisons: Iterable[Comparison]) -> None:
+def write_comparisons(path: Path, comparisons: Sequence[Comparison]) -> None:
     """Write JSON Lines, or the format that the file's name asks for."""
-    rows = (msgspec.to_builtins(comparison).values() for comparison in comparisons)
-    write_rows(path, _COLUMNS, rows, default_suffix=".jsonl")
+    columns = [
+        column
+        for column in _COLUMNS
+        if column in _ALWAYS_WRITTEN or any(getattr(each, column) for each in comparisons)
+    ]
+    rows = map(msgspec.to_builtins, map(attrgetter(*columns), comparisons))
+    write_rows(path, columns, rows, default_suffix=".jsonl")

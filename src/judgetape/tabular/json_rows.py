@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -82,8 +83,6 @@ def json_rows(
     stream: TextIO, path: Path, columns: ColumnNames, is_array: bool
 ) -> Iterator[tuple[int, dict[str, Any], str]]:
     """Each object's line, cells and JSON text."""
-    keys: list[str] = []
-    names: list[str] = []
     for line, text in (_items if is_array else _lines)(stream, path):
         cells = parse_json(text, path, line)
         if type(cells) is not dict:
@@ -91,8 +90,4 @@ def json_rows(
                 f"{place(path, line)}: a row must be a JSON object, such as "
                 '{"id": "q1", …}. Is this the right file?'
             )
-        if list(cells) != keys:
-            keys = list(cells)
-            plain = columns.names(keys, place(path, line))
-            names = [name or key for name, key in zip(plain, keys, strict=True)]
-        yield line, cells if names == keys else dict(zip(names, cells.values(), strict=True)), text
+        yield line, columns.keyed(cells, partial(place, path, line)), text

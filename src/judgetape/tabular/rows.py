@@ -1,22 +1,37 @@
 """The one reader and writer of row files: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
 
 import gzip
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
 from judgetape.core.errors import InputError
-from judgetape.core.files import replacing
+from judgetape.core.files import PathLike, replacing
 from judgetape.core.text import shortened
 from judgetape.tabular.column_names import ColumnNames
 from judgetape.tabular.csv_rows import csv_rows, csv_text
 from judgetape.tabular.json_rows import json_rows
-from judgetape.tabular.text_files import open_text, place
+from judgetape.tabular.memory_rows import memory_rows
+from judgetape.tabular.text_files import open_text
 
-__all__ = ["Row", "csv_text", "format_suffix", "read_rows", "write_rows"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "Row",
+    "csv_text",
+    "format_suffix",
+    "read_rows",
+    "table_name",
+    "table_rows",
+    "write_rows",
+]
+
+Table: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
 _FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
 
@@ -27,13 +42,15 @@ class Row(msgspec.Struct, gc=False):
     path: Path
     line: int
     cells: dict[str, Any]
-    """Text from a table; any JSON value from a JSON file."""
+    """Text from CSV; any JSON value from elsewhere."""
     json: str = ""
     """The row as it stands in a JSON file."""
+    unit: str = "line"
+    """What `line` counts: "row" where there are no lines."""
 
     @property
     def place(self) -> str:
-        return place(self.path, self.line)
+        return f"{self.path}, {self.unit} {self.line}"
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -86,6 +103,23 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
         )
         for line, cells, json in rows:
             yield Row(path, line, cells, json)
+
+
+def table_rows(table: "Table", columns: Iterable[str], name: str = "") -> Iterator[Row]:
+    """The rows of a file, a DataFrame or a list of dicts. Errors call the last two `name`."""
+    if isinstance(table, str | os.PathLike):
+        yield from read_rows(Path(table), columns)
+        return
+    source = table_name(table, name)
+    for number, cells in memory_rows(table, source, ColumnNames(columns)):
+        yield Row(source, number, cells, unit="row")
+
+
+def table_name(table: "Table", name: str = "") -> Path:
+    """What an error message calls the table."""
+    if isinstance(table, str | os.PathLike):
+        return Path(table)
+    return Path(name or f"The {type(table).__name__}")
 
 
 def write_rows(
