@@ -1,7 +1,7 @@
 """From a cassette to results. Every number that a study gives starts here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.audit.records import audit_lock
@@ -26,7 +26,9 @@ def replay(
     reference: str | None = None,
     invalid: InvalidRule = "exclude",
     audit: bool = True,
+    on_trace: Callable[[Trace], None] | None = None,
 ) -> Results:
+    """`on_trace` is handed each finished trace, so that no caller follows the cassette twice."""
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled = missing = 0
@@ -35,10 +37,13 @@ def replay(
         renames = Renames(study, cassette)
         for trace in traces_of(study, cassette):
             if trace.ending is None:
+                # A variant that waits has no pending call, but it comes after its base.
                 first_miss = first_miss or trace.pending[0]
                 missing += trace.calls_left()
                 renames.look_for(trace.pending)
                 continue
+            if on_trace:
+                on_trace(trace)
             for played in trace.played:
                 served[played.judge][played.reply.model] += 1
             if trace.task.to_label is None:
@@ -64,7 +69,7 @@ def replay(
 
 def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:
     task, shown = trace.task, ending.verdict
-    replies = [played.reply for played in trace.played]
+    replies = [played.reply for played in trace.calls]
     judgment = Judgment(
         comparison_id=task.comparison.id,
         dataset=task.comparison.dataset,
@@ -83,7 +88,7 @@ def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:
         output_tokens=_total([reply.output_tokens for reply in replies]),
         reasoning_tokens=_total([reply.reasoning_tokens for reply in replies]),
     )
-    if audit and shown is not None and task.protocol.is_locked:
+    if audit and shown is not None and task.protocol.is_locked and not trace.base:
         records = trace.records()
         seen = [records[name] for name in task.protocol.stages[-1].sees if name in records]
         judgment.audit = audit_lock(seen, trace.sources) if seen else None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from judgetape.cassettes.file import Entry, damaged
 from judgetape.cassettes.recording import (
@@ -20,12 +20,13 @@ from judgetape.cassettes.recording import (
 from judgetape.cassettes.store import Cassette
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
-from judgetape.core.verdict import ORDERS, Order
+from judgetape.core.verdict import ORDERS, Choice, Order
 from judgetape.judges.judge import Judge, JudgeCall
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call, Reading, read_reply, sources_shown, step
+from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.definition import StudyDefinition
 
 
@@ -48,7 +49,19 @@ class Task(Struct, frozen=True, gc=False):
         return stage.judge or self.key.judge
 
     def judges(self) -> set[str]:
-        return set(map(self.judge_of, self.protocol.stages))
+        return set(map(self.judge_of, own_stages(self.protocol)))
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether its calls can depend on another judge's, or on another task's."""
+        return isinstance(self.protocol, Variant) or len(self.judges()) > 1
+
+    def base(self) -> "Task | None":
+        """For a variant, the judgment whose record it reads."""
+        variant = self.protocol
+        if not isinstance(variant, Variant):
+            return None
+        return structs.replace(self, key=variant.base_key(self.key), protocol=variant.base)
 
     def sources(self) -> dict[str, str]:
         judged = self.to_label
@@ -80,29 +93,62 @@ class Trace(Struct, frozen=True, gc=False):
     task: Task
     sources: dict[str, str]
     played: list[Played]
+    """The calls that are filed under the task's own key."""
     pending: list[Pending]
-    """The calls that can be made now. There are none once there is an ending."""
+    """The calls that can be made now.
+
+    There are none once there is an ending, nor while a variant waits for its base's record. Only
+    the base ever asks for that record, so no way of recording can buy it twice.
+    """
     ending: Reading | None
+    base: "Trace | None" = None
+    """For a variant, the judgment whose record it reads."""
+
+    @property
+    def borrowed(self) -> list[Played]:
+        """For a variant, the calls of its base that wrote the record."""
+        decision = self.task.protocol.stages[-1].name
+        shared = self.base.played if self.base else ()
+        return [each for each in shared if each.call.stage.name != decision]
+
+    @property
+    def calls(self) -> list[Played]:
+        """Every call that the verdict rests on."""
+        return [*self.borrowed, *self.played] if self.base else self.played
 
     @property
     def simulated(self) -> bool:
         """A hosted judge's replies are too, if they came from the mock server."""
         roster = self.task.roster
         return any(
-            each.reply.simulated or roster[each.judge].simulated for each in self.played
+            each.reply.simulated or roster[each.judge].simulated for each in self.calls
         ) or any(roster[each.judge].simulated for each in self.pending)
 
     def records(self) -> dict[str, str]:
         """What each stage that is done passed on, by its name."""
         return {
             each.call.stage.name: each.reading.text
-            for each in self.played
+            for each in self.calls
             if each.reading.outcome == "ok"
         }
 
+    def records_shown(self) -> dict[str, str]:
+        """`records`, with a variant's edit made to those that its deciding call sees."""
+        protocol, records = self.task.protocol, self.records()
+        if isinstance(protocol, Variant) and protocol.record_stages.keys() <= records.keys():
+            return records | protocol.shown(records, self.task.key)
+        return records
+
     def calls_left(self) -> int:
         """If every reply to come is readable."""
-        return 0 if self.ending else len(self.task.protocol.stages) - len(self.records())
+        return len(self.stages_left())
+
+    def stages_left(self) -> list[Stage]:
+        """The stages that this task has still to buy."""
+        if self.ending:
+            return []
+        done = self.records()
+        return [stage for stage in own_stages(self.task.protocol) if stage.name not in done]
 
 
 def tasks_of(study: StudyDefinition) -> Iterator[Task]:
@@ -119,11 +165,19 @@ def tasks_of(study: StudyDefinition) -> Iterator[Task]:
 
 def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
     """Every judgment's trace, each followed by that of its labelling where it has one."""
+    bases = {each.base for each in study.protocols if isinstance(each, Variant)}
+    followed: dict[JudgmentKey, Trace] = {}
+    comparison = None
     for task in tasks_of(study):
-        trace = follow(task, cassette)
+        if task.comparison is not comparison:
+            comparison = task.comparison
+            followed.clear()
+        trace = follow(task, cassette, followed)
+        if task.protocol in bases:
+            followed[task.key] = trace
         yield trace
         ending = trace.ending
-        if study.labeller and task.comparison.rationale and ending and ending.verdict:
+        if ending and ending.verdict and is_labelled(study, task):
             asked = (
                 study.roster,
                 labelling_protocol(study.labeller),
@@ -131,6 +185,17 @@ def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
                 task.attempts,
             )
             yield follow(Task(task.key, *asked, to_label=ending), cassette)
+
+
+def is_labelled(study: StudyDefinition, task: Task) -> bool:
+    """Whether the labeller is asked about this judgment. A variant pays for one call, no more."""
+    return bool(
+        study.labeller
+        and task.comparison.rationale
+        and task.comparison.gold in (Choice.A, Choice.B)
+        and task.to_label is None
+        and not isinstance(task.protocol, Variant)
+    )
 
 
 def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> list[Trace]:
@@ -147,14 +212,26 @@ def in_waves(
 
     It stores what replies it can, and returns the traces that are worth following again.
     """
-    while traces := [trace for task in tasks if (trace := follow(task, cassette)).pending]:
-        tasks = [trace.task for trace in answer(traces)]
+    while True:
+        unfinished = [trace for task in tasks if (trace := follow(task, cassette)).ending is None]
+        ready = [trace for trace in unfinished if trace.pending]
+        if not ready:
+            return
+        again = list(answer(ready))
+        waiting = [trace for trace in unfinished if not trace.pending] if again else []
+        tasks = [trace.task for trace in (*again, *waiting)]
 
 
-def follow(task: Task, cassette: Cassette) -> Trace:
+def follow(
+    task: Task, cassette: Cassette, followed: Mapping[JudgmentKey, Trace] | None = None
+) -> Trace:
+    """`followed` may hold the trace of a variant's base, which saves reading it again."""
+    base = None
+    if base_task := task.base():
+        base = (followed or {}).get(base_task.key) or follow(base_task, cassette)
     entries = cassette.entries_of(task.key)
     if len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
-        return _walk(task, entries, None)
+        return _walk(task, entries, None, base)
     # Some request has several replies, as when two machines recorded one judgment:
     #
     #     machine 1, killed early:   record r1
@@ -167,21 +244,28 @@ def follow(task: Task, cassette: Cassette) -> Trace:
     entries = sorted(entries, key=lambda entry: (-len(entry.fed or ()), entry.time, entry.id))
     traces = []
     for lead in entries:
-        traces.append(_walk(task, entries, lead))
+        traces.append(_walk(task, entries, lead, base))
         if traces[-1].ending:
             return traces[-1]
     return max(traces, key=lambda trace: len(trace.played))
 
 
-def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
+def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace | None) -> Trace:
     sources = task.sources()
     readings: dict[str, list[Reading]] = {}
     played: list[Played] = []
     pending: list[Pending] = []
+    trace = Trace(task, sources, played, pending, None, base)
+    if base:
+        shown = trace.records_shown()
+        if len(shown) < len(task.protocol.stages) - 1:
+            # The record is still to come, or its failure ends the variant as it ended the base.
+            return structs.replace(trace, ending=base.ending)
+        readings = {name: [Reading("ok", text)] for name, text in shown.items()}
     while not pending:
         calls = step(task.protocol, sources, readings, task.attempts)
         if isinstance(calls, Reading):
-            return Trace(task, sources, played, pending, calls)
+            return Trace(task, sources, played, pending, calls, base)
         for call in calls:
             name = task.judge_of(call.stage)
             judge = task.roster[name]
@@ -189,7 +273,7 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
             entry, is_passed_over = _find(call, digest_of(request), entries, lead)
             if entry is None:
                 asked = (task.key, task.comparison, task.protocol, call, request)
-                pending.append(Pending(*asked, name, task, _fed_to(call.stage.sees, played)))
+                pending.append(Pending(*asked, name, task, _fed_to(call.stage.sees, trace.calls)))
                 continue
             try:
                 reply = judge.reply_in(entry.read().response)
@@ -201,7 +285,7 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None) -> Trace:
                 reading = Reading("unreadable")
             readings.setdefault(call.stage.name, []).append(reading)
             played.append(Played(name, call, entry, reply, reading, len(request)))
-    return Trace(task, sources, played, pending, None)
+    return trace
 
 
 def _find(
