@@ -1,19 +1,18 @@
 """From judgments to estimates and paired contrasts, pooled and by data set."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import Any, Unpack
 
 import numpy as np
 
 from judgetape.analysis import metrics
 from judgetape.analysis.arrays import REASONS, arrays_of
-from judgetape.analysis.cell_scores import CellScores, InvalidRule, score_cell
+from judgetape.analysis.cell_scores import CellScores, score_cell
 from judgetape.analysis.contrasts import Pair, choose_contrasts, in_order
 from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval, mean
+from judgetape.analysis.options import AnalysisOptions, Options
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity, origin_notes
-from judgetape.core.errors import InputError, choices
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment
-from judgetape.core.seed import DEFAULT_SEED
 
 _Scopes = dict[str, range]
 """The comparison numbers behind each `dataset` of the results."""
@@ -22,19 +21,17 @@ _Scopes = dict[str, range]
 def analyze_judgments(
     judgments: Sequence[Judgment],
     *,
-    seed: int = DEFAULT_SEED,
-    reference: str | None = None,
-    contrasts: Sequence[Pair] | None = None,
-    invalid: InvalidRule = "exclude",
     notes: Sequence[str] = (),
+    **given: Unpack[AnalysisOptions],
 ) -> Results:
     """Estimate every metric for each judge, protocol and data set.
 
     `contrasts` are (protocol, reference) pairs that replace the default ones. Every protocol is
     also set against `reference`, if one is named.
     """
-    if invalid not in get_args(InvalidRule):
-        raise InputError(f"invalid={invalid!r}: {choices(str(invalid), get_args(InvalidRule))}")
+    options = Options(**given)
+    seed, invalid = options.seed, options.invalid
+    reference, contrasts = options.reference, options.contrasts
     rows, said = list(judgments), [*origin_notes(judgments), *notes]
     if not rows:
         return Results(rows, [], [], [], (*said, "There are no judgments."), seed, invalid)

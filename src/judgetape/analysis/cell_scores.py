@@ -1,17 +1,15 @@
 """One judge under one protocol: which comparisons count, and each one's score on each metric."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from judgetape.analysis import metrics, scores
 from judgetape.analysis.arrays import REASONS, Flags, JudgmentArrays
 from judgetape.analysis.intervals import Counts, Floats
+from judgetape.analysis.options import InvalidRule as InvalidRule
 from judgetape.analysis.scores import INVALID, Verdicts, ratio
 from judgetape.core.judgment import RATIONALE_LABELS, LockAudit
-
-InvalidRule = Literal["exclude", "wrong"]
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,19 @@ class Estimate(Struct, frozen=True, gc=False):
     simulated: bool = False
     model_labelled: bool = False
     exploratory: bool = False
+    clusters: int = 0
+    """The independent groups that the `n` comparisons fall into."""
+    p: float | None = None
+    """For a lead: of the test that it is zero."""
+    p_adjusted: float | None = None
+    """By Holm's method, for a pooled row."""
+
+
+class Slice(Estimate, frozen=True, gc=False):
+    """An estimate on the comparisons whose key `by` has the value `group`."""
+
+    by: str = ""
+    group: str = ""
 
 
 class Contrast(Struct, frozen=True, gc=False):
@@ -69,6 +82,15 @@ class Contrast(Struct, frozen=True, gc=False):
     simulated: bool = False
     model_labelled: bool = False
     exploratory: bool = False
+    clusters: int = 0
+    p: float | None = None
+    p_adjusted: float | None = None
+
+
+class JudgeContrast(Contrast, frozen=True, gc=False):
+    """`judge` under `protocol`, minus `reference_judge` under the protocol `reference`."""
+
+    reference_judge: str = ""
 
 
 Row = TypeVar("Row", Estimate, Contrast)

@@ -1,6 +1,7 @@
 """One row of the judgment table, and the identity of the calls behind it."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -55,7 +56,8 @@ class Judgment(Struct, gc=False):
     order: Order
     shown_verdict: Position | None
     canonical_verdict: Choice | None
-    gold: Choice
+    gold: Choice | None = None
+    """The label, which may be a tie. None if the comparison has none."""
     repeat: int = 1
     outcome: Outcome = "ok"
     simulated: bool = False
@@ -72,3 +74,16 @@ class Judgment(Struct, gc=False):
     audit: LockAudit | None = None
     """None unless the protocol is locked and its records were audited."""
     gold_origin: GoldOrigin = ""
+    cluster: str = ""
+    """Comparisons that share it, in any data set, are not independent. Empty: it stands alone."""
+    length_a: int | None = None
+    """Answer A's length, in characters."""
+    length_b: int | None = None
+    metadata: Mapping[str, Any] = {}
+    """The comparison's, for slices. `model_a` and `model_b` name who wrote each answer."""
+    verdict_label: str = ""
+    """The verdict in the judge's own words, such as `A>>B`."""
+    cost: float | None = None
+    """In US dollars, for all of its calls."""
+    changed: bool | None = None
+    """For a variant: whether the verdict differs from its base's. None unless both are valid."""

@@ -1,6 +1,7 @@
 """Options and printing that the commands which give results share."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +13,18 @@ def _checked_margin(context: click.Context, option: click.Parameter, points: flo
     if not 0 < points <= 100:
         raise click.BadParameter("give percentage points, above 0 and up to 100.")
     return points
+
+
+def _panels(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]] | None:
+    panels: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, members = (part.strip() for part in text.partition("="))
+        if not name or not members or name in panels:
+            raise click.BadParameter("give each its own name and its judges, as jury=a,b,c.")
+        panels[name] = [member.strip() for member in members.split(",")]
+    return panels or None
 
 
 json_option = click.option(
@@ -48,10 +61,60 @@ margin_option = click.option(
     callback=_checked_margin,
     help='With --paper: the most that two protocols differ if they "stay close".',
 )
+all_option = click.option(
+    "--all", "everything", is_flag=True, help="Print every table, and not only the main one."
+)
+_ANALYSIS_OPTIONS = (
+    reference_option,
+    click.option(
+        "--reference-judge",
+        metavar="NAME",
+        help="Set every judge against this one.  [default: the first]",
+    ),
+    click.option(
+        "--by",
+        metavar="KEY",
+        multiple=True,
+        callback=lambda context, option, keys: keys or None,
+        help="Slice by a metadata key, or by length, model or preferred_model. Repeatable.",
+    ),
+    click.option(
+        "--panel",
+        "panels",
+        metavar="NAME=A,B,C",
+        multiple=True,
+        callback=_panels,
+        help="Add a judge whose verdict is the majority of these judges'. Repeatable.",
+    ),
+    click.option(
+        "--intervals",
+        type=click.Choice(["robust", "bootstrap"], case_sensitive=False),
+        help="The method behind the intervals.  [default: robust; with --paper, bootstrap]",
+    ),
+    invalid_option,
+)
+
+
+def analysis_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options whose values `given_options` hands to `replay` or `analyze`."""
+    for option in reversed(_ANALYSIS_OPTIONS):
+        command = option(command)
+    return command
+
+
+def given_options(options: dict[str, Any], paper: bool = False) -> dict[str, Any]:
+    """Those that the user gave. The paper's claims are tested by its method, unless one is."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return {"intervals": "bootstrap", **given} if paper else given
 
 
 def print_results(
-    results: "Results", *, as_json: bool = False, paper: bool = False, margin: float = 2.0
+    results: "Results",
+    *,
+    as_json: bool = False,
+    paper: bool = False,
+    margin: float = 2.0,
+    everything: bool = False,
 ) -> None:
     """Print tables or JSON on standard output. `margin` is in points, as `--margin` gives it."""
     from judgetape.report.content import Content

@@ -1,0 +1,121 @@
+"""The default interval, which holds its level for small samples and for clustered ones.
+
+It is a cluster-robust interval around a centre that a few imaginary clusters, at both ends of the
+range, pull inwards. For independent yes-or-no scores it is Agresti and Coull's interval, and for
+paired ones Bonett and Price's. Everything here works element by element on arrays.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Z_95 = 1.959964
+ALPHA = 0.05
+
+_Floats = NDArray[np.float64]
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+class Sums(NamedTuple):
+    """All that the interval needs of a sample whose cluster g has n_g scores that total T_g."""
+
+    clusters: Any
+    n: Any
+    total: Any
+    total_squares: Any
+    """Σ T_g²"""
+    products: Any
+    """Σ T_g·n_g"""
+    size_squares: Any
+    """Σ n_g²"""
+
+    @classmethod
+    def independent(cls, n: Any, total: Any, squares: Any) -> Self:
+        """Of `n` scores that are each a cluster, with their `total` and that of their `squares`."""
+        return cls(n, n, total, squares, total, n)
+
+    @classmethod
+    def by_group(cls, totals: _Floats, sizes: _Floats, group: NDArray[np.intp], count: int) -> Self:
+        """Of `count` samples at once, from each cluster's total, size and sample."""
+        terms = (sizes > 0, sizes, totals, totals**2, totals * sizes, sizes**2)
+        return cls(*(np.bincount(group, term, count) for term in terms))
+
+
+class Robust(NamedTuple):
+    """Each field is NaN where there are no scores."""
+
+    value: _Floats
+    low: _Floats
+    high: _Floats
+    centre: _Floats
+    error: _Floats
+    """The standard error."""
+
+    @property
+    def p(self) -> _Floats:
+        """For a difference or a lead: the two-sided p-value of the test that it is zero."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(_erfc(np.abs(self.centre) / self.error / math.sqrt(2)))
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+    p: float | None
+    """None for a rate."""
+    n: int
+    clusters: int
+
+
+def robust_from_sums(sums: Sums, *, signed: bool) -> Robust:
+    """The 95% interval of a rate in [0, 1] or, if `signed`, of a difference in [-1, 1]."""
+    clusters, n, total, total_squares, products, size_squares = (
+        np.asarray(term, dtype=np.float64) for term in sums
+    )
+    lowest, added = (-1, 1.0) if signed else (0, Z_95**2 / 2)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        size = n / clusters
+        weight = n + 2 * added * size
+        centre = (total + added * size * (lowest + 1)) / weight
+        spread = total_squares - 2 * centre * products + centre**2 * size_squares
+        spread += added * size**2 * ((1 - centre) ** 2 + (lowest - centre) ** 2)
+        error, value = np.sqrt(spread) / weight, total / n
+    low = np.minimum(np.maximum(centre - Z_95 * error, lowest), value)
+    high = np.maximum(np.minimum(centre + Z_95 * error, 1), value)
+    return Robust(value, low, high, centre, error)
+
+
+def robust_interval(
+    scores: ArrayLike, clusters: ArrayLike | None = None, *, signed: bool
+) -> Interval | None:
+    """The mean of `scores`, one for each comparison, with its 95% interval. None for no scores.
+
+    `signed` marks differences and leads. `clusters` names each score's cluster, and without it
+    they are independent. A score that is NaN does not count.
+    """
+    values = np.asarray(scores, dtype=np.float64)
+    known = ~np.isnan(values)
+    if not known.any():
+        return None
+    names = np.arange(len(values)) if clusters is None else np.asarray(clusters)
+    _, owner = np.unique(names[known], return_inverse=True)
+    totals, sizes = np.bincount(owner, values[known]), np.bincount(owner).astype(np.float64)
+    sums = Sums.by_group(
+        np.asarray(totals, dtype=np.float64), sizes, np.zeros(len(sizes), np.intp), 1
+    )
+    found = robust_from_sums(sums, signed=signed)
+    value, low, high = (float(each[0]) for each in found[:3])
+    return Interval(value, low, high, float(found.p[0]) if signed else None, len(owner), len(sizes))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p-value, adjusted so that the chance of any false finding among them all is held."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1)
+    return [float(each) for each in adjusted]
