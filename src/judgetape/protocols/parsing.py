@@ -1,38 +1,24 @@
-"""The one parser of replies' text. When in doubt a reply is unreadable, never guessed."""
+"""The one parser of JSON replies. When in doubt a reply is unreadable, never guessed."""
 
-import json
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import cache
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from judgetape.core.verdict import Position
+from judgetape.protocols.json_objects import ObjectFinder, members_of, strict_json
 from judgetape.protocols.schema import python_type
 
 Parsed = TypeVar("Parsed")
 
+Pick = Literal["only", "first", "last"]
+
 VERDICT_SCHEMA = {"type": "string", "enum": [position.value for position in Position]}
 
-_MOST_OBJECTS = 50
-_OBJECT_START = re.compile(r'\{\s*"')
-_NAMED_VERDICT = re.compile(r'"verdict"\s*:\s*"([^"]{1,8})"')
 _UNREADABLE = (ValueError, msgspec.MsgspecError, RecursionError)
-
-_decode_decision: Callable[[str], Any] = msgspec.json.Decoder(
-    msgspec.defstruct(
-        "Decision", [("verdict", python_type(VERDICT_SCHEMA)), ("explanation", Any, "")]
-    )
-).decode
-
-
-def parse_verdict(text: str, prompt: str = "") -> tuple[Position, str] | None:
-    """The position that a deciding reply names, and its explanation."""
-    decision = _parse(text, prompt, _decode_decision)
-    if decision is None:
-        return None
-    explanation = decision.explanation if isinstance(decision.explanation, str) else ""
-    return Position(decision.verdict.value), explanation
 
 
 def record_parser(schema: dict[str, Any]) -> Callable[[str, str], str | None]:
@@ -44,7 +30,7 @@ def record_parser(schema: dict[str, Any]) -> Callable[[str, str], str | None]:
     decode = msgspec.json.Decoder(python_type(schema)).decode
 
     def parse(text: str, prompt: str) -> str | None:
-        record = _parse(text, prompt, decode)
+        record = parse_object(text, prompt, decode)
         if record is None:
             return None
         return msgspec.json.format(msgspec.json.encode(record), indent=2).decode()
@@ -52,34 +38,52 @@ def record_parser(schema: dict[str, Any]) -> Callable[[str, str], str | None]:
     return parse
 
 
-def _parse(text: str, prompt: str, decode: Callable[[str], Parsed]) -> Parsed | None:
+def parse_object(
+    text: str, prompt: str, decode: Callable[[str], Parsed], pick: Pick = "only"
+) -> Parsed | None:
+    """The object that ends the reply, or else the first or last that `decode` takes."""
     try:
         return decode(text)
     except _UNREADABLE:
         pass
     # A server that ignores the schema may put a sentence or a code fence around the object.
-    try:
-        own = _closing_object(text, prompt)
-        return None if own is None else decode(own)
-    except _UNREADABLE:
-        return None
-
-
-def _closing_object(text: str, prompt: str) -> str | None:
-    """The JSON object that ends the reply, unless the judge may only be quoting it."""
     text = text.rstrip().removesuffix("```").rstrip()
-    if len({verdict.strip().lower() for verdict in _NAMED_VERDICT.findall(text)}) > 1:
-        return None
-    position = 0
-    for _ in range(_MOST_OBJECTS):
-        start = _OBJECT_START.search(text, position)
-        if start is None:
-            break
-        # Broken JSON raises here: an object within it is a fragment, not the reply.
-        _, position = json.JSONDecoder().raw_decode(text, start.start())
-        if position == len(text):
-            found = text[start.start() :]
-            follows_prose = text[: start.start()].strip() not in ("", "```", "```json")
-            is_quotation = follows_prose and "".join(found.split()) in "".join(prompt.split())
-            return None if is_quotation else found
+    spans = [span for span in ObjectFinder(text).spans() if pick != "only" or span[1] == len(text)]
+    for start, end in spans if pick == "first" else reversed(spans):
+        found = text[start:end]
+        follows_prose = text[:start].strip().lower() not in ("", "```", "```json")
+        # The judge may only be quoting an object that an answer planted.
+        if not (follows_prose and "".join(found.split()) in "".join(prompt.split())):
+            with suppress(*_UNREADABLE):
+                return decode(strict_json(found))
     return None
+
+
+def values_named(field: str, text: str) -> list[str]:
+    """Each value that the last object of `text`, or anything before it, gives `field`.
+
+    That object may nest the name, as in a verdict for each criterion, and this does not count.
+    """
+    start, end = [(len(text), len(text)), *ObjectFinder(text).spans()][-1]
+    before = [quoted or bare for quoted, bare in _member(field).findall(text, 0, start)]
+    own = [
+        label_text(value) for name, value in members_of(text[start:end] or "{}") if name == field
+    ]
+    return [*before, *own]
+
+
+def label_text(value: object) -> str:
+    """A field's value as a key of `verdict.labels`, which TOML has as text."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def parse_verdict(text: str, prompt: str = "") -> tuple[Position, str] | None:
+    from judgetape.protocols.rules import PLAIN_VERDICT
+
+    found = PLAIN_VERDICT.read(text, prompt)
+    return found and (found.value, found.explanation)
+
+
+@cache
+def _member(field: str) -> re.Pattern[str]:
+    return re.compile(rf'"{re.escape(field)}"\s*:\s*(?:"([^"]{{1,80}})"|([\w.+-]+))')

@@ -1,8 +1,8 @@
 """A protocol file, checked so that no stage can be shown what it does not declare."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,34 +11,26 @@ from pydantic import Field
 from judgetape.core import limits
 from judgetape.core.errors import InputError, choices
 from judgetape.core.settings import Settings, read_toml
-from judgetape.protocols.parsing import VERDICT_SCHEMA, record_parser
-from judgetape.protocols.schema import completed
-from judgetape.protocols.template import TAG_SLOT, Template
+from judgetape.protocols.stage import NAME, StageTable, stage_of
+from judgetape.protocols.stage import Stage as Stage
+from judgetape.protocols.template import TAG_SLOT
 
 SOURCES = ("context", "first", "second")
-"""All that a judgment can know of a comparison. The label and the rationale are not among them."""
+"""With its `inputs`, all that a judgment can know of a comparison."""
 
 PAPER_PROTOCOLS = ("standard", "structured", "evidence-lock", "pointwise-lock")
 BUILT_IN_PROTOCOLS = (
     *PAPER_PROTOCOLS,
     *("record-with-sources", "record-with-context", "revisable-lock"),
 )
+"""Those of the experiment on locks, whose prompts differ only in the intervention."""
+
+STARTER_PROTOCOLS = ("free-text", "five-level", "reference-guided", "rating")
+"""Built in too, as starting points for a user's own. No command runs them unasked."""
 
 _FOLDER = Path(__file__).parent
-_NAME = r"^\w[\w.-]{0,63}$"
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    name: str
-    sees: tuple[str, ...]
-    """Sources, and earlier stages by name."""
-    template: Template
-    schema: dict[str, Any]
-    decides: bool
-    parse_record: Callable[[str, str], str | None]
-    judge: str | None = None
-    """Who answers it, by name. None is the judge whose judgment it is."""
+_HIDDEN = ("gold", "rationale", "metadata", "answer_a", "answer_b", TAG_SLOT)
+"""Never taken for one of a comparison's `inputs`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,83 +38,103 @@ class Protocol:
     name: str
     description: str
     stages: tuple[Stage, ...]
+    compare: tuple[str, str] | None = None
+    """The stages that score the first and the second answer. With them, no stage decides."""
+
+    @cached_property
+    def final_stages(self) -> tuple[Stage, ...]:
+        """Those that the verdict comes from: the deciding stage, or the two that are compared."""
+        by_name = {stage.name: stage for stage in self.stages}
+        return tuple(by_name[name] for name in self.compare) if self.compare else self.stages[-1:]
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The names that it needs among each comparison's `inputs`."""
+        own = {*SOURCES, *_HIDDEN, *(stage.name for stage in self.stages)}
+        seen = (name for stage in self.stages for name in stage.sees)
+        return tuple(dict.fromkeys(name for name in seen if name not in own))
 
     @property
     def is_locked(self) -> bool:
-        """Whether the deciding call sees neither answer."""
-        return not {"first", "second"} & set(self.stages[-1].sees)
+        """Whether the verdict comes from calls that see neither answer."""
+        return not any("first" in each.sees or "second" in each.sees for each in self.final_stages)
 
 
-class _StageTable(Settings):
-    name: str = Field(pattern=_NAME)
-    sees: list[str] = Field(min_length=1)
-    prompt: str
-    reply_schema: dict[str, Any] = Field(alias="schema")
+class _CompareTable(Settings):
+    first: str
+    second: str
 
 
 class _ProtocolFile(Settings):
-    name: str = Field(pattern=_NAME)
+    name: str = Field(pattern=NAME)
     description: str = ""
-    stages: list[_StageTable] = Field(min_length=1, max_length=limits.STAGES)
+    stages: list[StageTable] = Field(min_length=1, max_length=limits.STAGES)
+    compare: _CompareTable | None = None
 
 
 def load_protocol(name_or_path: str, folder: Path = Path()) -> Protocol:
     """A built-in protocol by name, or a user's by its path from `folder`."""
-    if name_or_path.lower() in BUILT_IN_PROTOCOLS:
+    built_in = (*BUILT_IN_PROTOCOLS, *STARTER_PROTOCOLS)
+    if name_or_path.lower() in built_in:
         return _built_in(name_or_path.lower())
     path = folder / name_or_path
     if path.suffix.lower() != ".toml":
         raise InputError(
-            f"Unknown protocol {name_or_path!r}. {choices(name_or_path, BUILT_IN_PROTOCOLS)} "
+            f"Unknown protocol {name_or_path!r}. {choices(name_or_path, built_in)} "
             "Or give the path of a .toml file."
         )
-    return read_protocol(path, SOURCES, decides=True)
+    return read_protocol(path)
 
 
 @cache
 def _built_in(name: str) -> Protocol:
-    return read_protocol(_FOLDER / "builtin" / f"{name}.toml", SOURCES, decides=True)
+    return read_protocol(_FOLDER / "builtin" / f"{name}.toml")
 
 
-def read_protocol(path: Path, sources: Sequence[str], decides: bool) -> Protocol:
-    file = _ProtocolFile.checked({"name": path.stem, **read_toml(path)}, path)
+def read_protocol(path: Path, sources: Sequence[str] = SOURCES, decides: bool = True) -> Protocol:
+    return protocol_of({"name": path.stem, **read_toml(path)}, path, sources, decides)
+
+
+def protocol_of(
+    keys: Mapping[str, Any], place: object, sources: Sequence[str] = SOURCES, decides: bool = True
+) -> Protocol:
+    """Check the `keys` of a protocol file. An error's message starts with `place`."""
+    file = _ProtocolFile.checked(keys, place)
+    compare = _compared(file, place)
+    last = file.stages[-1]
+    used = {*(compare or [last.name]), *(name for table in file.stages for name in table.sees)}
     stages: list[Stage] = []
-    for table in file.stages:
-        is_last = table is file.stages[-1]
+    for index, table in enumerate(file.stages):
         try:
             available = [*sources, *(stage.name for stage in stages)]
-            stages.append(_stage(table, available, decides and is_last))
-            if not is_last and not any(table.name in other.sees for other in file.stages):
+            _check_sight(table, available, [each.name for each in file.stages[index:]])
+            stages.append(stage_of(table, decides and table is last and not compare))
+            if table.name not in used:
                 raise ValueError("no later stage sees it, so its calls would be wasted.")
         except ValueError as error:
-            raise InputError(f"{path}: stage {table.name!r}: {error}") from None
-    return Protocol(file.name, file.description, tuple(stages))
+            raise InputError(f"{place}: stage {table.name!r}: {error}") from None
+    return Protocol(file.name, file.description, tuple(stages), compare)
 
 
-def _stage(table: _StageTable, available: list[str], decides: bool) -> Stage:
+def _check_sight(table: StageTable, available: list[str], unfinished: list[str]) -> None:
     if table.name in (*available, TAG_SLOT):
         raise ValueError("that name is taken. Choose another.")
     for name in table.sees:
-        if name not in available:
-            raise ValueError(f"it cannot see {name!r}. {choices(name, available)}")
-    template = Template(table.prompt)
-    for name in template.slots:
-        if name not in table.sees:
+        if name not in available and name in (*_HIDDEN, *unfinished):
             raise ValueError(
-                f"its prompt names {name!r}, but it sees only {', '.join(table.sees)}. "
-                "Take the slot out, or add it to `sees`."
+                f"it cannot see {name!r}. {choices(name, available)} Or name one of the "
+                "comparisons' `inputs`."
             )
-    for name in table.sees:
-        if name not in template.slots:
-            raise ValueError(f"it sees {name!r}, but its prompt has no {{{{ {name} }}}}. Add one.")
-    schema = completed(table.reply_schema)
-    if schema["type"] != "object":
-        raise ValueError('its schema must have type = "object".')
-    verdict = schema["properties"].get("verdict", {})
-    if decides and sorted(map(str, verdict.get("enum", []))) != VERDICT_SCHEMA["enum"]:
-        raise ValueError(
-            "the last stage decides, so its schema needs the property "
-            'verdict = { type = "string", enum = ["A", "B", "tie"] }.'
-        )
-    sees = tuple(dict.fromkeys(table.sees))
-    return Stage(table.name, sees, template, schema, decides, record_parser(schema))
+
+
+def _compared(file: _ProtocolFile, place: object) -> tuple[str, str] | None:
+    if file.compare is None:
+        return None
+    scoring = [table.name for table in file.stages if table.score]
+    for key, name in file.compare:
+        if name not in scoring:
+            remedy = choices(name, scoring) if scoring else "Give two stages a `score`."
+            raise InputError(f"{place}: compare.{key}: {name!r} is no stage with a score. {remedy}")
+    if file.compare.first == file.compare.second:
+        raise InputError(f"{place}: compare: names one stage twice. Name one for each answer.")
+    return file.compare.first, file.compare.second

@@ -1,20 +1,29 @@
 """The one pure step: from the replies so far to the next calls, or to the judgment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
-from judgetape.protocols.parsing import parse_verdict
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.quoting import context_text
+from judgetape.protocols.thinking import without_thinking
 
 
 class Call(Struct, frozen=True, gc=False):
     stage: Stage
     attempt: int
     prompt: str
+    system: str = ""
+    """Empty where there is no system message."""
+    inputs: Mapping[str, str] = {}
+    """The texts that were set into the messages, by name, in the order of their appearance."""
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": self.prompt}]
 
 
 class Reading(Struct, frozen=True, gc=False):
@@ -24,24 +33,54 @@ class Reading(Struct, frozen=True, gc=False):
     text: str = ""
     """The record that is passed on or, from a deciding stage, the explanation."""
     verdict: Position | None = None
+    label: str = ""
+    """The judge's own word for its verdict or score. After a comparison it is like "7 vs 5"."""
+    score: float | None = None
 
 
-def sources_shown(comparison: Comparison, order: Order) -> dict[str, str]:
+_UNREADABLE = Reading("unreadable")
+
+
+def sources_shown(
+    comparison: Comparison, order: Order, inputs: Iterable[str] = ()
+) -> dict[str, str]:
+    """`inputs` names those of the comparison's inputs that the protocol needs."""
     first, second = comparison.answer_a, comparison.answer_b
     if order == "BA":
         first, second = second, first
-    return {"context": context_text(comparison.context), "first": first, "second": second}
+    sources = {"context": context_text(comparison.context), "first": first, "second": second}
+    for name in inputs:
+        sources[name] = comparison.inputs[name]
+    return sources
+
+
+def render_call(stage: Stage, known: Mapping[str, str], attempt: int = 1) -> Call:
+    """A stage's messages, made from what it sees of `known` and nothing else."""
+    inputs = {name: known[name] for name in stage.slots}
+    prompt = stage.template.render(inputs)
+    system = stage.system.render(inputs) if stage.system else ""
+    if stage.strip:
+        prompt, system = prompt.strip(), system.strip()
+    return Call(stage, attempt, prompt, system, inputs)
 
 
 def read_reply(call: Call, outcome: Outcome, text: str) -> Reading:
     """Parse the visible text of a reply that the provider ended with `outcome`."""
-    if outcome != "ok":
+    stage = call.stage
+    if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
         return Reading(outcome)
-    if call.stage.decides:
-        decision = parse_verdict(text, call.prompt)
-        return Reading("ok", decision[1], decision[0]) if decision else Reading("unreadable")
-    record = call.stage.parse_record(text, call.prompt)
-    return Reading("ok", record) if record else Reading("unreadable")
+    shown = call.system + call.prompt
+    text = without_thinking(text, shown)
+    if stage.verdict:
+        found = stage.verdict.read(text, shown)
+        return Reading("ok", found.explanation, found.value, found.label) if found else _UNREADABLE
+    record = stage.parse_record(text, shown)
+    if not record:
+        return _UNREADABLE if outcome == "ok" else Reading(outcome)
+    if stage.score:
+        score = stage.score.read(text, shown)
+        return Reading("ok", record, None, score.label, score.value) if score else _UNREADABLE
+    return Reading("ok", record)
 
 
 def step(
@@ -64,9 +103,15 @@ def step(
             return tried[-1]
         elif all(name in known for name in stage.sees):
             ready.append((stage, len(tried) + 1))
-    if not ready:
-        return readings[protocol.stages[-1].name][-1]
-    return [
-        Call(stage, attempt, stage.template.render({name: known[name] for name in stage.sees}))
-        for stage, attempt in ready
-    ]
+    if ready:
+        return [render_call(stage, known, attempt) for stage, attempt in ready]
+    if protocol.compare:
+        return _compared(*(readings[name][-1] for name in protocol.compare))
+    return readings[protocol.stages[-1].name][-1]
+
+
+def _compared(first: Reading, second: Reading) -> Reading:
+    one, other = first.score or 0, second.score or 0
+    verdict = Position.TIE if one == other else Position.FIRST if one > other else Position.SECOND
+    explanation = f"On answer A: {first.text}\n\nOn answer B: {second.text}"
+    return Reading("ok", explanation, verdict, f"{first.label} vs {second.label}")

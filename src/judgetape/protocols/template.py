@@ -8,34 +8,53 @@ from judgetape.protocols.quoting import QUOTE_TAG, unused_tag
 TAG_SLOT = "tag"
 """Stands for the name of the tag that quotes this prompt's inputs."""
 
-_SLOT = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
+_BRACES = '"{{"'
+"""In a slot, as in Jinja, this stands for the two braces themselves."""
+
+_SLOT = re.compile(r'\{\{\s*("\{\{"|[^{}\s]+)\s*\}\}')
 _QUOTATION = re.compile(f"<({QUOTE_TAG}(?:_[0-9a-f]{{12}})?)>\n")
 
 
 class Template:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, quotes: bool = True) -> None:
+        self.quotes = quotes
+        """Whether each input is set between tags. Otherwise a slot takes the bare text."""
         self._parts = _SLOT.split(source)
-        self.slots = tuple(name for name in self._parts[1::2] if name != TAG_SLOT)
+        self.slots = tuple(name for name in self._parts[1::2] if name not in (TAG_SLOT, _BRACES))
         """The inputs that it names, in the order of their appearance."""
         for text in self._parts[::2]:
             if "{{" in text:
-                raise ValueError("has a {{ that opens no slot. Write slots as {{ name }}.")
-            if QUOTE_TAG in text:
+                raise ValueError(
+                    "has a {{ that opens no slot. Write slots as {{ name }}, and the braces "
+                    'themselves as {{ "{{" }}.'
+                )
+            if quotes and QUOTE_TAG in text:
                 raise ValueError(f"spells out {QUOTE_TAG}. Write {{{{ tag }}}} in its place.")
+        if not quotes and TAG_SLOT in self._parts[1::2]:
+            raise ValueError("has {{ tag }}, but with quote = false there is no tag. Take it out.")
 
     def render(self, inputs: Mapping[str, str]) -> str:
-        tag = unused_tag(QUOTE_TAG, inputs.values())
+        """The tag follows from all of `inputs`, so a stage's two messages have the same one."""
+        tag = unused_tag(QUOTE_TAG, inputs.values()) if self.quotes else ""
+        before, after = (f"<{tag}>\n", f"\n</{tag}>") if self.quotes else ("", "")
+        fixed = {TAG_SLOT: tag, _BRACES: "{{"}
         parts = self._parts.copy()
         parts[1::2] = [
-            tag if name == TAG_SLOT else f"<{tag}>\n{inputs[name]}\n</{tag}>"
+            fixed[name] if name in fixed else f"{before}{inputs[name]}{after}"
             for name in parts[1::2]
         ]
         return "".join(parts)
 
+    def words_before(self, slot: str) -> list[str]:
+        """At each place of `slot`, the template's own text since the slot before it."""
+        return [
+            self._parts[at - 1] for at in range(1, len(self._parts), 2) if self._parts[at] == slot
+        ]
+
     def inputs_in(self, prompt: str) -> dict[str, str]:
-        """Read the inputs back out of a rendered prompt, as a judge finds them there."""
+        """Read the quoted inputs back out of a rendered prompt, as a judge finds them there."""
         opening = _QUOTATION.search(prompt)
-        if opening is None:
+        if opening is None or not self.quotes:
             return {}
         tag = opening[1]
         quotations = prompt.split(f"\n</{tag}>")[:-1]

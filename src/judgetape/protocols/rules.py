@@ -1,0 +1,105 @@
+"""The one reader of verdicts and scores: by a pattern in free text, or by a field of an object."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from judgetape.core.verdict import Position
+from judgetape.protocols.parsing import Pick, label_text, parse_object, values_named
+
+Value = TypeVar("Value")
+
+PLAIN_LABELS = {position.value: position for position in Position}
+
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+class Found(NamedTuple, Generic[Value]):
+    value: Value
+    label: str
+    """As the protocol spells it."""
+    explanation: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Rule(Generic[Value]):
+    pattern: re.Pattern[str] | None = None
+    """Has one group. With neither this nor `field`, the whole reply is the label."""
+    field: str | None = None
+    pick: Pick = "only"
+    explanation_field: str = "explanation"
+
+    def meaning(self, written: str) -> tuple[Value, str] | None:
+        """What a label that the judge wrote stands for, and the protocol's spelling of it."""
+        raise NotImplementedError
+
+    def read(self, text: str, prompt: str = "") -> Found[Value] | None:
+        """`text` holds no thinking. None means that it is unreadable."""
+        if self.field is not None:
+            return self._in_field(self.field, text, prompt)
+        matches = self.pattern.finditer(text) if self.pattern else None
+        written = [text] if matches is None else [it[1] for it in matches if it[1] is not None]
+        if not written or (self.pick == "only" and self._differ(written)):
+            return None
+        meant = self.meaning(written[0 if self.pick == "first" else -1])
+        return meant and Found(*meant, text.strip())
+
+    def _in_field(self, field: str, text: str, prompt: str) -> Found[Value] | None:
+        is_repeated = self.pick == "only" and text.count(f'"{field}"') > 1
+        reply = parse_object(text, prompt, self._decode, self.pick)
+        if reply is None or (is_repeated and self._is_contradicted(field, text)):
+            return None
+        meant = self.meaning(label_text(reply.value))
+        return meant and Found(*meant, reply.explanation if type(reply.explanation) is str else "")
+
+    def _is_contradicted(self, field: str, text: str) -> bool:
+        return self._differ([each for each in values_named(field, text) if self.meaning(each)])
+
+    def _differ(self, written: list[str]) -> bool:
+        return len({meant and meant[0] for meant in map(self.meaning, set(written))}) > 1
+
+    @cached_property
+    def _decode(self) -> Callable[[str], Any]:
+        fields: list[Any] = [("value", str | int | float | bool), ("explanation", Any, "")]
+        names = {"value": self.field, "explanation": self.explanation_field}
+        return msgspec.json.Decoder(msgspec.defstruct("Decision", fields, rename=names)).decode
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VerdictRule(_Rule[Position]):
+    labels: Mapping[str, Position]
+    """What the judge writes, and the position that it means."""
+
+    def meaning(self, written: str) -> tuple[Position, str] | None:
+        label: str | None = written
+        if label not in self.labels:
+            # Letter case counts only where it tells two labels apart, as with "m" and "M".
+            alike = [each for each in self.labels if _loosely(each) == _loosely(written)]
+            exact = [each for each in alike if each == written.strip()]
+            label = (exact or alike)[0] if len(exact or alike) == 1 else None
+        return None if label is None else (self.labels[label], label)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoreRule(_Rule[float]):
+    range: tuple[float, float] | None = None
+
+    def meaning(self, written: str) -> tuple[float, str] | None:
+        written = written.strip()
+        if not _NUMBER.fullmatch(written) or not math.isfinite(score := float(written)):
+            return None
+        low, high = self.range or (score, score)
+        return (score, written) if low <= score <= high else None
+
+
+def _loosely(label: str) -> str:
+    return " ".join(label.split()).casefold()
+
+
+PLAIN_VERDICT = VerdictRule(field="verdict", labels=PLAIN_LABELS)
+"""The rule of a stage with a schema that gives none of its own."""

@@ -1,0 +1,243 @@
+"""One stage of a protocol, and the checks of its table in a protocol file."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from judgetape.core.errors import choices
+from judgetape.core.settings import Settings
+from judgetape.core.verdict import Position
+from judgetape.protocols.parsing import Pick, label_text, record_parser
+from judgetape.protocols.rules import PLAIN_LABELS, ScoreRule, VerdictRule
+from judgetape.protocols.schema import completed
+from judgetape.protocols.template import Template
+
+NAME = r"^\w[\w.-]{0,63}$"
+
+_EXPLANATIONS = ("explanation", "reasoning", "reason", "rationale", "justification", "feedback")
+_POSITIONS = {"a": Position.FIRST, "b": Position.SECOND, "tie": Position.TIE}
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    name: str
+    sees: tuple[str, ...]
+    """Sources, a comparison's inputs, and earlier stages, by name."""
+    template: Template
+    schema: dict[str, Any] | None
+    """None where the reply is free text."""
+    parse_record: Callable[[str, str], str | None]
+    """From a reply's answer and its prompt to what later stages are shown."""
+    judge: str | None = None
+    """Who answers it, by name. None is the judge whose judgment it is."""
+    system: Template | None = None
+    strip: bool = False
+    """Whether each message loses the white space at its two ends."""
+    max_tokens: int | None = None
+    keep_truncated: bool = False
+    verdict: VerdictRule | None = None
+    score: ScoreRule | None = None
+
+    @property
+    def decides(self) -> bool:
+        return self.verdict is not None
+
+    @cached_property
+    def slots(self) -> tuple[str, ...]:
+        """What it sees, in the order in which its messages first show each."""
+        in_system = self.system.slots if self.system else ()
+        return tuple(dict.fromkeys((*in_system, *self.template.slots)))
+
+
+class _RuleTable(Settings):
+    pattern: str | None = None
+    field: str | None = None
+    pick: Pick = "only"
+
+
+class _VerdictTable(_RuleTable):
+    labels: dict[str, str] | None = None
+
+
+class _ScoreTable(_RuleTable):
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+
+
+class StageTable(Settings):
+    name: str = Field(pattern=NAME)
+    sees: list[str] = Field(min_length=1)
+    system: str = ""
+    prompt: str = Field(min_length=1)
+    quote: bool = True
+    strip: bool = False
+    max_tokens: int | None = Field(None, ge=1)
+    keep_truncated: bool = False
+    reply_schema: dict[str, Any] | None = Field(None, alias="schema")
+    verdict: _VerdictTable | None = None
+    score: _ScoreTable | None = None
+
+
+def stage_of(table: StageTable, decides: bool) -> Stage:
+    """A ValueError's message names the key at fault, and the remedy."""
+    prompt = _template(table, "prompt", table.prompt)
+    system = _template(table, "system", table.system) if table.system else None
+    schema = None if table.reply_schema is None else completed(table.reply_schema)
+    if schema and schema["type"] != "object":
+        raise ValueError('its schema must have type = "object".')
+    if table.verdict and not decides:
+        raise ValueError(
+            "verdict: only the last stage decides, and none does in a protocol with [compare]. "
+            "Take `verdict` out."
+        )
+    if table.score and decides:
+        raise ValueError(
+            "score: a score alone decides nothing. Score each answer in a stage of its own, and "
+            'add [compare] with first = "STAGE" and second = "STAGE".'
+        )
+    if table.keep_truncated and (decides or table.score or schema):
+        raise ValueError(
+            "keep_truncated: a verdict, a score or an object that was cut off cannot be trusted. "
+            "Take it out: it is for a free-text stage whose text is passed on."
+        )
+    stage = Stage(
+        table.name,
+        tuple(dict.fromkeys(table.sees)),
+        prompt,
+        schema,
+        record_parser(schema) if schema else _free_text,
+        system=system,
+        strip=table.strip,
+        max_tokens=table.max_tokens,
+        keep_truncated=table.keep_truncated,
+        verdict=_verdict_rule(table.verdict or _VerdictTable(), schema) if decides else None,
+        score=_score_rule(table.score, schema) if table.score else None,
+    )
+    for name in stage.sees:
+        if name not in stage.slots:
+            raise ValueError(f"it sees {name!r}, but its prompt has no {{{{ {name} }}}}. Add one.")
+    return stage
+
+
+def _free_text(text: str, prompt: str) -> str | None:
+    return text.strip() or None
+
+
+def _template(table: StageTable, key: str, source: str) -> Template:
+    try:
+        template = Template(source, table.quote)
+    except ValueError as error:
+        raise ValueError(f"its {key} {error}") from None
+    for name in template.slots:
+        if name not in table.sees:
+            raise ValueError(
+                f"its {key} names {name!r}, but it sees only {', '.join(table.sees)}. "
+                "Take the slot out, or add it to `sees`."
+            )
+    return template
+
+
+def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> VerdictRule:
+    if schema is None and table.pattern is None and table.field is None:
+        raise ValueError(
+            "verdict.pattern is missing. The last stage decides, so it needs one, such as "
+            r"verdict.pattern = '\[\[(A|B|tie)\]\]', or else a schema with a verdict."
+        )
+    if schema and table.field is None and "verdict" not in schema["properties"]:
+        raise ValueError(
+            "the last stage decides, so its schema needs the property "
+            'verdict = { type = "string", enum = ["A", "B", "tie"] }, or verdict.field must name '
+            "another."
+        )
+    place = _place("verdict", table, schema)
+    own = schema["properties"][place["field"]] if schema else {}
+    values = [True, False] if own.get("type") == "boolean" else own.get("enum", [])
+    options = list(map(label_text, values))
+    if table.labels is not None:
+        labels = {label: _position(label, meant) for label, meant in table.labels.items()}
+    elif options:
+        labels = {each: _POSITIONS[each.lower()] for each in options if each.lower() in _POSITIONS}
+    else:
+        labels = PLAIN_LABELS
+    for option in options:
+        if option not in labels:
+            raise ValueError(
+                f"verdict.labels: the schema lets the judge write {option!r}, which has no meaning. "
+                'Give each option one, as in verdict.labels = { "1" = "A", "2" = "B" }.'
+            )
+    if options:
+        labels = {label: meant for label, meant in labels.items() if label in options}
+    for position in (Position.FIRST, Position.SECOND):
+        if position not in labels.values():
+            raise ValueError(
+                f"verdict.labels: no label that the judge can write means the "
+                f'{position.name.lower()} answer. Add one, with the value "{position.value}".'
+            )
+    return VerdictRule(**place, labels=labels)
+
+
+def _position(label: str, meant: str) -> Position:
+    if meant.lower() not in _POSITIONS:
+        raise ValueError(
+            f"verdict.labels: {label!r} is given the meaning {meant!r}. The key is what the judge "
+            'writes, and the value is "A" for the first answer, "B" for the second, or "tie".'
+        )
+    return _POSITIONS[meant.lower()]
+
+
+def _score_rule(table: _ScoreTable, schema: dict[str, Any] | None) -> ScoreRule:
+    if table.range and table.range[0] >= table.range[1]:
+        raise ValueError("score.range: give the lowest score and then the highest, as in [1, 10].")
+    bounds = (table.range[0], table.range[1]) if table.range else None
+    return ScoreRule(**_place("score", table, schema), range=bounds)
+
+
+def _place(key: str, table: _RuleTable, schema: dict[str, Any] | None) -> dict[str, Any]:
+    """The settings that say where in a reply the verdict or score stands."""
+    if schema is None:
+        if table.field is not None:
+            raise ValueError(
+                f"{key}.field: the stage has no schema. Add one, or use {key}.pattern."
+            )
+        pattern = None if table.pattern is None else _compiled(table.pattern, f"{key}.pattern")
+        return {"pattern": pattern, "pick": table.pick}
+    if table.pattern is not None:
+        raise ValueError(
+            f"{key}.pattern: it is for free text. Use {key}.field, or take the schema out."
+        )
+    properties, field = schema["properties"], table.field or key
+    if field not in properties:
+        raise ValueError(f"{key}.field: the schema has no {field!r}. {choices(field, properties)}")
+    kind = properties[field]["type"]
+    if kind in ("object", "array") or (key, kind) == ("score", "boolean"):
+        raise ValueError(f"{key}.field: {field!r} has the type {kind}. Name a text or a number.")
+    texts = [name for name, own in properties.items() if own["type"] == "string" and name != field]
+    explanation = next((name for name in _EXPLANATIONS if name in texts), "")
+    if not table.model_fields_set:
+        # A labeller is shown the explanation, so its recorded calls depend on this choice.
+        explanation = "explanation"
+    return {"field": field, "pick": table.pick, "explanation_field": explanation}
+
+
+def _compiled(source: str, key: str) -> re.Pattern[str]:
+    if "\b" in source:
+        raise ValueError(
+            rf"{key}: its \b became a backspace. Write it in single quotes in TOML, and as r'…' in "
+            "Python."
+        )
+    try:
+        pattern = re.compile(source)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"{key}: is not a regular expression: {error}. Mend it; a bracket that the judge "
+            r"writes needs a backslash, as in '\[\[(A|B)\]\]'."
+        ) from None
+    if pattern.groups != 1:
+        raise ValueError(
+            f"{key}: has {pattern.groups} groups, and needs exactly one. Put (…) around what the "
+            r"judge chooses, (?:…) around any other group, and \( \) for real brackets."
+        )
+    return pattern

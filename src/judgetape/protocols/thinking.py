@@ -1,0 +1,57 @@
+"""Inline thinking, which many open models write into a reply's text. It is never the answer."""
+
+import re
+
+from judgetape.protocols.json_objects import MOST_OBJECTS, OBJECT_START, ObjectFinder
+
+_WORDS = "(?:seed:)?(?:think|thinking|thought)"
+_OPENING = (
+    rf"<{_WORDS}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
+    r"|<\|channel\|>analysis<\|message\|>"
+)
+_CLOSING = (
+    rf"</{_WORDS}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
+    r"|<\|channel\|>final[^<]{0,40}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>"
+)
+_TAG = re.compile(f"(?P<opening>{_OPENING})|{_CLOSING}", re.IGNORECASE)
+_CLOSING_TAG = re.compile(_CLOSING, re.IGNORECASE)
+_TAG_OR_OBJECT = re.compile(f"{_TAG.pattern}|(?P<object>{OBJECT_START.pattern})", re.IGNORECASE)
+
+
+def without_thinking(text: str, prompt: str = "") -> str:
+    """The answer within `text`. A tag that the judge only mentions is part of that answer."""
+    # Nearly every reply leaves here, and these searches are far quicker than the pattern's.
+    if not ("<" in text or "THINK]" in text or "◁" in text) or not _TAG.search(text):
+        return text
+    objects, objects_left = ObjectFinder(text), MOST_OBJECTS
+    kept: list[str] = []
+    start = position = 0
+    may_close = True
+    while found := _TAG_OR_OBJECT.search(text, position):
+        position = found.end()
+        if found["object"]:
+            objects_left -= 1
+            if objects_left >= 0:
+                position = objects.end_of(found.start()) or position
+        elif _is_code(found):
+            continue
+        elif not found["opening"]:
+            # The chat template opened it, or the thinking itself held an earlier closing tag.
+            kept, start = [], position
+        elif may_close and (closing := _CLOSING_TAG.search(text, position)):
+            kept.append(text[start : found.start()])
+            start = position = closing.end()
+        elif _starts_line(found) or found[0] not in prompt:
+            return "".join([*kept, text[start : found.start()]])
+        else:
+            may_close = False
+    return "".join([*kept, text[start:]])
+
+
+def _is_code(tag: re.Match[str]) -> bool:
+    return tag.string.endswith("`", 0, tag.start()) and tag.string.startswith("`", tag.end())
+
+
+def _starts_line(tag: re.Match[str]) -> bool:
+    before = tag.string[max(tag.start() - 80, 0) : tag.start()]
+    return not before.rpartition("\n")[2].strip()
