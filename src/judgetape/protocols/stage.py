@@ -165,7 +165,7 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
     for option in options:
         if option not in labels:
             raise ValueError(
-                f"verdict.labels: the schema lets the judge write {option!r}, which has no meaning. "
+                f"verdict.labels: the schema offers {option!r}, which has no meaning. "
                 'Give each option one, as in verdict.labels = { "1" = "A", "2" = "B" }.'
             )
     if options:
