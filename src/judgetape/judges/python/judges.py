@@ -1,0 +1,233 @@
+"""The two kinds of function that can be a judge: one that answers prompts, and one that scores."""
+
+import inspect
+import json
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import msgspec
+
+from judgetape.cassettes.recording import Response
+from judgetape.core.comparison import Comparison
+from judgetape.core.errors import InputError
+from judgetape.core.text import shortened
+from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
+from judgetape.judges.prices import Price
+from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
+from judgetape.judges.python.importing import NamedFunction
+from judgetape.judges.python.settings import FunctionSettings
+from judgetape.judges.wire.api import Json, NotAReply, Reply
+from judgetape.protocols.protocol import Protocol, protocol_of
+from judgetape.protocols.step import Call
+
+_UNLIMITED = 1_000_000
+
+
+class _PythonJudge(Judge):
+    key: ClassVar[str]
+    """Names the function in a study file."""
+    arguments: ClassVar[tuple[str, str]]
+
+    def __init__(self, function: Callable[..., Any] | NamedFunction, **settings: Any) -> None:
+        kind = type(self).__name__
+        self._settings = FunctionSettings.checked(settings, kind)
+        self._function = function
+        if isinstance(function, NamedFunction):
+            self._name = function.name.rpartition(".")[2]
+        elif callable(function):
+            named = function.func if isinstance(function, partial) else function
+            self._name = getattr(named, "__name__", type(named).__name__)
+            self._check_arguments(function, kind)
+        else:
+            raise InputError(f"{kind}: takes a function, not a {type(function).__name__}.")
+        self.model = f"{self._name}, version {self._settings.version}"
+        self.token_limit = self._settings.max_tokens
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.model}>"
+
+    def _check_arguments(self, function: Callable[..., Any], place: str) -> None:
+        try:
+            inspect.signature(function).bind(*self.arguments)
+        except TypeError as error:
+            raise InputError(
+                f"{place}: {self._name} cannot be called with two arguments: {error}. "
+                f"Define it as {self._name}({', '.join(self.arguments)})."
+            ) from None
+        except ValueError:
+            # Some compiled functions have no signature to look at.
+            return
+
+    def _callable(self, place: str) -> Callable[..., Any]:
+        if isinstance(self._function, NamedFunction):
+            function = self._function.imported(f"{place}.{self.key}")
+            self._check_arguments(function, f"{place}.{self.key}")
+            self._function = function
+        return self._function
+
+    def check_ready(self, place: str) -> None:
+        self._callable(place)
+
+    def connect(self, place: str) -> Connection:
+        function = self._callable(place)
+
+        def ask(asked: JudgeCall) -> Answer:
+            body = self._stored(awaited(function(*self._given(asked.call))))
+            return Answer({"function": self._name, **body}, self.model)
+
+        return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
+
+    def recognises(self, response: Response) -> bool:
+        """Two functions of one version get the same requests, so only the name tells them apart."""
+        name = response.body.get("function") if isinstance(response.body, dict) else None
+        return name == self._name != "<lambda>"
+
+    def price(self) -> Price | None:
+        given = self._settings.price
+        return given and Price.per_million(given.input, given.output)
+
+    @abstractmethod
+    def _given(self, call: Call) -> tuple[Any, Any]:
+        """The function's arguments."""
+
+    @abstractmethod
+    def _stored(self, result: Any) -> Json:
+        """What the function returned, as it is kept."""
+
+
+class FunctionJudge(_PythonJudge):
+    """A function that answers any protocol's prompts, as a model behind an API would.
+
+    `function(messages, schema)` is given a list of dicts with `role` and `content`, and the
+    reply's JSON schema, which is None for free text. It returns the reply's text. To report tokens
+    or a truncation, it returns a `Reply` instead.
+
+    Change `version` whenever the function would answer differently: recorded calls are played only
+    for the version that made them. Several threads call the function at once, unless `concurrency`
+    is 1. Its cost is unknown unless `price` gives US dollars for a million tokens, as in
+    `{"input": 3, "output": 15}`. A cap on cost also needs `max_tokens`, the most that it writes.
+    """
+
+    key = "function"
+    arguments = ("messages", "schema")
+
+    def __init__(
+        self,
+        function: Callable[[list[dict[str, str]], Json | None], Any] | NamedFunction,
+        version: str,
+        *,
+        concurrency: int | None = None,
+        price: Mapping[str, float] | None = None,
+        max_tokens: int | None = None,
+    ) -> None:
+        super().__init__(
+            function, version=version, concurrency=concurrency, price=price, max_tokens=max_tokens
+        )
+
+    def request(self, call: Call, comparison: Comparison) -> Json:
+        body = {"messages": call.messages, "schema": call.stage.schema}
+        return {"python": self.key, "version": self._settings.version, "body": body}
+
+    def _given(self, call: Call) -> tuple[Any, Any]:
+        # A copy, since a function that edits the schema would change every later request.
+        return call.messages, deepcopy(call.stage.schema)
+
+    def _stored(self, result: Any) -> Json:
+        if isinstance(result, dict):
+            result = json.dumps(result, ensure_ascii=False)
+        reply = Reply("ok", str(result)) if isinstance(result, str) else result
+        try:
+            fields = {name: it for name, it in msgspec.structs.asdict(reply).items() if it or it == 0}
+            self.read(fields)
+        except (TypeError, NotAReply):
+            raise WrongResult(f"returned {_shown(result)}. Return the reply's text.") from None
+        return fields
+
+    def read(self, body: Any) -> Reply:
+        try:
+            reply = msgspec.convert(body, Reply)
+        except msgspec.ValidationError as error:
+            raise NotAReply(f"the body is not a function's reply: {error}") from None
+        return reply
+
+
+class Scorer(_PythonJudge):
+    """A function that scores one answer at a time, such as a reward model. The higher score wins.
+
+    `function(context, answer)` is given two texts, and returns a number. A scorer has no prompts,
+    so its results stand under the one protocol `score`, whatever protocols the study lists.
+
+    Change `version` whenever the function would score differently: recorded scores are played only
+    for the version that gave them. It is called by one thread at a time, as most local models
+    need, unless `concurrency` allows more. Its cost is unknown unless `price` gives US dollars for
+    a million tokens, as in `{"input": 0, "output": 0}`.
+    """
+
+    key = "scorer"
+    arguments = ("context", "answer")
+
+    def __init__(
+        self,
+        function: Callable[[str, str], Any] | NamedFunction,
+        version: str,
+        *,
+        concurrency: int = 1,
+        price: Mapping[str, float] | None = None,
+    ) -> None:
+        super().__init__(
+            function, version=version, concurrency=concurrency, price=price, max_tokens=1
+        )
+        self.own_protocol = _score_protocol()
+
+    def request(self, call: Call, comparison: Comparison) -> Json:
+        body = dict(zip(self.arguments, self._given(call), strict=True))
+        return {"python": self.key, "version": self._settings.version, "body": body}
+
+    def _given(self, call: Call) -> tuple[Any, Any]:
+        context, answer = call.inputs.values()
+        return context, answer
+
+    def _stored(self, result: Any) -> Json:
+        # `item` takes the one number out of NumPy's or PyTorch's array, of whatever shape.
+        try:
+            number = result.item() if hasattr(result, "item") else result
+            score = math.nan if isinstance(number, str | bytes) else float(number)
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            score = math.nan
+        if not math.isfinite(score):
+            raise WrongResult(f"returned {_shown(result)}. Return one finite number.")
+        return {"score": score}
+
+    def read(self, body: Any) -> Reply:
+        if not isinstance(body, dict) or type(body.get("score")) not in (int, float):
+            raise NotAReply("the body holds no score")
+        return Reply("ok", repr(body["score"]))
+
+
+def _shown(result: object) -> str:
+    return shortened(repr(result), 80)
+
+
+@cache
+def _score_protocol() -> Protocol:
+    stages = [
+        {
+            "name": f"score-{side}",
+            "sees": ["context", side],
+            "prompt": f"{{{{ context }}}}\n\n{{{{ {side} }}}}",
+            "quote": False,
+            "score": {},
+        }
+        for side in ("first", "second")
+    ]
+    keys = {
+        "name": "score",
+        "description": "A function scores each answer alone, and the higher score wins.",
+        "stages": stages,
+        "compare": {"first": "score-first", "second": "score-second"},
+    }
+    return protocol_of(keys, "score")
