@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from judgetape.judges.judge import Connection as Connection
     from judgetape.judges.judge import Judge as Judge
     from judgetape.judges.prices import Price as Price
+    from judgetape.judges.python.judges import FunctionJudge as FunctionJudge
+    from judgetape.judges.python.judges import Scorer as Scorer
     from judgetape.judges.wire.api import Reply as Reply
     from judgetape.lab.sweep import simulate as simulate
     from judgetape.testing.intercept.draws import draw as draw
@@ -29,6 +31,7 @@ _HOMES = {
     "CassetteMiss": "core.errors",
     "CheckFailed": "core.errors",
     "Connection": "judges.judge",
+    "FunctionJudge": "judges.python.judges",
     "InputError": "core.errors",
     "Judge": "judges.judge",
     "JudgetapeError": "core.errors",
@@ -36,6 +39,7 @@ _HOMES = {
     "RecordingIncomplete": "core.errors",
     "Reply": "judges.wire.api",
     "Results": "analysis.results",
+    "Scorer": "judges.python.judges",
     "Study": "api.study",
     "analyze": "analysis.table.files",
     "draw": "testing.intercept.draws",

@@ -1,16 +1,19 @@
 """A study, as Python programs hold it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from judgetape.analysis.cell_scores import InvalidRule
 from judgetape.analysis.results import Results
+from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.recording.plan import Plan, plan_of
 from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
+from judgetape.study.settings import as_in_a_file
 
 
 class Study:
@@ -21,7 +24,10 @@ class Study:
 
         A judge is a dict like a study file's table, or a `Judge`.
         """
-        self._definition = StudyDefinition.of(keys, Path("study"))
+        tables = _tables(keys.pop("data")) if "data" in keys else {}
+        settings = as_in_a_file(keys) | ({"data": list(tables)} if tables else {})
+        in_memory = {name: table for name, table in tables.items() if table is not None}
+        self._definition = StudyDefinition.of(settings, Path("study"), in_memory)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -90,6 +96,25 @@ class Study:
     def check(self, *, update: bool = False) -> Results:
         """Raise CheckFailed unless a replay gives the baseline's results. `update` writes it."""
         return check(self._definition, update)
+
+
+def _tables(data: Any) -> dict[str, Any]:
+    """Each table by the name that messages give it. A path is such a name, with no table."""
+    is_several = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
+    tables: dict[str, Any] = {}
+    for number, each in enumerate(data if is_several else [data], 1):
+        if isinstance(each, str | os.PathLike):
+            if os.fspath(each) in tables:
+                raise InputError(f"study: data: {each} is given twice. Take one out.")
+            tables[os.fspath(each)] = None
+        elif isinstance(each, Iterable) and not isinstance(each, Mapping | bytes):
+            tables[f"data[{number - 1}]" if is_several else "data"] = each
+        else:
+            raise InputError(
+                f"study: data: is a {type(each).__name__}. Give a DataFrame, a list with a dict "
+                "for each comparison, or the paths of data files."
+            )
+    return tables
 
 
 def definition_of(study: Study) -> StudyDefinition:

@@ -25,7 +25,7 @@ class JudgeCall(Struct, frozen=True, gc=False):
     comparison: Comparison
     protocol: Protocol
     call: Call
-    """Its `prompt`, its `attempt`, and its `stage`, which has the reply's `schema`."""
+    """Its `messages`, its `attempt`, and its `stage`, whose `schema` is None for free text."""
     request: bytes
     """What `Judge.request` gave for it, as JSON."""
 
@@ -104,13 +104,15 @@ class Judge(ABC):
     """The most output tokens that a call can bring. A cap on cost needs it."""
     thinking_tokens = 0
     """A guess at the most that it thinks in a call, for a plan that has no usage to go by."""
+    own_protocol: Protocol | None = None
+    """For a judge that takes no prompts: the one that it follows, in place of the study's."""
 
     @abstractmethod
     def request(self, call: Call, comparison: Comparison) -> Json:
         """All that can change the reply to `call`, as a JSON object. Any change is a new call.
 
         `comparison` is for a simulation, which needs the label. Any other judge must take nothing
-        from it, since `call.prompt` holds all that the stage may see.
+        from it, since `call.messages` hold all that the stage may see.
         """
 
     @abstractmethod
@@ -130,6 +132,10 @@ class Judge(ABC):
 
     def check_ready(self, place: str) -> None:  # noqa: B027
         """Raise InputError if it lacks something, such as a key, before consent is asked for."""
+
+    def recognises(self, response: Response) -> bool:
+        """Whether a reply to the same request, filed under another judge's name, can be its own."""
+        return True
 
     def encoded_request(self, call: Call, comparison: Comparison) -> bytes:
         """`request` in the form that is stored and hashed."""

@@ -9,6 +9,9 @@ from judgetape.judges.hosted.judge import HostedJudge
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Judge
 from judgetape.judges.providers import PROVIDERS
+from judgetape.judges.python.importing import NamedFunction
+from judgetape.judges.python.judges import FunctionJudge, Scorer
+from judgetape.judges.python.settings import PythonTable
 from judgetape.judges.simulated import SimulatedJudge, simulated_among
 from judgetape.simulation.parameters import load_judge_model
 
@@ -16,6 +19,11 @@ from judgetape.simulation.parameters import load_judge_model
 def load_judge(table: Judge | Mapping[str, Any], seed: int, folder: Path, place: str) -> Judge:
     if isinstance(table, Judge):
         return table
+    if callable(table):
+        raise InputError(
+            f'{place}: is a bare function. Give FunctionJudge(function, version="1") if it answers '
+            'prompts, or Scorer(function, version="1") if it scores an answer.'
+        )
     if not isinstance(table, Mapping):
         raise InputError(f'{place}: should be a table with a provider, such as "simulated".')
     table = {
@@ -25,11 +33,21 @@ def load_judge(table: Judge | Mapping[str, Any], seed: int, folder: Path, place:
     provider = str(table.get("provider", ""))
     if provider in PROVIDERS:
         return HostedJudge(HostedSettings.checked(table, place))
+    if provider == "python":
+        return _python_judge(PythonTable.checked(table, place), folder)
     if provider != "simulated":
         cause = f"unknown provider {provider!r}" if provider else "provider is missing"
-        raise InputError(f"{place}: {cause}. {choices(provider, [*PROVIDERS, 'simulated'])}")
+        known = [*PROVIDERS, "simulated", "python"]
+        raise InputError(f"{place}: {cause}. {choices(provider, known)}")
     del table["provider"]
     return SimulatedJudge(load_judge_model(table, folder, place), seed)
+
+
+def _python_judge(table: PythonTable, folder: Path) -> Judge:
+    module, _, name = (table.function or table.scorer or "").partition(":")
+    settings = table.model_dump(exclude_none=True, exclude={"provider", "function", "scorer"})
+    kind = FunctionJudge if table.function else Scorer
+    return kind(NamedFunction(module, name, folder.resolve()), **settings)
 
 
 def share_world(

@@ -1,47 +1,28 @@
 """A study file, read and checked: its comparisons, protocols and judges."""
 
-import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from itertools import chain, product, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Self
-
-from pydantic import BeforeValidator, Field
+from typing import Any, Self
 
 from judgetape.analysis.contrasts import choose_contrasts
+from judgetape.analysis.options import IntervalMethod
 from judgetape.core.comparison import Comparison
-from judgetape.core.errors import InputError, choices
+from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
-from judgetape.core.seed import DEFAULT_SEED
-from judgetape.core.settings import Settings, read_toml
+from judgetape.core.settings import read_toml
+from judgetape.core.text import counted
 from judgetape.data.reader import check_count, read_comparisons
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
-from judgetape.protocols.protocol import PAPER_PROTOCOLS, Protocol, load_protocol
+from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, protocol_of
+from judgetape.study.advice import python_call, shell_command
+from judgetape.study.settings import StudySettings
 
-_Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
-_Texts = Annotated[
-    list[_Text],
-    Field(min_length=1),
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
 _OWN_LABELLER = "labeller"
-
-
-class _StudyFile(Settings):
-    data: _Texts
-    cassette: _Text = "cassette"
-    baseline: _Text | None = None
-    protocols: _Texts = list(PAPER_PROTOCOLS)  # noqa: RUF012
-    seed: int = Field(DEFAULT_SEED, ge=0, lt=2**32)
-    repeats: int = Field(1, ge=1, le=100)
-    attempts: int = Field(3, ge=1, le=20)
-    contrasts: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
-    judges: dict[_Text, Any] = Field(min_length=1)
-    labeller: Any = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,6 +31,7 @@ class StudyDefinition:
     data: Sequence[Path]
     comparisons: Sequence[Comparison]
     protocols: Sequence[Protocol]
+    """All that any judge follows. `protocols_of` gives one judge's."""
     judges: Sequence[str]
     """The names of those that are being studied."""
     labeller: str | None
@@ -61,6 +43,15 @@ class StudyDefinition:
     repeats: int
     attempts: int
     contrasts: Sequence[tuple[str, str]] | None
+    intervals: IntervalMethod = "robust"
+    by: Sequence[str] | None = None
+    reference_judge: str | None = None
+    panels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each panel's judges."""
+    in_code: bool = False
+    """If so, there is no file at `path`."""
+    pilot_of: int | None = None
+    """The number of all the comparisons, if these are only the first."""
     selection: str = ""
     """The command-line options that pick this part of the study, if it is a part."""
     part: tuple[int, int] | None = None
@@ -72,24 +63,31 @@ class StudyDefinition:
         return cls.of(read_toml(path), path)
 
     @classmethod
-    def of(cls, table: Mapping[str, Any], path: Path) -> Self:
-        """Check the keys of a study file, as if they stood in the file `path`."""
-        file = _StudyFile.checked(table, path)
-        folder = path.parent
-        protocols = _protocols(file, path)
+    def of(
+        cls, table: Mapping[str, Any], path: Path, in_memory: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Check the keys of a study file, as if they stood in the file `path`.
+
+        A study in code gives `in_memory`: its tables, by the names that stand for them in `data`.
+        """
+        file = StudySettings.checked(table, path)
+        folder, held = path.parent, in_memory or {}
         judges = {
             name: load_judge(own, file.seed, folder, f"{path}: judges.{name}")
             for name, own in file.judges.items()
         }
-        for judge, protocol in product(judges.values(), protocols):
-            judge.check_protocol(protocol)
-        data = [folder / name for name in file.data]
+        protocols = _protocols(file, judges, path)
+        data = [folder / name for name in file.data if name not in held]
         cassette = folder / file.cassette
         if cassette.resolve() in {each.resolve().parent for each in (path, *data)}:
             raise InputError(f"{path}: cassette: that folder holds other files. Give it its own.")
-        comparisons = _comparisons(data, path)
+        tables = [
+            (name, held[name]) if name in held else (folder / name,) * 2 for name in file.data
+        ]
+        comparisons = _comparisons(tables, path)
+        _check_inputs(protocols, comparisons, path)
         labeller = _labeller(file, judges, comparisons, path)
-        return cls(
+        study = cls(
             path,
             data,
             comparisons,
@@ -103,7 +101,29 @@ class StudyDefinition:
             file.repeats,
             file.attempts,
             _contrasts(file, protocols, path),
+            file.intervals,
+            file.by,
+            file.reference_judge,
+            _panels(file, path),
+            in_code=in_memory is not None,
         )
+        for name, judge in judges.items():
+            for protocol in study.protocols_of(name):
+                judge.check_protocol(protocol)
+        return study
+
+    @property
+    def file(self) -> Path | None:
+        """The study file, which a study that is built in code lacks."""
+        return None if self.in_code else self.path
+
+    def protocols_of(self, judge: str) -> list[Protocol]:
+        """A judge with a protocol of its own follows that alone, and no other judge does."""
+        own = self.roster[judge].own_protocol
+        if own:
+            return [each for each in self.protocols if each is own]
+        brought = {each.own_protocol for each in self.roster.values()}
+        return [each for each in self.protocols if each not in brought]
 
     def pilot(self, limit: int) -> Self:
         """The first `limit` comparisons, taken from the data sets in turn."""
@@ -114,7 +134,9 @@ class StudyDefinition:
             by_dataset[comparison.dataset].append(comparison)
         in_turn = filter(None, chain.from_iterable(zip_longest(*by_dataset.values())))
         chosen = list(in_turn)[:limit]
-        return replace(self, comparisons=chosen, selection=f"{self.selection} --limit {limit}")
+        whole = self.pilot_of or (len(self.comparisons) if limit < len(self.comparisons) else None)
+        selection = f"{self.selection} --limit {limit}"
+        return replace(self, comparisons=chosen, selection=selection, pilot_of=whole)
 
     def shard(self, index: int, count: int) -> Self:
         """Part `index` (from 1) of `count`. A comparison's part follows from its id alone."""
@@ -128,8 +150,10 @@ class StudyDefinition:
         selection = f"{self.selection} --shard {index}/{count}"
         return replace(self, comparisons=chosen, selection=selection, part=(index, count))
 
-    def command(self, name: str) -> str:
-        return f"judgetape {name} {shlex.quote(str(self.path))}{self.selection}"
+    def command(self, name: str, *options: str) -> str:
+        """How the user runs `name` on this study, with `options` such as "--max-cost 5"."""
+        given = [each.strip() for each in (self.selection, *options) if each]
+        return python_call(name, given) if self.in_code else shell_command(name, self.path, given)
 
     def guard_output(self, path: Path) -> None:
         """Refuse to write where the study would lose a file, or its cassette gain a stray one."""
@@ -146,11 +170,23 @@ def study_file(path: Path) -> Path:
     return path / "study.toml" if path.is_dir() else path
 
 
-def _protocols(file: _StudyFile, path: Path) -> list[Protocol]:
+def _protocols(file: StudySettings, judges: Mapping[str, Judge], path: Path) -> list[Protocol]:
+    """Those that the study lists, if a judge takes prompts, and then those that judges bring."""
+    own = {it.name: it for judge in judges.values() if (it := judge.own_protocol)}
     try:
-        protocols = [load_protocol(name, path.parent) for name in file.protocols]
+        listed = [
+            protocol_of(each, f"table {number}")
+            if isinstance(each, dict)
+            else load_protocol(each, path.parent)
+            for number, each in enumerate(file.protocols, 1)
+            if isinstance(each, dict) or each not in own
+        ]
     except InputError as error:
         raise InputError(f"{path}: protocols: {error}") from None
+    prompted = [name for name, judge in judges.items() if not judge.own_protocol]
+    if prompted and not listed:
+        raise InputError(f'{path}: protocols: none is for {prompted[0]}. Add one, as "standard".')
+    protocols = [*(listed if prompted else ()), *own.values()]
     names = [protocol.name for protocol in protocols]
     for name in names:
         if names.count(name) > 1:
@@ -158,8 +194,29 @@ def _protocols(file: _StudyFile, path: Path) -> list[Protocol]:
     return protocols
 
 
+def _check_inputs(
+    protocols: Sequence[Protocol], comparisons: Sequence[Comparison], path: Path
+) -> None:
+    for protocol in protocols:
+        for name in protocol.inputs:
+            lacking = [each for each in comparisons if name not in each.inputs]
+            if not lacking:
+                continue
+            first = lacking[0]
+            remedy = f'Give each "inputs": {{"{name}": "…"}}, or a column called inputs.{name}.'
+            if len(lacking) == len(comparisons):
+                stages = [stage.name for stage in protocol.stages[:-1]]
+                known = choices(name, [*SOURCES, *stages, *first.inputs])
+                remedy += f"\nIf the name in `sees` is a slip: {known}"
+            raise InputError(
+                f"{path}: protocol {protocol.name!r} sees the input {name!r}, which is missing from "
+                f"{counted(len(lacking), 'comparison')} of {len(comparisons):,}, such as "
+                f"{first.dataset}/{first.id}. {remedy}"
+            )
+
+
 def _labeller(
-    file: _StudyFile, judges: Mapping[str, Judge], comparisons: Sequence[Comparison], path: Path
+    file: StudySettings, judges: Mapping[str, Judge], comparisons: Sequence[Comparison], path: Path
 ) -> dict[str, Judge]:
     """It alone by its name, or nothing."""
     given, place = file.labeller, f"{path}: labeller"
@@ -178,30 +235,44 @@ def _labeller(
             f"{place}: names no judge. {choices(str(given), judges)} "
             "Or give it a [labeller] table of its own."
         )
+    if labeller.own_protocol:
+        raise InputError(f"{place}: a scorer cannot answer questions. Name a judge that can.")
     is_bare = isinstance(given, dict) and len(given) == 1
     share_world(labeller, judges, {each.dataset for each in comparisons}, is_bare, place)
     return {name: labeller}
 
 
-def _comparisons(paths: Sequence[Path], study: Path) -> list[Comparison]:
+def _comparisons(tables: Iterable[tuple[object, Any]], study: Path) -> list[Comparison]:
+    """Each of `tables` is a file or a program's rows, after the name that messages give it."""
     comparisons = []
-    origins: dict[tuple[str, str], Path] = {}
-    for path in paths:
-        for comparison in read_comparisons(path):
+    origins: dict[tuple[str, str], object] = {}
+    for origin, table in tables:
+        for comparison in read_comparisons(table, name=str(origin)):
             name = (comparison.dataset, comparison.id)
             if name in origins:
                 raise InputError(
-                    f"{path}: the id {comparison.id!r} of data set {comparison.dataset!r} is in "
+                    f"{origin}: the id {comparison.id!r} of data set {comparison.dataset!r} is in "
                     f"{origins[name]} too. Change the id, or give each file its own `dataset`."
                 )
-            origins[name] = path
+            origins[name] = origin
             comparisons.append(comparison)
         check_count(len(comparisons), study)
     return comparisons
 
 
+def _panels(file: StudySettings, path: Path) -> dict[str, tuple[str, ...]]:
+    panels = {name: tuple(table.judges) for name, table in file.panels.items()}
+    known = [*file.judges, *panels]
+    if file.reference_judge is not None:
+        try:
+            spelled(file.reference_judge, known, "judge")
+        except InputError as error:
+            raise InputError(f"{path}: reference_judge: {error}") from None
+    return panels
+
+
 def _contrasts(
-    file: _StudyFile, protocols: Sequence[Protocol], path: Path
+    file: StudySettings, protocols: Sequence[Protocol], path: Path
 ) -> list[tuple[str, str]] | None:
     if file.contrasts is None:
         return None

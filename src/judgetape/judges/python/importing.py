@@ -26,7 +26,7 @@ class NamedFunction(NamedTuple):
             is_absent = isinstance(error, ModuleNotFoundError)
             if is_absent and f"{self.module}.".startswith(f"{getattr(error, 'name', '')}."):
                 file = self.module.replace(".", "/")
-                remedy = f"Put {file}.py in {self.folder.resolve()}, or install its package."
+                remedy = f"Put {file}.py in {self.folder}, or install its package."
             else:
                 remedy = "Install what it needs." if is_absent else "Mend the module."
             raise InputError(
@@ -44,7 +44,7 @@ class NamedFunction(NamedTuple):
         return function  # type: ignore[no-any-return]
 
     def _module(self) -> ModuleType:
-        folder = self.folder.resolve()
+        folder = self.folder
         # It stays on the path, since the function may import its neighbours when it is called.
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))

@@ -141,7 +141,9 @@ class FunctionJudge(_PythonJudge):
             result = json.dumps(result, ensure_ascii=False)
         reply = Reply("ok", str(result)) if isinstance(result, str) else result
         try:
-            fields = {name: it for name, it in msgspec.structs.asdict(reply).items() if it or it == 0}
+            fields = {
+                name: it for name, it in msgspec.structs.asdict(reply).items() if it or it == 0
+            }
             self.read(fields)
         except (TypeError, NotAReply):
             raise WrongResult(f"returned {_shown(result)}. Return the reply's text.") from None
