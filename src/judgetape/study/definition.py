@@ -209,7 +209,7 @@ def _check_inputs(
                 known = choices(name, [*SOURCES, *stages, *first.inputs])
                 remedy += f"\nIf the name in `sees` is a slip: {known}"
             raise InputError(
-                f"{path}: protocol {protocol.name!r} sees the input {name!r}, which is missing from "
+                f"{path}: protocol {protocol.name!r} sees the input {name!r}, missing from "
                 f"{counted(len(lacking), 'comparison')} of {len(comparisons):,}, such as "
                 f"{first.dataset}/{first.id}. {remedy}"
             )

@@ -65,7 +65,7 @@ def _own_traceback(error: BaseException) -> str:
 
 
 def awaited(result: Any) -> Any:
-    """The result of a function that may be async. Each call has a thread, and so a loop, to itself."""
+    """The result of a function that may be async. No loop runs in a worker thread."""
     if not inspect.iscoroutine(result):
         return result
     import asyncio
