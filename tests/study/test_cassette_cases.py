@@ -140,12 +140,13 @@ def test_a_refusal_and_the_verdict_after_it_both_replay(provider, tmp_path):
     assert len(recorded(path)) == 3
 
 
-def test_the_finished_files_do_not_depend_on_arrival(provider, tmp_path):
+def test_the_tidied_files_do_not_depend_on_arrival(cli, provider, tmp_path):
     listings = []
     for name, rows in (("forward", pairs(6)), ("backward", pairs(6)[::-1])):
         path = write_study(tmp_path / name, provider.judge(), rows)
         Study.load(path).pilot(2).record()
         Study.load(path).record()
+        cli("cassette", "tidy", path)
         listings.append(list(map(identity, recorded(path))))
     assert listings[0] == listings[1] == sorted(listings[0])
 
