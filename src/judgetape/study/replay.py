@@ -2,18 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from typing import Unpack
 
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.audit.records import audit_lock
-from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import Results
 from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
-from judgetape.core.verdict import to_canonical
 from judgetape.protocols.labelling import labels_in
 from judgetape.protocols.step import Reading
+from judgetape.protocols.variants.variant import Variant
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.judgments import JudgmentMaker
 from judgetape.study.misses import Renames, miss_error
 from judgetape.study.trace import Pending, Trace, traces_of
 
@@ -23,12 +24,16 @@ _MOST_IDS_LISTED = 20
 def replay(
     study: StudyDefinition,
     *,
-    reference: str | None = None,
-    invalid: InvalidRule = "exclude",
     audit: bool = True,
     on_trace: Callable[[Trace], None] | None = None,
+    **options: Unpack[AnalysisOptions],
 ) -> Results:
-    """`on_trace` is handed each finished trace, so that no caller follows the cassette twice."""
+    """The study's results, with `options` in place of the study's own.
+
+    Without `audit` they lack the audit of the locks and the costs in dollars, which no baseline
+    holds. `on_trace` is handed each finished trace, so that no caller follows the cassette twice.
+    """
+    maker = JudgmentMaker(study.roster)
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled = missing = 0
@@ -47,7 +52,7 @@ def replay(
             for played in trace.played:
                 served[played.judge][played.reply.model] += 1
             if trace.task.to_label is None:
-                judgments.append(_judgment(trace, trace.ending, audit and not missing))
+                judgments.append(maker.judgment(trace, trace.ending, audit and not missing))
             elif trace.ending.outcome == "ok":
                 _label(judgments[-1], trace, trace.ending)
             else:
@@ -57,51 +62,25 @@ def replay(
     notes = [*_mixed_models(served), *_rejections(judgments)]
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
-    return analyze_judgments(
-        judgments,
-        seed=study.seed,
-        reference=reference,
-        contrasts=study.contrasts,
-        invalid=invalid,
-        notes=notes,
-    )
+    return analyze_judgments(judgments, notes=notes, **_options_of(study) | options)
 
 
-def _judgment(trace: Trace, ending: Reading, audit: bool) -> Judgment:
-    task, shown = trace.task, ending.verdict
-    replies = [played.reply for played in trace.calls]
-    judgment = Judgment(
-        comparison_id=task.comparison.id,
-        dataset=task.comparison.dataset,
-        judge=task.key.judge,
-        protocol=task.key.protocol,
-        order=task.order,
-        shown_verdict=shown,
-        canonical_verdict=None if shown is None else to_canonical(shown, task.order),
-        gold=task.comparison.gold,
-        repeat=task.key.repeat,
-        outcome=ending.outcome,
-        simulated=trace.simulated,
-        gold_origin=task.comparison.gold_origin,
-        calls=len(replies),
-        input_tokens=_total([reply.input_tokens for reply in replies]),
-        output_tokens=_total([reply.output_tokens for reply in replies]),
-        reasoning_tokens=_total([reply.reasoning_tokens for reply in replies]),
-    )
-    if audit and shown is not None and task.protocol.is_locked and not trace.base:
-        records = trace.records()
-        seen = [records[name] for name in task.protocol.stages[-1].sees if name in records]
-        judgment.audit = audit_lock(seen, trace.sources) if seen else None
-    return judgment
+def _options_of(study: StudyDefinition) -> AnalysisOptions:
+    return {
+        "seed": study.seed,
+        "contrasts": study.contrasts,
+        "bases": {it.name: it.base.name for it in study.protocols if isinstance(it, Variant)},
+        "intervals": study.intervals,
+        "by": study.by,
+        "panels": study.panels,
+        "reference_judge": study.reference_judge or study.judges[0],
+        "pilot": (len(study.comparisons), study.pilot_of) if study.pilot_of else None,
+    }
 
 
 def _label(judgment: Judgment, trace: Trace, ending: Reading) -> None:
     judgment.labels = labels_in(ending.text, judgment.canonical_verdict is judgment.gold)
     judgment.labels_simulated = trace.simulated
-
-
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
 
 
 def _mixed_models(served: dict[str, Counter[str]]) -> Iterable[str]:

@@ -66,7 +66,7 @@ class Task(Struct, frozen=True, gc=False):
     def sources(self) -> dict[str, str]:
         judged = self.to_label
         if judged is None or judged.verdict is None:
-            return sources_shown(self.comparison, self.order)
+            return sources_shown(self.comparison, self.order, self.protocol.inputs)
         return labelling_sources(self.comparison, self.order, judged.text, judged.verdict)
 
 
@@ -152,15 +152,15 @@ class Trace(Struct, frozen=True, gc=False):
 
 
 def tasks_of(study: StudyDefinition) -> Iterator[Task]:
+    cells = [(judge, each) for judge in study.judges for each in study.protocols_of(judge)]
     # By comparison first, so that a run that stops early leaves whole comparisons.
     for comparison in study.comparisons:
         name = (comparison.dataset, comparison.id)
-        for judge in study.judges:
-            for protocol in study.protocols:
-                for repeat in range(1, study.repeats + 1):
-                    for order in ORDERS:
-                        key = JudgmentKey(judge, protocol.name, *name, order, repeat)
-                        yield Task(key, study.roster, protocol, comparison, study.attempts)
+        for judge, protocol in cells:
+            for repeat in range(1, study.repeats + 1):
+                for order in ORDERS:
+                    key = JudgmentKey(judge, protocol.name, *name, order, repeat)
+                    yield Task(key, study.roster, protocol, comparison, study.attempts)
 
 
 def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
@@ -195,6 +195,8 @@ def is_labelled(study: StudyDefinition, task: Task) -> bool:
         and task.comparison.gold in (Choice.A, Choice.B)
         and task.to_label is None
         and not isinstance(task.protocol, Variant)
+        # A scorer explains nothing.
+        and not task.roster[task.key.judge].own_protocol
     )
 
 

@@ -1,0 +1,85 @@
+"""From a finished trace to its row of the judgment table."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from judgetape.analysis.audit.records import audit_lock
+from judgetape.core.comparison import Comparison
+from judgetape.core.judgment import Judgment, LockAudit
+from judgetape.core.verdict import Choice, to_canonical
+from judgetape.judges.judge import Judge
+from judgetape.protocols.step import Reading
+from judgetape.study.trace import Trace
+
+
+class JudgmentMaker:
+    def __init__(self, roster: Mapping[str, Judge]) -> None:
+        self._price = cache(lambda judge: roster[judge].price())
+        self._comparison: Comparison | None = None
+
+    def judgment(self, trace: Trace, ending: Reading, in_full: bool) -> Judgment:
+        """Only `in_full` does it have its cost and its audit, which are slow to work out."""
+        task, comparison = trace.task, trace.task.comparison
+        if comparison is not self._comparison:
+            self._comparison = comparison
+            self._cluster, self._groups = comparison.cluster_name, comparison.groups
+        replies = [played.reply for played in trace.calls]
+        choice, of_base = choice_of(trace), trace.base and choice_of(trace.base)
+        return Judgment(
+            comparison_id=comparison.id,
+            dataset=comparison.dataset,
+            judge=task.key.judge,
+            protocol=task.key.protocol,
+            order=task.order,
+            shown_verdict=ending.verdict,
+            canonical_verdict=choice,
+            gold=comparison.gold,
+            repeat=task.key.repeat,
+            outcome=ending.outcome,
+            simulated=trace.simulated,
+            gold_origin=comparison.gold_origin,
+            calls=len(replies),
+            input_tokens=_total([reply.input_tokens for reply in replies]),
+            output_tokens=_total([reply.output_tokens for reply in replies]),
+            reasoning_tokens=_total([reply.reasoning_tokens for reply in replies]),
+            audit=_audit(trace) if in_full and choice else None,
+            cluster=self._cluster,
+            length_a=len(comparison.answer_a),
+            length_b=len(comparison.answer_b),
+            metadata=self._groups,
+            verdict_label=ending.label,
+            cost=self._cost(trace) if in_full else None,
+            changed=choice is not of_base if choice and of_base else None,
+        )
+
+    def _cost(self, trace: Trace) -> float | None:
+        """At the price of live calls, so that protocols compare alike however each was bought."""
+        total = 0.0
+        for played in trace.calls:
+            price = self._price(played.judge)
+            cost = price.of_reply(played.reply) if price else None
+            if cost is None:
+                return None
+            total += cost
+        return total
+
+
+def choice_of(trace: Trace) -> Choice | None:
+    """The answer that won. None if the judgment is invalid or unfinished."""
+    shown = trace.ending.verdict if trace.ending else None
+    return None if shown is None else to_canonical(shown, trace.task.order)
+
+
+def _audit(trace: Trace) -> LockAudit | None:
+    protocol = trace.task.protocol
+    # A variant's record is its base's, and is audited there.
+    if trace.base or not protocol.is_locked:
+        return None
+    records = trace.records()
+    names = dict.fromkeys(name for stage in protocol.final_stages for name in stage.sees)
+    seen = [records[name] for name in names if name in records]
+    return audit_lock(seen, trace.sources) if seen else None
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
