@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.core.verdict import Choice, Position, to_canonical, to_shown
-from judgetape.protocols.parsing import parse_verdict
 from judgetape.protocols.protocol import load_protocol
+from judgetape.protocols.rules import PLAIN_VERDICT
 from judgetape.protocols.step import Call, read_reply
 
 RECORD = load_protocol("evidence-lock").stages[0]
@@ -14,8 +14,8 @@ CRITERION = {"name": "n", "importance": "high", "evidence_a": "a", "evidence_b":
 
 
 def verdict(text, prompt=""):
-    parsed = parse_verdict(text, prompt)
-    return parsed and parsed[0].value
+    shown = read_reply(Call(load_protocol("standard").stages[0], 1, prompt), "ok", text).verdict
+    return shown and shown.value
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_any_text_is_read_or_unreadable(text):
 @given(st.text(), st.sampled_from(list(Position)))
 def test_no_explanation_changes_the_verdict(explanation, position):
     reply = json.dumps({"explanation": explanation, "verdict": position.value})
-    assert parse_verdict(reply) == (position, explanation)
+    assert PLAIN_VERDICT.read(reply) == (position, position.value, explanation)
 
 
 @pytest.mark.parametrize("outcome", ["truncated", "refused", "rejected"])

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from judgetape.analysis.cell_scores import InvalidRule
 from judgetape.analysis.results import Results
+from judgetape.api.calls import calls_frame
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.recording.plan import Plan, plan_of
@@ -14,6 +15,9 @@ from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
 from judgetape.study.settings import as_in_a_file
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Study:
@@ -92,6 +96,22 @@ class Study:
         is a miss, and does not leave its comparison out. `audit` runs the lock audit.
         """
         return replay(self._definition, reference=reference, invalid=invalid, audit=audit)
+
+    def calls(self) -> "pd.DataFrame":
+        """The recorded calls, one in each row. It works while some are still missing, too.
+
+        - `judge`, `protocol`, `dataset`, `comparison_id`, `order` and `repeat` name the judgment,
+          as in `Results.judgments()`. `stage` and `attempt` name the call within it.
+        - `answered_by` is the judge that replied: for a labelling call, say, the labeller.
+          `model` is the model that its server named, and `simulated` marks a simulated reply.
+        - `system` and `prompt` are the messages, and `reply` is the text that came back.
+        - `outcome` is ok, truncated, refused, unreadable or rejected.
+        - `record` is what a stage passed on, and `explanation` is a deciding call's reasoning.
+        - `verdict_label` is the judge's own word for its verdict. `shown_verdict` is the position
+          that it means, and `canonical_verdict` the answer. `score` is a scoring stage's number.
+        - `input_tokens`, `output_tokens` and `reasoning_tokens` are missing where unreported.
+        """
+        return calls_frame(self._definition)
 
     def check(self, *, update: bool = False) -> Results:
         """Raise CheckFailed unless a replay gives the baseline's results. `update` writes it."""

@@ -37,11 +37,12 @@ def without_thinking(text: str, prompt: str = "") -> str:
             continue
         elif not found["opening"]:
             # The chat template opened it, or the thinking itself held an earlier closing tag.
-            kept, start = [], position
+            if start or not _may_be_quoted(found, prompt):
+                kept, start = [], position
         elif may_close and (closing := _CLOSING_TAG.search(text, position)):
             kept.append(text[start : found.start()])
             start = position = closing.end()
-        elif _starts_line(found) or found[0] not in prompt:
+        elif not _may_be_quoted(found, prompt):
             return "".join([*kept, text[start : found.start()]])
         else:
             may_close = False
@@ -52,6 +53,7 @@ def _is_code(tag: re.Match[str]) -> bool:
     return tag.string.endswith("`", 0, tag.start()) and tag.string.startswith("`", tag.end())
 
 
-def _starts_line(tag: re.Match[str]) -> bool:
+def _may_be_quoted(tag: re.Match[str], prompt: str) -> bool:
+    """Whether it stands within a sentence, in a reply to a prompt that holds it too."""
     before = tag.string[max(tag.start() - 80, 0) : tag.start()]
-    return not before.rpartition("\n")[2].strip()
+    return bool(before.rpartition("\n")[2].strip()) and tag[0] in prompt

@@ -137,10 +137,9 @@ class FunctionJudge(_PythonJudge):
         return call.messages, deepcopy(call.stage.schema)
 
     def _stored(self, result: Any) -> Json:
-        if isinstance(result, dict):
-            result = json.dumps(result, ensure_ascii=False)
-        reply = Reply("ok", str(result)) if isinstance(result, str) else result
         try:
+            text = json.dumps(result, ensure_ascii=False) if isinstance(result, dict) else result
+            reply = Reply("ok", str(text)) if isinstance(text, str) else text
             fields = {
                 name: it for name, it in msgspec.structs.asdict(reply).items() if it or it == 0
             }

@@ -1,0 +1,55 @@
+"""A study's recorded calls as a DataFrame, for reading what the judges saw and said."""
+
+from typing import TYPE_CHECKING, Any
+
+from judgetape.cassettes.store import Cassette
+from judgetape.core.verdict import to_canonical
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.trace import Played, Task, traces_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens")
+_COLUMNS = (
+    *("judge", "protocol", "dataset", "comparison_id", "order", "repeat", "stage", "attempt"),
+    *("answered_by", "model", "simulated", "system", "prompt", "reply", "outcome"),
+    *("record", "explanation", "verdict_label", "shown_verdict", "canonical_verdict", "score"),
+    *_COUNTS,
+)
+
+
+def calls_frame(study: StudyDefinition) -> "pd.DataFrame":
+    import pandas as pd
+
+    with Cassette(study.cassette) as cassette:
+        traces = traces_of(study, cassette)
+        rows = [_row(trace.task, played) for trace in traces for played in trace.played]
+    frame = pd.DataFrame(rows, columns=list(_COLUMNS))
+    return frame.astype({"score": "float64"} | dict.fromkeys(_COUNTS, "Int64"))
+
+
+def _row(task: Task, played: Played) -> tuple[Any, ...]:
+    call, reply, reading = played.call, played.reply, played.reading
+    text = reading.text if reading.outcome == "ok" else None
+    shown = reading.verdict
+    return (
+        *task.key,
+        call.stage.name,
+        call.attempt,
+        played.judge,
+        reply.model or task.roster[played.judge].model,
+        reply.simulated or task.roster[played.judge].simulated,
+        call.system or None,
+        call.prompt,
+        reply.text or reply.refusal,
+        reading.outcome,
+        *((None, text) if call.stage.decides else (text, None)),
+        reading.label if shown else None,
+        shown and shown.value,
+        shown and to_canonical(shown, task.order).value,
+        reading.score,
+        reply.input_tokens,
+        reply.output_tokens,
+        reply.reasoning_tokens,
+    )
