@@ -19,6 +19,7 @@ from judgetape.data.reader import check_count, read_comparisons
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, protocol_of
+from judgetape.protocols.variants.loading import load_variants
 from judgetape.study.advice import python_call, shell_command
 from judgetape.study.settings import StudySettings
 
@@ -77,6 +78,8 @@ class StudyDefinition:
             for name, own in file.judges.items()
         }
         protocols = _protocols(file, judges, path)
+        readers = [name for name, judge in judges.items() if not judge.own_protocol]
+        protocols += load_variants(file.variants, protocols, readers, file.seed, path)
         data = [folder / name for name in file.data if name not in held]
         cassette = folder / file.cassette
         if cassette.resolve() in {each.resolve().parent for each in (path, *data)}:

@@ -48,6 +48,7 @@ class StudySettings(Settings):
     judges: dict[_Text, Any] = Field(min_length=1)
     panels: dict[_Text, PanelTable] = {}  # noqa: RUF012
     labeller: Any = None
+    variants: dict[_Text, Any] = {}  # noqa: RUF012
 
 
 def as_in_a_file(value: Any) -> Any:
