@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import Results
 from judgetape.api.calls import calls_frame
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
+from judgetape.core.text import counted
 from judgetape.recording.plan import Plan, plan_of
 from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition
@@ -21,13 +22,24 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """Judges, protocols and comparisons, with the cassette that holds their calls."""
+    """Judges, protocols and comparisons, with the cassette that holds their calls.
+
+    It takes every key of a study file, and checks them in the same way. Paths start from the
+    working folder. `Study.load` reads a file instead.
+
+    - `data` is a DataFrame, a list of dicts, a path, or a list of DataFrames and paths. Each row
+      has `id`, `context`, `answer_a`, `answer_b` and, where there is a label, `gold`.
+    - `judges` gives each judge by its name: a dict such as `{"provider": "openai", "model": …}`,
+      a `FunctionJudge`, a `Scorer` or another `Judge`.
+    - `protocols` lists built-in names, paths of protocol files, and dicts with such a file's keys.
+    - `cassette` is the folder of recorded calls, and `baseline` the file that `check` reads.
+    - `repeats` is how often each judgment is made, and `attempts` how often a call is tried
+      for a readable reply. `seed` decides simulated judges and the bootstrap.
+    - `panels`, `variants`, `labeller`, `contrasts`, `intervals`, `by` and `reference_judge` are
+      as in a file, as in `panels={"jury": {"judges": ["a", "b", "c"]}}`.
+    """
 
     def __init__(self, **keys: Any) -> None:
-        """`keys` are those of a study file, with paths from the working folder.
-
-        A judge is a dict like a study file's table, or a `Judge`.
-        """
         tables = _tables(keys.pop("data")) if "data" in keys else {}
         settings = as_in_a_file(keys) | ({"data": list(tables)} if tables else {})
         in_memory = {name: table for name, table in tables.items() if table is not None}
@@ -45,11 +57,17 @@ class Study:
         return study
 
     def __repr__(self) -> str:
-        return f"<Study {self._definition.path}{self._definition.selection}>"
+        study = self._definition
+        protocols = ", ".join(each.name for each in study.protocols)
+        return (
+            f"<Study {study.file or 'in code'}{study.selection}: "
+            f"{counted(len(study.comparisons), 'comparison')}; "
+            f"judges {', '.join(study.judges)}; protocols {protocols}>"
+        )
 
     @property
     def path(self) -> Path:
-        """The study file, from whose folder its other paths start."""
+        """The study file, from whose folder its other paths start. In code it is only a name."""
         return self._definition.path
 
     def pilot(self, limit: int) -> Self:
@@ -87,15 +105,21 @@ class Study:
         record(self._definition, options)
         return self.replay()
 
-    def replay(
-        self, *, reference: str | None = None, invalid: InvalidRule = "exclude", audit: bool = True
-    ) -> Results:
+    def replay(self, *, audit: bool = True, **options: Unpack[AnalysisOptions]) -> Results:
         """The results, from the cassette alone. A call that is not in it raises CassetteMiss.
 
-        Every protocol is contrasted with `reference`. With `invalid="wrong"`, an invalid verdict
-        is a miss, and does not leave its comparison out. `audit` runs the lock audit.
+        `options` take the place of the study's own choices, for this replay alone:
+
+        - `reference` is the protocol, and `reference_judge` the judge, that the others are
+          contrasted with. `contrasts` lists (protocol, reference) pairs.
+        - `by` lists the keys to slice by, and `panels` gives each panel's judges by its name.
+        - `intervals` is "robust" or "bootstrap".
+        - With `invalid="wrong"`, an invalid verdict is a miss, and does not leave its comparison
+          out.
+
+        `audit` runs the lock audit, and works out the costs in dollars.
         """
-        return replay(self._definition, reference=reference, invalid=invalid, audit=audit)
+        return replay(self._definition, audit=audit, **options)
 
     def calls(self) -> "pd.DataFrame":
         """The recorded calls, one in each row. It works while some are still missing, too.
