@@ -78,3 +78,7 @@ def secrets_in_environment() -> list[str]:
         headers = os.environ.get(sdk.headers_variable, "").splitlines()
         found += [line.partition(":")[2] for line in headers]
     return [secret for secret in dict.fromkeys(map(str.strip, found)) if secret]
+
+
+def key_variables() -> list[str]:
+    return [each.key_variable for each in PROVIDERS.values() if each.key_variable]
