@@ -1,0 +1,83 @@
+"""A lock's loss, split by the comparisons on which it arises, and the causes that this supports.
+
+Each comparison's loss goes to one part, so the parts add up to the whole. The lock and its
+reference are treated alike, so two protocols that judge equally well leave every part at zero.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgetape.analysis.robust import ALPHA, holm
+from judgetape.diagnosis.measures import Both, Cause, LockDiagnosis, Measure
+from judgetape.diagnosis.verdicts import Sample, Scores, Verdicts
+
+_LEAST_SHARE = 1 / 3
+"""Of the loss, for a part to be named. Any cause also leaves a trace in the other parts."""
+
+
+def split_loss(
+    sample: Sample, lock: Verdicts, reference: Verdicts, again: Verdicts | None
+) -> tuple[Both, dict[Cause, Both]]:
+    loss: NDArray[np.float64] = np.stack(
+        [reference.agreement - lock.agreement, lock.inconsistency - reference.inconsistency]
+    )
+    # A second reading that is invalid makes this NaN, which takes its comparison out of all.
+    wavers = np.ceil(again.differing_from(lock)) if again else np.zeros_like(lock.lead)
+    loss += 0 * wavers
+    flips = np.maximum(lock.inconsistency, reference.inconsistency)
+    # Chance flips a verdict toward either position equally often, and a bias toward one alone.
+    one_flips = np.abs(lock.inconsistency - reference.inconsistency)
+    leaning = one_flips * (_toward_its_side(lock) + _toward_its_side(reference))
+    rest = loss * (1 - wavers)
+    parts: dict[Cause, Both] = {"reader_noise": sample.both(loss * wavers)} if again else {}
+    parts["writer_noise" if again else "noise"] = sample.both(rest * (flips - leaning), reach=2)
+    parts["position"] = sample.both(rest * leaning)
+    parts["steady"] = Both(sample.measure(rest[0] * (1 - flips)), None)
+    return sample.both(loss), parts
+
+
+def _toward_its_side(verdicts: Verdicts) -> Scores:
+    """1 for a flip toward the position that the protocol favours overall, and -1 against it."""
+    side = -1 if np.nansum(verdicts.lead) < 0 else 1
+    return np.asarray(np.sign(verdicts.lead) * side)
+
+
+def name_causes(locks: list[LockDiagnosis]) -> None:
+    """Fill in each lock's `causes`. The tests of all the locks are one family."""
+    tested = [part for lock in locks for _, part, _ in _evidence(lock)]
+    for part, adjusted in zip(tested, holm([part.p or 0.0 for part in tested]), strict=True):
+        part.p_adjusted = adjusted
+    for lock in locks:
+        shares = {
+            cause: part.value / whole.value
+            for cause, part, whole in _evidence(lock)
+            if whole.sign > 0 and (part.p_adjusted or 0.0) < ALPHA
+        }
+        named = (cause for cause, share in shares.items() if share >= _LEAST_SHARE)
+        lock.causes = [
+            _behind_steady_loss(lock) if cause == "steady" else cause
+            for cause in sorted(named, key=shares.__getitem__, reverse=True)
+        ]
+
+
+def _evidence(lock: LockDiagnosis) -> Iterator[tuple[Cause, Measure, Measure]]:
+    """Each part, and the loss of which it is a part. Noise and position show as inconsistency."""
+    for cause, both in lock.parts.items():
+        metric = "agreement" if cause == "steady" else "inconsistency"
+        part, whole = getattr(both, metric), getattr(lock.loss, metric)
+        if part and whole:
+            yield cause, part, whole
+
+
+def _behind_steady_loss(lock: LockDiagnosis) -> Cause:
+    """The weights, unless they are shown to be worth more than all that the lock loses."""
+    unweighted, with_sources = lock.experiment("unweighted"), lock.experiment("with-sources")
+    dropped = unweighted.difference.agreement if unweighted else None
+    if dropped is None or lock.loss.agreement is None:
+        return "steady"
+    if -dropped.high < lock.loss.agreement.value:
+        return "weights"
+    regained = with_sources.difference.agreement if with_sources else None
+    return "sources" if regained and regained.sign > 0 else "steady"

@@ -1,0 +1,68 @@
+"""What each protocol and variant is for, told from what it does and not from its name."""
+
+from collections.abc import Sequence
+
+from judgetape.core.errors import InputError, spelled
+from judgetape.diagnosis.measures import Role
+from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.variants.edits import fields_of
+from judgetape.protocols.variants.loading import has_record
+from judgetape.protocols.variants.variant import Variant, records_seen
+
+_WEIGHT_WORDS = ("importance", "weight", "priority")
+_REFERENCES = ("structured", "standard")
+"""`structured` writes the same criteria as a lock does, so it differs by the lock alone."""
+
+
+def variants_of(base: Protocol, protocols: Sequence[Protocol]) -> list[Variant]:
+    return [each for each in protocols if isinstance(each, Variant) and each.base is base]
+
+
+def locks_among(protocols: Sequence[Protocol]) -> list[Protocol]:
+    """Those that decide from a record without the answers, and any other that has variants."""
+    return [
+        each
+        for each in protocols
+        if not isinstance(each, Variant)
+        and has_record(each)
+        and (each.is_locked or variants_of(each, protocols))
+    ]
+
+
+def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | None) -> str | None:
+    if named is not None:
+        found = spelled(named, (each.name for each in protocols), "protocol")
+        if [each.name for each in locks_among(protocols)] == [found]:
+            raise InputError(f"{found} is the study's only lock. Name another reference.")
+        return None if found == lock.name else found
+    direct = [
+        each.name
+        for each in protocols
+        if each is not lock
+        and not isinstance(each, Variant)
+        and {"first", "second"} <= set(each.stages[-1].sees)
+    ]
+    return next((name for name in (*_REFERENCES, *direct) if name in direct), None)
+
+
+def weight_fields(lock: Protocol) -> list[str]:
+    """The fields in which the record says how much each criterion matters."""
+    names = (name for stage in records_seen(lock) for name, _ in fields_of(stage.schema))
+    weights = (name for name in names if any(word in name.lower() for word in _WEIGHT_WORDS))
+    return list(dict.fromkeys(weights))
+
+
+def role_of(variant: Variant, judge: str) -> Role:
+    """A variant that changes several things at once can speak for none of them."""
+    edit, decision = variant.edit, variant.stages[-1]
+    sees_more = {"first", "second"} <= set(decision.sees) - set(variant.base.stages[-1].sees)
+    changes: list[tuple[object, Role]] = [
+        (edit.drop, "unweighted" if set(edit.drop) <= {*weight_fields(variant.base)} else "other"),
+        (edit.omit, "omit"),
+        (edit.cut is not None, "other"),
+        (variant.swap, "swap"),
+        (variant.decide_as, "with-sources" if sees_more else "other"),
+        (variant.decider not in (None, judge), "reader"),
+    ]
+    roles = [role for applies, role in changes if applies]
+    return "again" if not roles else roles[0] if len(roles) == 1 else "other"
