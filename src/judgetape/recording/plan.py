@@ -11,10 +11,11 @@ from judgetape.core.json_text import json_text
 from judgetape.judges.judge import Judge
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call
+from judgetape.protocols.step import render_call
+from judgetape.protocols.variants.variant import own_stages
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import Renames, check_intact
-from judgetape.study.trace import Played, Task, Trace, traces_of
+from judgetape.study.trace import Played, Task, Trace, is_labelled, traces_of
 
 # Guesses, until a stage has enough recorded usage to go by.
 _ENOUGH_REPLIES = 5
@@ -121,8 +122,8 @@ def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -
     asked = [
         (stage.judge or judge, protocol)
         for judge in study.judges
-        for protocol in study.protocols
-        for stage in protocol.stages
+        for protocol in study.protocols_of(judge)
+        for stage in own_stages(protocol)
     ]
     if study.labeller:
         asked.append((study.labeller, labelling_protocol(study.labeller)))
@@ -137,7 +138,7 @@ def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -
             unfinished.append(task)
             renames.look_for(trace.pending)
             _count_calls_left(trace, counts, cassette)
-            if study.labeller and task.comparison.rationale and task.to_label is None:
+            if is_labelled(study, task):
                 (labels,) = counts[asked[-1]].values()
                 labels.missing += 1
                 labels.bytes_to_send += sum(map(len, trace.sources.values())) + 2 * _RECORD_BYTES
@@ -151,12 +152,9 @@ def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -
 def _count_calls_left(
     trace: Trace, counts: dict[tuple[str, Protocol], _Counts], cassette: Cassette
 ) -> None:
-    task, records = trace.task, trace.records()
-    known = trace.sources | records
+    task, known = trace.task, trace.sources | trace.records_shown()
     requests = {each.call.stage.name: each.request for each in trace.pending}
-    for stage in task.protocol.stages:
-        if stage.name in records:
-            continue
+    for stage in trace.stages_left():
         judge = task.judge_of(stage)
         count, request = counts[judge, task.protocol][stage.name], requests.get(stage.name)
         earlier = [entry for entry in cassette.entries_of(task.key) if entry.stage == stage.name]
@@ -168,10 +166,8 @@ def _count_calls_left(
         if request:
             count.bytes_to_send += len(request)
         elif not task.roster[judge].simulated:
-            prompt = stage.template.render({name: known.get(name, "") for name in stage.sees})
-            count.bytes_to_send += len(
-                task.roster[judge].encoded_request(Call(stage, 1, prompt), task.comparison)
-            )
+            call = render_call(stage, {name: known.get(name, "") for name in stage.sees})
+            count.bytes_to_send += len(task.roster[judge].encoded_request(call, task.comparison))
             for name in set(stage.sees) - known.keys():
                 count.unseen_records[name] += 1
 

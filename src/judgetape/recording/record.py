@@ -154,4 +154,4 @@ def _run(
         LiveRun(session, live, options.concurrency).run(involving(live))
         # A task that is shared between two ways may now be waiting for an earlier one.
         is_stuck = session.cassette.appended == appended or session.last_failure
-        tasks = [] if is_stuck else [task for task in tasks if len(task.judges()) > 1]
+        tasks = [] if is_stuck else [task for task in tasks if task.may_wait]

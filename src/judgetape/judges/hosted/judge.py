@@ -29,13 +29,13 @@ class HostedJudge(WireJudge):
         settings = self.settings
         decoding = Decoding(
             settings.model,
-            settings.token_limit,
+            call.stage.max_tokens or settings.token_limit,
             settings.thinking_budget,
             settings.effort,
             settings.temperature,
             settings.at_provider,
         )
-        body = self.api.request_body(decoding, call.prompt, call.stage.schema)
+        body = self.api.request_body(decoding, call.prompt, call.stage.schema, call.system or None)
         return {"api": self.api.name, "url": endpoint_of(settings.call_url), "body": body}
 
     def check_ready(self, place: str) -> None:
