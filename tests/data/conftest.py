@@ -11,7 +11,9 @@ def sample(cli, tmp_path):
     def run(source, rows, *options, exit_code=0):
         path = write_json_lines(tmp_path / "rows.jsonl", rows) if isinstance(rows, list) else rows
         output = tmp_path / "out.jsonl"
-        result = cli("sample", source, "--from", path, "-o", output, *options, exit_code=exit_code)
+        result = cli(
+            "sample", source, "--from", path, "-o", output, "--force", *options, exit_code=exit_code
+        )
         return None if exit_code else read_comparisons(output), result.stderr
 
     return run

@@ -90,3 +90,55 @@ def test_what_is_written_reads_back_the_same(tmp_path, name):
     comparisons = [*synthetic_comparisons(12), awkward]
     write_comparisons(tmp_path / name, comparisons)
     assert read_comparisons(tmp_path / name) == comparisons
+
+
+def test_gold_may_be_a_tie_or_absent_but_not_misnamed():
+    bare = {key: ROW[key] for key in ("context", "answer_a", "answer_b")}
+    rows = [ROW | {"gold": "Tie"}, ROW | {"id": 2, "gold": None}, bare | {"id": 3}]
+    assert [each.gold for each in read_comparisons(rows)] == [Choice.TIE, None, None]
+    with pytest.raises(InputError, match="row 0: found no gold, but winner looks like the label"):
+        read_comparisons([bare | {"id": 1, "Winner": "A"}])
+
+
+def test_a_data_frame_reads_as_its_files_do(tmp_path):
+    talk = [{"role": "user", "content": "Hi"}]
+    frame = pd.DataFrame(
+        [
+            ROW | {"context": talk, "inputs": {"reference": "56"}, "topic": "law", "rater": "Z"},
+            ROW | {"id": "q2", "context": talk, "gold": None, "cluster": "c"},
+        ]
+    )
+    asked = (Turn("user", "Hi"),)
+    expected = [
+        Comparison("q1", asked, "x", "y", Choice.A, "p", "", {"topic": "law"}, {"reference": "56"}),
+        Comparison("q2", asked, "x", "y", None, "p", cluster="c"),
+    ]
+    frame.to_csv(tmp_path / "p.csv")
+    frame.to_parquet(tmp_path / "p.parquet")
+    frame.to_excel(tmp_path / "p.xlsx")
+    write_comparisons(tmp_path / "p.tsv", expected)
+    again = pd.read_parquet(tmp_path / "p.parquet").convert_dtypes().set_index("id")
+    for table in (frame, again, frame.to_dict("records"), *tmp_path.iterdir()):
+        assert read_comparisons(table, "p") == expected
+
+
+def test_the_same_context_is_one_cluster_and_an_empty_one_is_none():
+    changes = [
+        {},
+        {"context": [{"role": "user", "content": "Why? "}], "answer_a": "z"},
+        {"context": "How?"},
+        {"context": ""},
+        {"context": "", "answer_a": "z"},
+        {"context": "", "answer_a": "y", "answer_b": "x"},
+        {"cluster": "own"},
+    ]
+    rows = [ROW | {"id": n} | change for n, change in enumerate(changes)]
+    names = [each.cluster_name for each in read_comparisons(rows)]
+    assert [names.index(name) for name in names] == [0, 0, 2, 3, 4, 3, 6]
+
+
+def test_a_message_that_the_first_release_read_is_read_the_same():
+    calls = [{"function": {"name": "f", "arguments": "{}"}}]
+    talk = [{"role": "assistant", "content": text, "tool_calls": calls} for text in ("Wait.", None)]
+    [each] = read_comparisons([ROW | {"context": talk}])
+    assert [turn.content for turn in each.context] == ["Wait.", "[tool call] f({})"]

@@ -4,6 +4,8 @@ from judgetape.core.comparison import Turn
 from judgetape.core.verdict import Choice
 
 ROW = {"context": "?", "answer_a": "x", "answer_b": "y", "gold": "A"}
+UNLABELLED = {"context": "?", "answer_a": "x", "answer_b": "y"}
+FLAGS = UNLABELLED | {"one": 1, "two": 0, "tie": 0}
 
 
 def messages(*texts):
@@ -42,7 +44,16 @@ def test_several_labels_are_votes(sample):
     ("source", "rows", "options", "message"),
     [
         ("table", [ROW, ROW | {"gold": "C"}], [], "line 2: unknown label 'C' in gold"),
-        ("table", [ROW | {"gold": None}], [], "line 1: unknown label ''"),
+        ("table", [UNLABELLED | {"human_choice": "A"}], [], "pass --label human_choice"),
+        (
+            "table",
+            [ROW | {"id": 1}, ROW | {"id": 1, "context": "!"}],
+            ["--item=id"],
+            "texts differ",
+        ),
+        ("table", [FLAGS], ["--label=one", "--label=two"], "--winner-columns"),
+        ("table", [FLAGS], ["--label=tie", "--a-wins=1", "--b-wins=0"], "--winner-columns"),
+        ("table", [FLAGS | {"two": 1}], ["--winner-columns=one,two,tie"], "only one may be 1"),
         ("table", [ROW | {"id": 1}] * 2, [], "line 2: the id '1' is already used at"),
         ("table", [ROW], ["--label", "winner"], "found no winner"),
         ("table", [ROW], ["--context", "prompt"], "found no prompt"),
@@ -118,8 +129,6 @@ def test_the_seed_decides_where_the_chosen_answer_goes(sample):
     ],
 )
 def test_whole_conversations_are_split_into_context_and_answers(sample, row):
-    diverging = {"chosen": messages("1", "good"), "rejected": messages("other", "bad")}
-    [each], said = sample("chosen-rejected", [row, diverging])
+    [each], _ = sample("chosen-rejected", [row])
     assert each.context == (Turn("user", "1"), Turn("assistant", "2"), Turn("user", "3"))
     assert (each.answer_a, each.answer_b)[:: 1 if each.gold is Choice.A else -1] == ("good", "bad")
-    assert "Dropped 1: conversations differ" in said

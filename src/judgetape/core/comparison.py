@@ -57,11 +57,8 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
         """
         if self.cluster:
             return self.cluster
-        turns = (Turn("user", self.context),) if isinstance(self.context, str) else self.context
-        shared: object = [(turn.role, text) for turn in turns if (text := turn.content.strip())]
-        shared = shared or [sorted((self.answer_a, self.answer_b)), sorted(self.inputs.items())]
-        # The letter keeps a spreadsheet from taking a name such as 12e45 for a number.
-        return "c" + sha256(msgspec.json.encode(shared)).hexdigest()[:15]
+        answers = sorted((self.answer_a, self.answer_b))
+        return context_cluster(self.context) or _hashed([answers, sorted(self.inputs.items())])
 
     @property
     def groups(self) -> dict[str, str]:
@@ -71,6 +68,18 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
             for key, value in self.metadata.items()
             if key not in RESERVED_METADATA and (text := group_name(value))
         }
+
+
+def context_cluster(context: str | tuple[Turn, ...]) -> str:
+    """The name of the cluster of all comparisons with this context. Empty if the context is."""
+    turns = (Turn("user", context),) if isinstance(context, str) else context
+    said = [(turn.role, text) for turn in turns if (text := turn.content.strip())]
+    return _hashed(said) if said else ""
+
+
+def _hashed(shared: object) -> str:
+    # The letter keeps a spreadsheet from taking a name such as 12e45 for a number.
+    return "c" + sha256(msgspec.json.encode(shared)).hexdigest()[:15]
 
 
 def group_name(value: object) -> str:

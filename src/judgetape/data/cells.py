@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from judgetape.core.comparison import Turn
+from judgetape.core.comparison import Turn, group_name
 from judgetape.core.text import shortened
-from judgetape.tabular.other_columns import written_out
+from judgetape.tabular.other_columns import object_cell, written_out
 from judgetape.tabular.rows import Row
 
 Context = str | tuple[Turn, ...]
@@ -95,3 +95,15 @@ def required_text(row: Row, column: str) -> str:
         row.require(column)
         raise row.error(f'{column} is null. Give its text, or "" if it is empty.')
     return row.text(column)
+
+
+def inputs_of(row: Row) -> dict[str, str]:
+    inputs = object_cell(row, "inputs", '{"reference": "56"}')
+    for name, value in inputs.items():
+        if isinstance(value, dict | list):
+            raise row.error(f"the input {shortened(name)!r} is a list or an object. Give text.")
+    return {
+        name: value if isinstance(value, str) else group_name(value)
+        for name, value in inputs.items()
+        if value is not None
+    }

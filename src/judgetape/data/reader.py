@@ -9,24 +9,19 @@ from typing import Any
 import msgspec
 
 from judgetape.core import limits
-from judgetape.core.comparison import Comparison, group_name
+from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import required_text, text_or_turns
+from judgetape.data.cells import inputs_of, required_text, text_or_turns
 from judgetape.tabular.other_columns import label_column, object_cell, other_cells
-from judgetape.tabular.rows import Row, Table, table_name, table_rows, write_rows
+from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b")
 _ALWAYS_WRITTEN = (*_REQUIRED, "gold", "dataset", "rationale", "metadata")
 _COLUMNS = (*_ALWAYS_WRITTEN, "inputs", "cluster")
 _REQUIRED_SET, _COLUMN_SET = frozenset(_REQUIRED), frozenset(_COLUMNS)
 _GOLD = {"A": Choice.A, "B": Choice.B, "TIE": Choice.TIE, "": None}
-
-
-def dataset_name(path: Path) -> str:
-    """The file's stem: "pairs" for pairs.jsonl and for pairs.jsonl.gz."""
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 def check_count(count: int, where: object) -> None:
@@ -46,19 +41,7 @@ def _metadata(row: Row) -> dict[str, Any]:
             "metadata's names must say what the rationale calls each answer, "
             'as in {"A": "Response 1", "B": "Response 2"}.'
         )
-    return other_cells(row, _COLUMN_SET) | metadata
-
-
-def _inputs(row: Row) -> dict[str, str]:
-    inputs = object_cell(row, "inputs", '{"reference": "56"}')
-    for name, value in inputs.items():
-        if isinstance(value, dict | list):
-            raise row.error(f"the input {shortened(name)!r} is a list or an object. Give text.")
-    return {
-        name: value if isinstance(value, str) else group_name(value)
-        for name, value in inputs.items()
-        if value is not None
-    }
+    return other_cells(row.cells, _COLUMN_SET) | metadata
 
 
 def _gold(row: Row) -> Choice | None:
@@ -90,7 +73,7 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         row.text("dataset").strip() or dataset,
         row.text("rationale"),
         _metadata(row),
-        _inputs(row),
+        inputs_of(row),
         row.text("cluster").strip(),
     )
 
@@ -102,7 +85,7 @@ def read_comparisons(table: Table, dataset: str = "", name: str = "") -> list[Co
     call a table that is no file `name`.
     """
     source = table_name(table, name)
-    dataset = dataset or (dataset_name(source) if isinstance(table, str | os.PathLike) else "data")
+    dataset = dataset or (stem_of(source) if isinstance(table, str | os.PathLike) else "data")
     comparisons: list[Comparison] = []
     lines: dict[tuple[str, str], int] = {}
     spellings: dict[str, str] = {}
@@ -128,7 +111,9 @@ def read_comparisons(table: Table, dataset: str = "", name: str = "") -> list[Co
     return comparisons
 
 
-def write_comparisons(path: Path, comparisons: Sequence[Comparison]) -> None:
+def write_comparisons(
+    path: Path, comparisons: Sequence[Comparison], overwrite: bool = True
+) -> None:
     """Write JSON Lines, or the format that the file's name asks for."""
     columns = [
         column
@@ -136,4 +121,4 @@ def write_comparisons(path: Path, comparisons: Sequence[Comparison]) -> None:
         if column in _ALWAYS_WRITTEN or any(getattr(each, column) for each in comparisons)
     ]
     rows = map(msgspec.to_builtins, map(attrgetter(*columns), comparisons))
-    write_rows(path, columns, rows, default_suffix=".jsonl")
+    write_rows(path, columns, rows, ".jsonl", overwrite)

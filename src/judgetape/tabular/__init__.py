@@ -1,1 +1,1 @@
-"""Rows from and to files: CSV, TSV, JSON Lines and JSON arrays."""
+"""Rows from and to files: CSV, TSV, JSON, Parquet and spreadsheets."""

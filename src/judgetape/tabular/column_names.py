@@ -1,11 +1,13 @@
 """Matching the column names in a file with those that its reader asks for."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
+
+HEADER_WITHIN_ROWS = 100
 
 # A leading underscore is no gap: database exports have an _id beside the user's own id.
 _GAPS = re.compile(r"(?!^_)[\s_\-\ufeff]+")
@@ -13,6 +15,10 @@ _GAPS = re.compile(r"(?!^_)[\s_\-\ufeff]+")
 
 def bare_name(name: str) -> str:
     return _GAPS.sub("", name).casefold()
+
+
+def snake_name(name: str) -> str:
+    return "_".join(_GAPS.sub(" ", name).lower().split())
 
 
 class ColumnNames:
@@ -23,16 +29,19 @@ class ColumnNames:
         self._keys: list[str] = []
         self._names: list[str] = []
 
+    def __str__(self) -> str:
+        return shortened(", ".join(self.wanted.values()), 120)
+
     def count_in(self, header: Iterable[str]) -> int:
         return len(self.wanted.keys() & map(bare_name, header))
 
-    def keyed(self, cells: dict[str, Any], place: Callable[[], str]) -> dict[str, Any]:
+    def keyed(self, cells: Mapping[Any, Any], place: Callable[[], str]) -> dict[str, Any]:
         """An object's cells under their `names`. Rows tend to repeat the keys of the last."""
         if (keys := list(cells)) != self._keys:
-            plain = self.names(keys, place())
+            plain = self.names(map(str, keys), place())
             self._keys = keys
-            self._names = [name or key for name, key in zip(plain, keys, strict=True)]
-        return cells if self._names == keys else dict(zip(self._names, cells.values(), strict=True))
+            self._names = [name or str(key) for name, key in zip(plain, keys, strict=True)]
+        return dict(zip(self._names, cells.values(), strict=True))
 
     def names(self, header: Iterable[str], place: str) -> list[str]:
         """Wanted names in the caller's spelling, others in snake case, and blank ones empty."""
@@ -46,5 +55,5 @@ class ColumnNames:
                     "Remove or rename one."
                 )
             seen.add(bare)
-            names.append(self.wanted.get(bare) or "_".join(_GAPS.sub(" ", typed).lower().split()))
+            names.append(self.wanted.get(bare) or snake_name(typed))
         return names

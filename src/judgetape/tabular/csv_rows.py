@@ -10,12 +10,11 @@ from typing import NamedTuple, TextIO
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, shortened
-from judgetape.tabular.column_names import ColumnNames
+from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames
 from judgetape.tabular.text_files import lines_of, place, row_too_long
 
 _SEPARATORS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
-_HEADER_WITHIN_LINES = 100
 
 # Leading apostrophes count too, so that the guard can be told from the text's own and removed.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
@@ -60,7 +59,7 @@ def _find_header(
     best = _Header(0, 0, "")
     separators = _SEPARATORS
     seen: list[str] = []
-    for line in islice(lines, _HEADER_WITHIN_LINES):
+    for line in islice(lines, HEADER_WITHIN_ROWS):
         seen.append(line)
         if len(seen) == 1 and (hint := _EXCEL_HINT.match(line)) and hint[1] not in '"\r':
             separators = hint[1] + separators
@@ -78,7 +77,7 @@ def _find_header(
     if first is None and next(lines, None) is None:
         return None
     raise InputError(
-        f"{path}: found no header with the columns {', '.join(columns.wanted.values())}.\n"
+        f"{path}: found no header with the columns {columns}.\n"
         f"The file starts with {shortened(first or '')!r}. Add a header row, or correct its names."
     )
 

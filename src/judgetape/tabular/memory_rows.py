@@ -60,16 +60,17 @@ def object_rows(
         if not isinstance(row, Mapping):
             raise InputError(f"{place()}: a row must be a dict, and not a {type(row).__name__}.")
         cells = {}
-        for key, value in row.items():
+        for name, value in columns.keyed(row, place).items():
             try:
-                cells[str(key)] = plain(value)
+                cells[name] = plain(value)
             except ValueError as error:
-                cause = "it is not valid Unicode text" if isinstance(error, UnicodeError) else error
-                raise InputError(
-                    f"{place()}: cannot read {key!a}: {cause}. Convert it, or leave it out."
-                ) from None
+                if name in columns.wanted.values():
+                    cause = "it is not valid Unicode" if isinstance(error, UnicodeError) else error
+                    raise InputError(
+                        f"{place()}: cannot read {name}: {cause}. Correct it."
+                    ) from None
         if any(value is not None and value != "" for value in cells.values()):
-            yield number, columns.keyed(cells, place)
+            yield number, cells
 
 
 def memory_rows(

@@ -2,13 +2,14 @@
 
 import ast
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from judgetape.core.comparison import RESERVED_METADATA, group_name
+from judgetape.tabular.column_names import snake_name
 from judgetape.tabular.json_rows import parse_json
 from judgetape.tabular.rows import Row
 
@@ -36,23 +37,23 @@ _NOT_A_COLUMN = re.compile(
 
 @lru_cache(maxsize=4096)
 def names_a_person(column: str) -> bool:
-    return bool(_PERSON.search(column))
+    return bool(_PERSON.search(snake_name(column)))
 
 
 @lru_cache(maxsize=4096)
-def _is_kept(column: str) -> bool:
+def is_kept(column: str) -> bool:
     return not (
         column in RESERVED_METADATA or names_a_person(column) or _NOT_A_COLUMN.fullmatch(column)
     )
 
 
-def other_cells(row: Row, used: Container[str]) -> dict[str, Any]:
-    """The single values of the row that are in none of the `used` columns, and name nobody."""
+def other_cells(cells: Mapping[str, Any], used: Container[str]) -> dict[str, Any]:
+    """The single values that are in none of the `used` columns, and name nobody."""
     return {
         column: value
-        for column, value in row.cells.items()
+        for column, value in cells.items()
         if column not in used
-        and _is_kept(column)
+        and is_kept(column)
         and (text := group_name(value))
         and not ("@" in text and _ADDRESS.fullmatch(text))
     }

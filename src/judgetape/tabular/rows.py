@@ -1,5 +1,6 @@
-"""The one reader and writer of row files: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
+"""The one reader and writer of rows, whatever their format."""
 
+import filecmp
 import gzip
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ import msgspec
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike, replacing
 from judgetape.core.text import shortened
+from judgetape.tabular.binary_rows import SPREADSHEET_SUFFIXES, parquet_rows, spreadsheet_rows
 from judgetape.tabular.column_names import ColumnNames
 from judgetape.tabular.csv_rows import csv_rows, csv_text
 from judgetape.tabular.json_rows import json_rows
@@ -22,10 +24,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = [
+    "OtherContent",
     "Row",
+    "Table",
     "csv_text",
     "format_suffix",
     "read_rows",
+    "stem_of",
     "table_name",
     "table_rows",
     "write_rows",
@@ -33,9 +38,14 @@ __all__ = [
 
 Table: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
-_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".zip")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_FOREIGN_SUFFIXES = (*SPREADSHEET_SUFFIXES, *_PARQUET_SUFFIXES, ".zip")
 
 _decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
+
+
+class OtherContent(InputError):
+    """A file would be lost if it were written."""
 
 
 class Row(msgspec.Struct, gc=False):
@@ -83,6 +93,11 @@ def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def stem_of(path: Path) -> str:
+    """The name without its format: "pairs" for pairs.jsonl and for pairs.jsonl.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
 def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     """Stream the rows of a file. A file with none yields nothing.
 
@@ -90,8 +105,13 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     are keyed by those names however the file spells them, and otherwise in snake case.
     """
     wanted, suffix = ColumnNames(columns), format_suffix(path)
+    if suffix == ".zip":
+        raise InputError(f"{path}: is an archive. Unpack it, and name the file within.")
     if suffix in _FOREIGN_SUFFIXES:
-        raise InputError(f"{path}: {suffix} files are not read. Export it as CSV or JSON Lines.")
+        read = parquet_rows if suffix in _PARQUET_SUFFIXES else spreadsheet_rows
+        for number, cells in read(path, wanted):
+            yield Row(path, number, cells, unit="row")
+        return
     with open_text(path) as (stream, first):
         is_json = suffix in (".json", ".jsonl", ".ndjson") or (
             first in (b"{", b"[") and suffix not in (".csv", ".tsv")
@@ -123,22 +143,30 @@ def table_name(table: "Table", name: str = "") -> Path:
 
 
 def write_rows(
-    path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]], default_suffix: str
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[Iterable[Any]],
+    default_suffix: str,
+    overwrite: bool = True,
 ) -> None:
-    """Write rows of JSON values in the format that the file's name asks for."""
+    """Write rows of JSON values in the format that the file's name asks for.
+
+    Without `overwrite`, a file that holds anything else stays, and OtherContent is raised.
+    """
     suffix = format_suffix(path)
     if suffix in _FOREIGN_SUFFIXES:
         raise InputError(f"{path}: rows are written as .csv, .tsv, .jsonl or .json.")
     if suffix not in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
         suffix = default_suffix
-    with (
-        replacing(path) as file,
+    with replacing(path) as file:
         # With no name or time in the gzip header, the same rows give the same bytes.
-        gzip.GzipFile("", "wb", 6, file, mtime=0)
-        if path.suffix.lower() == ".gz"
-        else nullcontext(file) as stream,
-    ):
-        stream.writelines(_encoded(columns, rows, suffix))
+        is_gzip = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzip else nullcontext(file) as stream:
+            stream.writelines(_encoded(columns, rows, suffix))
+        file.flush()
+        is_at_stake = not overwrite and path.is_file() and path.stat().st_size
+        if is_at_stake and not filecmp.cmp(file.name, path, shallow=False):
+            raise OtherContent(f"{path}: is there already, with other content.")
 
 
 def _encoded(columns: Sequence[str], rows: Iterable[Iterable[Any]], suffix: str) -> Iterator[bytes]:

@@ -29,7 +29,7 @@ def row_too_long(path: Path, line: int) -> InputError:
     )
 
 
-def _check_size(path: Path, size: int) -> None:
+def check_size(path: Path, size: int) -> None:
     if size > limits.DECOMPRESSED_BYTES:
         raise InputError(
             f"{path}: holds more than the limit of {limits.DECOMPRESSED_BYTES // limits.MB:,} MB "
@@ -48,7 +48,7 @@ def lines_of(stream: TextIO, path: Path) -> Iterator[str]:
     size = 0
     for number, line in enumerate(iter(partial(stream.readline, limits.LINE_BYTES + 1), ""), 1):
         check_row_size(line, path, number)
-        _check_size(path, size := size + len(line))
+        check_size(path, size := size + len(line))
         yield line
 
 
@@ -56,7 +56,7 @@ def whole_of(stream: TextIO, path: Path) -> bytearray:
     content = bytearray()
     while block := stream.read(limits.MB):
         content += block.encode()
-        _check_size(path, len(content))
+        check_size(path, len(content))
     return content
 
 
@@ -64,12 +64,12 @@ def whole_of(stream: TextIO, path: Path) -> bytearray:
 def open_text(path: Path) -> Iterator[tuple[TextIO, bytes]]:
     """The text, and its first byte that is not white space, if one comes early."""
     with reading(path), path.open("rb") as file:
-        _check_size(path, size := path.stat().st_size)
+        check_size(path, size := path.stat().st_size)
         try:
             binary = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
             if binary is not file and size * _BEST_GZIP_RATIO > limits.DECOMPRESSED_BYTES:
                 # Measured first, so that a file past the limit is refused before it fills memory.
-                _check_size(path, binary.seek(limits.DECOMPRESSED_BYTES + 1))
+                check_size(path, binary.seek(limits.DECOMPRESSED_BYTES + 1))
                 binary.seek(0)
             first = binary.peek(4096).removeprefix(BOM_UTF8).lstrip()[:1]
             yield io.TextIOWrapper(binary, encoding="utf-8-sig", newline=""), first

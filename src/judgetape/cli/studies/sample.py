@@ -1,38 +1,74 @@
 """`judgetape sample`: turn a data set into comparisons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from judgetape.data.pool import DrawnComparisons
+
 _PUBLISHED = ("helpsteer3", "feedbackqa", "coval", "llmbar", "judgebench", "pandalm")
-_ANY_TABLE = ("context", "id", "rationale")
+_ANY_TABLE = ("context", "id", "rationale", "system", "cluster", "inputs", "keep", "drop")
+_LABELS = ("a_wins", "b_wins", "tie")
 _OPTIONS_OF = {
-    "table": (*_ANY_TABLE, "answer_a", "answer_b", "label", "a_wins", "b_wins", "tie"),
+    "table": (*_ANY_TABLE, "answer_a", "answer_b", "label", "winner_columns", *_LABELS),
     "chosen-rejected": (*_ANY_TABLE, "chosen", "rejected"),
 }
+_ANSWERS = {"table": ("answer_a", "answer_b"), "chosen-rejected": ("chosen", "rejected")}
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def _column(flag: str, meaning: str, multiple: bool = False) -> Callable[[_F], _F]:
-    return click.option(flag, metavar="COLUMN", multiple=multiple, help=meaning)
+def _column(flags: str, meaning: str) -> Callable[[_F], _F]:
+    return click.option(*flags.split(), metavar="COLUMN", multiple=True, help=meaning)
 
 
 def _labels(flag: str, meaning: str) -> Callable[[_F], _F]:
     return click.option(flag, metavar="LABEL", multiple=True, help=meaning)
 
 
-def _layout(source: str, options: dict[str, Any]) -> dict[str, Any]:
+def _layout(source: str, options: dict[str, tuple[str, ...]]) -> dict[str, Any]:
     """The column options that were given, as fields of a TableLayout."""
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    for name in given:
-        if name not in _OPTIONS_OF.get(source, ()):
+    given: dict[str, Any] = {}
+    for name, values in options.items():
+        if values and name not in _OPTIONS_OF.get(source, ()):
             takers = " or ".join(each for each, names in _OPTIONS_OF.items() if name in names)
-            raise click.UsageError(f"--{name.replace('_', '-')} is for {takers}, not {source}.")
-    fields = {"chosen": "answer_a", "rejected": "answer_b"}
-    return {fields.get(name, name): value for name, value in given.items()}
+            flag = name.replace("_", "-").replace("inputs", "input")
+            raise click.UsageError(f"--{flag} is for {takers}, not {source}.")
+        if values:
+            given[name] = values if name in _LABELS else tuple(filter(None, values))
+    if given.keys() & set(answers := _ANSWERS.get(source, ())):
+        given["answers"] = tuple((name, *given.pop(name, ()))[-1] for name in answers)
+    if flags := given.get("winner_columns"):
+        given["winner_columns"] = tuple(name.strip() for name in ",".join(flags).split(","))
+        if len(given["winner_columns"]) < 2 or given.get("label"):
+            raise click.UsageError("--winner-columns takes FIRST,SECOND,TIE, and no --label.")
+    parts = [each.partition("=") for each in given.get("inputs", ())]
+    inputs = tuple((name, column or name) for name, _, column in parts)
+    return given | {"inputs": inputs, "votes": bool(given.get("id"))}
+
+
+def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[str]:
+    from judgetape.core.text import counted, shortened
+
+    total = drawn.usable + sum(drawn.dropped.values())
+    yield f"Read {counted(total, unit)}: {drawn.usable:,} usable."
+    for reason, count in drawn.dropped.items():
+        yield f"Dropped {count:,}: {reason}."
+    if "tie" in drawn.dropped:
+        yield "--keep-ties keeps the ties."
+    if "repeated with different labels" in drawn.dropped and unit == "row":
+        yield "If the rows of a table are raters' votes, --item COLUMN takes their majority."
+    if unlabelled := sum(each.gold is None for each in drawn.comparisons):
+        yield f"Kept {counted(unlabelled, 'comparison')} with no label."
+    if keys := dict.fromkeys(key for each in drawn.comparisons for key in each.groups):
+        yield f"Kept as metadata: {shortened(', '.join(keys), 400)}."
+    if drawn.withheld:
+        yield f"Not kept, since they may name a rater (--keep does): {', '.join(drawn.withheld)}."
+    if n and n > drawn.usable:
+        yield f"The sample is smaller than the {n:,} that you asked for."
 
 
 @click.command("sample")
@@ -47,17 +83,34 @@ def _layout(source: str, options: dict[str, Any]) -> dict[str, Any]:
 @click.option("-o", "--output", type=_FILE, required=True, help="The file to write.")
 @click.option("--dataset", metavar="NAME", help="[default: SOURCE; for yours, the output's stem]")
 @click.option("--revision", metavar="REV", help="The hub's branch, tag or commit.")
-@_column("--context", "Repeat to join columns. [default: context or prompt]", multiple=True)
-@_column("--answer-a", "[default: answer_a]")
-@_column("--answer-b", "[default: answer_b]")
-@_column("--label", "Repeat for a majority of votes. [default: gold]", multiple=True)
-@_labels("--a-wins", "Means that A won. Repeatable. [default: A]")
-@_labels("--b-wins", "Means that B won. Repeatable. [default: B]")
-@_labels("--tie", "Drops the row. Repeatable. [default: tie]")
+@click.option("--keep-ties", is_flag=True, help="Keep the pairs whose label is a tie.")
+@click.option("--force", is_flag=True, help="Replace an output that holds something else.")
+@_column("--context", "Repeat to join columns. [default: context, prompt or question]")
+@_column("--system", "The system prompt; '' for none. [default: system]")
+@_column("--answer-a", "[default: answer_a, response_a or conversation_a]")
+@_column("--answer-b", "[default: answer_b, response_b or conversation_b]")
+@_column("--label", "Repeat for a majority of votes; '' for none. [default: gold, label or winner]")
+@_labels("--a-wins", "Means that A won. Repeatable. [default: A, model_a]")
+@_labels("--b-wins", "Means that B won. Repeatable. [default: B, model_b]")
+@_labels("--tie", "Means a tie. Repeatable. [default: tie, tie (bothbad)]")
+@click.option(
+    "--winner-columns",
+    metavar="FIRST,SECOND,TIE",
+    multiple=True,
+    help="Columns of 0 and 1 that mark the winner, in place of --label.",
+)
 @_column("--chosen", "[default: chosen]")
 @_column("--rejected", "[default: rejected]")
-@_column("--id", "'' makes ids from the texts. [table's default: id]")
+@_column(
+    "--id --item id",
+    "Names each pair. Rows that share it are votes, and the majority wins. Repeatable. "
+    "'' makes ids from the texts. [table's default: id, with no votes]",
+)
 @_column("--rationale", "The human rationale. [default: rationale]")
+@_column("--cluster", "Shared by pairs that are not independent. [default: cluster]")
+@_column("--input inputs", "A further text for prompts, as COLUMN or NAME=COLUMN. Repeatable.")
+@_column("--keep", "Keep it as metadata, though its name suggests a rater. Repeatable.")
+@_column("--drop", "Do not keep it as metadata. Repeatable.")
 def command(
     source: str,
     files: tuple[Path, ...],
@@ -66,6 +119,8 @@ def command(
     output: Path,
     dataset: str | None,
     revision: str | None,
+    keep_ties: bool,
+    force: bool,
     **options: Any,
 ) -> None:
     """Turn a data set into comparisons.
@@ -78,21 +133,29 @@ def command(
       chosen-rejected                your rows, with the better answer marked
       synthetic                      made-up texts, for simulated judges
 
-    A larger -n contains the smaller one, so recordings are reused.
+    A larger -n contains the smaller one, so recordings are reused. Your
+    other columns are kept as metadata, except those that name a rater.
+
+    \b
+    Example:
+      judgetape sample table --from votes.csv --label Winner \\
+          --a-wins left --b-wins right -o pairs.jsonl
     """
     from dataclasses import replace
 
     from judgetape.core.errors import InputError
     from judgetape.core.seed import DEFAULT_SEED
     from judgetape.core.text import counted, printable
-    from judgetape.data.reader import dataset_name, write_comparisons
+    from judgetape.data.reader import write_comparisons
     from judgetape.data.sampling import sample
     from judgetape.data.sources import PUBLISHED, table
+    from judgetape.data.sources.layout import TableLayout
     from judgetape.data.synthetic import synthetic_comparisons
+    from judgetape.tabular.rows import OtherContent, stem_of
 
     layout = _layout(source, options)
     seed = DEFAULT_SEED if seed is None else seed
-    dataset = (dataset or "").strip() or (dataset_name(output) if source in _OPTIONS_OF else source)
+    dataset = (dataset or "").strip() or (stem_of(output) if source in _OPTIONS_OF else source)
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
         raise InputError(f"{output}: is also an input, and would be lost. Choose another -o.")
     if source == "synthetic":
@@ -101,15 +164,13 @@ def command(
         comparisons = synthetic_comparisons(n, seed, dataset)
         notes = ["These are synthetic: the texts mean nothing, and suit simulated judges only."]
     else:
-        base = table.TableLayout() if source == "table" else table.CHOSEN_REJECTED
-        reader = PUBLISHED.get(source) or replace(base, **layout).source()
-        drawn = sample(reader, dataset, files, n, seed, revision)
-        comparisons = drawn.comparisons
-        total = counted(drawn.usable + sum(drawn.dropped.values()), reader.unit)
-        notes = [f"Read {total}: {drawn.usable:,} usable."]
-        notes += [f"Dropped {count:,}: {reason}." for reason, count in drawn.dropped.items()]
-        if n and n > drawn.usable:
-            notes.append(f"The sample is smaller than the {n:,} that you asked for.")
-    write_comparisons(output, comparisons)
+        base = TableLayout() if source == "table" else table.CHOSEN_REJECTED
+        reader = PUBLISHED.get(source) or table.table_source(replace(base, **layout))
+        drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)
+        comparisons, notes = drawn.comparisons, list(_account(drawn, reader.unit, n))
+    try:
+        write_comparisons(output, comparisons, overwrite=force)
+    except OtherContent as error:
+        raise InputError(f"{error} Choose another -o, or replace it with --force.") from None
     notes.append(f"Wrote {counted(len(comparisons), 'comparison')} to {output} (seed {seed}).")
     click.echo(printable("\n".join(notes)), err=True)

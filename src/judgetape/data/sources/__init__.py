@@ -7,7 +7,7 @@ PUBLISHED: dict[str, Source] = {
     "helpsteer3": helpsteer3.SOURCE,
     "feedbackqa": feedbackqa.SOURCE,
     "coval": coval.SOURCE,
-    "llmbar": table.LLMBAR.source(),
-    "judgebench": table.JUDGEBENCH.source(),
-    "pandalm": table.PANDALM.source(),
+    "llmbar": table.table_source(table.LLMBAR),
+    "judgebench": table.table_source(table.JUDGEBENCH),
+    "pandalm": table.table_source(table.PANDALM),
 }

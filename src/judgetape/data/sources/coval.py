@@ -8,7 +8,15 @@ from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
 from judgetape.core.text import shortened
-from judgetape.data.sources.source import Dropped, NamedText, Pair, Source, digest, parsed
+from judgetape.data.sources.source import (
+    NO_MAJORITY,
+    Dropped,
+    NamedText,
+    Pair,
+    Source,
+    digest,
+    parsed,
+)
 from judgetape.tabular.rows import Row
 
 # One prompt has over a thousand assessments, which no labeller could be shown.
@@ -94,7 +102,7 @@ def _pair(row: Row, seed: int) -> Pair | Dropped:
                 rationale="\n\n".join(drawn[:_MOST_RATIONALES]),
                 metadata={"votes_for_winner": len(reasons), "votes": len(votes)},
             )
-    return Dropped("no strict majority")
+    return Dropped(NO_MAJORITY)
 
 
 def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:

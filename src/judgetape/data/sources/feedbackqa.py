@@ -73,20 +73,19 @@ def _pair(question: str, candidates: list[_Candidate], seed: int) -> Pair | Drop
     candidates.sort(key=lambda each: digest(seed, question, each.text, each.feedback, each.source))
     high = max(each.score for each in candidates)
     low = min(each.score for each in candidates)
-    if high == low:
-        return Dropped(TIE)
     best = [each for each in candidates if each.score == high]
     worst = [each for each in candidates if each.score == low]
     # If the first of each have one text, then any differing pair gives another with one of them.
     options = [(best[0], each) for each in worst] + [(each, worst[0]) for each in best]
     if not (chosen := next((pair for pair in options if pair[0].text != pair[1].text), None)):
-        return Dropped(IDENTICAL)
+        return Dropped(TIE if high == low else IDENTICAL)
     winner, loser = chosen
     named = dict(zip(_NAMES, sorted(chosen, key=lambda each: digest(each.text)), strict=True))
     answers = {each.text: NamedText(each.text, name) for name, each in named.items()}
     return Pair(
         place=winner.place,
         id=content_id(question),
+        label=TIE if high == low else "win",
         context=question,
         winner=answers[winner.text],
         loser=answers[loser.text],

@@ -1,4 +1,4 @@
-"""HelpSteer3's preference subset: its own pairs, those with a strict preference."""
+"""HelpSteer3's preference subset: its own pairs."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
-from judgetape.data.sources.source import TIE, Dropped, NamedText, Pair, Source, pair_id, parsed
+from judgetape.data.sources.source import TIE, Dropped, NamedText, Pair, Source, parsed
 from judgetape.tabular.rows import Row
 
 # Negative favours response1, and positive response2.
@@ -32,9 +32,6 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
     for row in rows:
         item = parsed(row, _Preference, "HelpSteer3's preference subset")
         score = item.overall_preference
-        if score == 0:
-            yield Dropped(TIE, pair_id(item.context, item.response1, item.response2))
-            continue
         first, second = (
             NamedText(item.response1, "Response 1"),
             NamedText(item.response2, "Response 2"),
@@ -42,9 +39,10 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
         yield Pair(
             place=row.place,
             context=item.context,
-            winner=first if score < 0 else second,
-            loser=second if score < 0 else first,
-            winner_first=score < 0,
+            winner=first if score <= 0 else second,
+            loser=second if score <= 0 else first,
+            winner_first=score <= 0,
+            label="win" if score else TIE,
             rationale="\n\n".join(
                 rating.reasoning.strip()
                 for rating in item.individual_preference

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Final, Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,7 +13,8 @@ from judgetape.tabular.rows import Row
 
 T = TypeVar("T")
 
-TIE = "tie"
+TIE: Final = "tie"
+NO_MAJORITY = "no strict majority"
 IDENTICAL = "identical answers"
 
 
@@ -21,6 +22,8 @@ class NamedText(NamedTuple):
     text: str
     name: str
     """What the rationale calls it."""
+    writer: str = ""
+    """The model that wrote it."""
 
 
 class Pair(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,12 +38,16 @@ class Pair(msgspec.Struct, frozen=True, kw_only=True):
     id: str | None = None
     rationale: str = ""
     metadata: dict[str, Any] = {}
+    label: Literal["win", "tie", "none"] = "win"
+    """Unless it is a win, `winner` and `loser` are only the two answers."""
+    columns: dict[str, Any] = {}
+    """The row's other cells. They become metadata where all rows of the pair agree."""
+    inputs: dict[str, str] = {}
+    cluster: str = ""
 
 
 class Dropped(NamedTuple):
     reason: str
-    tied_id: str | None = None
-    """For a tie with no id of its own, the id that any other row of the same pair gets."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Source:
     unit: str = "row"
     hub_repository: str = ""
     hub_files: tuple[str, ...] = ()
+    votes: bool = False
+    """Whether the rows of one pair are votes, of which the majority counts."""
 
 
 def digest(*parts: object) -> bytes:

@@ -1,0 +1,120 @@
+"""Rows of Parquet files and of spreadsheets."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from judgetape.core.errors import InputError
+from judgetape.core.files import reading
+from judgetape.core.text import shortened
+from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames
+from judgetape.tabular.memory_rows import object_rows
+from judgetape.tabular.text_files import check_size
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+_Rows = Iterator[tuple[int, dict[str, Any]]]
+
+
+def _unreadable(path: Path, kind: str, error: Exception) -> InputError:
+    return InputError(
+        f"{path}: cannot be read as {kind}: {shortened(str(error), 160).rstrip('.')}.\n"
+        "Check that the file is whole, and that its name ends as its format asks."
+    )
+
+
+def parquet_rows(path: Path, columns: ColumnNames) -> _Rows:
+    return object_rows(_parquet_objects(path, columns), path, columns, start=1)
+
+
+def _parquet_objects(path: Path, columns: ColumnNames) -> Iterator[dict[str, Any]]:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    size = 0
+    with reading(path), path.open("rb") as stream:
+        try:
+            file = ParquetFile(stream)
+            columns.names(file.schema_arrow.names, str(path))
+            for batch in file.iter_batches(batch_size=256, use_threads=False):
+                check_size(path, size := size + batch.nbytes)
+                yield from batch.to_pylist(maps_as_pydicts="strict")
+        except (pyarrow.ArrowException, OSError, KeyError, OverflowError, ValueError) as error:
+            raise _unreadable(path, "Parquet", error) from None
+
+
+def spreadsheet_rows(path: Path, columns: ColumnNames) -> _Rows:
+    """The rows of the one sheet that has the columns, numbered as the sheet numbers them."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    with reading(path), path.open("rb") as stream:
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()))
+        stream.seek(0)
+        try:
+            book = CalamineWorkbook.from_filelike(stream)
+            sheets = [
+                book.get_sheet_by_name(sheet.name, load_merged_cells=True)
+                for sheet in book.sheets_metadata
+                if sheet.visible == SheetVisibleEnum.Visible
+            ]
+        except CalamineError as error:
+            raise _unreadable(path, "a spreadsheet", error) from None
+    sheet, top = _header(path, sheets, columns)
+    return object_rows(_sheet_objects(path, sheet, top, columns), path, columns, start=top + 2)
+
+
+def _header(
+    path: Path, sheets: "list[CalamineSheet]", columns: ColumnNames
+) -> "tuple[CalamineSheet, int]":
+    """The sheet, and the index of the early row, that name most of the columns."""
+    found = [
+        (columns.count_in(map(str, row)), sheet, index)
+        for sheet in sheets
+        for index, row in enumerate(sheet.to_python(False, HEADER_WITHIN_ROWS))
+    ]
+    most = max((matches for matches, _, _ in found), default=0)
+    if not most:
+        raise InputError(
+            f"{path}: no sheet has a header with the columns {columns}."
+            "\nAdd a header row, or correct its names."
+        )
+    best = [(sheet, index) for matches, sheet, index in found if matches == most]
+    if others := [sheet.name for sheet, _ in best if sheet is not best[0][0]]:
+        raise InputError(
+            f"{path}: the sheets {best[0][0].name!r} and {others[0]!r} both have the columns. "
+            "Hide the one that is not meant, or save each as a file of its own."
+        )
+    return best[0]
+
+
+def _sheet_objects(
+    path: Path, sheet: "CalamineSheet", top: int, columns: ColumnNames
+) -> Iterator[dict[str, Any]]:
+    from python_calamine import CellError, MergedCellsNotSupported
+
+    rows = sheet.to_python(False, preserve_errors=True)
+    with suppress(MergedCellsNotSupported):
+        # A cell that is merged down a column, such as one question's, is meant for each row.
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            for row in rows[first + 1 : last + 1] if first > top else ():
+                row[column : column + 1] = rows[first][column : column + 1]
+    names = columns.names(map(str, rows[top]), f"{path}, row {top + 1}")
+    for number, row in enumerate(rows[top + 1 :], top + 2):
+        cells: dict[str, Any] = {}
+        for name, value in zip(names, row, strict=True) if row != rows[top] else ():
+            if isinstance(value, CellError):
+                if name in columns.wanted.values():
+                    raise InputError(
+                        f"{path}, row {number}: {name} holds the error {value.value}. If it was "
+                        "text that began with =, + or -, type an apostrophe before it."
+                    )
+            elif name:
+                # A sheet has no whole numbers of its own.
+                cells[name] = int(value) if type(value) is float and value.is_integer() else value
+        yield cells
