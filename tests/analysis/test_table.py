@@ -27,6 +27,13 @@ RICH = [
         labels=(True, False, True, False, False, True),
         labels_simulated=True,
         audit=LockAudit(True, 1 / 3, 1e-7),
+        cluster="007",
+        length_a=0,
+        length_b=12,
+        verdict_label="A>>B",
+        cost=1.5e-5,
+        changed=False,
+        metadata={"topic": "law", "order": "late", "user": "staff", "model_a": "=m"},
     ),
 ]
 
@@ -74,7 +81,7 @@ def test_a_data_frame_reads_back(tmp_path):
     assert analyze(tmp_path / "t.csv").rows == RICH
     with pytest.raises(InputError, match="DataFrame: rows 0 and 16 are both"):
         analyze(pd.concat([frame, frame[:1]]))
-    with pytest.raises(InputError, match="not a list"):
+    with pytest.raises(InputError, match="row 0: a row must be a dict"):
         analyze(RICH)
 
 
@@ -132,11 +139,8 @@ def test_a_cell_is_not_split_in_two_unseen(tmp_path, other, message):
         analyze(tmp_path / "t.jsonl")
 
 
-def test_gold_is_a_strict_label_and_the_same_in_both_orders(tmp_path):
+def test_gold_is_the_same_in_both_orders(tmp_path):
     path = tmp_path / "t.csv"
-    path.write_text(HEADER + "shown_verdict\nq,j,p,tie,AB,A")
-    with pytest.raises(InputError, match="gold is 'tie'"):
-        analyze(path)
     path.write_text(HEADER + "shown_verdict\nq,j,p,A,AB,A\n\nq,j,p,B,BA,B")
     with pytest.raises(InputError, match=r"lines 2 and 4 .* different gold"):
         analyze(path)

@@ -6,10 +6,17 @@ from typing import Any
 
 from judgetape.analysis.metrics import COSTS
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
+from judgetape.tabular.column_names import bare_name, snake_name
+from judgetape.tabular.other_columns import is_kept
 
 MAIN_COLUMNS = (
     *("comparison_id", "dataset", "judge", "protocol", "order"),
     *("shown_verdict", "canonical_verdict", "gold", "repeat", "outcome", "simulated", *COSTS),
+)
+_OPTIONAL = ("gold_origin", "cluster", "length_a", "length_b", "verdict_label", "cost", "changed")
+KNOWN_COLUMNS = (
+    *(*MAIN_COLUMNS, "verdict", *_OPTIONAL),
+    *(*RATIONALE_LABELS, "labels_simulated", *LockAudit.__struct_fields__),
 )
 
 
@@ -18,8 +25,10 @@ def table_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
     columns = {name: list(map(attrgetter(name), judgments)) for name in MAIN_COLUMNS}
     for name in ("shown_verdict", "canonical_verdict", "gold"):
         columns[name] = [verdict and verdict.value for verdict in columns[name]]
-    if any(row.gold_origin for row in judgments):
-        columns["gold_origin"] = [row.gold_origin for row in judgments]
+    for name in _OPTIONAL:
+        values = list(map(attrgetter(name), judgments))
+        if not set(values) <= {None, ""}:
+            columns[name] = values
     if any(row.labels for row in judgments):
         for index, name in enumerate(RATIONALE_LABELS):
             columns[name] = [row.labels and row.labels[index] for row in judgments]
@@ -27,4 +36,22 @@ def table_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
     if any(row.audit for row in judgments):
         for name in LockAudit.__struct_fields__:
             columns[name] = [row.audit and getattr(row.audit, name) for row in judgments]
+    return columns | _metadata_columns(judgments)
+
+
+def _metadata_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
+    """A column for each key. Keys that would not read back from one share the column `metadata`."""
+    shared = {id(row.metadata): row.metadata for row in judgments}
+    taken = set(map(bare_name, (*KNOWN_COLUMNS, "metadata", "")))
+    columns: dict[str, list[Any]] = {}
+    nested = []
+    for key in dict.fromkeys(key for metadata in shared.values() for key in metadata):
+        if bare_name(key) in taken or "verdict" in key or not is_kept(snake_name(key)):
+            nested.append(key)
+        else:
+            taken.add(bare_name(key))
+            columns[key] = [row.metadata.get(key) for row in judgments]
+    if nested:
+        objects = {at: {key: it[key] for key in nested if key in it} for at, it in shared.items()}
+        columns["metadata"] = [objects[id(row.metadata)] for row in judgments]
     return columns

@@ -2,83 +2,147 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, Unpack, get_args
 
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.arrays import ConflictingRows
-from judgetape.analysis.cell_scores import InvalidRule
-from judgetape.analysis.contrasts import Pair
+from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import POOLED, Results
-from judgetape.analysis.table.columns import MAIN_COLUMNS, table_columns
+from judgetape.analysis.table.columns import table_columns
+from judgetape.analysis.table.formats import FORMATS, FormatName, refuse_other_format
+from judgetape.analysis.table.layout import Layout, Names
+from judgetape.analysis.table.metadata import MetadataReader
 from judgetape.analysis.table.rows import RowReader, VerdictKind
 from judgetape.core import limits
-from judgetape.core.errors import InputError, choices
+from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
-from judgetape.core.seed import DEFAULT_SEED
-from judgetape.tabular.column_names import ColumnNames
-from judgetape.tabular.rows import Row, read_rows, write_rows
+from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_READ_COLUMNS = (*MAIN_COLUMNS, "verdict")
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
-
-
-class _FrameRow(Row):
-    @property
-    def place(self) -> str:
-        return f"{self.path}, row {self.line}"
+_FORMAT_MARKS = sorted(mark for each in FORMATS.values() for mark in each.marks)
 
 
 def analyze(
-    table: "PathLike | pd.DataFrame",
+    table: "Table | Sequence[Table]",
     *,
-    reference: str | None = None,
-    contrasts: Sequence[Pair] | None = None,
-    invalid: InvalidRule = "exclude",
+    format: FormatName | None = None,
+    columns: Mapping[str, Names] | None = None,
+    labels: Mapping[str, Names] | None = None,
     verdicts: VerdictKind | None = None,
-    seed: int = DEFAULT_SEED,
+    **options: Unpack[AnalysisOptions],
 ) -> Results:
-    """Results from a judgment table: the path of a CSV or JSON Lines file, or a DataFrame.
+    """Results from verdicts that any tool gave.
 
-    Every protocol is contrasted with `reference`, which is `standard` if there is one.
-    `invalid="wrong"` counts an invalid verdict as a miss, and does not leave its comparison out.
-    `verdicts` says whether a column called just `verdict` is "shown" or "canonical".
+    `table` is a file's path, a DataFrame or a list of dicts, with a row for each judgment. It may
+    also be a list of several such tables, which are read as one. The columns are `comparison_id`
+    and either `shown_verdict` or `canonical_verdict`, and optionally `order`, `gold`, `judge`,
+    `protocol`, `dataset`, `cluster`, `length_a` and `length_b`. Other columns are metadata.
+
+    `format` is "judgebench" or "fastchat", for those tools' own files. For any other table,
+    `columns` says which of its columns holds each of ours, as in `{"gold": "human"}`, and `labels`
+    gives its words for "A", "B", "tie", "none" (no verdict) and the orders "AB" and "BA", as in
+    `{"A": "left", "B": "right"}`. `verdicts` says whether a column called just `verdict` is
+    "shown" or "canonical".
+
+    Every protocol is contrasted with `reference`, which is `standard` if there is one, and every
+    judge with `reference_judge`. `by` lists the keys to slice by. `intervals` is "robust" or
+    "bootstrap", whose resamples follow `seed`. `invalid="wrong"` counts an invalid verdict as a
+    miss, and does not leave its comparison out. `panels` maps a name to the judges that vote in it.
     """
     if verdicts not in (None, *get_args(VerdictKind)):
         raise InputError(f"verdicts={verdicts!r}: {choices(str(verdicts), get_args(VerdictKind))}")
-    if isinstance(table, str | os.PathLike):
-        source, unit, rows = Path(table), "lines", read_rows(Path(table), _READ_COLUMNS)
-    else:
-        source = Path("The DataFrame")
-        unit, rows = "rows", _frame_rows(table, source)
-    read = RowReader(verdicts, default_dataset=POOLED)
-    judgments: list[Judgment] = []
-    lines: list[int] = []
-    comparisons = set()
-    for row in rows:
-        judgments.append(judgment := read(row))
-        lines.append(row.line)
-        comparisons.add((judgment.dataset, judgment.comparison_id))
-        if len(comparisons) > limits.COMPARISONS:
-            raise row.error(f"is past the limit of {limits.COMPARISONS:,} comparisons. Split it.")
-    if not judgments:
-        raise InputError(f"{source}: holds no judgments. Is this the right table?")
+    chosen = format and spelled(format, FORMATS, "format")
+    if chosen and (columns or labels or verdicts):
+        raise InputError(f"The format {chosen} has its own columns and labels. Give it alone.")
+    by = options.get("by") or ()
+    reading = _Reading(chosen, Layout(columns or {}, labels or {}), verdicts, by)
+    for name, judge, each in _named(table):
+        reading.add(each, name, judge)
+    judgments = reading.finish()
     try:
-        results = analyze_judgments(
-            judgments, seed=seed, reference=reference, contrasts=contrasts, invalid=invalid
-        )
+        results = analyze_judgments(judgments, **options)
         if any(row.left_out for row in results.validity_rows):
             _refuse_split_pairs(judgments)
     except ConflictingRows as conflict:
-        first, second = (lines[index] for index in conflict.rows)
-        raise InputError(f"{source}: {unit} {first} and {second} {conflict.problem}") from None
+        raise InputError(f"{reading.places(*conflict.rows)} {conflict.problem}") from None
     return results
+
+
+def _named(table: Any) -> Iterator[tuple[str, str, Table]]:
+    """Each table, with its name in errors and the name of its judge if it gives none."""
+    is_several = isinstance(table, list | tuple) and any(
+        isinstance(each, str | os.PathLike | list) or hasattr(each, "columns") for each in table[:1]
+    )
+    tables = table if is_several else [table]
+    paths = [Path(each) for each in tables if isinstance(each, str | os.PathLike)]
+    if doubled := [path for path, n in Counter(map(Path.resolve, paths)).items() if n > 1]:
+        raise InputError(f"{doubled[0]}: is named twice. Name each file once.")
+    stems = Counter(map(stem_of, paths))
+    for number, each in enumerate(tables, 1):
+        if isinstance(each, str | os.PathLike):
+            stem = stem_of(Path(each))
+            yield "", stem if stems[stem] == 1 else Path(each).as_posix(), each
+        else:
+            yield (
+                (f"Table {number}", f"judge {number}", each) if is_several else ("", "judge", each)
+            )
+
+
+class _Reading:
+    """The judgments of several tables, and where each came from."""
+
+    def __init__(
+        self, format: str | None, layout: Layout, verdicts: VerdictKind | None, by: Sequence[str]
+    ) -> None:
+        self._format = format
+        self._layout = layout
+        self._read = RowReader(verdicts, default_dataset=POOLED)
+        self._metadata = MetadataReader([by] if isinstance(by, str) else by)
+        self._judgments: list[Judgment] = []
+        self._lines: list[int] = []
+        self._first_rows: dict[int, Row] = {}
+
+    def add(self, table: Table, name: str, judge: str) -> None:
+        form = FORMATS[self._format] if self._format else None
+        header = form.columns if form else self._layout.header
+        rows = table_rows(table, (*header, *_FORMAT_MARKS), name)
+        if (first := next(rows, None)) is None:
+            raise InputError(
+                f"{table_name(table, name)}: holds no judgments. Is this the right table?"
+            )
+        if not self._layout.renames:
+            refuse_other_format(first, self._format)
+        self._first_rows[len(self._lines)] = first
+        for row in (form or self._layout).rows(chain([first], rows)):
+            judgment = self._read(row, judge)
+            judgment.metadata = self._metadata(row, (judgment.dataset, judgment.comparison_id))
+            self._judgments.append(judgment)
+            self._lines.append(row.line)
+            if len(self._metadata) > limits.COMPARISONS:
+                raise row.error(
+                    f"is past the limit of {limits.COMPARISONS:,} comparisons. Split it."
+                )
+
+    def finish(self) -> list[Judgment]:
+        self._metadata.finish()
+        if self._format and (finish := FORMATS[self._format].finish):
+            finish(self._judgments)
+        return self._judgments
+
+    def places(self, *indices: int) -> str:
+        starts = list(self._first_rows)
+        one, two = (self._first_rows[starts[bisect_right(starts, at) - 1]] for at in indices)
+        first, second = (self._lines[at] for at in indices)
+        if one is two:
+            return f"{one.path}: {one.unit}s {first} and {second}"
+        return f"{one.path}, {one.unit} {first} and {two.path}, {two.unit} {second}"
 
 
 def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
@@ -105,21 +169,6 @@ def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
 
 def _folded(name: object) -> str:
     return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).strip(".\0")
-
-
-def _frame_rows(frame: "pd.DataFrame", source: Path) -> Iterator[Row]:
-    """Rows as the text that a file would hold, numbered from 0 as `iloc` numbers them."""
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"A table is a path or a DataFrame, and not a {type(frame).__name__}.")
-    if indexed := [name for name in frame.index.names if name and name not in frame.columns]:
-        frame = frame.reset_index(indexed)
-    names = ColumnNames(_READ_COLUMNS).names(map(str, frame.columns), str(source))
-    texts = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    for number, values in enumerate(texts):
-        if any(cells := list(map(str, values))):
-            yield _FrameRow(source, number, dict(zip(names, cells, strict=True)))
 
 
 def write_judgments(path: PathLike, judgments: Sequence[Judgment]) -> None:

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeVar, get_args
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 from judgetape.analysis.metrics import COSTS
+from judgetape.analysis.table.cells import flag, has_all, meaning_of, share, value_in, whole_number
 from judgetape.core.comparison import GoldOrigin
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.core.text import shortened
@@ -18,23 +21,25 @@ from judgetape.core.verdict import (
     to_canonical,
     to_shown,
 )
+from judgetape.tabular.other_columns import label_column
 from judgetape.tabular.rows import Row
 
 VerdictKind = Literal["shown", "canonical"]
-Meaning = TypeVar("Meaning")
 
-REQUIRED = ("comparison_id", "judge", "protocol", "order", "gold")
+DEFAULT_PROTOCOL = "default"
 VERDICT_COLUMNS = ("shown_verdict", "canonical_verdict", "verdict")
 AUDIT_COLUMNS = LockAudit.__struct_fields__
 
 _DECISION = ("order", *VERDICT_COLUMNS, "gold", "repeat", "outcome", "simulated")
-_FLAGS = {
-    **dict.fromkeys(("true", "yes", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "0", "0.0", ""), False),
-}
-_GOLD = {"a": Choice.A, "b": Choice.B}
+_COUNTS = (*COSTS, "length_a", "length_b")
+_ABSENT = (object(),) * len(_DECISION)
+_LIKE_AN_ORDER = re.compile(
+    r"swap|flip|revers|(?:^|_)(?:order(?:ing)?|position|shown_first)(?:$|_)"
+)
+_NAME_THEM = "Name other labels with --a-wins, --b-wins, --tie or --no-verdict."
+_CHOICES = {"a": Choice.A, "b": Choice.B, "tie": Choice.TIE, "": None}
 _VERDICTS: dict[str, Mapping[str, Any]] = {
-    "canonical": {**_GOLD, "tie": Choice.TIE, "": None},
+    "canonical": _CHOICES,
     "shown": {
         **{position.value.lower(): position for position in Position},
         **{"first": Position.FIRST, "second": Position.SECOND, "": None},
@@ -43,10 +48,6 @@ _VERDICTS: dict[str, Mapping[str, Any]] = {
 _ORDERS: dict[str, Order] = {order.lower(): order for order in ORDERS}
 _OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
 _ORIGINS: dict[str, GoldOrigin] = {origin: origin for origin in get_args(GoldOrigin)}
-# A spreadsheet may group thousands, and a data frame with gaps writes 12 as 12.0.
-_WHOLE_NUMBER = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,'\s][0-9]{3}){1,4})(?:[.,]00?)?")
-# R writes 100000 as 1e+05.
-_WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[eE]\+?0?[0-9]")
 
 
 class RowReader:
@@ -58,51 +59,73 @@ class RowReader:
         self._decisions: dict[tuple[object, ...], tuple[Any, ...]] = {}
         self._names: dict[tuple[str, str], str] = {}
         self._spellings: dict[tuple[str, str], tuple[str, Row]] = {}
-        self._has_dataset: bool | None = None
+        self._named: tuple[bool, ...] = ()
+        self._table = Path()
 
-    def __call__(self, row: Row) -> Judgment:
+    def __call__(self, row: Row, judge: str) -> Judgment:
+        """`judge` is for a row that names none."""
         cells = row.cells
-        typed = tuple([row.text(column) if column in cells else None for column in _DECISION])
-        if (decision := self._decisions.get(typed)) is None:
-            row.require(*REQUIRED)
-            decision = self._decisions[typed] = self._decision(row)
-        if self._has_dataset is None:
-            self._has_dataset = "dataset" in cells
-        elif self._has_dataset != ("dataset" in cells):
-            raise row.error("only some rows have a dataset. Give one in every row, or in none.")
+        typed = tuple(map(cells.get, _DECISION, _ABSENT))
+        try:
+            decision = self._decisions[typed]
+        except (KeyError, TypeError):
+            decision = self._decision(row)
+            with suppress(TypeError):
+                self._decisions[typed] = decision
+        named = "dataset" in cells, "judge" in cells, "protocol" in cells
+        if named != self._named and not self._starts_a_table(row, named):
+            raise row.error(
+                "only some rows have a dataset, a judge or a protocol. Give it in every row, or "
+                "in none."
+            )
+        self._table = row.path
         judgment = Judgment(
             self._name(row, "comparison_id"),
-            self._name(row, "dataset") if self._has_dataset else self._default_dataset,
-            self._name(row, "judge"),
-            self._name(row, "protocol"),
+            self._name(row, "dataset") if named[0] else self._default_dataset,
+            self._name(row, "judge") if named[1] else judge,
+            self._name(row, "protocol") if named[2] else DEFAULT_PROTOCOL,
             *decision,
         )
-        for column in COSTS:
+        for column in _COUNTS:
             if column in cells:
-                setattr(judgment, column, _whole_number(row, column))
+                setattr(judgment, column, whole_number(row, column))
+        if "cluster" in cells and value_in(row, "cluster"):
+            judgment.cluster = self._name(row, "cluster")
+        if "verdict_label" in cells:
+            judgment.verdict_label = row.text("verdict_label")
+        if "cost" in cells and value_in(row, "cost"):
+            judgment.cost = share(row, "cost", most=1e9)
+        if "changed" in cells and value_in(row, "changed"):
+            judgment.changed = flag(row, "changed")
         if "gold_origin" in cells:
             remedy = "Use synthetic or model-labelled, or leave it empty."
-            judgment.gold_origin = _meaning(row, "gold_origin", _ORIGINS, remedy)
-        if _has_all(row, RATIONALE_LABELS):
-            judgment.labels = tuple(_flag(row, label) for label in RATIONALE_LABELS)
-            judgment.labels_simulated = _flag(row, "labels_simulated")
-        if _has_all(row, AUDIT_COLUMNS):
+            judgment.gold_origin = meaning_of(row, "gold_origin", _ORIGINS, remedy)
+        if has_all(row, RATIONALE_LABELS):
+            judgment.labels = tuple(flag(row, label) for label in RATIONALE_LABELS)
+            judgment.labels_simulated = flag(row, "labels_simulated")
+        if has_all(row, AUDIT_COLUMNS):
             judgment.audit = LockAudit(
-                _flag(row, "names_winner"),
-                _share(row, "copied_share", most=1),
-                _share(row, "length_ratio", most=1e9),
+                flag(row, "names_winner"),
+                share(row, "copied_share", most=1),
+                share(row, "length_ratio", most=1e9),
             )
         return judgment
+
+    def _starts_a_table(self, row: Row, named: tuple[bool, ...]) -> bool:
+        """Each table may name its judge or not. Without a data set, its ids would match none."""
+        is_new = not self._named or (row.path != self._table and named[0] == self._named[0])
+        self._named = named
+        return is_new
 
     def _name(self, row: Row, column: str) -> str:
         typed = row.text(column)
         if (name := self._names.get((column, typed))) is None:
             if not typed.strip():
-                row.require(column)
+                _require(row, column)
                 raise row.error(f"{column} is empty. Give one in every row.")
             name = self._names[column, typed] = unicodedata.normalize("NFC", typed.strip())
             # Ids may well differ by letter case alone.
-            if column != "comparison_id":
+            if column not in ("comparison_id", "cluster"):
                 first, where = self._spellings.setdefault((column, name.casefold()), (name, row))
                 if first != name:
                     raise row.error(
@@ -113,18 +136,17 @@ class RowReader:
 
     def _decision(self, row: Row) -> tuple[Any, ...]:
         """A Judgment's fields from `order` to `simulated`."""
-        order = _meaning(row, "order", _ORDERS, "Use AB if answer A was shown first, else BA.")
-        gold = _meaning(row, "gold", _GOLD, "Use A or B, and drop rows that have no strict label.")
-        choice = self._choice(row, order)
+        choice = self._choice(row, order := _order(row))
+        gold = _gold(row)
         implied: Outcome = "unreadable" if choice is None else "ok"
-        outcome = _meaning(
+        outcome = meaning_of(
             row, "outcome", {**_OUTCOMES, "": implied}, f"Use one of: {', '.join(_OUTCOMES)}."
         )
         if outcome != "ok" and choice is not None:
             raise row.error(
                 f"the outcome is {outcome}, but there is a verdict. Empty one or the other."
             )
-        repeat = _whole_number(row, "repeat")
+        repeat = whole_number(row, "repeat")
         return (
             order,
             None if choice is None else to_shown(choice, order),
@@ -132,7 +154,7 @@ class RowReader:
             gold,
             1 if repeat is None else repeat,
             implied if outcome == "ok" else outcome,
-            _flag(row, "simulated"),
+            flag(row, "simulated"),
         )
 
     def _choice(self, row: Row, order: Order) -> Choice | None:
@@ -140,8 +162,8 @@ class RowReader:
         found: dict[str, Choice | None] = {}
         for column, kind in kinds:
             if kind and column in row.cells:
-                remedy = "Use A, B or tie, or leave it empty if the judge gave no verdict."
-                verdict = _meaning(row, column, _VERDICTS[kind], remedy)
+                remedy = f"Use A, B or tie, or leave it empty if there was none.\n{_NAME_THEM}"
+                verdict = meaning_of(row, column, _VERDICTS[kind], remedy)
                 is_position = isinstance(verdict, Position)
                 found[column] = to_canonical(verdict, order) if is_position else verdict
         if not found and "verdict" in row.cells:
@@ -151,7 +173,7 @@ class RowReader:
                 "in both orders."
             )
         if not found:
-            row.require("shown_verdict or canonical_verdict")
+            _require(row, "shown_verdict or canonical_verdict")
         if len(set(found.values())) > 1:
             said = " and ".join(f"{column} {row.text(column).strip()!r}" for column in found)
             raise row.error(
@@ -161,53 +183,34 @@ class RowReader:
         return next(iter(found.values()))
 
 
-def _value(row: Row, column: str) -> str:
-    """A cell that is not a name. R writes NA where it has no value."""
-    text = row.text(column).strip()
-    return "" if text == "NA" else text
-
-
-def _meaning(row: Row, column: str, meanings: Mapping[str, Meaning], remedy: str) -> Meaning:
-    text = _value(row, column)
-    if text.lower() not in meanings:
-        raise row.error(f"{column} is {repr(shortened(text)) if text else 'empty'}. {remedy}")
-    return meanings[text.lower()]
-
-
-def _flag(row: Row, column: str) -> bool:
-    return _meaning(row, column, _FLAGS, "Use true or false.")
-
-
-def _whole_number(row: Row, column: str) -> int | None:
-    text = _value(row, column)
-    if text.isdecimal() and len(text) < 16:
-        return int(text)
-    if not text:
-        return None
-    if _WITH_EXPONENT.fullmatch(text):
-        text = f"{float(text):.15g}"
-    if not (found := _WHOLE_NUMBER.fullmatch(text)):
+def _require(row: Row, column: str) -> None:
+    if column not in row.cells:
         raise row.error(
-            f"{column} is {shortened(text)!r}. Use a whole number, 0 or more, in plain digits."
+            f"found no {column}. The row has: {shortened(', '.join(row.cells), 200)}.\n"
+            f"Say which column it is, as in --column {column.split()[0]}=COLUMN."
         )
-    return int(re.sub(r"\D", "", found[1]))
 
 
-def _share(row: Row, column: str, most: float) -> float:
-    text = row.text(column).strip()
-    try:
-        if 0 <= (value := float(text.replace(",", "."))) <= most:
-            return value
-    except ValueError:
-        pass
-    raise row.error(f"{column} is {shortened(text)!r}. Use a fraction, such as 0.25.")
+def _order(row: Row) -> Order:
+    if "order" in row.cells:
+        remedy = (
+            "Use AB if answer A was shown first, else BA, or name other labels with --ab and --ba."
+        )
+        return meaning_of(row, "order", _ORDERS, remedy)
+    if misnamed := next(filter(_LIKE_AN_ORDER.search, row.cells), None):
+        raise row.error(
+            f"found no order. If {misnamed} tells it, pass --column order={misnamed}.\n"
+            "If each order has a verdict column of its own, pass --column verdict_ab=COLUMN and "
+            "--column verdict_ba=COLUMN. If answer A always came first, pass --column order=."
+        )
+    return "AB"
 
 
-def _has_all(row: Row, columns: Sequence[str]) -> bool:
-    """Whether a group of columns, which only means something whole, is filled in."""
-    if row.cells.keys().isdisjoint(columns):
-        return False
-    empty = [column for column in columns if not _value(row, column)]
-    if empty and len(empty) < len(columns):
-        raise row.error(f"has no {', '.join(empty)}. Give all of {', '.join(columns)}, or none.")
-    return not empty
+def _gold(row: Row) -> Choice | None:
+    if "gold" not in row.cells and (misnamed := label_column(row)):
+        raise row.error(
+            f"found no gold. If {misnamed} is the human label, pass --column gold={misnamed}. "
+            "If there is none, pass --column gold=."
+        )
+    remedy = f"Use A, B or tie, or leave it empty if there is no label.\n{_NAME_THEM}"
+    return meaning_of(row, "gold", _CHOICES, remedy)

@@ -1,5 +1,6 @@
 """`judgetape analyze`: results from anyone's verdicts."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,31 +8,119 @@ import click
 
 from judgetape.cli.results import output
 
+_LABELS = {
+    "a_wins": ("A", "The table's word for A, in verdicts and labels."),
+    "b_wins": ("B", "Its word for B."),
+    "tie": ("tie", "Its word for a tie."),
+    "no_verdict": ("none", "Its word for an invalid verdict, or for no label."),
+    "ab": ("AB", "Its word for the order in which answer A came first."),
+    "ba": ("BA", "Its word for the swapped order."),
+}
+
+
+def _columns(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]] | None:
+    columns: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, column = text.partition("=")
+        if not equals:
+            raise click.BadParameter("give our name and then the table's, as gold=human_label.")
+        columns.setdefault(name.strip(), []).append(column.strip())
+    return columns or None
+
+
+_TABLE_OPTIONS = (
+    click.option(
+        "--format",
+        type=click.Choice(["judgebench", "fastchat"], case_sensitive=False),
+        help="Read that tool's own output.",
+    ),
+    click.option(
+        "--column",
+        "columns",
+        metavar="NAME=COLUMN",
+        multiple=True,
+        callback=_columns,
+        help="Take the column NAME from the table's COLUMN. Repeat a NAME to join columns.",
+    ),
+    output.verdicts_option,
+    *(
+        click.option(
+            f"--{name.replace('_', '-')}",
+            metavar="LABEL",
+            multiple=True,
+            help=f"{text} Repeatable.",
+        )
+        for name, (_, text) in _LABELS.items()
+    ),
+)
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how to read a table. Pass their values through `with_labels`."""
+    for option in reversed(_TABLE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def with_labels(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with those for labels gathered as `analyze` takes them."""
+    labels = {kind: options[name] for name, (kind, _) in _LABELS.items() if options[name]}
+    others = {name: value for name, value in options.items() if name not in _LABELS}
+    return others | {"labels": labels or None}
+
 
 @click.command("analyze")
-@click.argument("table", type=click.Path(path_type=Path, dir_okay=False))
+@click.argument(
+    "tables",
+    metavar="TABLE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(path_type=Path, dir_okay=False),
+)
 @output.json_option
-@output.reference_option
-@output.invalid_option
-@output.verdicts_option
+@output.all_option
+@table_options
+@output.analysis_options
 @click.option("--seed", type=int, metavar="S", help="Decides the resamples.  [default: 20260803]")
 @output.paper_option
 @output.margin_option
-def command(table: Path, as_json: bool, paper: bool, margin: float, **options: Any) -> None:
+def command(
+    tables: tuple[Path, ...],
+    as_json: bool,
+    everything: bool,
+    paper: bool,
+    margin: float,
+    **options: Any,
+) -> None:
     """Give results from anyone's verdicts.
 
     \b
-    TABLE is CSV or JSON Lines, with a row for each judgment:
-      comparison_id, judge, protocol   any text
-      order                            AB, or BA if answer B was shown first
-      gold                             the human label: A or B
-      shown_verdict                    A (shown first), B, tie; empty if invalid
-      or canonical_verdict             the same, but A is always answer A
-      dataset, repeat, outcome         optional
+    Each TABLE is CSV, JSON, Parquet or Excel, with a row for each judgment:
+      comparison_id         any text
+      shown_verdict         A (shown first), B or tie; empty if invalid
+      or canonical_verdict  the same, but A is always answer A
+      order                 AB, or BA if answer B was shown first
+      gold                  the human label: A, B or tie; empty if none
+      judge, protocol       by default the file's name, and "default"
+      dataset, cluster, length_a, length_b, repeat, outcome   optional
+
+    A row may instead hold both orders, as shown_verdict_ab and shown_verdict_ba,
+    or as canonical_verdict_ab and canonical_verdict_ba. Other columns are
+    metadata, for --by.
+
+    \b
+    Examples:
+      judgetape analyze verdicts.csv --by topic
+      judgetape analyze --format judgebench o1-mini.jsonl skywork.jsonl
+      judgetape analyze runs.xlsx --column comparison_id=Item --column gold=Human \\
+          --column shown_verdict_ab=Forward --column shown_verdict_ba=Swapped \\
+          --a-wins 1 --b-wins 2 --tie 0
     """
     from judgetape.analysis.table.files import analyze
 
-    results = analyze(
-        table, **{name: value for name, value in options.items() if value is not None}
+    results = analyze(tables, **output.given_options(with_labels(options), paper))
+    output.print_results(
+        results, as_json=as_json, paper=paper, margin=margin, everything=everything
     )
-    output.print_results(results, as_json=as_json, paper=paper, margin=margin)

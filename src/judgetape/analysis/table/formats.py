@@ -1,0 +1,164 @@
+"""Other tools' verdict files, as rows of a judgment table."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from judgetape.analysis.table.cells import meaning_of
+from judgetape.core.comparison import context_cluster
+from judgetape.core.judgment import Judgment
+from judgetape.core.verdict import ORDERS
+from judgetape.tabular.labels import plain_label
+from judgetape.tabular.other_columns import other_cells, written_out
+from judgetape.tabular.rows import Row
+
+FormatName = Literal["judgebench", "fastchat"]
+
+_DECISIONS = {"a>b": "A", "a>>b": "A", "b>a": "B", "b>>a": "B", "a=b": "tie", "": ""}
+_JUDGEBENCH = (
+    *("pair_id", "judgments", "judge_name", "label", "question", "response_A", "response_B"),
+    "original_id",
+)
+_FASTCHAT = ("question_id", "model_1", "model_2", "g1_winner", "g2_winner")
+
+
+def _list(row: Row, column: str) -> Any:
+    value = row.cells.get(column)
+    return written_out(row, column) if isinstance(value, str) and value[:1] == "[" else value
+
+
+def _lengths(row: Row, *answers: str) -> dict[str, int]:
+    texts = zip(("length_a", "length_b"), map(row.cells.get, answers), strict=True)
+    return {name: len(text) for name, text in texts if isinstance(text, str)}
+
+
+def _judgebench_rows(row: Row) -> Iterator[Row]:
+    row.require("pair_id", "judgments")
+    judgments = _list(row, "judgments")
+    if not (isinstance(judgments, list) and 1 <= len(judgments) <= 2):
+        raise row.error("judgments must list the order AB and then, if it was run, the order BA.")
+    writer = row.text("response_model")
+    shared = other_cells(row.cells, _JUDGEBENCH) | _lengths(row, "response_A", "response_B")
+    shared |= {
+        "comparison_id": row.text("pair_id"),
+        "protocol": row.text("judge_name") or "judgebench",
+        "gold": meaning_of(row, "label", _DECISIONS, "Use A>B, B>A or A=B."),
+        "cluster": context_cluster(row.text("question")),
+        "model_a": writer,
+        "model_b": writer,
+    }
+    for order, judgment in zip(ORDERS, judgments, strict=False):
+        if not (judgment is None or (isinstance(judgment, dict) and "decision" in judgment)):
+            raise row.error("each of the judgments must be null, or an object with a decision.")
+        inner = replace(row, cells=judgment or {}, json="")
+        about = inner.cells.get("judgment")
+        own = {
+            "judge": about.get("judge_model") if isinstance(about, dict) else None,
+            "order": order,
+            "shown_verdict": meaning_of(
+                inner, "decision", _DECISIONS, "Use A>B, B>A, A=B or null."
+            ),
+        }
+        yield replace(inner, cells=shared | own)
+
+
+def _judgebench(rows: Iterable[Row]) -> Iterator[Row]:
+    # A call that failed names no model. Its judge is its pair's other call's, or the file's.
+    pairs = [list(_judgebench_rows(row)) for row in rows]
+    named = [next(filter(None, (row.cells["judge"] for row in pair)), None) for pair in pairs]
+    judge = next(filter(None, named), None)
+    for pair, own in zip(pairs, named, strict=True):
+        judge = own or judge
+        for row in pair:
+            row.cells["judge"] = row.cells["judge"] or judge or row.cells["protocol"]
+            yield row
+
+
+def _fastchat_judge(row: Row) -> tuple[str, str]:
+    match _list(row, "judge"):
+        case [str(model), str(prompt)]:
+            return model, prompt
+        case None if "judge_model" in row.cells:
+            return row.text("judge_model"), row.text("judge_prompt") or "fastchat"
+    raise row.error('found no judge_model, nor a judge such as ["gpt-4", "pair-v2"].')
+
+
+def _fastchat(rows: Iterable[Row]) -> Iterator[Row]:
+    runs: dict[tuple[str, ...], dict[str, int]] = {}
+    for row in rows:
+        row.require(*_FASTCHAT)
+        judge, prompt = _fastchat_judge(row)
+        question, turn = (plain_label(row.text(name)) for name in ("question_id", "turn"))
+        models = row.text("model_1").strip(), row.text("model_2").strip()
+        if not (question and all(models)):
+            raise row.error("question_id, model_1 and model_2 must each be filled in.")
+        # Two files may list one pair in either order, so answer A is the first model's by name.
+        step = 1 if models[0] <= models[1] else -1
+        model_a, model_b = models[::step]
+        name = "/".join(filter(None, (question, model_a, model_b, turn)))
+        # FastChat adds to its file when it is run again.
+        times = runs.setdefault((judge, prompt, name), {})
+        shared = _lengths(row, *("answer_1", "answer_2")[::step]) | {
+            "comparison_id": name,
+            "judge": judge,
+            "protocol": prompt,
+            "gold": "",
+            "repeat": times.setdefault(row.text("tstamp"), len(times) + 1),
+            "cluster": question,
+            "model_a": model_a,
+            "model_b": model_b,
+            "turn": turn,
+            "judge_prompt": prompt,
+            "category": row.text("category"),
+        }
+        winners = dict(zip(("model_1", "model_2"), "AB"[::step], strict=True))
+        winners |= {"tie": "tie", "error": "", "": ""}
+        for column, order in zip(("g1_winner", "g2_winner"), ORDERS[::step], strict=True):
+            verdict = meaning_of(row, column, winners, "Use model_1, model_2, tie or error.")
+            yield replace(
+                row, cells=shared | {"order": order, "canonical_verdict": verdict}, json=""
+            )
+
+
+def _join_prompts(judgments: Sequence[Judgment]) -> None:
+    """FastChat picks a prompt by the kind of question. Together, those are one protocol.
+
+    It takes the commonest one's name. Prompts that were tried on the same comparison stay apart.
+    """
+    asked = {(row.judge, row.protocol, row.comparison_id) for row in judgments}
+    times = Counter((judge, comparison) for judge, _, comparison in asked)
+    rivals = {judge for (judge, _), count in times.items() if count > 1}
+    prompts = Counter(sorted((judge, prompt) for judge, prompt, _ in asked if judge not in rivals))
+    commonest = dict(key for key, _ in reversed(prompts.most_common()))
+    for row in judgments:
+        row.protocol = commonest.get(row.judge, row.protocol)
+
+
+class Format(NamedTuple):
+    title: str
+    columns: tuple[str, ...]
+    marks: frozenset[str]
+    """The columns that give a file of this format away."""
+    rows: Callable[[Iterable[Row]], Iterator[Row]]
+    finish: Callable[[Sequence[Judgment]], None] | None = None
+    """Whatever can be settled only once every file is read."""
+
+
+FORMATS: Mapping[str, Format] = {
+    "judgebench": Format("JudgeBench", _JUDGEBENCH, frozenset(_JUDGEBENCH[:2]), _judgebench),
+    "fastchat": Format(
+        "FastChat",
+        (*_FASTCHAT, "judge", "judge_model", "judge_prompt", "answer_1", "answer_2", "tstamp"),
+        frozenset(_FASTCHAT[3:]),
+        _fastchat,
+        _join_prompts,
+    ),
+}
+
+
+def refuse_other_format(first: Row, chosen: str | None) -> None:
+    for name, other in FORMATS.items():
+        if name != chosen and other.marks <= first.cells.keys():
+            raise first.error(f"this looks like {other.title}'s output. Pass --format {name}.")
