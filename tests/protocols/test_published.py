@@ -75,7 +75,7 @@ def test_llmbars_protocols_give_its_figures(shared, provider, tmp_path):
     assert len(provider.requests) == 100 * 2 * (1 + 1 + 3 + 2)
 
     def figures(protocol):
-        own = results.judgments().query("protocol == @protocol")
+        own = results.judgments.query("protocol == @protocol")
         by_pair = own.assign(right=own.canonical_verdict == own.gold).groupby("comparison_id")
         agreement, ties, changed = (
             100 * results.estimate("gpt-4", protocol, metric).value

@@ -121,7 +121,7 @@ def test_the_higher_score_wins(one, two, verdict):
             "'reference', missing from 1 comparison of 3, such as pairs/q2",
         ),
         (TEXT, "second", "metadata", "cannot see 'metadata'"),
-        (SCORES, '[compare]\nfirst = "one"\nsecond = "two"', "", "add [compare]"),
+        (SCORES, '[compare]\nfirst = "one"\nsecond = "two"', "", "name it in [compare]"),
         (SCORES, 'second = "two"', 'second = "tow"', "compare.second: 'tow' is no stage"),
         (SCORES, 'second = "two"', 'second = "one"', "names one stage twice"),
         (SCORES, "[0, 9]", "[9, 0]", "score.range: give the lowest"),

@@ -103,7 +103,7 @@ def test_the_calls_say_what_was_asked_and_answered():
     assert (notes.reply, notes.record) == ("<think>Hm.</think> Both are", "Both are")
     assert (decision.prompt, decision.explanation) == ("Decide: Both are", "The second. <2>")
     assert (decision.shown_verdict, decision.canonical_verdict) == ("B", "A")
-    assert list(results.judgments().verdict_label) == [decision.verdict_label] * 2 == ["2", "2"]
+    assert list(results.judgments.verdict_label) == [decision.verdict_label] * 2 == ["2", "2"]
 
 
 def test_a_panel_follows_its_majority_and_makes_no_call():
@@ -113,7 +113,7 @@ def test_a_panel_follows_its_majority_and_makes_no_call():
     }
     panels = {"three": {"judges": ["a", "b", "c"]}, "two": {"judges": ["a", "b"]}}
     study = study_of(judges=judges, panels=panels, protocols="free-text")
-    verdicts = study.record().judgments().groupby("judge").shown_verdict.agg(set)
+    verdicts = study.record().judgments.groupby("judge").shown_verdict.agg(set)
     assert (verdicts["three"], verdicts["two"]) == ({"B"}, {"tie"})
     assert len(study.calls()) == 3 * 4 * 2
 
@@ -130,9 +130,9 @@ def test_free_text_in_a_capped_batch_equals_live(cli, provider, tmp_path, no_wai
     provider.respond = respond
     judge = provider.judge(api, max_tokens=500, price={"input": 3, "output": 15})
     keys = {"data": ROWS, "judges": {"judge": judge}, "protocols": [LOCK, "five-level", "rating"]}
-    live = Study(**keys, cassette="live").record().judgments()
+    live = Study(**keys, cassette="live").record().judgments
     assert not provider.batches
-    batched = Study(**keys, cassette="batched").record(batch=True, max_cost=1).judgments()
+    batched = Study(**keys, cassette="batched").record(batch=True, max_cost=1).judgments
     assert provider.batches
     assert len(provider.requests) == 2 * 6 * 2 * (2 + 1 + 2)
     assert set(live.outcome) == {"ok"}

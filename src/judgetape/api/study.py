@@ -125,7 +125,7 @@ class Study:
         """The recorded calls, one in each row. It works while some are still missing, too.
 
         - `judge`, `protocol`, `dataset`, `comparison_id`, `order` and `repeat` name the judgment,
-          as in `Results.judgments()`. `stage` and `attempt` name the call within it.
+          as in `Results.judgments`. `stage` and `attempt` name the call within it.
         - `answered_by` is the judge that replied: for a labelling call, say, the labeller.
           `model` is the model that its server named, and `simulated` marks a simulated reply.
         - `system` and `prompt` are the messages, and `reply` is the text that came back.

@@ -110,7 +110,10 @@ def protocol_of(
             _check_sight(table, available, [each.name for each in file.stages[index:]])
             stages.append(stage_of(table, decides and table is last and not compare))
             if table.name not in used:
-                raise ValueError("no later stage sees it, so its calls would be wasted.")
+                remedy = "name it in [compare]" if table.score else "add it to a later `sees`"
+                raise ValueError(
+                    f"no later stage sees it, so its calls would be wasted. Drop it, or {remedy}."
+                )
         except ValueError as error:
             raise InputError(f"{place}: stage {table.name!r}: {error}") from None
     return Protocol(file.name, file.description, tuple(stages), compare)
