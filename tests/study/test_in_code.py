@@ -125,7 +125,8 @@ def test_free_text_in_a_capped_batch_equals_live(cli, provider, tmp_path, no_wai
         rng = random.Random(request.prompt)
         if request.prompt.startswith("A:"):
             return Reply("truncated", f"Notes {rng.random()}", "test-model", 100, 30)
-        return f"<{rng.randint(1, 2)}> [[{rng.choice(['A>>B', 'A=B', 'B>A'])}]] [[{rng.randint(1, 9)}]]"
+        level = rng.choice(["A>>B", "A=B", "B>A"])
+        return f"<{rng.randint(1, 2)}> [[{level}]] [[{rng.randint(1, 9)}]]"
 
     provider.respond = respond
     judge = provider.judge(api, max_tokens=500, price={"input": 3, "output": 15})
