@@ -25,7 +25,8 @@ from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
-from judgetape.testing.intercept.exchange import captured_from, kept_of
+from judgetape.testing.intercept.exchange import captured_from, sent_of
+from judgetape.testing.intercept.replies import kept_of
 
 SDKS = {"openai": "chat", "anthropic": "messages"}
 TURN = 100
@@ -89,7 +90,7 @@ def fill(folder: Path, sdk: str, calls: int) -> None:
     with Cassette(folder) as cassette:
         for number in range(calls):
             body = first.content.replace(b"Comparison 0.", b"Comparison %d." % number)
-            asked = captured_from(Request("POST", str(first.url), body, first.headers), [])
+            asked = captured_from(sent_of(Request("POST", str(first.url), body, first.headers)), [])
             cassette.append(kept_of(asked, answer, [], "").recording(asked, "", 1))
     finish(folder)
 

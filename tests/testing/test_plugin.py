@@ -76,11 +76,11 @@ def test_a_swallowed_miss_fails_the_test_and_an_expected_one_does_not(write, run
         "test_own",
         marked("test_swallows", "try: ask('x')\n    except Exception: pass"),
         marked("test_expects", "with pytest.raises(CassetteMiss): ask('x')"),
-        "@pytest.mark.judgetape(record=True)\ndef test_misused(): pass",
+        "@pytest.mark.judgetape(mode='once')\ndef test_misused(): pass",
     )
     result = run()
     result.assert_outcomes(failed=1, passed=1, errors=1)
-    result.stdout.fnmatch_lines(["*takes only a cassette's path*", "*caught this error*"])
+    result.stdout.fnmatch_lines(["*takes a cassette's path*", "*caught this error*"])
 
 
 def test_a_fixture_of_wider_scope_needs_no_key_and_cannot_go_live(write, run, provider):

@@ -27,8 +27,7 @@ from vcr.request import Request
 from judgetape import CassetteMiss, InputError, RecordingIncomplete, use_cassette
 from judgetape.judges.wire.api import Reply
 from judgetape.testing.intercept.draws import draw
-from judgetape.testing.intercept.exchange import captured_from, in_fixed_order
-from judgetape.testing.intercept.sdk_cassette import PlayerAsCassette
+from judgetape.testing.intercept.exchange import captured_from, in_fixed_order, sent_of
 from tests.conftest import ROOT
 from tests.support.provider import API_NAMES, Http, error
 from tests.support.sdk_calls import KEY, ask, ask_async, client_for, create, lines_in, numbered
@@ -192,7 +191,7 @@ def test_three_failures_then_a_resume_makes_exactly_three_calls(provider, client
         for number in range(20):
             with suppress(openai.InternalServerError):
                 ask(client, str(number))
-    assert len(lines_in(player)) == 17
+    assert [line["stage"] for line in lines_in(player)].count("fault") == 3
     provider.respond, provider.requests = numbered(), []
     with use_cassette(player, record=True) as resumed:
         for number in range(20):
@@ -203,7 +202,7 @@ def test_three_failures_then_a_resume_makes_exactly_three_calls(provider, client
 
 @pytest.mark.parametrize("fault", ["429", "401", "error in a 200", "html", "cut", "dropped"])
 @pytest.mark.parametrize("api", API_NAMES)
-def test_a_failed_call_is_not_stored(provider, player, api, fault):
+def test_a_passing_fault_replays_and_the_next_recording_asks_again(provider, player, api, fault):
     def respond(request):
         whole = provider.whole(request)
         return {
@@ -215,12 +214,19 @@ def test_a_failed_call_is_not_stored(provider, player, api, fault):
             "dropped": Http(200, whole.body, whole.headers, cut=True),
         }[fault]
 
+    def outcome(record):
+        with use_cassette(player, record=record):
+            try:
+                return ask(client, "x", api, stream=True)
+            except Exception as failure:
+                return type(failure), str(failure)
+
     provider.respond = respond
-    with client_for(api, provider.url) as client, use_cassette(player, record=True):  # noqa: SIM117
-        with suppress(Exception):
-            ask(client, "x", api, stream=True)
-    assert len(provider.requests) == 1
-    assert lines_in(player) == []
+    with client_for(api, provider.url) as client:
+        assert outcome(True) == outcome(False) != "mended"
+        provider.respond = lambda request: "mended"
+        assert [outcome(True), outcome(False), outcome(True)] == ["mended"] * 3
+    assert len(provider.requests) == 2
 
 
 def test_a_refusal_a_rejection_and_a_verdict_all_replay(provider, client, player):
@@ -264,7 +270,9 @@ def test_other_calls_replay_too(provider, client, player):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", API_NAMES)
-def test_no_secret_reaches_the_disk_even_if_echoed(provider, player, api, stream):
+def test_no_secret_reaches_the_disk_even_if_echoed(provider, player, api, stream, monkeypatch):
+    monkeypatch.setenv("TEAM_TOKEN", "header-MARKER-012345")
+
     def respond(request):
         echo = [request.headers[name] for name in ("authorization", "x-team", "cookie")]
         whole = provider.whole(request, f"{echo} {request.path}")
@@ -274,7 +282,7 @@ def test_no_secret_reaches_the_disk_even_if_echoed(provider, player, api, stream
     provider.respond = respond
     secrets = {
         "default_headers": {"x-team": "header-MARKER-012345", "cookie": "a=cookie-MARKER-012345"},
-        "default_query": {"k": "query-MARKER-012345"},
+        "default_query": {"subscription-key": "query-MARKER-012345"},
     }
     with client_for(api, provider.url, **secrets) as client, use_cassette(player, record=True):
         assert ask(client, "x", api, stream=stream).count("MARKER") == 4
@@ -437,7 +445,7 @@ def test_two_recordings_of_one_draw_both_play(client, tmp_path, player):
 
 def digest(body):
     url = "https://api.openai.com/v1/chat/completions"
-    return captured_from(Request("POST", url, body, {}), []).digest
+    return captured_from(sent_of(Request("POST", url, body, {})), []).digest
 
 
 def test_the_digest_is_pinned():
@@ -467,22 +475,23 @@ def test_fixed_order_is_sorted_order_outside_schemas(value):
     assert json.dumps(in_fixed_order(value)) == json.dumps(value, sort_keys=True)
 
 
-def test_vcrpy_still_has_the_methods_that_we_override(client, player, monkeypatch):
-    called = set()
-
-    def spy_on(name):
-        real = getattr(PlayerAsCassette, name)
-        monkeypatch.setattr(PlayerAsCassette, name, lambda *given: called.add(name) or real(*given))
-
-    names = {"can_play_response_for", "play_response", "_append_filtered_request"}
-    assert names | {"write_protected"} == {
-        name for name in vars(PlayerAsCassette).keys() & vars(Cassette) if name[:2] != "__"
-    }
-    for name in names:
-        spy_on(name)
-    with use_cassette(player, record=True):
+def test_a_vcrpy_without_our_hook_fails_loudly(provider, client, player, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(Cassette, "_append_filtered_request")
+        with pytest.raises(InputError, match="vcrpy"), use_cassette(player, record=True):
+            ask(client, "x")
+    assert not provider.requests
+    monkeypatch.setattr(Cassette, "append", lambda *_: None)
+    with pytest.raises(InputError, match="unstored"), use_cassette(player, record=True):
         ask(client, "x")
-    assert called == names
+
+
+def test_pytest_is_patched_only_within_a_block(player):
+    before = pytest.RaisesExc.__exit__
+    with use_cassette(player):
+        pass
+    assert pytest.RaisesExc.__exit__ is before
+    assert not hasattr(before, "__wrapped__")
 
 
 def test_damage_is_not_a_miss(client, player):

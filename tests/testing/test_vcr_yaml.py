@@ -8,7 +8,7 @@ import yaml
 
 from judgetape import Study, use_cassette
 from judgetape.testing.intercept.draws import draw
-from judgetape.testing.intercept.vcr_yaml import SIMULATED_URL
+from judgetape.testing.vcr_files.exporting import SIMULATED_URL
 from tests.support.provider import API_NAMES, at_random, error
 from tests.support.sdk_calls import KEY, ask, client_for, lines_in, numbered
 from tests.support.studies import SIMULATED, on_disk, recorded, write_study

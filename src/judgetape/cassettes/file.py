@@ -85,6 +85,8 @@ class CassetteFile:
         self.path = source.path
         self.is_compressed = source.end is not None
         self.torn_line: int | None = None
+        self._scanned_lines = 0
+        self._scanned_to = source.start
 
     @classmethod
     def at(cls, path: Path, streams: Streams) -> "CassetteFile":
@@ -107,19 +109,23 @@ class CassetteFile:
         return Entry(key, *call, heading.id, heading.fed or None, self, line_number, offset, size)
 
     def scan(self, skip_markers: bool = False) -> Iterator[Entry]:
-        """With `skip_markers`, both sides of a git conflict are read: each line stands alone."""
-        for number, (start, line) in enumerate(self._lines(), 1):
-            if skip_markers and _CONFLICT_MARKER.match(line):
-                continue
-            heading = self._heading(line, number)
-            if heading is not None:
-                yield self.entry(heading, number, start, len(line))
-            elif self.torn_line:
+        """The lines that no earlier scan has given.
+
+        With `skip_markers`, both sides of a git conflict are read: each line stands alone.
+        """
+        self.torn_line = None
+        for number, (start, line) in enumerate(self._lines(), self._scanned_lines + 1):
+            is_skipped = skip_markers and _CONFLICT_MARKER.match(line)
+            heading = None if is_skipped else self._heading(line, number)
+            if self.torn_line:
                 # Its writer may be alive, and the rest of the line must not be read as one.
                 break
+            self._scanned_lines, self._scanned_to = number, start + len(line)
+            if heading is not None:
+                yield self.entry(heading, number, start, len(line))
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
-        _, _, offset, end = self.source
+        offset, end = self._scanned_to, self.source.end
         with self.streams.opened(self.source) as stream:
             stream.seek(offset)
             buffered = BufferedReader(stream, _SCAN_BYTES)

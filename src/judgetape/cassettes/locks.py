@@ -1,5 +1,6 @@
 """Locks between processes that share a cassette. The system drops them when a process dies."""
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,11 @@ def cassette_lock(folder: Path, name: str) -> "BaseFileLock":
     if not ignore_file.exists():
         ignore_file.write_text("*\n")
     return FileLock(locks / f"{name}.lock", thread_local=False)
+
+
+def remove_locks(folder: Path) -> None:
+    """For a cassette that is being deleted."""
+    shutil.rmtree(folder / _LOCKS, ignore_errors=True)
 
 
 def lock_names(folder: Path, prefix: str) -> list[str]:

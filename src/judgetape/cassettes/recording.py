@@ -20,8 +20,21 @@ class Response(Struct, omit_defaults=True):
     body: Any = None
     """The provider's JSON, whole."""
     text: str | None = None
-    """In place of `body`: an event stream or other text that a user's own code received."""
+    """In place of `body`: text that a user's own code received, where `body` would change it."""
     headers: dict[str, str] = {}
+    """A header that was sent several times has a line for each."""
+    base64: str | None = None
+    """In place of `body`: bytes that are no text."""
+    packed: bool = False
+    """Whether the body reached the user's HTTP library compressed. It is stored plain."""
+    reason: str | None = None
+    version: str | None = None
+    raised: dict[str, Any] | None = None
+    """With status 0: the exception, such as a timeout, that came in place of a response."""
+
+    def header(self, name: str) -> str:
+        """By its name in lower case. Empty if there is none."""
+        return next((text for own, text in self.headers.items() if own.lower() == name), "")
 
 
 class Provenance(Struct, omit_defaults=True, gc=False):
@@ -32,6 +45,8 @@ class Provenance(Struct, omit_defaults=True, gc=False):
     url: str = ""
     """Where the call went, with its port and without its query."""
     batch: str = ""
+    run: str = ""
+    """The run of `use_cassette` that met this fault, or recorded this call afresh."""
 
 
 class Heading(Struct, gc=False):

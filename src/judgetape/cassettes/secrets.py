@@ -13,8 +13,13 @@ _SHORTEST_IN_ERRORS = 6
 _SHORTEST_IN_REPLIES = 16
 # Each starts with its fixed text, which makes the search fast. "task-specific-…" is no key.
 _KEY_SHAPES = (
-    re.compile(rb"sk-(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20}"),
-    re.compile(rb"Bearer (?=[\w.~+/-]*\d)[\w.~+/-]{20}"),
+    re.compile(rb"sk-(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20,}"),
+    re.compile(rb"Bearer (?=[\w.~+/-]*\d)[\w.~+/-]{20,}"),
+)
+_PLACEHOLDER = re.compile(
+    rb"(.)\1{7}|x{5}|your.?(own|api|key|open|secret|token|access)|example|placeholder|key.?here"
+    rb"|replace.?(me|this|with)|redacted",
+    re.IGNORECASE,
 )
 # Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
 _CREDENTIAL = re.compile(
@@ -30,17 +35,23 @@ def credentials_in(content: bytes) -> list[str]:
 
 def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:
     """A JSON value without `secrets`, which some servers echo."""
-    shortest = _SHORTEST_IN_ERRORS if is_error else _SHORTEST_IN_REPLIES
     try:
         encoded = msgspec.json.encode(value)
     except UnicodeEncodeError:
         encoded = msgspec.json.encode(value := well_formed(value))
     found = [
         secret
-        for secret in secrets
-        if len(secret) >= shortest and msgspec.json.encode(secret)[1:-1] in encoded
+        for secret in long_enough(secrets, is_error)
+        if msgspec.json.encode(secret)[1:-1] in encoded
     ]
-    return _replaced(value, sorted(found, key=len, reverse=True)) if found else value
+    return _replaced(value, found) if found else value
+
+
+def long_enough(secrets: Iterable[str], is_error: bool = False) -> list[str]:
+    """Those that cannot be an ordinary word of a reply, the longest first."""
+    shortest = _SHORTEST_IN_ERRORS if is_error else _SHORTEST_IN_REPLIES
+    found = dict.fromkeys(secret for secret in secrets if len(secret) >= shortest)
+    return sorted(found, key=len, reverse=True)
 
 
 def secret_in(line: bytes, secrets: Iterable[str]) -> str | None:
@@ -48,14 +59,16 @@ def secret_in(line: bytes, secrets: Iterable[str]) -> str | None:
     for secret in secrets:
         if len(secret) >= _SHORTEST_IN_REPLIES and msgspec.json.encode(secret)[1:-1] in line:
             return "a key or id that is set in the environment"
-    is_shaped = any(shape.search(line) for shape in _KEY_SHAPES)
+    is_shaped = any(
+        not _PLACEHOLDER.search(found) for shape in _KEY_SHAPES for found in shape.findall(line)
+    )
     return "text in the shape of an API key" if is_shaped else None
 
 
 def _replaced(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, dict):
         return {_replaced(key, secrets): _replaced(inner, secrets) for key, inner in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_replaced(inner, secrets) for inner in value]
     if isinstance(value, str):
         for secret in secrets:

@@ -25,13 +25,17 @@ _PROCESS_MARK = os.urandom(6).hex()
 
 
 def cassette_paths(folder: Path) -> list[Path]:
+    return [folder / name for name in _names_in(folder)]
+
+
+def _names_in(folder: Path) -> list[str]:
     if not folder.exists():
         return []
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file, but a cassette is a folder. Name a folder.")
     with reading(folder):
         names = sorted(os.listdir(folder))  # noqa: PTH208 (twice as fast)
-    return [folder / name for name in names if name.endswith(SUFFIXES) and name[0] != "."]
+    return [name for name in names if name.endswith(SUFFIXES) and name[0] != "."]
 
 
 class Cassette:
@@ -48,6 +52,7 @@ class Cassette:
         self._append_lock = threading.Lock()
         self._own_file: CassetteFile | None = None
         self._own_size = self._own_lines = 0
+        self._own_names: set[str] = set()
         self.appended = 0
         try:
             while not self._read_files(paths, skip_markers):
@@ -74,6 +79,30 @@ class Cassette:
 
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
         return self._by_judgment.get(key, ())
+
+    def refresh(self) -> list[Entry]:
+        """Index and return the lines that other writers have added, or sorted into new files."""
+        added: list[Entry] = []
+        known = {file.path.name: file for file in self.files}
+        while unread := [
+            name for name in _names_in(self.folder) if name not in known or self._may_grow(name)
+        ]:
+            try:
+                for name in unread:
+                    if name not in known:
+                        known[name] = CassetteFile.at(self.folder / name, self._streams)
+                        self.files.append(known[name])
+                    for entry in known[name].scan():
+                        self._index(entry)
+                        added.append(entry)
+                break
+            except FileNotFoundError:
+                # Its lines are now in a file that was not listed.
+                continue
+        return added
+
+    def _may_grow(self, name: str) -> bool:
+        return name.startswith(WRITING) and name not in self._own_names
 
     def append(self, recording: Recording) -> Entry:
         """Store a reply, so that it survives a kill."""
@@ -138,6 +167,7 @@ class Cassette:
         # The lock tells `tidy` that this file still has a writer.
         self._locks.enter_context(cassette_lock(self.folder, name))
         self._own_size = self._own_lines = 0
+        self._own_names.add(name)
         self.files.append(CassetteFile(self._streams.create(self.folder / name), self._streams))
         return self.files[-1]
 

@@ -54,9 +54,10 @@ class Streams:
 
     @contextmanager
     def opened(self, source: Source) -> Iterator[RawIOBase]:
-        """For a scan, which no other thread runs beside."""
+        """For a scan, during which no line can be read by its offset."""
         if source.stream:
-            yield source.stream
+            with self.lock:
+                yield source.stream
         else:
             with source.path.open("rb", buffering=0) as stream:
                 yield stream

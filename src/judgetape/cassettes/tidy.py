@@ -43,16 +43,21 @@ def finish(folder: Path) -> None:
 
 def tidy(
     folder: Path, compress: bool | None = None, drop: Callable[[Entry], bool] | None = None
-) -> None:
-    """Merge and sort every file that has no writer. With `compress` None, each stays as it is."""
+) -> int:
+    """Merge and sort every file that has no writer, and return the number of calls dropped.
+
+    With `compress` None, the files stay packed or plain as they are.
+    """
     with cassette_lock(folder, "tidy"):
         paths = _idle_paths(folder)
         with Cassette(folder, paths, skip_markers=True) as cassette:
             kept = [entry for entry in cassette if not (drop and drop(entry))]
+            dropped = len({entry.sort_key() for entry in cassette if drop(entry)}) if drop else 0
             is_packed = _has_packed if compress is None else lambda *_: compress
             written = _write_sorted(folder, kept, is_packed)
         # Drafts are written under this lock alone, so any that are here are a crash's.
         _remove([*paths, *folder.glob(f".{'[0-9a-f]' * 12}.tmp")], written)
+    return dropped
 
 
 def _has_packed(_: str, members: list[Entry]) -> bool:

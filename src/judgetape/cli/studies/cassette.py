@@ -113,7 +113,7 @@ def import_(file: Path, path: Path) -> None:
     A folder gets them all, for use_cassette. A study gets those that it lacks.
     """
     from judgetape.maintenance.target import cassette_at
-    from judgetape.testing.intercept.vcr_yaml import import_yaml
+    from judgetape.testing.vcr_files.importing import import_yaml
 
     folder, study = cassette_at(path, must_exist=False)
     done = import_yaml(file, folder, study)
@@ -131,7 +131,7 @@ def import_(file: Path, path: Path) -> None:
 def export(path: Path, file: Path) -> None:
     """Write the calls as one of vcrpy's YAML files."""
     from judgetape.maintenance.target import cassette_at
-    from judgetape.testing.intercept.vcr_yaml import export_yaml
+    from judgetape.testing.vcr_files.exporting import export_yaml
 
     _say(f"Wrote {counted(export_yaml(*cassette_at(path), file), 'call')} to {file}.")
 

@@ -1,83 +1,185 @@
-"""A user's own HTTP call as a cassette holds it: what is matched, and what is kept."""
+"""A user's own HTTP request: the form in which it is stored, and what it is matched by."""
 
-import re
-from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from http import HTTPStatus
+import json
+from collections.abc import Iterator, Sequence
+from io import IOBase
+from operator import itemgetter
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
-from judgetape.cassettes.recording import (
-    Provenance,
-    Recording,
-    Response,
-    digest_of,
-    encode_request,
-    endpoint_of,
-    new_recording,
-    public_url,
-)
+from judgetape.cassettes.recording import digest_of, encode_request, endpoint_of
 from judgetape.cassettes.secrets import credentials_in, redacted
 from judgetape.core import limits
 from judgetape.core.errors import InputError
-from judgetape.core.judgment import JudgmentKey
-from judgetape.judges.failures import Kind, failure_from
 from judgetape.judges.wire import api_at
-from judgetape.judges.wire.api import Api, Json, NotAReply
-from judgetape.judges.wire.stored import reply_in
-
-_KEPT_HEADERS = ("content-type", "request-id", "x-request-id", "location")
-_KEPT_QUERY = ("api-version", "beta")
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
-_PUBLIC_HEADER = re.compile(
-    r"host|accept.*|connection|user-agent|content-.*|x-stainless-.*|(anthropic|openai)-(beta|version)"
+from judgetape.judges.wire.api import Api, Json
+from judgetape.testing.intercept.credentials import (
+    REDACTED,
+    is_credential,
+    keys_sent,
+    without_credential_fields,
 )
-_SECRET_PARAMETER = re.compile("key|token|sig|secret|auth|pass|credential|code", re.IGNORECASE)
-_BASE64 = {"content-transfer-encoding": "base64"}
-_NOT_JSON = (ValueError, RecursionError)
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+from judgetape.testing.intercept.rules import Rules
+
+_KEPT_QUERY = ("api-version", "beta")
+_NO_RULES = Rules()
+
+Pairs = list[tuple[str, str]]
+
+
+class Sent(NamedTuple):
+    """A request as plain values, which a worker process can hand on."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    """By their names in lower case."""
+    content: bytes
+    label: str = ""
+    caller: object = None
+    """Tells apart the threads and tasks that have calls in flight."""
+
+    @property
+    def retries(self) -> str | None:
+        """How often the SDK has tried this call already. None if the sender does not say."""
+        return self.headers.get("x-stainless-retry-count")
+
+
+def sent_of(request: Any, label: str = "", caller: object = None) -> Sent:
+    """Read one of vcrpy's requests."""
+    headers = {
+        name: value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        for name, value in request.headers.lower_items()
+    }
+    content = _bytes_of(request.body)
+    return Sent(request.method.upper(), request.uri, headers, content, label, caller)
+
+
+def _bytes_of(body: Any) -> bytes:
+    if body is None or isinstance(body, bytes | bytearray):
+        return bytes(body or b"")
+    if isinstance(body, str):
+        return body.encode(errors="surrogatepass")
+    if isinstance(body, IOBase):
+        return _bytes_of(body.read())
+    if isinstance(body, Iterator):
+        parts = list(body)
+        # vcrpy makes a list of whatever can be iterated, a memoryview and a form's pairs too.
+        if all(isinstance(part, bytes | bytearray | str) for part in parts):
+            return b"".join(map(_bytes_of, parts))
+        body = parts
+    # aiohttp's `json=` and `data=` arrive as the caller gave them.
+    return json.dumps(body, default=_plain).encode()
+
+
+def _plain(value: Any) -> Any:
+    """What stands for a part of a body that is no JSON: a file, a form or a date."""
+    if isinstance(value, bytes | bytearray):
+        return digest_of(bytes(value))
+    if isinstance(value, IOBase) and value.seekable():
+        start, content = value.tell(), _bytes_of(value.read())
+        value.seek(start)
+        return content
+    if hasattr(value, "items"):
+        return list(value.items())
+    for name in ("_fields", "_parts", "_value"):
+        # aiohttp's FormData, MultipartWriter and Payload.
+        if type(value).__module__.startswith("aiohttp") and hasattr(value, name):
+            return getattr(value, name)
+    if " at 0x" in (text := str(value)):
+        raise InputError(
+            f"A request body with a {type(value).__name__} cannot be matched. "
+            "Send bytes in its place, or name the address in passthrough."
+        )
+    return text
 
 
 class CapturedRequest(NamedTuple):
-    """A request as it was sent, with the form of it that is stored and matched."""
+    """A request as it was sent, with the form of it that is stored."""
 
-    url: str
-    headers: Mapping[str, str]
+    sent: Sent
     api: Api | None
     value: Json
     encoded: bytes
     digest: str
 
 
-def captured_from(request: Any, secrets: Sequence[str]) -> CapturedRequest:
-    """Read one of vcrpy's requests. Recordings depend on this form, so it is frozen."""
-    url, headers = request.uri, request.headers
-    parts = urlsplit(url)
-    api = api_at(parts.path) if request.method == "POST" else None
-    value: Json = {"api": api.name if api else request.method, "url": endpoint_of(url)}
+def captured_from(
+    sent: Sent, secrets: Sequence[str], rules: Rules = _NO_RULES, cut: Sequence[str] = ()
+) -> CapturedRequest:
+    """Recordings depend on this form. `cut` is what was taken out of earlier replies."""
+    api, value = _with_secrets(sent, secrets, rules, cut)
+    value = redacted(value, [*secrets, *keys_sent(sent.url, sent.headers), *_fields_in(sent)])
+    whole = encode_request(redacted(value, cut, is_error=True) if cut else value)
+    encoded = without_credential_fields(whole)
+    if cut or encoded != whole:
+        value = msgspec.json.decode(encoded)
+    return CapturedRequest(sent, api, value, encoded, digest_of(encoded))
+
+
+def other_digests(sent: Sent, secrets: Sequence[str], rules: Rules) -> Iterator[str]:
+    """Those under which the same request may have been recorded, had its key another length."""
+    _, value = _with_secrets(sent, secrets, rules, ())
+    keys = [key for key in keys_sent(sent.url, sent.headers) if key]
+    if "body" in value:
+        body = encode_request(value["body"])
+        for key in keys:
+            body = body.replace(encode_request(key)[1:-1], REDACTED.encode())
+        start = encode_request({name: value[name] for name in value if name != "body"})[:-1]
+        yield digest_of(without_credential_fields(b'%s,"body":%s}' % (start, body)))
+    elif "body_sha256" in value:
+        value["body_sha256"] = digest_of(sent.content)
+    # The first release cut long credentials only, and none from a form.
+    yield digest_of(encode_request(redacted(value, [*secrets, *keys, *_fields_in(sent)])))
+
+
+def matched_digest(encoded: bytes, rules: Rules) -> str:
+    """The digest of a stored form, less what `ignore` and `normalize` take out of its body."""
+    value = msgspec.json.decode(without_credential_fields(encoded))
+    if "body" in value:
+        value["body"] = in_fixed_order(rules.matched_part(value["body"], value["url"]))
+    try:
+        return digest_of(encode_request(value))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"normalize must return what JSON can hold: {error}.") from None
+
+
+def _fields_in(sent: Sent) -> list[str]:
+    return credentials_in(sent.content)
+
+
+def _with_secrets(
+    sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str]
+) -> tuple[Api | None, Json]:
+    parts = urlsplit(sent.url)
+    api = api_at(parts.path) if sent.method == "POST" else None
+    value: Json = {"api": api.name if api else sent.method, "url": endpoint_of(sent.url)}
     if parts.query:
-        value |= _query(parse_qsl(parts.query, keep_blank_values=True), api)
-    if content := request.body_bytes:
-        value |= _content(bytes(content), headers.get("content-type", ""))
-    value = redacted(value, [*secrets, *_keys_in(headers), *credentials_in(content or b"")])
-    encoded = encode_request(value)
-    return CapturedRequest(url, headers, api, value, encoded, digest_of(encoded))
+        # A parameter of any name is a credential if it holds one of the keys.
+        keys = {*secrets, *keys_sent("", sent.headers)} - {""}
+        pairs = [
+            (name, REDACTED if text in cut else text)
+            for name, text in _public_pairs(parts.query)
+            if not (rules.ignores_parameter(name) or (text in keys and "key" in name.lower()))
+        ]
+        value |= _query(redacted(pairs, keys))
+    if sent.content:
+        value |= _content(sent.content, sent.headers.get("content-type", ""))
+    return api, value
 
 
-def _keys_in(headers: Mapping[str, str]) -> list[str]:
-    return [str(headers[name]).split(" ")[-1] for name in _KEY_HEADERS if name in headers]
+def _public_pairs(query: str) -> Pairs:
+    """By name. The values of one name keep their order, which may mean something."""
+    pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
+    return sorted((pair for pair in pairs if not is_credential(pair[0])), key=itemgetter(0))
 
 
-def _query(parameters: list[tuple[str, str]], api: Api | None) -> Json:
-    """A query can hold a secret, so most of it is matched by its hash or not at all."""
-    kept = sorted(pair for pair in parameters if pair[0] in _KEPT_QUERY)
-    rest = sorted(
-        pair
-        for pair in parameters
-        if not (api or pair[0] in _KEPT_QUERY or _SECRET_PARAMETER.search(pair[0]))
-    )
+def _query(pairs: Pairs) -> Json:
+    """A parameter may be a secret under a name that we do not know, so only a hash is stored."""
+    kept = [tuple(pair) for pair in pairs if pair[0] in _KEPT_QUERY]
+    rest = [pair for pair in pairs if pair[0] not in _KEPT_QUERY]
     fields = {"query": urlencode(kept), "query_sha256": rest and digest_of(encode_request(rest))}
     return {name: text for name, text in fields.items() if text}
 
@@ -85,10 +187,16 @@ def _query(parameters: list[tuple[str, str]], api: Api | None) -> Json:
 def _content(content: bytes, content_type: str) -> Json:
     try:
         return {"body": in_fixed_order(msgspec.json.decode(content))}
-    except _NOT_JSON:
-        # An upload's boundary is drawn anew for each call.
-        boundary = content_type.partition("boundary=")[2].strip('"').encode()
-        return {"body_sha256": digest_of(content.replace(boundary, b"") if boundary else content)}
+    except (ValueError, RecursionError):
+        pass
+    if content_type.startswith("application/x-www-form-urlencoded"):
+        fields = content.split(b"&")
+        names = (field.partition(b"=")[0][:100].decode("latin-1") for field in fields)
+        public = (f for f, name in zip(fields, names, strict=True) if not is_credential(name))
+        content = b"&".join(public)
+    # An upload's boundary is drawn anew for each call.
+    boundary = content_type.partition("boundary=")[2].strip('"').encode()
+    return {"body_sha256": digest_of(content.replace(boundary, b"") if boundary else content)}
 
 
 def in_fixed_order(value: Any, keeps_order: bool = False, depth: int = 0) -> Any:
@@ -103,91 +211,3 @@ def in_fixed_order(value: Any, keeps_order: bool = False, depth: int = 0) -> Any
     if type(value) is list:
         return [in_fixed_order(inner, False, depth + 1) for inner in value]
     return value
-
-
-class Kept(NamedTuple):
-    response: Response
-    provenance: Provenance
-
-    def recording(self, asked: CapturedRequest, label: str, draw: int) -> Recording:
-        return new_recording(JudgmentKey("", "", "", label, "", draw), "", 1, asked.encoded, *self)
-
-
-def kept_of(asked: CapturedRequest, answer: Json, secrets: Sequence[str], time: str) -> Kept | None:
-    """What to store of one of vcrpy's responses. None if the call failed."""
-    status, content = answer["status"]["code"], answer["body"]["string"] or b""
-    received = {name.lower(): values for name, values in answer["headers"].items()}
-    content = _unpacked(content, received.get("content-encoding", ()))
-    headers = {name: received[name][0] for name in _KEPT_HEADERS if received.get(name)}
-    if "location" in headers:
-        headers["location"] = public_url(urljoin(asked.url, headers["location"]))
-    response = _response(status, content, headers)
-    if status >= 400 and failure_from(status, response.body).kind is not Kind.REJECTED:
-        return None
-    try:
-        reply = reply_in(asked.api, response)
-    except NotAReply:
-        return None
-    cookies = received.get("set-cookie", ())
-    hidden = [*secrets, *_secrets_in(asked, cookies), *credentials_in(content)]
-    fields = redacted(msgspec.structs.asdict(response), hidden, is_error=status >= 400)
-    response = Response(status, fields["body"], fields["text"], redacted(headers, hidden))
-    request_id = response.headers.get("request-id") or response.headers.get("x-request-id", "")
-    model, url = redacted([reply.model if reply else "", public_url(asked.url)], hidden)
-    return Kept(response, Provenance(time, model, request_id, url))
-
-
-def _unpacked(content: bytes, encodings: Sequence[str]) -> bytes:
-    # As the SDKs do it, since they may ask for zstd, which vcrpy cannot unpack.
-    import httpx2
-
-    headers = [("content-encoding", name) for name in encodings]
-    try:
-        return httpx2.Response(200, headers=headers, content=content).content
-    except httpx2.DecodingError:
-        # Some HTTP libraries hand vcrpy the plain text, and leave the header on.
-        return content
-
-
-def _response(status: int, content: bytes, headers: dict[str, str]) -> Response:
-    try:
-        if headers.get("content-type", "").partition(";")[0].endswith("json"):
-            return Response(status, msgspec.json.decode(content, type=dict), None, headers)
-    except _NOT_JSON:
-        pass
-    try:
-        return Response(status, None, content.decode(), headers)
-    except UnicodeDecodeError:
-        headers.update(_BASE64)
-        return Response(status, None, b64encode(content).decode(), headers)
-
-
-def _secrets_in(asked: CapturedRequest, cookies: Sequence[str]) -> Iterator[str]:
-    """Whatever a server could echo that was not in the request's body."""
-    parts = urlsplit(asked.url)
-    yield from (parts.password or "", *_keys_in(asked.headers))
-    yield from (value for name, value in parse_qsl(parts.query) if name not in _KEPT_QUERY)
-    for name, value in asked.headers.items():
-        if not _PUBLIC_HEADER.fullmatch(name.lower()):
-            yield str(value)
-    sent = str(asked.headers.get("cookie", "")).split(";")
-    for cookie in (*sent, *(each.partition(";")[0] for each in cookies)):
-        yield cookie.partition("=")[2]
-
-
-def content_of(response: Response) -> bytes:
-    if response.text is None:
-        return msgspec.json.encode(response.body)
-    is_binary = _BASE64.items() <= response.headers.items()
-    return b64decode(response.text) if is_binary else response.text.encode()
-
-
-def answer_of(response: Response) -> Json:
-    """A stored response as vcrpy plays it."""
-    headers = {"content-type": "application/json"} if response.text is None else {}
-    headers |= {name: text for name, text in response.headers.items() if name in _KEPT_HEADERS}
-    return {
-        "status": {"code": response.status, "message": _PHRASES.get(response.status, "")},
-        "headers": {name: [text] for name, text in headers.items()},
-        "body": {"string": content_of(response)},
-    }

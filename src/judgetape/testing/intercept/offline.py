@@ -8,19 +8,32 @@ import os
 import re
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
-from judgetape.judges.providers import PROVIDERS
-from judgetape.testing.intercept.raising import Block, raised_past_retries
+from judgetape.judges.providers import key_variables
+from judgetape.testing.intercept.raising import (
+    Block,
+    letting_tests_expect_errors,
+    raised_past_retries,
+)
+from judgetape.testing.intercept.rules import Rules
 
 _STAND_IN_KEY = "judgetape-replay-needs-no-key"
-_HTTP_REQUEST = re.compile(rb"(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT) \S+ HTTP/|PRI \* ")
+_HTTP_REQUEST = re.compile(
+    rb"(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT|PRI) (\S+) HTTP/"
+    rb"(?:(?:[^\n]*\n){1,100}?(?i:host): *(\S+))?"
+)
+_ADDRESSES_THAT_PASS: set[str] = set()
+"""Those that the hosts of `passthrough` were found at."""
 
 
 class _Guard:
@@ -29,7 +42,7 @@ class _Guard:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: list[tuple[threading.Thread, Block]] = []
-        self._patches: ExitStack | None = None
+        self._patches: dict[str, ExitStack] = {}
 
     @contextmanager
     def over(self, block: Block) -> Iterator[None]:
@@ -44,25 +57,49 @@ class _Guard:
                 self._open.remove(opened)
                 self._update()
 
+    def skip_sdk_waits(self) -> None:
+        """An SDK that is played an error tries again, and gets the same. It need not wait."""
+        with self._lock:
+            for sdk in ("openai", "anthropic", "groq", "cerebras.cloud.sdk"):
+                clients = sys.modules.get(f"{sdk}._base_client")
+                for name, skip in (("SyncAPIClient", _no_wait), ("AsyncAPIClient", _no_await)):
+                    kind = getattr(clients, name, None)
+                    if "sockets" in self._patches and getattr(kind, _WAIT, skip) is not skip:
+                        self._patches["sockets"].enter_context(mock.patch.object(kind, _WAIT, skip))
+
     def _update(self) -> None:
         innermost = dict(self._open).values()
-        if innermost and not any(block.record for block in innermost):
-            self._patches = self._patches or self._put_up()
-        elif self._patches:
-            self._patches.close()
-            self._patches = None
+        is_offline = bool(innermost) and not any(block.record for block in innermost)
+        replays = is_offline and any(block.folder for block in innermost)
+        self._set("raises", bool(innermost), lambda: letting_tests_expect_errors(self._blocks))
+        self._set("sockets", is_offline, self._guard_sockets)
+        self._set("keys", replays, _stand_in_keys)
 
-    def _put_up(self) -> ExitStack:
+    def _set(self, name: str, is_wanted: bool, put_up: Callable[[], ExitStack]) -> None:
+        if is_wanted and name not in self._patches:
+            self._patches[name] = put_up()
+        elif not is_wanted and name in self._patches:
+            self._patches.pop(name).close()
+
+    def _blocks(self) -> list[Block]:
+        return [block for _, block in self._open]
+
+    def _guard_sockets(self) -> ExitStack:
         patches = ExitStack()
-        for name in (provider.key_variable for provider in PROVIDERS.values()):
-            if not os.environ.get(name):
-                patches.callback(_take_key_out, name, os.environ.get(name))
-                os.environ[name] = _STAND_IN_KEY
-        for owner, name, is_live in _WAYS_OUT:
-            guarded = self._guarded(getattr(owner, name), is_live)
+        patches.callback(_ADDRESSES_THAT_PASS.clear)
+        for owner, name, place_of in _WAYS_OUT:
+            guarded = self._guarded(getattr(owner, name), place_of)
             patches.enter_context(mock.patch.object(owner, name, guarded))
+        look_up = self._guarded(socket.getaddrinfo, _host_away)
+
+        def getaddrinfo(host: Any, *rest: Any, **options: Any) -> Any:
+            found = look_up(host, *rest, **options)
+            _ADDRESSES_THAT_PASS.update(each[4][0] for each in found or ())
+            return found
+
+        patches.enter_context(mock.patch.object(socket, "getaddrinfo", getaddrinfo))
         if real := getattr(socket.socket, "sendmsg", None):
-            send = self._guarded(real, lambda own, parts, *_: parts and _sends_http(own, parts[0]))
+            send = self._guarded(real, lambda rules, own, parts, *_: _url_sent(rules, own, *parts))
 
             def sendmsg(own: object, parts: Any, *rest: Any) -> Any:
                 # asyncio passes an iterator, which a look would use up.
@@ -71,14 +108,39 @@ class _Guard:
             patches.enter_context(mock.patch.object(socket.socket, "sendmsg", sendmsg))
         return patches
 
-    def _guarded(self, real: Callable[..., Any], is_live: Callable[..., object]) -> Any:
+    def _guarded(self, real: Callable[..., Any], place_of: Callable[..., str | None]) -> Any:
+        """`place_of` gives the place that a call would reach, unless it may."""
+
         def guarded(*arguments: Any, **options: Any) -> Any:
-            if is_live(*arguments, **options):
-                for _, block in self._open[-1:]:
-                    raise raised_past_retries(block, _slipped_past(block))
+            blocks = list(dict(self._open).values())
+            if blocks and all(place_of(block.rules, *arguments, **options) for block in blocks):
+                block = dict(self._open).get(threading.current_thread(), blocks[-1])
+                place = place_of(block.rules, *arguments, **options)
+                self.skip_sdk_waits()
+                raise raised_past_retries(block, _stopped(block, str(place)))
             return real(*arguments, **options)
 
         return guarded
+
+
+_WAIT = "_sleep_for_retry"
+
+
+def _no_wait(*_: object, **__: object) -> None:
+    pass
+
+
+async def _no_await(*_: object, **__: object) -> None:
+    pass
+
+
+def _stand_in_keys() -> ExitStack:
+    keys = ExitStack()
+    for name in key_variables():
+        if not os.environ.get(name):
+            keys.callback(_take_key_out, name, os.environ.get(name))
+            os.environ[name] = _STAND_IN_KEY
+    return keys
 
 
 def _take_key_out(name: str, before: str | None) -> None:
@@ -88,38 +150,63 @@ def _take_key_out(name: str, before: str | None) -> None:
             os.environ[name] = before
 
 
-def _is_remote(host: str | bytes | None, *_: object, **__: object) -> bool:
+def _host_away(rules: Rules, host: str | bytes | None, *_: object, **__: object) -> str | None:
     name = host.decode() if isinstance(host, bytes) else host
-    return bool(name) and not is_loopback(f"//[{name}]" if ":" in str(name) else f"//{name}")
+    if not name or is_loopback(f"//[{name}]" if ":" in name else f"//{name}"):
+        return None
+    if rules.passthrough:
+        proxies = {urlsplit(url).hostname for url in getproxies().values()}
+        if name in _ADDRESSES_THAT_PASS or name in proxies or rules.may_pass_to(name):
+            return None
+    return name
 
 
-def _connects_away(_: object, address: object) -> bool:
-    return isinstance(address, tuple) and isinstance(address[0], str) and _is_remote(address[0])
+def _address_away(rules: Rules, _: object, address: object) -> str | None:
+    is_a_host = isinstance(address, tuple) and isinstance(address[0], str)
+    return _host_away(rules, address[0]) if is_a_host else None  # type: ignore[index]
 
 
-def _sends_http(_: object, data: Any, *__: object, **___: object) -> object:
+def _url_sent(rules: Rules, _: object, data: Any = b"", *__: object, **___: object) -> str | None:
     """Local databases and event loops use sockets too, and a connection may be open already."""
-    return _HTTP_REQUEST.match(data)
+    request = _HTTP_REQUEST.match(data)
+    if not request:
+        return None
+    method, target, host = (bytes(part or b"").decode("latin-1") for part in request.groups())
+    if method == "PRI":
+        # HTTP/2 hides its addresses, so the check of the host has to do.
+        return None if rules.passthrough else "a server, by HTTP/2"
+    if method == "CONNECT":
+        return _host_away(rules, target.rpartition(":")[0])
+    urls = [target] if "://" in target else [f"{s}://{host}{target}" for s in ("http", "https")]
+    return None if any(map(rules.lets_pass, urls)) else host or "a server"
 
 
-_WAYS_OUT: tuple[tuple[object, str, Callable[..., object]], ...] = (
-    (socket, "getaddrinfo", _is_remote),
-    (socket.socket, "connect", _connects_away),
-    (socket.socket, "connect_ex", _connects_away),
-    (socket.socket, "send", _sends_http),
-    (socket.socket, "sendall", _sends_http),
-    (ssl.SSLSocket, "send", _sends_http),
-    (ssl.SSLObject, "write", _sends_http),
+_WAYS_OUT: tuple[tuple[object, str, Callable[..., str | None]], ...] = (
+    (socket.socket, "connect", _address_away),
+    (socket.socket, "connect_ex", _address_away),
+    (socket.socket, "send", _url_sent),
+    (socket.socket, "sendall", _url_sent),
+    (ssl.SSLSocket, "send", _url_sent),
+    (ssl.SSLObject, "write", _url_sent),
 )
 
 
-def _slipped_past(block: Block) -> CassetteMiss:
+def _stopped(block: Block, place: str) -> CassetteMiss:
+    if block.folder is None:
+        return CassetteMiss(
+            f"A test without a cassette made a call to {place}, which was stopped unsent, as "
+            "judgetape_block_network is set.\n"
+            "Mark the test with @pytest.mark.judgetape, or name the host in judgetape_passthrough."
+        )
     return CassetteMiss(
-        f"{block.folder}: a call went round the cassette, and was stopped unsent.\n"
+        f"{block.folder}: a call to {place} went round the cassette, and was stopped unsent.\n"
         "Replay reaches no other machine, and sends no HTTP.\n"
         "If a fixture of wider scope made the call, give it a use_cassette block.\n"
+        "If the call is meant to be live, name its host in passthrough.\n"
         "Otherwise vcrpy does not know this HTTP library: upgrade it, or use another."
     )
 
 
-offline_unless_recording = _Guard().over
+_GUARD = _Guard()
+offline_unless_recording = _GUARD.over
+skip_sdk_waits = _GUARD.skip_sdk_waits

@@ -1,156 +1,222 @@
-"""One cassette while it is in use: which reply each call gets, and what a miss says."""
+"""One cassette while it is in use: which reply each call gets, and what is stored."""
 
-import asyncio
+import os
 import threading
-from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from judgetape.cassettes.difference import describe_difference
+from judgetape.cassettes.claims import Claims
+from judgetape.cassettes.draws import FAULT
 from judgetape.cassettes.file import Entry
-from judgetape.cassettes.recording import Response
+from judgetape.cassettes.recording import Recording, Response
 from judgetape.cassettes.store import Cassette
-from judgetape.cassettes.tidy import finish
-from judgetape.core.errors import CassetteMiss
-from judgetape.core.text import counted, printable
-from judgetape.judges.providers import secrets_in_environment
+from judgetape.core.errors import InputError
+from judgetape.core.text import counted, one_line, shortened
 from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.draws import current_label, in_draw_order
-from judgetape.testing.intercept.exchange import CapturedRequest, captured_from, kept_of
+from judgetape.testing.intercept.exchange import Sent
+from judgetape.testing.intercept.misses import miss_of
 from judgetape.testing.intercept.raising import Block
+from judgetape.testing.intercept.replies import kept_of
+from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.shelf import Shelf, Slot
 
-_MOST_COMPARED = 50_000
-"""Code that swallows misses can make thousands, and each diff reads the whole cassette."""
+_Call = tuple[object, Slot]
+"""A caller and its request. A caller has one call in flight at a time."""
 
-_Slot = tuple[str, str]
-"""A label and a digest."""
+
+class Busy(Exception):
+    """Another process is making this very call. Ask again shortly."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    record: bool = False
+    afresh: bool = False
+    """Whether stored replies are asked again too."""
+    run: str = field(default_factory=lambda: os.urandom(6).hex())
+    """What one run has asked, it does not ask again: its tests must all see what replay gives."""
+
+
+@dataclass
+class _Failure:
+    """A failed call, which the SDK may try again under the same draw."""
+
+    number: int
+    was_played: bool
+    unwritten: Recording | None = None
+    account: str = ""
 
 
 class Player(Block):
-    """What `use_cassette` gives. `played` and `recorded` count calls."""
+    """What `use_cassette` gives.
 
-    def __init__(self, folder: Path, record: bool) -> None:
-        super().__init__(folder, record)
+    `played` and `recorded` count the calls that were answered from the cassette and added to it.
+    `failed` has a line for each added call that ended in an error. `unplayed` counts the stored
+    calls that the block has not needed so far.
+    """
+
+    def __init__(self, folder: Path, mode: Mode, rules: Rules) -> None:
+        super().__init__(folder, mode.record, rules)
         self.played = self.recorded = 0
+        self.failed: list[str] = []
+        self.used: set[str] = set()
         self.is_open = True
-        self._secrets = secrets_in_environment()
+        self._mode = mode
         self._lock = threading.Lock()
-        self._store = Cassette(folder)
-        self._stored: dict[_Slot, list[Entry]] = defaultdict(list)
-        for entry in self._store:
-            if not entry.key.judge:
-                self._stored[entry.key.comparison, entry.digest].append(entry)
-        self._last_draw: Counter[_Slot] = Counter()
-        for slot, entries in self._stored.items():
-            if len(entries) > 1 or entries[0].key.repeat > 1:
-                draws = in_draw_order(entries)
-                entries[:], self._last_draw[slot] = draws.values(), max(draws)
-        self._times_played: Counter[_Slot] = Counter()
-        self._unanswered: dict[tuple[object, _Slot], int] = {}
+        self._shelf = Shelf(folder, rules)
+        self._claims: Claims | None = None
+        self._in_flight: dict[_Call, int] = {}
+        self._failures: dict[_Call, _Failure] = {}
+        self._unwritten: set[_Call] = set()
 
-    def play(self, request: Any) -> Response | None:
-        """The next stored reply to `request`. None lets the call go live."""
-        asked = captured_from(request, self._secrets)
-        slot = (current_label.get(), asked.digest)
-        entries = self._stored.get(slot, ())
-        with self._lock:
-            position = self._times_played[slot]
-            if position < len(entries):
-                self._times_played[slot] += 1
-                self.played += 1
-            elif self.record:
-                self._claim(slot)
-                return None
-        if position >= len(entries):
-            raise self._miss(asked, slot)
-        return entries[position].read().response
+    @property
+    def held(self) -> set[str]:
+        """The ids of the stored calls, as `used` has those that were played or added."""
+        return {entry.id for entries in self._shelf.entries.values() for entry in entries}
 
-    def keep(self, request: Any, answer: Json) -> None:
-        asked = captured_from(request, self._secrets)
-        kept = kept_of(asked, answer, self._secrets, precise_time(datetime.now(UTC)))
-        if kept is None:
-            return
-        slot = (current_label.get(), asked.digest)
+    @property
+    def unplayed(self) -> int:
+        return len(self.held - self.used)
+
+    def play(self, sent: Sent, insist: bool = False) -> Response | None:
+        """The next stored reply to a request. None lets the call go live, and `keep` follows."""
+        asked, slot = self._shelf.find(sent)
+        call = (sent.caller, slot)
         with self._lock:
-            recording = kept.recording(asked, slot[0], self._claim(slot))
-            del self._unanswered[_caller(), slot]
-            if self.is_open:
-                self._store.append(recording)
-                self._store.sync()
+            number, failure = self._number_of(call, sent)
+            entry = self._playable(slot, number, failure)
+            if entry is None and self.record:
+                self._in_flight[call] = number
+                entry = self._claim(slot, number, failure, insist)
+                if entry is None:
+                    return None
+                del self._in_flight[call]
+            if entry is None:
+                raise miss_of(self._shelf, asked, slot, len(self.errors))
+            response = self._read(slot, number).response
+            self.played += not (failure and failure.was_played)
+            self.used.add(entry.id)
+            if sent.retries is not None and (entry.stage == FAULT or response.status >= 400):
+                self._failures[call] = _Failure(number, was_played=True)
+            return response
+
+    def keep(self, sent: Sent, answer: Json) -> None:
+        asked, slot = self._shelf.find(sent)
+        kept = kept_of(asked, answer, self._shelf.secrets, precise_time(datetime.now(UTC)))
+        if kept.is_fault or self._mode.afresh:
+            kept.provenance.run = self._mode.run
+        call = (sent.caller, slot)
+        with self._lock:
+            draws = self._shelf.draws_of(slot)
+            number = self._in_flight.pop(call, None) or draws.take()
+            recording = kept.recording(asked, sent.label, number, draws.attempt_for(number))
+            self._shelf.cut += [each for each in kept.cut if each not in self._shelf.cut]
+            account = _account(sent, recording)
+            if kept.is_fault and sent.retries is not None and self.is_open:
+                # It is written only once it is plain that the SDK is not trying again.
+                self._failures[call] = _Failure(number, False, recording, account)
+                self._unwritten.add(call)
             else:
-                # A thread has outlived the block, and its reply is paid for.
-                with Cassette(self.folder, []) as late:
-                    late.append(recording)
-            self.recorded += 1
+                self._write(slot, recording, account)
 
     def close(self) -> None:
         with self._lock:
-            self.is_open = False
-            self._store.close()
-        if self.record:
-            finish(self.folder)
+            try:
+                self._write_failures(self._unwritten)
+            finally:
+                self.is_open = False
+                self._shelf.store.close()
+                if self._claims:
+                    self._claims.close()
 
-    def _claim(self, slot: _Slot) -> int:
-        """Draws are numbered as calls start, and a caller that retries keeps its number."""
-        claim = (_caller(), slot)
-        if claim not in self._unanswered:
-            number = max(self._last_draw[slot], len(self._stored.get(slot, ()))) + 1
-            self._unanswered[claim] = self._last_draw[slot] = number
-        return self._unanswered[claim]
+    def account(self) -> str:
+        """What a recording stored, and which calls failed."""
+        lines = [f"judgetape stored {counted(self.recorded, 'call')} in {self.folder}."]
+        if self.failed:
+            lines.append(f"{len(self.failed):,} of them failed, and replay as they failed:")
+        return "\n".join([*lines, *(f"  {line}" for line in self.failed)])
 
-    def _miss(self, asked: CapturedRequest, slot: _Slot) -> CassetteMiss:
-        label = f", draw {slot[0]!r}" if slot[0] else ""
-        if slot in self._stored:
-            cause = (
-                f"It was recorded {counted(len(self._stored[slot]), 'time')}, and this is one "
-                "more. Each repeat of a request is a draw of its own."
-            )
-        elif not self._stored:
-            cause = f"The cassette {'is empty' if self.folder.exists() else 'does not exist'}."
-        elif self.errors and len(self.errors) * len(self._stored) > _MOST_COMPARED:
-            cause = "The first miss shows a difference."
+    def _number_of(self, call: _Call, sent: Sent) -> tuple[int, _Failure | None]:
+        """Draws are numbered as calls start, and a call that the SDK retries keeps its number."""
+        if call in self._failures and sent.retries not in (None, "0"):
+            self._unwritten.discard(call)
+            failure = self._failures.pop(call)
+            return failure.number, failure
+        if self._unwritten:
+            self._write_failures({each for each in self._unwritten if each[0] == sent.caller})
+        self._failures.pop(call, None)
+        return self._in_flight.get(call) or self._shelf.draws_of(call[1]).take(), None
+
+    def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:
+        entry = self._shelf.draws_of(slot).stored.get(number)
+        if entry is None or not self.record:
+            return entry
+        if entry.stage == FAULT and retried:
+            return entry if retried.was_played else None
+        if entry.stage == FAULT or self._mode.afresh:
+            return entry if self._read(slot, number).provenance.run == self._mode.run else None
+        return entry
+
+    def _claim(
+        self, slot: Slot, number: int, retried: _Failure | None, insist: bool
+    ) -> Entry | None:
+        """Become the one to make a call, unless another process turns out to have made it."""
+        self._shelf.store.check_writable()
+        self._claims = self._claims or Claims(self.folder)
+        if not (self._claims.take((slot, number)) or insist):
+            # The other process may be waiting for one of these in turn.
+            self._write_failures(self._unwritten)
+            raise Busy
+        self._shelf.refresh()
+        if entry := self._playable(slot, number, retried):
+            self._claims.give_up((slot, number))
+        return entry
+
+    def _read(self, slot: Slot, number: int) -> Recording:
+        stored = self._shelf.draws_of(slot).stored
+        try:
+            return stored[number].read()
+        except InputError:
+            # Another process may have sorted the line into a new file.
+            self._shelf.refresh()
+            return stored[number].read()
+
+    def _write_failures(self, calls: set[_Call]) -> None:
+        for call in sorted(calls, key=lambda call: call[1]):
+            self._unwritten.remove(call)
+            failure = self._failures[call]
+            assert failure.unwritten
+            self._write(call[1], failure.unwritten, failure.account)
+
+    def _write(self, slot: Slot, recording: Recording, account: str) -> None:
+        if self.is_open:
+            self._shelf.append(slot, recording)
+            if self._claims:
+                self._claims.give_up((slot, recording.repeat))
         else:
-            cause = self._against_the_nearest(asked, slot[0])
-        lines = [
-            f"{self.folder} has no recording of this call:",
-            f"  {asked.value['url']}{label}",
-            cause,
-            "To record it, run pytest with --judgetape-record, or pass record=True.",
-        ]
-        return CassetteMiss(printable("\n".join(lines)))
+            # A thread has outlived the block, and its reply is paid for.
+            with Cassette(self.folder, []) as late:
+                late.append(recording)
+        self.used.add(recording.id)
+        self.recorded += 1
+        self.failed += [account] * bool(account)
 
-    def _against_the_nearest(self, asked: CapturedRequest, label: str) -> str:
-        from judgetape.study.misses import check_intact
 
-        words = _words(asked.encoded)
-
-        def distance(slot: _Slot) -> tuple[object, ...]:
-            unshared = len(words ^ _words(bytes(self._stored[slot][0].read().request)))
-            is_spent = self._times_played[slot] >= len(self._stored[slot])
-            return slot[1] != asked.digest, unshared, slot[0] != label, is_spent, slot
-
-        nearest = self._stored[min(self._stored, key=distance)][0]
-        check_intact(nearest)
-        theirs = {"draw": nearest.key.comparison, **nearest.read().request_value()}
-        ours = {"draw": label, **msgspec.json.decode(asked.encoded)}
-        difference = describe_difference(theirs, ours)
-        return f"The nearest recording, {nearest.place}, differs in:\n{difference}"
+def _account(sent: Sent, recording: Recording) -> str:
+    """A line about a call that failed. Empty for any other."""
+    response, is_fault = recording.response, recording.stage == FAULT
+    if response.raised:
+        kinds = [name.partition(":")[2] for name in response.raised["types"][:1]]
+        cause = shortened(": ".join(filter(None, [*kinds, response.raised["message"]])), 80)
+    elif response.status >= 400 or is_fault:
+        cause = f"HTTP {response.status}" + " without a whole reply" * (response.status < 400)
+    else:
+        return ""
+    later = "the next recording asks again" if is_fault else "kept until it is recorded afresh"
+    return one_line(f"{sent.method} {recording.provenance.url}: {cause} ({later})")
 
 
 def precise_time(moment: datetime) -> str:
     """An export lists calls by time, and several can share a millisecond."""
     return moment.isoformat(timespec="microseconds")
-
-
-def _words(request: bytes) -> set[bytes]:
-    return set(request.replace(b'"', b" ").split())
-
-
-def _caller() -> object:
-    try:
-        return asyncio.current_task() or threading.current_thread()
-    except RuntimeError:
-        return threading.current_thread()

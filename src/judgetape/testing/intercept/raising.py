@@ -1,34 +1,49 @@
 """Making a miss heard, through an SDK's retries and through code that catches everything."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+from unittest import mock
 
 from judgetape.core.errors import JudgetapeError
+from judgetape.testing.intercept.rules import Rules
 
 _LIBRARIES = ("anthropic", "openai", "httpx", "httpx2", "vcr")
 
 
 class Block:
-    """A stretch of the caller's code that runs under a cassette."""
+    """A stretch of the caller's code that runs under a cassette or, with no folder, offline."""
 
-    def __init__(self, folder: Path, record: bool) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, record: bool, rules: Rules) -> None:
+        self.folder: Any = folder
         self.record = record
+        self.rules = rules
         self.errors: list[JudgetapeError] = []
         """Misses and other faults that were raised into the caller's code."""
+        self.elsewhere: Any = None
+        """In a forked worker, the line to the process whose block this is."""
+
+    def note(self, error: JudgetapeError) -> None:
+        if self.elsewhere:
+            self.elsewhere.note(error)
+        else:
+            self.errors.append(error)
 
 
-def raised_past_retries(block: Block, error: JudgetapeError) -> JudgetapeError:
+class _Noting(Protocol):
+    def note(self, error: JudgetapeError) -> None: ...
+
+
+def raised_past_retries(block: _Noting, error: JudgetapeError) -> JudgetapeError:
     """`error` as it is to be raised inside an SDK. The block remembers it."""
     if sdk_error := getattr(sys.modules.get("anthropic"), "AnthropicError", None):
         # That SDK retries any other exception, and then reports a connection error.
         kind: type = type(error)
         error = _also(kind, sdk_error)(str(error))
-    block.errors.append(error)
+    block.note(error)
     return error
 
 
@@ -50,12 +65,17 @@ def _raise_first(block: Block, ending: Exception | None) -> None:
     block.errors.clear()
     for error in errors:
         _end_at_the_callers_line(error)
-    if errors and ending not in errors:
+    if errors and not any(_is_same(error, ending) for error in errors):
         errors[0].add_note(
             f"The code under the cassette caught this error ({len(errors):,} in all), so what it "
             "computed cannot be trusted."
         )
         raise errors[0]
+
+
+def _is_same(noted: JudgetapeError, raised: BaseException | None) -> bool:
+    """An error that was raised in a worker process arrives twice, as two copies."""
+    return isinstance(raised, JudgetapeError) and noted.args == raised.args
 
 
 def _end_at_the_callers_line(error: Exception) -> None:
@@ -73,18 +93,26 @@ def _also(ours: type[JudgetapeError], theirs: type[Exception]) -> type[Judgetape
     return type(ours.__name__, (ours, theirs), members)
 
 
-@cache
-def let_tests_expect_errors() -> None:
-    """What `pytest.raises` takes was expected, not swallowed. pytest has no hook to say so."""
-    raises = sys.modules["pytest"].RaisesExc
-    real_exit = raises.__exit__
+def letting_tests_expect_errors(blocks: Callable[[], list[Block]]) -> ExitStack:
+    """What `pytest.raises` takes was expected, not swallowed.
 
-    @wraps(real_exit)
-    def noting_exit(self: Any, kind: Any, error: Any, traceback: Any) -> Any:
-        __tracebackhide__ = True
-        is_taken = real_exit(self, kind, error, traceback)
-        if is_taken and isinstance(error, JudgetapeError):
-            error.__dict__["was_expected"] = True
-        return is_taken
+    pytest has no hook to say so, so its class is patched for as long as a block is open.
+    """
+    patches = ExitStack()
+    if raises := getattr(sys.modules.get("pytest"), "RaisesExc", None):
+        real_exit = raises.__exit__
 
-    raises.__exit__ = noting_exit
+        @wraps(real_exit)
+        def noting_exit(self: Any, kind: Any, error: Any, traceback: Any) -> Any:
+            __tracebackhide__ = True
+            is_taken = real_exit(self, kind, error, traceback)
+            if is_taken and isinstance(error, JudgetapeError):
+                noted = [each for block in blocks() for each in block.errors]
+                # An SDK's retries, or a worker process, may have noted it more than once.
+                for each in noted:
+                    if _is_same(each, error):
+                        each.__dict__["was_expected"] = True
+            return is_taken
+
+        patches.enter_context(mock.patch.object(raises, "__exit__", noting_exit))
+    return patches

@@ -1,40 +1,62 @@
 """`use_cassette`: vcrpy intercepts the HTTP calls, and a Player answers them."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from vcr.cassette import Cassette
 from vcr.patch import patch_cassette
 
-from judgetape.core.errors import InputError, JudgetapeError
+from judgetape.cassettes.tidy import finish
+from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
-from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.exchange import answer_of
 from judgetape.testing.intercept.offline import offline_unless_recording
-from judgetape.testing.intercept.player import Player
-from judgetape.testing.intercept.raising import (
-    let_tests_expect_errors,
-    raised_past_retries,
-    raising_swallowed,
-)
-from judgetape.testing.plugin.run import RUNS
+from judgetape.testing.intercept.player import Mode, Player
+from judgetape.testing.intercept.raising import raising_swallowed
+from judgetape.testing.intercept.rules import Normalize, Rules
+from judgetape.testing.intercept.vcr_hooks import Answerer, PlayerAsCassette
+from judgetape.testing.intercept.workers import shared_with_workers
+from judgetape.testing.plugin.run import RUNS, Run
 
 _own_player: ContextVar[Player | None] = ContextVar("judgetape_player", default=None)
 
 
-def use_cassette(path: PathLike, record: bool = False) -> AbstractContextManager[Player]:
+def use_cassette(
+    path: PathLike,
+    record: bool = False,
+    ignore: Iterable[str] = (),
+    normalize: Normalize | None = None,
+    passthrough: Iterable[str] = (),
+) -> AbstractContextManager[Player]:
     """Within a `with` block, answer every HTTP call from the cassette in the folder `path`.
 
-    A call that it lacks raises CassetteMiss, unless `record` is set or pytest was given
-    --judgetape-record. Then the call is made, and its reply is stored.
+    Code that passed while recording passes on replay, and sees the same statuses, bytes, headers
+    and errors, less only secrets. A call that the cassette lacks raises CassetteMiss.
+
+    Args:
+        path: The cassette's folder.
+        record: Make the calls that the cassette lacks, and store them. Calls that met a passing
+            fault, such as a 503, are asked again. pytest's --judgetape-record sets this too.
+        ignore: Dotted paths in a JSON body that are not matched, such as "metadata.run". `*`
+            stands for every key or item, and "?name" is a query parameter.
+        normalize: A function from a request's JSON body to the one that is matched, for text that
+            changes in every run. It gets a copy, so the request is sent and stored as it was.
+        passthrough: URL patterns that are neither recorded nor blocked, such as "huggingface.co"
+            or "https://*.example.com/files". A pattern covers every address below it.
+
+    Under pytest, the suite's settings apply as well. The block gives a Player, whose `played`,
+    `recorded`, `failed` and `unplayed` tell what happened.
     """
+    rules = Rules.of(ignore, normalize, passthrough)
+    return _Block(in_use(Path(path).absolute(), checked_record(record), rules))
+
+
+def checked_record(record: object) -> bool:
     if not isinstance(record, bool):
         raise InputError(f"record is True or False, and {record!r} is neither.")
-    return _Block(_in_use(Path(path).absolute(), record))
+    return record
 
 
 class _Block(AbstractContextManager[Player]):
@@ -52,63 +74,48 @@ class _Block(AbstractContextManager[Player]):
 
 
 @contextmanager
-def _in_use(folder: Path, record: bool) -> Iterator[Player]:
+def in_use(folder: Path, record: bool, rules: Rules, by_mark: bool = False) -> Iterator[Player]:
     __tracebackhide__ = True
     if folder.suffix.lower() in (".yaml", ".yml") and folder.is_file():
         raise InputError(
             f"{folder}: is one of vcrpy's files, and a cassette is a folder. To convert it:\n"
             "  judgetape cassette import FILE FOLDER"
         )
-    if "pytest" in sys.modules:
-        let_tests_expect_errors()
-    run = RUNS[-1] if RUNS else None
-    player = Player(folder, record or bool(run and run.record))
+    run, mode = RUNS[-1] if RUNS else None, Mode(record)
+    if run:
+        rules = run.rules() | rules
+        if by_mark or run.afresh:
+            mode = Mode(record or run.record, run.afresh, run.name)
+        else:
+            mode = Mode(record or run.record)
+    player = Player(folder, mode, rules)
+
+    def answerer() -> Answerer:
+        # vcrpy tells blocks apart by thread, but the tasks of one thread may each have one.
+        own = _own_player.get()
+        current = own if own and own.is_open else player
+        return current.elsewhere or current
+
     with ExitStack() as stack:
-        stack.callback(player.close)
+        stack.callback(_end, player, run, by_mark)
         stack.enter_context(offline_unless_recording(player))
-        stack.enter_context(patch_cassette(PlayerAsCassette(player)))
+        stack.enter_context(patch_cassette(PlayerAsCassette(answerer)))
+        stack.enter_context(shared_with_workers(player))
         # Not by token: an async fixture may end in another context than it began in.
         stack.callback(_own_player.set, _own_player.get())
         _own_player.set(player)
-        try:
-            with raising_swallowed(player):
-                yield player
-        finally:
-            if run and (player.played or player.recorded):
-                run.opened.used.add(str(folder.resolve()))
+        with raising_swallowed(player):
+            yield player
 
 
-class PlayerAsCassette(Cassette):  # type: ignore[misc]
-    """The part of vcrpy's cassette that its HTTP stubs call. It holds no calls itself."""
-
-    def __init__(self, player: Player) -> None:
-        super().__init__(str(player.folder))
-        self._player = player
-
-    @property
-    def player(self) -> Player:
-        """vcrpy tells blocks apart by thread, but the tasks of one thread may each have one."""
-        own = _own_player.get()
-        return own if own and own.is_open else self._player
-
-    @property
-    def write_protected(self) -> bool:
-        return not self.player.record
-
-    def can_play_response_for(self, request: Any) -> bool:
-        """Always: looking for a reply and taking it must be one step."""
-        return True
-
-    def play_response(self, request: Any) -> Json | None:
-        __tracebackhide__ = True
-        try:
-            response = self.player.play(request)
-        except JudgetapeError as error:
-            raise raised_past_retries(self.player, error) from None
-        return None if response is None else answer_of(response)
-
-    def _append_filtered_request(self, request: Any, response: Json) -> None:
-        try:
-            self.player.keep(request, response)
-        except JudgetapeError as error:
-            raise raised_past_retries(self.player, error) from None
+def _end(player: Player, run: Run | None, by_mark: bool) -> None:
+    if player.elsewhere:
+        return
+    player.close()
+    if run:
+        run.usage.note(player, is_reported=by_mark or run.record)
+    if player.record and not by_mark:
+        # Marked tests' calls are sorted when the run ends, so a shared cassette gets few files.
+        finish(player.folder)
+        if player.recorded:
+            print(player.account(), file=sys.stderr)

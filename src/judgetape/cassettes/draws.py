@@ -1,0 +1,71 @@
+"""The lines of `use_cassette`. Repeats of a request are separate draws, numbered from 1."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from judgetape.cassettes.file import Entry
+from judgetape.core.judgment import JudgmentKey
+
+FAULT = "fault"
+"""The `stage` of a call that failed in a way that may pass. The next recording asks it again."""
+
+
+def draw_key(label: str, number: int) -> JudgmentKey:
+    return JudgmentKey("", "", "", label, "", number)
+
+
+def in_draw_order(entries: Iterable[Entry]) -> dict[int, Entry]:
+    """One request's replies by draw. Recording only adds lines, so this settles which ones count.
+
+    A higher attempt was recorded afresh, and replaces a lower one. A reply replaces a fault, and
+    a fault an earlier fault. Where two branches each have a reply, the earlier keeps the draw and
+    the other takes the first free one, so that every paid reply can be played.
+    """
+    distinct = {(entry.time, entry.id, entry.key.repeat): entry for entry in entries}
+    draws: dict[int, Entry] = {}
+    ordered = [entry for _, entry in sorted(distinct.items())]
+    for entry in ordered:
+        held = draws.setdefault(entry.key.repeat, entry)
+        if _rank(entry) > _rank(held):
+            draws[entry.key.repeat] = entry
+    spares = [
+        entry
+        for entry in sorted(ordered, key=lambda entry: entry.key.repeat)
+        if (held := draws[entry.key.repeat]) is not entry
+        and entry.stage != FAULT
+        and _rank(entry) == _rank(held)
+    ]
+    free = (number for number in count(1) if number not in draws)
+    draws |= dict(zip(free, spares, strict=False))
+    return dict(sorted(draws.items()))
+
+
+def _rank(entry: Entry) -> tuple[int, bool, str]:
+    is_fault = entry.stage == FAULT
+    return entry.attempt, not is_fault, entry.time if is_fault else ""
+
+
+class Draws:
+    """One request's stored replies, and how far a block has come through them."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        is_plain = len(entries) == 1
+        self.stored = {entries[0].key.repeat: entries[0]} if is_plain else in_draw_order(entries)
+        self._ahead = iter(list(self.stored))
+        self.last = 0
+
+    def take(self) -> int:
+        """The number of the next draw, stored or not."""
+        self.last = next(self._ahead, self.last + 1)
+        return self.last
+
+    def add(self, entry: Entry) -> None:
+        """A line that was written since, or a known one in a newer file."""
+        held = self.stored.setdefault(entry.key.repeat, entry)
+        if held.id == entry.id or _rank(entry) > _rank(held):
+            self.stored[entry.key.repeat] = entry
+
+    def attempt_for(self, number: int) -> int:
+        """The attempt under which a new line takes the place of the stored one."""
+        held = self.stored.get(number)
+        return held.attempt + (held.stage != FAULT) if held else 1

@@ -1,0 +1,111 @@
+"""What the tests of a run did with their cassettes, and what is certain to be left over."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from judgetape.testing.intercept.player import Player
+
+FOLDER = "cassettes"
+
+
+class Usage:
+    """One process's view, in forms that xdist can send. Folders are resolved paths."""
+
+    def __init__(self) -> None:
+        self.modules: set[str] = set()
+        """The test files that were collected whole, and have cassettes beside them."""
+        self.collected: Counter[str] = Counter()
+        """For each folder, the tests that it would belong to, deselected ones too."""
+        self.passed: Counter[str] = Counter()
+        self.own: set[str] = set()
+        """The folders that are named for one marked test."""
+        self.is_partial = False
+        """Whether any test file was left out, or could not be collected."""
+        self.tops: set[str] = set()
+        """The folders within which every test was collected."""
+        self.held: dict[str, set[str]] = {}
+        """For each folder that was opened, the ids of its calls."""
+        self.used: dict[str, set[str]] = {}
+        self.stored: Counter[str] = Counter()
+        """For each folder that a recording opened, the calls that it added."""
+        self.failed: list[str] = []
+
+    def note(self, player: Player, is_reported: bool) -> None:
+        folder = str(player.folder.resolve())
+        self.held.setdefault(folder, set()).update(player.held)
+        self.used.setdefault(folder, set()).update(player.used)
+        if player.record and is_reported:
+            self.stored[folder] += player.recorded
+            test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+            self.failed += [f"{test}: {line}" for line in player.failed]
+
+    def sendable(self) -> dict[str, Any]:
+        return {
+            name: dict(value) if isinstance(value, Counter) else value
+            for name, value in vars(self).items()
+        }
+
+    def add(self, worker: dict[str, Any]) -> None:
+        self.modules |= worker["modules"]
+        self.collected |= Counter(worker["collected"])
+        self.passed.update(worker["passed"])
+        self.own |= worker["own"]
+        self.is_partial |= worker["is_partial"]
+        self.tops |= worker["tops"]
+        for ours, theirs in ((self.held, worker["held"]), (self.used, worker["used"])):
+            for folder, ids in theirs.items():
+                ours.setdefault(folder, set()).update(ids)
+        self.stored.update(worker["stored"])
+        self.failed += worker["failed"]
+
+    @property
+    def _is_whole(self) -> bool:
+        return not self.is_partial and self.collected == self.passed
+
+    def unused(self) -> list[Path]:
+        """Only what is certain: a test that did not run may have opened any cassette by name."""
+        modules = set(map(Path, self.modules))
+        excused = {folder for folder, ids in self.used.items() if ids}
+        excused |= (self.collected - self.passed).keys()
+        is_whole = self._is_whole
+        return sorted(
+            folder
+            for home in {module.parent for module in modules}
+            for folder in _cassettes_under(home / FOLDER)
+            if str(folder.resolve()) not in excused
+            and (is_whole or _is_named_for_a_test(folder, home, modules))
+        )
+
+    def unplayed(self) -> dict[Path, set[str]]:
+        """The ids of the calls that no test played, in each cassette whose tests all passed."""
+        tops = self.tops if self._is_whole else ()
+        return {
+            Path(folder): self.held[folder] - used
+            for folder, used in sorted(self.used.items())
+            if used and not self.held[folder] <= used
+            if (folder in self.own and self.passed[folder] == self.collected[folder])
+            or any(Path(folder).is_relative_to(top) for top in tops)
+        }
+
+
+def _is_named_for_a_test(folder: Path, home: Path, modules: set[Path]) -> bool:
+    module = home / f"{folder.parent.name}.py"
+    return (
+        folder.parent.parent == home / FOLDER
+        and folder.name.lower().startswith("test")
+        and (module in modules or (module.name.startswith("test_") and not module.exists()))
+    )
+
+
+def _cassettes_under(top: Path) -> Iterator[Path]:
+    """Those of `use_cassette`. A study's files are named for its judges."""
+    for folder, _, names in os.walk(top):
+        if any(re.fullmatch(r"calls\.\d+\.\w+\.jsonl(\.zst)?", name) for name in names):
+            yield Path(folder)

@@ -1,0 +1,1 @@
+"""Cassettes to and from vcrpy's YAML files."""

@@ -1,0 +1,196 @@
+"""Adding the replies in one of vcrpy's YAML files to a cassette."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+from vcr.request import Request
+from vcr.serializers import compat
+
+from judgetape.cassettes.file import Entry
+from judgetape.cassettes.recording import Provenance, Recording, Response, digest_of, encode_request
+from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.tidy import finish
+from judgetape.core import limits
+from judgetape.core.errors import InputError
+from judgetape.core.files import reading
+from judgetape.core.text import shortened
+from judgetape.judges.failures import Kind, failure_from
+from judgetape.judges.providers import secrets_in_environment
+from judgetape.judges.wire import APIS
+from judgetape.judges.wire.api import Json
+from judgetape.judges.wire.stored import whole_body
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.trace import Pending, Trace, in_waves, traces_of
+from judgetape.testing.intercept.exchange import (
+    CapturedRequest,
+    captured_from,
+    in_fixed_order,
+    sent_of,
+)
+from judgetape.testing.intercept.player import precise_time
+from judgetape.testing.intercept.replies import Kept, content_of, json_in, kept_of
+from judgetape.testing.vcr_files.exporting import CALL_HEADER, identity_of
+from judgetape.testing.vcr_files.interactions import interactions_in
+
+
+class Imported(NamedTuple):
+    added: int
+    failed: int
+    """Calls that met a passing fault, which a recording would ask again."""
+    passed_over: int
+    """Replies that the cassette has already, or that the study does not ask for."""
+
+
+class _Call(NamedTuple):
+    name: str
+    asked: CapturedRequest
+    kept: Kept
+
+
+def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Imported:
+    """Add the file's replies for `use_cassette`, or those that the study lacks.
+
+    The file is read a call at a time. If it turns out to be damaged, nothing is added.
+    """
+    faults: Counter[bool] = Counter()
+
+    def replies() -> Iterator[_Call]:
+        for call in _calls_in(path):
+            faults[call.kept.is_fault] += 1
+            if not call.kept.is_fault:
+                yield call
+
+    with TemporaryDirectory() as spare, Cassette(Path(spare)) as read:
+        names = []
+        for number, (name, asked, kept) in enumerate(replies()):
+            read.append(kept.recording(asked, "", number))
+            names.append(name)
+        with Cassette(folder) as cassette:
+            calls = zip(names, read, strict=True)
+            if study:
+                _add_to_study(calls, study, cassette)
+            else:
+                _add_as_draws(calls, cassette)
+            cassette.sync()
+    finish(folder)
+    return Imported(cassette.appended, faults[True], faults[False] - cassette.appended)
+
+
+def _calls_in(path: Path) -> Iterator[_Call]:
+    secrets, start = secrets_in_environment(), datetime.now(UTC)
+    cut: dict[str, None] = {}
+    with reading(path), path.open(encoding="utf-8-sig") as stream:
+        if path.stat().st_size > limits.CASSETTE_FILE_BYTES:
+            raise InputError(
+                f"{path}: is over the limit of {limits.CASSETTE_FILE_BYTES // limits.MB} MB for "
+                "one cassette file. Split it into smaller files."
+            )
+        try:
+            for number, interaction in enumerate(interactions_in(stream)):
+                request = Request(**interaction["request"])
+                asked = captured_from(sent_of(request), secrets, cut=list(cut))
+                # The file has no times. These keep its order.
+                time = precise_time(start + timedelta(microseconds=number))
+                answer = _in_todays_form(compat.convert_to_bytes(interaction["response"]))
+                kept = kept_of(asked, answer, secrets, time)
+                cut |= dict.fromkeys(kept.cut)
+                yield _Call(request.headers.get(CALL_HEADER, ""), asked, kept)
+        except UnicodeDecodeError:
+            raise
+        except yaml.MarkedYAMLError as error:
+            # Its own text would quote the line, which may hold a key.
+            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise InputError(f"{path}{line}: is not valid YAML: {error.problem}.") from None
+        except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
+            cause = shortened(str(error).partition("\n")[0], 80)
+            raise InputError(
+                f"{path}: is not a vcrpy cassette, with `interactions` that each have a request "
+                f"and a response ({type(error).__name__}: {cause})."
+            ) from None
+
+
+def _in_todays_form(answer: Json) -> Json:
+    """vcrpy before 6 had another form for httpx's responses."""
+    if "status_code" not in answer:
+        return answer
+    status, body = {"code": answer["status_code"]}, {"string": answer["content"]}
+    return dict(compat.convert_to_bytes({**answer, "status": status, "body": body}))
+
+
+def _add_as_draws(calls: Iterable[tuple[str, Entry]], cassette: Cassette) -> None:
+    draws: Counter[tuple[str, str]] = Counter()
+    stored: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
+    for entry in cassette:
+        stored[entry.key, entry.digest].append(entry)
+    for name, entry in calls:
+        label = "" if name.startswith("study:") else name
+        draws[label, entry.digest] += 1
+        call = replace(entry.read(), comparison=label, repeat=draws[label, entry.digest])
+        twins = (each.read().response for each in stored.get((call.key, call.digest), ()))
+        if all(_gist(twin) != _gist(call.response) for twin in twins):
+            cassette.append(call)
+
+
+def _gist(response: Response) -> object:
+    """The first release stored fewer headers, and JSON without its white space."""
+    return response.status, json_in(response) or content_of(response)
+
+
+def _add_to_study(
+    calls: Iterable[tuple[str, Entry]], study: StudyDefinition, cassette: Cassette
+) -> None:
+    """A reply goes to the call that it was exported from or, failing that, to the first alike."""
+    known = {digest_of(msgspec.json.encode(entry.read().response.body)) for entry in cassette}
+    waiting: dict[str, list[tuple[str, Entry]]] = defaultdict(list)
+    for name, entry in calls:
+        call = entry.read()
+        response = _as_a_study_stores_it(call)
+        if response and (name or digest_of(msgspec.json.encode(response.body)) not in known):
+            waiting[_unstreamed(call.request_value())].append((name, entry))
+
+    def take(pending: Pending) -> bool:
+        request = msgspec.json.decode(pending.request)
+        alike = waiting[_unstreamed(request)] if "url" in request else []
+        names = (identity_of(pending.recording(Response(0), Provenance())), "") if alike else ()
+        for found in (found for name in names for found in alike if found[0] == name):
+            alike.remove(found)
+            call = found[1].read()
+            response = _as_a_study_stores_it(call)
+            assert response
+            cassette.append(pending.recording(response, call.provenance))
+            return True
+        return False
+
+    def answer(traces: list[Trace]) -> list[Trace]:
+        return [trace for trace in traces if sum(map(take, trace.pending))]
+
+    # A judgment's labelling can be followed only once the judgment is whole.
+    for _ in range(2 if study.labeller else 1):
+        for trace in traces_of(study, cassette):
+            if trace.pending:
+                in_waves([trace.task], cassette, answer)
+
+
+def _as_a_study_stores_it(call: Recording) -> Response | None:
+    """None unless it is a model's reply, or the rejection of a prompt."""
+    request, response = call.request_value(), call.response
+    api = APIS.get(request["api"])
+    if api is None or not isinstance(request.get("body"), dict) or "model" not in request["body"]:
+        return None
+    if response.status == 200:
+        return Response(200, whole_body(api, response))
+    body = json_in(response)
+    is_rejected = failure_from(response.status, body).kind is Kind.REJECTED
+    return Response(response.status, body) if is_rejected else None
+
+
+def _unstreamed(request: dict[str, Any]) -> str:
+    body = {key: value for key, value in request["body"].items() if not key.startswith("stream")}
+    return digest_of(encode_request([request["url"], in_fixed_order(body)]))
