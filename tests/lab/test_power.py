@@ -17,7 +17,7 @@ def detection_rate(judge, protocols, size, studies=1000):
     differences = []
     for batch in range(studies // 50):
         sample = SimulatedPairs(numbered_keys(batch, "fresh", range(50 * size)), "another")
-        one, other = (STATE_METRICS[states(sample, parameters, flow), 0] for flow in flows)
+        one, other = (STATE_METRICS[it, 0] for it in states(sample, parameters, flows).values())
         differences += np.split(one - other, 50)
     intervals = [bootstrap_interval(each, seed) for seed, each in enumerate(differences)]
     return np.mean([low > 0 or high < 0 for low, high in intervals])

@@ -18,7 +18,7 @@ def numbered(count, dataset="mine"):
 
 def judged(model, protocol, comparisons, seed=1, judge="sim"):
     """Each stage's readings, by (comparison, order)."""
-    subjects = check_protocol(protocol)
+    roles = check_protocol(protocol)
     readings = {
         (each, order): defaultdict(list) for each in range(len(comparisons)) for order in ORDERS
     }
@@ -30,11 +30,11 @@ def judged(model, protocol, comparisons, seed=1, judge="sim"):
             key = JudgmentKey(judge, protocol.name, comparison.dataset, comparison.id, order, 1)
             for call in calls if isinstance(calls, list) else []:
                 stage = call.stage
-                inputs = stage.template.inputs_in(call.prompt)
+                inputs, role = call.inputs, roles[stage.name]
                 identity = CallIdentity(key, stage.name, call.attempt)
                 wave.append((so_far, call))
                 questions.append(
-                    Question(comparison, identity, stage.schema, stage.decides, inputs, subjects)
+                    Question(comparison, identity, stage.schema, stage.decides, inputs, role)
                 )
         if not wave:
             return readings

@@ -14,6 +14,7 @@ from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
 from judgetape.judges.wire_judge import WireJudge
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
+from judgetape.protocols.rules import PLAIN_LABELS, VerdictRule
 from judgetape.protocols.step import Call
 from judgetape.simulation.judge import (
     CHARACTERS_A_TOKEN,
@@ -25,6 +26,7 @@ from judgetape.simulation.judge import (
 )
 from judgetape.simulation.labeller import Explained, label
 from judgetape.simulation.parameters import JudgeModel
+from judgetape.simulation.world import length_lead
 
 
 class SimulatedJudge(WireJudge, Connection):
@@ -35,21 +37,35 @@ class SimulatedJudge(WireJudge, Connection):
         super().__init__(APIS["chat"])
         self.parameters = parameters
         self.seed = seed
-        self._subjects = cache(check_protocol)
+        self._minds_length = any(
+            each.length_bias for each in (parameters.base, *parameters.datasets.values())
+        )
+        self._roles = cache(check_protocol)
 
     def check_protocol(self, protocol: Protocol) -> None:
-        self._subjects(protocol)
+        self._roles(protocol)
 
     def _form_key(self, stage: Stage, comparison: Comparison) -> Hashable:
-        return stage, comparison.dataset, comparison.gold is Choice.A
+        key = stage, comparison.dataset, comparison.gold
+        return (key, length_lead(comparison)) if self._minds_length else key
 
     def request(self, call: Call, comparison: Comparison) -> Json:
-        body = self.api.request_body(Decoding(SIMULATED_MODEL), call.prompt, call.stage.schema)
+        stage, parameters = call.stage, self.parameters.digest_fields(comparison.dataset)
+        body = self.api.request_body(
+            Decoding(SIMULATED_MODEL), call.prompt, stage.schema, call.system or None
+        )
         simulated = {
-            "parameters": self.parameters.digest_fields(comparison.dataset),
+            "parameters": parameters,
             "seed": self.seed,
-            "gold": comparison.gold.value,
+            "gold": comparison.gold and comparison.gold.value,
         }
+        # Each of these enters only where it is set, so that older recordings still match.
+        further = {
+            "length_lead": "length_bias" in parameters and length_lead(comparison),
+            "max_tokens": stage.max_tokens,
+            "wording": _wording(stage),
+        }
+        simulated |= {name: value for name, value in further.items() if value}
         return {"api": self.api.name, "simulated": simulated, "body": body}
 
     def connect(self, place: str) -> Connection:
@@ -60,22 +76,38 @@ class SimulatedJudge(WireJudge, Connection):
 
     def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
         """Answer a wave of judgments' calls, or of labelling calls, from their prompts' text."""
-        shown = [each.call.stage.template.inputs_in(each.call.prompt) for each in wave]
+        shown = [each.call.inputs for each in wave]
         if wave and wave[0].call.stage.name == LABEL_STAGE:
             texts = labelled(self.parameters, self.seed, [each.comparison for each in wave], shown)
         else:
             texts = answer(self.parameters, self.seed, list(map(self._question, wave, shown)))
-        replies = (
-            Reply("ok", text, SIMULATED_MODEL, len(each.call.prompt) // CHARACTERS_A_TOKEN, tokens)
-            for each, (text, tokens) in zip(wave, texts, strict=True)
-        )
+        replies = (_reply(each.call, *text) for each, text in zip(wave, texts, strict=True))
         return [Answer(self.api.reply_body(each, "simulated"), SIMULATED_MODEL) for each in replies]
 
     def _question(self, asked: JudgeCall, inputs: Mapping[str, str]) -> Question:
         stage = asked.call.stage
-        identity = CallIdentity(asked.key, stage.name, asked.call.attempt)
-        subjects = self._subjects(asked.protocol)
-        return Question(asked.comparison, identity, stage.schema, stage.decides, inputs, subjects)
+        identity = CallIdentity(asked.key, stage.name, asked.call.attempt, stage.judge)
+        role = self._roles(asked.protocol)[stage.name]
+        return Question(asked.comparison, identity, stage.schema, stage.decides, inputs, role)
+
+
+def _reply(call: Call, text: str, tokens: int) -> Reply:
+    """A stage's `max_tokens` caps the count. The text stays whole, as the model needs all of it."""
+    read = (len(call.system) + len(call.prompt)) // CHARACTERS_A_TOKEN
+    return Reply("ok", text, SIMULATED_MODEL, read, min(tokens, call.stage.max_tokens or tokens))
+
+
+def _wording(stage: Stage) -> list[object] | None:
+    """What shapes a reply's label, which a real judge would take from the prompt."""
+    rule = stage.verdict or stage.score
+    if rule is None or (rule.field == "verdict" and stage.verdict and _is_plain(stage.verdict)):
+        return None
+    words = sorted(rule.labels) if isinstance(rule, VerdictRule) else rule.range
+    return [rule.field, rule.pattern and rule.pattern.pattern, words]
+
+
+def _is_plain(rule: VerdictRule) -> bool:
+    return rule.labels.keys() == PLAIN_LABELS.keys()
 
 
 def simulated_among(judges: Mapping[str, Judge]) -> dict[str, SimulatedJudge]:

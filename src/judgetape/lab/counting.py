@@ -14,10 +14,11 @@ from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
 from judgetape.lab.workers import Workers
 from judgetape.simulation.parameters import JudgeModel, Parameters
-from judgetape.simulation.verdicts import Flow, SimulatedPairs
+from judgetape.simulation.verdicts import Flow, SimulatedPairs, Verdicts
 from judgetape.simulation.world import numbered_keys
 
 Doubles = NDArray[np.float64]
+States = NDArray[np.int8]
 KeptPairs = dict[tuple[str, range], SimulatedPairs]
 
 METRICS = (*HEADLINE, "tie_rate", "first_position_rate")
@@ -96,9 +97,15 @@ def even_sizes(model: JudgeModel, n: int) -> dict[str, int]:
     }
 
 
-def states(sample: SimulatedPairs, parameters: Parameters, flow: Flow) -> NDArray[np.int8]:
-    """Each comparison's row in STATE_METRICS."""
-    leading, trailing = (sample.verdicts(parameters, flow, leads) for leads in (True, False))
+def states(
+    sample: SimulatedPairs, parameters: Parameters, flows: Sequence[Flow]
+) -> dict[str, States]:
+    """Each comparison's row in STATE_METRICS, by protocol."""
+    pairs = sample.in_both_orders(parameters, flows)
+    return {flow.name: state_of(*pair) for flow, pair in zip(flows, pairs, strict=True)}
+
+
+def state_of(leading: Verdicts, trailing: Verdicts) -> States:
     return leading * np.int8(3) + trailing + np.int8(4)
 
 
@@ -151,7 +158,7 @@ def _sums(task: _Task) -> Doubles:
             )
         sample = samples[chunk]
         for parameters, point_counts in zip(task.points, counts, strict=True):
-            found = {flow.name: states(sample, parameters, flow) for flow in experiment.flows}
+            found = states(sample, parameters, experiment.flows)
             for (protocol, reference), cell_counts in zip(
                 experiment.cells, point_counts, strict=True
             ):

@@ -170,7 +170,7 @@ def power_at(n: float, effect: float, deviation: float) -> float:
 
 
 def _calls(flows: Sequence[Flow]) -> int:
-    return len(ORDERS) * sum(len(flow.stages) for flow in flows)
+    return len(ORDERS) * sum(flow.calls for flow in flows)
 
 
 def _two(protocol: str, reference: str) -> tuple[str, str]:

@@ -47,7 +47,9 @@ def problem_of(
     sample = SimulatedPairs(
         numbered_keys(seed, _DATASET, range(_FINAL_SIZE // 2)), experiment.judge
     )
-    scores = {flow.name: STATE_METRICS[states(sample, parameters, flow)] for flow in flows}
+    scores = {
+        flow.name: STATE_METRICS[states(sample, parameters, [flow])[flow.name]] for flow in flows
+    }
     between = np.cov([scores[row.protocol][:, METRICS.index(row.metric)] for row in rows])
     covariance = between * (np.outer(sizes, sizes) ** -0.5 + 1 / size)
     # No figure is known better than to one comparison, or than the last printed digit.

@@ -10,22 +10,19 @@ from msgspec import Struct
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
-from judgetape.core.verdict import Choice, Position
-from judgetape.protocols.protocol import SOURCES, Protocol
+from judgetape.core.verdict import Choice
+from judgetape.protocols.protocol import SOURCES
 from judgetape.simulation import notes, stages
 from judgetape.simulation.draws import Draws, key_of
 from judgetape.simulation.parameters import JudgeModel, Parameters
-from judgetape.simulation.replies import ReplyForm, Schema
+from judgetape.simulation.replies import Schema
+from judgetape.simulation.roles import NO_ROOM, Role
+from judgetape.simulation.roles import check_protocol as check_protocol
 from judgetape.simulation.stages import BOTH, SIDES, Record, Sight
-from judgetape.simulation.world import K, World, comparison_keys
-
-VERDICTS = {1: Position.FIRST, -1: Position.SECOND, 0: Position.TIE}
+from judgetape.simulation.voice import PLAIN_WORDS, Voice
+from judgetape.simulation.world import EQUAL_WEIGHT, K, World, comparison_keys, preferred_choice
 
 CHARACTERS_A_TOKEN = 4
-_NO_ROOM = (
-    "a simulated judge writes its evidence as text, and this schema has no place for any. "
-    'Add a property such as evidence = { type = "string" }.'
-)
 _NO_COMPARISON = Comparison("", "", "", "", Choice.A, "")
 
 
@@ -33,6 +30,8 @@ class CallIdentity(NamedTuple):
     key: JudgmentKey
     stage: str
     attempt: int
+    reader: str | None = None
+    """The judge that answers, where that is not the one whose judgment it is."""
 
 
 class TextIdentity(NamedTuple):
@@ -46,12 +45,12 @@ class Question(Struct, frozen=True, gc=False):
     comparison: Comparison | None
     """May be None if `inputs` holds no source."""
     identity: CallIdentity | TextIdentity
-    schema: Schema
+    schema: Schema | None
     decides: bool
     inputs: Mapping[str, str]
     """The texts in the prompt, in its order: context, first, second, and records by any name."""
-    subjects: Mapping[str, str] = {}
-    """From `check_protocol`. An assessment that is not named here is placed by its position."""
+    role: Role | None = None
+    """From `check_protocol`. Without it, an assessment is placed by its position."""
 
 
 class SimulatedReply(NamedTuple):
@@ -59,39 +58,21 @@ class SimulatedReply(NamedTuple):
     output_tokens: int
 
 
-def check_protocol(protocol: Protocol) -> dict[str, str]:
-    """Refuse a protocol that cannot be simulated. Return its questions' `subjects`.
-
-    These say which answer, "first" or "second", each assessment of a lone answer is about. A real
-    judge learns that from the words around it in the prompt.
-    """
-    about = dict(SIDES)
-    for stage in protocol.stages[:-1]:
-        about[stage.name] = stages.covered(about.get(name, 0) for name in stage.sees)
-        if about[stage.name] and not ReplyForm(stage.schema, decides=False).has_notes:
-            raise InputError(f"Protocol {protocol.name!r}: stage {stage.name!r}: {_NO_ROOM}")
-    return {
-        stage.name: side
-        for stage in protocol.stages[:-1]
-        for side, subject in SIDES.items()
-        if about[stage.name] == subject
-    }
-
-
 def answer(model: JudgeModel, seed: int, questions: Sequence[Question]) -> list[SimulatedReply]:
     """Each answer depends on its own question alone, however the questions are batched."""
-    forms: dict[tuple[int, bool], ReplyForm] = {}
+    voices: dict[tuple[int, bool], Voice] = {}
     alike: dict[_Kind, list[tuple[int, list[list[float]]]]] = defaultdict(list)
     for index, question in enumerate(questions):
         form = (id(question.schema), question.decides)
-        if form not in forms:
-            forms[form] = ReplyForm(question.schema, question.decides)
+        if not question.role and form not in voices:
+            voices[form] = Voice(question.schema, PLAIN_WORDS if question.decides else None)
+        voice = question.role.voice if question.role else voices[form]
         subjects, numbers = _records_in(question)
         sources = tuple(name for name in SOURCES if name in question.inputs)
         if sources and question.comparison is None:
             raise ValueError("A question that shows a source needs its comparison.")
         parameters = model.on(question.comparison.dataset) if question.comparison else model.base
-        kind = _Kind(parameters, forms[form], question.decides, sources, subjects)
+        kind = _Kind(parameters, voice, question.decides, sources, subjects)
         alike[kind].append((index, numbers))
     answers: dict[int, SimulatedReply] = {}
     for kind, members in alike.items():
@@ -105,20 +86,35 @@ class _Kind(NamedTuple):
     """What questions must share to go through the array functions together."""
 
     parameters: Parameters
-    form: ReplyForm
+    voice: Voice
     decides: bool
     sources: tuple[str, ...]
     subjects: tuple[int, ...]
 
 
 def _records_in(question: Question) -> tuple[tuple[int, ...], list[list[float]]]:
+    if question.role is None:
+        return _records_by_position(question.inputs)
+    subjects, numbers = [], []
+    for name, text in question.inputs.items():
+        if source := question.role.records.get(name):
+            # An edit may have left no note of a record.
+            _, own = notes.read_record(text) or (False, [0.0] * (2 * K))
+            if source.is_unweighted(text):
+                own[:K] = [EQUAL_WEIGHT if weight else 0 for weight in own[:K]]
+            subjects.append(source.subject)
+            numbers.append(own)
+    return tuple(subjects), numbers
+
+
+def _records_by_position(inputs: Mapping[str, str]) -> tuple[tuple[int, ...], list[list[float]]]:
     subjects: list[int] = []
     numbers = []
-    for name, text in question.inputs.items():
+    for name, text in inputs.items():
         record = None if name in SOURCES else notes.read_record(text)
         if record is not None:
-            by_position = notes.side_by_position(len(subjects) - subjects.count(BOTH))
-            subjects.append(BOTH if record[0] else SIDES[question.subjects.get(name, by_position)])
+            side = notes.side_by_position(len(subjects) - subjects.count(BOTH))
+            subjects.append(BOTH if record[0] else SIDES[side])
             numbers.append(record[1])
     return tuple(subjects), numbers
 
@@ -126,13 +122,14 @@ def _records_in(question: Question) -> tuple[tuple[int, ...], list[list[float]]]
 def _answer_alike(
     kind: _Kind, seed: int, questions: list[Question], numbers: Sequence[list[list[float]]]
 ) -> Iterator[SimulatedReply]:
-    parameters, form = kind.parameters, kind.form
-    keys = comparison_keys(seed, [each.comparison or _NO_COMPARISON for each in questions])
+    parameters, voice = kind.parameters, kind.voice
+    comparisons = [each.comparison or _NO_COMPARISON for each in questions]
+    keys = comparison_keys(seed, comparisons)
     judges, salts = np.array([_salts(question) for question in questions], np.uint64).T
     draws = Draws(keys, salts)
     tables = np.array(numbers, np.float32).reshape(len(questions), -1, 2, K).transpose(1, 2, 3, 0)
     sight = Sight(
-        World(keys, judges) if kind.sources else None,
+        World(keys, judges, comparisons) if kind.sources else None,
         "context" in kind.sources,
         {
             side: np.array([_shows_preferred(question, name) for question in questions])
@@ -141,53 +138,65 @@ def _answer_alike(
         },
         [Record(subject, *table) for subject, table in zip(kind.subjects, tables, strict=True)],
     )
-    if kind.decides:
-        decision = stages.decide(parameters, sight, draws, structured=form.has_notes)
-        usual = parameters.structured_tokens if form.has_notes else parameters.decision_tokens
-        texts = [
-            form.filled(
-                notes.decision_notes(terms) if form.has_notes else (),
-                notes.explanation(verdict, terms),
-                VERDICTS[verdict].value,
-            )
-            for verdict, terms in zip(
-                decision.verdicts.tolist(), decision.terms.T.tolist(), strict=True
-            )
-        ]
-    elif record := stages.write(parameters, sight, draws):
-        if not form.has_notes:
-            raise InputError(f"The reply schema cannot be filled: {_NO_ROOM}")
-        of_both = record.subject == BOTH
-        usual = parameters.record_tokens if of_both else parameters.assessment_tokens
-        columns = (draws.keys.tolist(), record.weights.T.tolist(), record.values.T.tolist())
-        texts = [
-            form.filled(notes.record_notes(key, of_both, weights, values))
-            for key, weights, values in zip(*columns, strict=True)
-        ]
-    else:
-        usual, texts = 0, [form.filled(notes.OUTLINE)] * len(questions)
+    usual, texts = (_decisions if kind.decides else _records)(parameters, voice, sight, draws)
     spent = np.rint((draws.uniform("tokens")[0] + 0.5) * usual).tolist()
     for text, tokens in zip(texts, spent, strict=True):
         yield SimulatedReply(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN))
+
+
+def _decisions(
+    parameters: Parameters, voice: Voice, sight: Sight, draws: Draws
+) -> tuple[float, list[str]]:
+    """The usual tokens of such a reply, and each one's text."""
+    decision = stages.decide(parameters, sight, draws, voice.has_notes, voice.can_tie)
+    columns = (decision.verdicts.tolist(), decision.terms.T.tolist(), decision.scores.tolist())
+    return parameters.structured_tokens if voice.has_notes else parameters.decision_tokens, [
+        voice.decision(
+            notes.decision_notes(terms) if voice.has_notes else (),
+            notes.explanation(verdict, terms),
+            verdict,
+            lean,
+        )
+        for verdict, terms, lean in zip(*columns, strict=True)
+    ]
+
+
+def _records(
+    parameters: Parameters, voice: Voice, sight: Sight, draws: Draws
+) -> tuple[float, list[str]]:
+    record = stages.write(parameters, sight, draws)
+    if record is None:
+        return 0, [voice.record(notes.OUTLINE)] * len(draws.keys)
+    if voice.scale:
+        places = stages.rate(parameters, sight, draws, len(voice.scale.marks)).tolist()
+    elif voice.has_notes:
+        places = [0] * len(draws.keys)
+    else:
+        raise InputError(f"The reply schema cannot be filled: {NO_ROOM}")
+    of_both = record.subject == BOTH
+    columns = (draws.keys.tolist(), record.weights.T.tolist(), record.values.T.tolist(), places)
+    return parameters.record_tokens if of_both else parameters.assessment_tokens, [
+        voice.record(notes.record_notes(key, of_both, weights, values), place)
+        for key, weights, values, place in zip(*columns, strict=True)
+    ]
 
 
 def _salts(question: Question) -> tuple[int, int]:
     """What sets apart the judge's lasting view, and this call's fresh draws."""
     if isinstance(question.identity, TextIdentity):
         return key_of(question.identity.judge), key_of(*question.identity)
-    key, stage, attempt = question.identity
-    preferred_leads = (key.order == "AB") == (
-        (question.comparison or _NO_COMPARISON).gold is Choice.A
-    )
+    key, stage, attempt, reader = question.identity
+    preferred = preferred_choice(question.comparison or _NO_COMPARISON)
+    preferred_leads = (key.order == "AB") == (preferred is Choice.A)
     salt = stages.call_salt(key.judge, key.protocol, stage, preferred_leads, key.repeat, attempt)
-    return key_of(key.judge), salt
+    return key_of(reader or key.judge), salt
 
 
 def _shows_preferred(question: Question, side: str) -> bool:
     """Found from the text alone: the call's order would hide a pipeline that forgets to swap."""
     comparison = question.comparison or _NO_COMPARISON
     preferred, other = comparison.answer_a, comparison.answer_b
-    if comparison.gold is Choice.B:
+    if preferred_choice(comparison) is Choice.B:
         preferred, other = other, preferred
     if question.inputs[side] not in (preferred, other):
         raise InputError(

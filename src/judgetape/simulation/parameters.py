@@ -42,6 +42,14 @@ class Parameters:
     position_bias: float = _ranging(-HUGE, HUGE)
     tie_band: float = _ranging(0, HUGE)
 
+    order_effect: float = _ranging(0, HUGE)
+    structured_bias: float = _ranging(-HUGE, HUGE)
+    reader_bias: float = _ranging(-HUGE, HUGE)
+    length_bias: float = _ranging(-HUGE, HUGE)
+    misleading: float = _ranging(0, 1)
+    # Of made-up comparisons that have no text. A study's answers have lengths of their own.
+    longer_preferred: float = _ranging(0, 1, neutral=0.5)
+
     omission: float = _ranging(0, 1)
     rounding: float = _ranging(0, HUGE)
     flattening: float = _ranging(0, 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from judgetape.protocols.variants.edits import fields_of, is_text
 from judgetape.simulation.notes import Note
 from judgetape.simulation.world import UNIT
 
@@ -20,9 +21,10 @@ _IMPORTANCE = ("low", "medium", "high")
 class ReplyForm:
     """A schema, compiled to format strings. One text property carries the notes."""
 
-    def __init__(self, schema: Schema, decides: bool) -> None:
-        texts = list(_free_texts(schema))
-        self._decides = decides
+    def __init__(self, schema: Schema, decides: bool, field: str | None = None) -> None:
+        """`field` is the property that holds the verdict or the score."""
+        self._field = (field or "verdict",) if decides or field else None
+        texts = [path for path in _free_texts(schema) if path != self._field]
         self._explanation = None
         if decides:
             plain = [path for path in texts if len(path) == 1]
@@ -34,11 +36,12 @@ class ReplyForm:
         self._list: _Path | None = self._carrier
         while self._list and self._list[-1] is not None:
             self._list = self._list[:-1]
+        self.lists_notes = bool(self._list)
         self._item = ""
         self._whole = self._compiled(schema, (), in_item=False)
 
-    def filled(self, notes: Sequence[Note], explanation: str = "", verdict: str = "") -> str:
-        """None of our texts needs escaping in JSON."""
+    def filled(self, notes: Sequence[Note], explanation: str = "", label: str = "") -> str:
+        """`label` is in JSON already. None of our other texts needs escaping."""
         if not self._list:
             body = "; ".join(note.text for note in notes)
         else:
@@ -46,7 +49,7 @@ class ReplyForm:
                 self._item.format(text, name, _IMPORTANCE[min(int(weight * 4 / UNIT), 2)])
                 for name, weight, text in notes
             )
-        return self._whole.format(body, explanation, verdict)
+        return self._whole.format(body, explanation, label)
 
     def _compiled(self, schema: Schema, path: _Path, in_item: bool) -> str:
         if schema["type"] == "object":
@@ -62,20 +65,30 @@ class ReplyForm:
             return f"[{self._compiled(schema['items'], (*path, None), in_item)}]"
         if path == self._carrier:
             return '"{0}"'
-        if path == self._explanation or (in_item and _is_heading(path) and _is_free_text(schema)):
+        if path == self._explanation or (in_item and _is_heading(path) and is_text(schema)):
             return '"{1}"'
-        is_importance = in_item and set(schema.get("enum", ())) == set(_IMPORTANCE)
-        if is_importance or (self._decides and path == ("verdict",)):
+        if path == self._field:
+            return "{2}"
+        if in_item and _grades_importance(schema):
             return '"{2}"'
         return _literal(_filler(schema))
 
 
-def _is_free_text(schema: Schema) -> bool:
-    return schema["type"] == "string" and "enum" not in schema
+def importance_fields(schema: Schema | None) -> frozenset[str]:
+    """The properties in which a record of this shape says how much a criterion matters."""
+    return frozenset(
+        name
+        for name, inner in fields_of(schema)
+        if name.lower() in ("importance", "weight") or _grades_importance(inner)
+    )
+
+
+def _grades_importance(schema: Schema) -> bool:
+    return set(schema.get("enum", ())) == set(_IMPORTANCE)
 
 
 def _free_texts(schema: Schema, path: _Path = ()) -> Iterator[_Path]:
-    if _is_free_text(schema):
+    if is_text(schema):
         yield path
     elif schema["type"] == "array":
         yield from _free_texts(schema["items"], (*path, None))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from judgetape.simulation.draws import Draws, Floats, key_of
 from judgetape.simulation.parameters import Parameters
-from judgetape.simulation.world import SPREAD, UNIT, K, World, flattened, total
+from judgetape.simulation.world import EQUAL_WEIGHT, SPREAD, UNIT, K, World, flattened, total
 
 # Which of the shown answers something is about, as bits.
 NEITHER, FIRST, SECOND, BOTH = range(4)
@@ -43,6 +43,8 @@ class Decision(NamedTuple):
     """1 for the first answer, -1 for the second, 0 for a tie."""
     terms: Floats
     """What each criterion added toward the first answer, in millionths."""
+    scores: Floats
+    """The whole lean toward the first answer, in millionths."""
 
 
 def call_salt(
@@ -82,8 +84,45 @@ def write(parameters: Parameters, sight: Sight, draws: Draws) -> Record | None:
     )
 
 
-def decide(parameters: Parameters, sight: Sight, draws: Draws, structured: bool) -> Decision:
+def decide(
+    parameters: Parameters, sight: Sight, draws: Draws, structured: bool, can_tie: bool = True
+) -> Decision:
     noise = parameters.noise * (parameters.structure if structured else 1)
+    terms, scores, trust = _weighed(parameters, sight, draws, noise)
+    bias = parameters.position_bias + trust * parameters.reader_bias
+    scores += (bias + structured * parameters.structured_bias) * UNIT**2
+    if not can_tie:
+        return Decision(np.int8(1) - (scores < 0).view(np.int8) * np.int8(2), terms, scores)
+    band = parameters.tie_band * UNIT**2
+    return Decision((scores > band).view(np.int8) - (scores < -band).view(np.int8), terms, scores)
+
+
+def rate(parameters: Parameters, sight: Sight, draws: Draws, steps: int) -> NDArray[np.int64]:
+    """Where a call that knows of one answer puts it, on a scale from 0 to `steps` - 1.
+
+    A score is a record with one value in it, so it drifts and is rounded.
+    """
+    _, scores, trust = _weighed(parameters, sight, draws, parameters.noise)
+    subject = covered((*sight.is_preferred, *(record.subject for record in sight.records)))
+    level = scores.astype(np.float64) / (-(UNIT**2) if subject == SECOND else UNIT**2)
+    level += draws.normal("drift")[0] * (parameters.drift * (1 - trust))
+    if parameters.rounding * UNIT > 1:
+        level = np.rint(level / parameters.rounding) * parameters.rounding
+    # An S-curve from correctly rounded operations, so that every platform gets the same score.
+    share = (1 + level / np.sqrt(level * level + 1)) / 2
+    places: NDArray[np.int64] = np.minimum((share * steps).astype(np.int64), steps - 1)
+    return places
+
+
+def unweighted(record: Record) -> Record:
+    """What a reader makes of a record that does not say how much each criterion matters."""
+    return record._replace(weights=(record.weights > 0) * np.float32(EQUAL_WEIGHT))
+
+
+def _weighed(
+    parameters: Parameters, sight: Sight, draws: Draws, noise: float
+) -> tuple[Floats, Floats, float]:
+    """Each criterion's lean toward the first answer, their sum, and the records' share in it."""
     seen, records = _evidence(sight, draws, parameters, noise)
     trust = 1 if seen is None else parameters.anchoring if records else 0
     parts = [] if seen is None else [(_sign(seen) * (1 - trust), seen.weights * seen.values)]
@@ -94,9 +133,7 @@ def decide(parameters: Parameters, sight: Sight, draws: Draws, structured: bool)
     scores = total(terms)
     if trust and parameters.reader_noise:
         scores += draws.normal("reading")[0] * (trust * parameters.reader_noise * UNIT**2)
-    scores += parameters.position_bias * UNIT**2
-    band = parameters.tie_band * UNIT**2
-    return Decision((scores > band).view(np.int8) - (scores < -band).view(np.int8), terms)
+    return terms, scores, trust
 
 
 def _evidence(
@@ -116,6 +153,8 @@ def _evidence(
         perceived[side] = np.rint(values, out=values)
     subject = covered(perceived)
     values = perceived[FIRST] - perceived[SECOND] if subject == BOTH else perceived[subject]
+    if subject == BOTH and parameters.order_effect:
+        values += sight.world.order_lean(parameters.order_effect)
     seen = Record(subject, sight.world.weights, values)
     if covered(record.subject for record in sight.records) & ~subject:
         # It sees one answer and only reads of the other, so its view is one more assessment.

@@ -11,8 +11,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgetape.core.comparison import Comparison
+from judgetape.core.verdict import Choice
 from judgetape.simulation.draws import Draws, Floats, Keys, key_of, mixed, portable
 from judgetape.simulation.parameters import Parameters
 
@@ -21,6 +23,8 @@ K = len(CRITERIA)
 UNIT = 1000
 SPREAD = UNIT * math.sqrt(0.5)
 """The standard deviation of one answer's quality, so that a difference has UNIT."""
+EQUAL_WEIGHT = round(UNIT / math.sqrt(K))
+"""Each criterion's weight when all count alike."""
 
 _NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 
@@ -35,6 +39,19 @@ def comparison_keys(seed: int, comparisons: Sequence[Comparison]) -> Keys:
     ids = [int(each.id) if _NUMBER.fullmatch(each.id) else key_of(each.id) for each in comparisons]
     datasets = [key_of(seed, each.dataset) for each in comparisons]
     return mixed(mixed(np.array(ids, np.uint64)) ^ np.array(datasets, np.uint64))
+
+
+def preferred_choice(comparison: Comparison) -> Choice:
+    """The answer that people preferred. Where none was, a coin that follows the id stands in."""
+    if comparison.gold is Choice.A or comparison.gold is Choice.B:
+        return comparison.gold
+    return Choice.A if key_of("unlabelled", comparison.id) & 1 else Choice.B
+
+
+def length_lead(comparison: Comparison) -> int:
+    """1 if the preferred answer is the longer, -1 if it is the shorter, and 0 if neither is."""
+    lead = len(comparison.answer_a) - len(comparison.answer_b)
+    return ((lead > 0) - (lead < 0)) * (1 if preferred_choice(comparison) is Choice.A else -1)
 
 
 def total(rows: Floats) -> Floats:
@@ -66,17 +83,23 @@ def _powers(exponent: float) -> Floats:
 class World:
     """Some comparisons. Pairs of arrays hold the answer that people preferred, then the other."""
 
-    def __init__(self, keys: Keys, judges: Keys | int = 0) -> None:
+    def __init__(
+        self, keys: Keys, judges: Keys | int = 0, comparisons: Sequence[Comparison] = ()
+    ) -> None:
+        """Without `comparisons`, they are made up: each has a strict label, and no text."""
+        self._comparisons = comparisons
         self._truth = Draws(keys, key_of("world"))
         self._taste = Draws(self._truth.keys, judges)
         self.weights = unit_length(self._truth.exponential("weights", K))
         pair = np.rint(self._truth.normal("qualities", 2 * K) * SPREAD).reshape(2, K, -1)
         # Labels are strict, so no two answers may be exactly as good.
         pair[0, 0] += total(self.weights * (pair[0] - pair[1])) == 0
+        tied = [index for index, each in enumerate(comparisons) if each.gold is Choice.TIE]
+        pair[1][:, tied] = pair[0][:, tied]
         self._pair = pair
         self._margin = total(self.weights * (pair[0] - pair[1]))
         # Neighbouring points of a sweep mostly share these.
-        self._views: dict[tuple[float, float], Floats] = {}
+        self._views: dict[tuple[float, ...], Floats] = {}
         self._flattened: dict[float, Floats] = {}
 
     def qualities(self, label_noise: float) -> Floats:
@@ -86,13 +109,35 @@ class World:
         return np.stack([self._pair[0] + change, self._pair[1] - change])
 
     def lasting_view(self, parameters: Parameters) -> Floats:
-        key = (parameters.label_noise, parameters.taste)
+        pull, misleading = parameters.length_bias, parameters.misleading
+        share = parameters.longer_preferred
+        key = (parameters.label_noise, parameters.taste, misleading, pull, share)
         if key not in self._views:
-            taste = self._taste.normal("taste", 2 * K).reshape(2, K, -1)
             view = self.qualities(parameters.label_noise)
-            view += taste * (parameters.taste * SPREAD)
+            if misleading:
+                change = (view[1] - view[0]) * (self._truth.uniform("misleading") < misleading)
+                view[0] += change
+                view[1] -= change
+            if parameters.taste:
+                taste = self._taste.normal("taste", 2 * K).reshape(2, K, -1)
+                view += taste * (parameters.taste * SPREAD)
+            if pull:
+                bonus = self.weights * (self.length_leads(share) * np.float32(pull / 2))
+                view[0] += bonus
+                view[1] -= bonus
             self._views = {key: view}
         return self._views[key]
+
+    def length_leads(self, longer_preferred: float) -> NDArray[np.int8]:
+        """Each comparison's `length_lead`."""
+        if self._comparisons:
+            return np.array(list(map(length_lead, self._comparisons)), np.int8)
+        is_longer = self._truth.uniform("length")[0] < longer_preferred
+        return is_longer.view(np.int8) * np.int8(2) - np.int8(1)
+
+    def order_lean(self, order_effect: float) -> Floats:
+        """What this judge adds to each gap toward whichever answer comes first, in every call."""
+        return np.rint(self.weights * (self._taste.normal("order") * order_effect))
 
     def flattened_weights(self, flattening: float) -> Floats:
         if flattening not in self._flattened:
