@@ -47,7 +47,7 @@ def scores(model, protocol, comparisons, **options):
     by_lead = {True: [], False: []}
     for (index, order), readings in judged(model, protocol, comparisons, **options).items():
         gold = comparisons[index].gold
-        choice = to_canonical(readings[protocol.stages[-1].name][-1].verdict, order)
+        choice = to_canonical(step(protocol, {}, readings, attempts=1).verdict, order)
         score = 0 if choice is Choice.TIE else 1 if choice is gold else -1
         by_lead[(order == "AB") == (gold is Choice.A)].append(score)
     return by_lead
