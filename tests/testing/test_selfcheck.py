@@ -1,13 +1,16 @@
 """Each kind of pipeline bug is planted in turn, and selfcheck must name it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from judgetape.analysis import analyze
 from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.protocols import step
+from judgetape.protocols.protocol import STARTER_PROTOCOLS
 from judgetape.study import replay, trace
-from tests.support.studies import MINE, SIMULATED, write_study
+from tests.support.studies import MINE, SIMULATED, pairs, write_study
 
 
 def not_mapped_back(patch):
@@ -23,7 +26,7 @@ def mapped_twice(patch):
 
 def not_swapped(patch):
     patch.setattr(
-        trace, "sources_shown", lambda comparison, _: step.sources_shown(comparison, "AB")
+        trace, "sources_shown", lambda comparison, *_: step.sources_shown(comparison, "AB")
     )
 
 
@@ -140,3 +143,58 @@ def test_a_protocol_that_forgets_an_answer_fails(cli, tmp_path):
     (tmp_path / "mine.toml").write_text(one_sided)
     study = write_study(tmp_path, SIMULATED, protocols=["mine.toml"])
     assert "FAIL  An oracle" in cli("selfcheck", study, exit_code=1).stdout
+
+
+BUILT_IN = Path(step.__file__).with_name("builtin")
+FORCED = """
+[[stages]]
+name = "notes"
+sees = ["first", "second", "reference"]
+system = "The truth: {{ reference }}"
+prompt = "Output (a): {{ first }}\\nOutput (b): {{ second }}"
+quote = false
+keep_truncated = true
+
+[[stages]]
+name = "decide"
+sees = ["notes"]
+prompt = "{{ notes }} Say Output (a) or Output (b)."
+verdict.pattern = '^Output \\((a|b)\\)'
+verdict.labels = { a = "A", b = "B" }
+"""
+
+
+def own_study(folder, source, others=()):
+    """Its comparisons share one context, and have no label or a tie."""
+    (folder / "mine.toml").write_text(source)
+    rows = pairs(4, inputs={"reference": "r"}, context="same", gold="tie")
+    rows[0]["gold"] = ""
+    return write_study(folder, SIMULATED, rows, protocols=["mine.toml", *others])
+
+
+def test_free_text_scores_and_a_forced_choice_pass(cli, tmp_path):
+    printed = cli("selfcheck", own_study(tmp_path, FORCED, STARTER_PROTOCOLS)).stdout
+    assert "All 13 checks passed" in printed
+    assert "Not checked" not in printed
+
+
+@pytest.mark.parametrize(
+    ("source", "one", "other", "diagnosis"),
+    [
+        (FORCED, '= "A"', '= "B"', "verdict.labels takes 'a' for the second answer"),
+        ("five-level", '"A>B" =', '"B>A" =', "verdict.labels takes 'B>A' for the first answer"),
+        ("rating", "\nfirst =", "\nsecond =", "compare.first names 'rate-second'"),
+    ],
+    ids=["forced", "five-level", "rating"],
+)
+def test_a_reversed_map_is_caught(cli, tmp_path, source, one, other, diagnosis):
+    source = source if source is FORCED else (BUILT_IN / f"{source}.toml").read_text()
+    swapped = one.join(part.replace(one, other) for part in source.split(other))
+    printed = cli("selfcheck", own_study(tmp_path, swapped), exit_code=1).stdout
+    assert diagnosis in printed
+    assert printed.count("FAIL") == 2
+
+
+def test_labels_that_the_prompt_does_not_explain_are_said_to_be_unchecked(cli, tmp_path):
+    source = FORCED.replace("a|b", "x|y").replace("{ a =", "{ x =").replace(", b =", ", y =")
+    assert "meant by 'x' or 'y'" in cli("selfcheck", own_study(tmp_path, source)).stdout

@@ -15,7 +15,12 @@ def command(path: Path | None) -> None:
     """Run judges with known answers through the pipeline.
 
     It uses the study's protocols and comparisons, or else the built-in protocols. The judges are
-    simulated, so it needs no key.
+    simulated, so it needs no key and costs nothing. Run it before you record with a protocol of
+    your own: it fails if the protocol's labels are mapped the wrong way round.
+
+    \b
+    Example:
+      judgetape selfcheck study.toml
     """
     from judgetape.testing.selfcheck.checks import selfcheck
 
@@ -24,6 +29,8 @@ def command(path: Path | None) -> None:
         click.echo(f"{'FAIL' if check.problems else 'ok  '}  {check.claim}")
         for problem in check.problems[:_MOST_PROBLEMS_SHOWN]:
             click.echo(printable(f"        {problem}"))
+        for note in check.notes:
+            click.echo(printable(f"        Not checked: {note}"))
         if check.problems:
             advice = f"This points to {check.points_to}."
             click.echo(click.wrap_text(advice, initial_indent=" " * 6, subsequent_indent=" " * 6))

@@ -3,25 +3,33 @@
 Every expected value here follows from the judge's definition, not from any code under test.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from msgspec import structs
 
-from judgetape.analysis.results import Contrast, Estimate
+from judgetape.analysis.results import Contrast, Estimate, Results
 from judgetape.core.errors import JudgetapeError
-from judgetape.core.verdict import ORDERS, Choice, Outcome
+from judgetape.core.verdict import ORDERS, Choice, Outcome, Position
 from judgetape.judges.judge import JudgeCall
 from judgetape.judges.wire.api import SIMULATED_MODEL, Reply
-from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
-from judgetape.simulation.parameters import (
-    ALWAYS_TIE,
-    ORACLE,
-)
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
+from judgetape.protocols.variants.variant import answers_covered
+from judgetape.simulation.labels import label_problems, labels_untold
+from judgetape.simulation.parameters import ORACLE
 from judgetape.study.definition import StudyDefinition
-from judgetape.testing.selfcheck.known_judges import COMPARISONS, MARKS, NOISY, Bench
+from judgetape.testing.selfcheck.known_judges import (
+    COMPARISONS,
+    MARKS,
+    NOISY,
+    Bench,
+    can_tie,
+    input_mark,
+)
 
 
 class Check(NamedTuple):
@@ -29,13 +37,16 @@ class Check(NamedTuple):
     points_to: str
     """The kind of bug that makes it fail."""
     problems: list[str]
+    notes: Sequence[str] = ()
+    """What it could not check."""
 
 
 def selfcheck(study: StudyDefinition | None = None) -> list[Check]:
     """Nothing is sent or kept, and the study's own judges and cassette are not touched."""
     with TemporaryDirectory() as folder:
         bench = Bench(study, Path(folder))
-        return [Check(claim, bug, _problems(check, bench)) for claim, bug, check in _CHECKS]
+        checks = [Check(claim, bug, _problems(check, bench)) for claim, bug, check in _CHECKS]
+        return [wording, *checks] if (wording := _wording(bench)) else checks
 
 
 def _problems(check: Callable[[Bench], Iterator[str]], bench: Bench) -> list[str]:
@@ -45,33 +56,79 @@ def _problems(check: Callable[[Bench], Iterator[str]], bench: Bench) -> list[str
         return [str(error)]
 
 
+def _unless(results: Results, protocols: Iterable[Protocol], **values: float) -> Iterator[str]:
+    for protocol in protocols:
+        for metric, expected in values.items():
+            value = results.estimate("known", protocol.name, metric).value
+            if value != expected:
+                got = "missing" if value is None else f"{value:.1%}"
+                yield f"{protocol.name}: {metric} is {got}, not {expected:.0%}"
+
+
+def _wording(bench: Bench) -> Check | None:
+    """Only for protocols with labels of their own, or scores."""
+    own = [each for each in bench.protocols if each.name not in BUILT_IN_PROTOCOLS]
+    if not own:
+        return None
+    return Check(
+        "Each label and score counts for the answer that the prompt gives it to",
+        "a verdict.labels or a [compare] that is the wrong way round",
+        [f"{each.name}: {problem}" for each in own for problem in _misreadings(each)],
+        [
+            f"{each.name}: the prompt does not make plain which answer is meant by "
+            f"{' or '.join(map(repr, untold))}. Check verdict.labels yourself."
+            for each in own
+            if (untold := labels_untold(each))
+        ],
+    )
+
+
+def _misreadings(protocol: Protocol) -> Iterator[str]:
+    yield from label_problems(protocol)
+    about = answers_covered(protocol)
+    for side, name in zip(("first", "second"), protocol.compare or (), strict=False):
+        if side not in about[name]:
+            yield f"compare.{side} names {name!r}, which does not score the {side} answer."
+
+
 def _oracle(bench: Bench) -> Iterator[str]:
-    return bench.expect(bench.run(ORACLE)[1], agreement=1, inconsistency=0)
+    results = bench.run(ORACLE)[1]
+    yield from _unless(results, (each for each in bench.protocols if not each.compare), agreement=1)
+    yield from _unless(results, bench.protocols, inconsistency=0)
+    for name in (each.name for each in bench.protocols if each.compare):
+        # On a coarse scale even an oracle gives two answers one score, but it never errs.
+        own = [row for row in results.rows if row.protocol == name]
+        decided = [row for row in own if row.canonical_verdict is not Choice.TIE]
+        right = sum(row.canonical_verdict is row.gold for row in decided)
+        if right < max(len(decided), 1):
+            yield f"{name}: {right} of the {len(decided)} verdicts that are no tie are right"
 
 
 def _always_first(bench: Bench) -> Iterator[str]:
-    return bench.expect(bench.always_first, agreement=0.5, inconsistency=1)
+    return _unless(bench.always_first, bench.protocols, agreement=0.5, inconsistency=1)
 
 
 def _always_tie(bench: Bench) -> Iterator[str]:
-    return bench.expect(bench.run(ALWAYS_TIE)[1], agreement=0, inconsistency=0, tie_rate=1)
+    results = bench.run_saying(lambda *_: Position.TIE)[1]
+    protocols = filter(can_tie, bench.protocols)
+    return _unless(results, protocols, agreement=0, inconsistency=0, tie_rate=1)
 
 
 def _never_usable(bench: Bench) -> Iterator[str]:
-    stages = {protocol.name: protocol.stages for protocol in bench.protocols}
     outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
 
     def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
         """Spoil one call of each comparison: each kind of fault at each stage, in either order."""
-        own, outcome = stages[asked.key.protocol], outcomes[number % 4]
-        is_spoilt = asked.call.stage is own[-1 - number // 4 % len(own)]
+        stage, own, outcome = asked.call.stage, asked.protocol.stages, outcomes[number % 4]
+        is_spoilt = stage is own[-1 - number // 4 % len(own)]
         if not is_spoilt or asked.key.order != ORDERS[number // 20]:
             return reply
-        text = reply.text if outcome == "truncated" else "It could be a tie."
+        unreadable = "It could be a tie." if stage.schema else "<think>It could be a tie.</think>"
+        text = reply.text if outcome == "truncated" and not stage.keep_truncated else unreadable
         return Reply(outcome, text, SIMULATED_MODEL, refusal="No.")
 
     results = bench.run(script)[1]
-    yield from bench.expect(results, invalid_rate=0.5)
+    yield from _unless(results, bench.protocols, invalid_rate=0.5)
     for protocol in bench.protocols:
         if results.estimate("known", protocol.name).value is not None:
             yield f"{protocol.name}: there is an agreement, but no comparison has two verdicts"
@@ -80,6 +137,9 @@ def _never_usable(bench: Bench) -> Iterator[str]:
 def _lossless_lock(bench: Bench) -> Iterator[str]:
     results = bench.run({"label_noise": 0.5, "taste": 1})[1]
     for protocol in bench.protocols[1:]:
+        if protocol.compare or label_problems(protocol):
+            # A scale loses something, and a reversed label is reported by itself.
+            continue
         row = results.contrast("known", protocol.name, "structured")
         if (row.value, row.low, row.high) != (0, 0, 0):
             yield f"{protocol.name} - structured is {row.value} [{row.low}, {row.high}]"
@@ -94,13 +154,14 @@ def _resampling(bench: Bench) -> Iterator[str]:
 
 def _known_interval(bench: Bench) -> Iterator[str]:
     # A binomial of 40 at one half has its 2.5th and 97.5th percentiles at 14 and 26.
-    return _unless_near(bench.hand_worked.estimate("known", "structured"), 0.5, 0.35, 0.65)
+    for results in bench.hand_worked:
+        yield from _unless_near(results.estimate("known", "structured"), 0.5, 0.35, 0.65)
 
 
 def _known_contrast(bench: Bench) -> Iterator[str]:
     # The differences are -1 on 16, 0 on 4 and +1 on 20: 0.1, with a standard error of 0.149.
-    for protocol in bench.protocols[1:]:
-        row = bench.hand_worked.contrast("known", protocol.name, "structured")
+    for results, protocol in product(bench.hand_worked, bench.protocols[1:]):
+        row = results.contrast("known", protocol.name, "structured")
         yield from _unless_near(row, 0.1, -0.2, 0.4)
 
 
@@ -135,22 +196,28 @@ def _sources_as_declared(bench: Bench) -> Iterator[str]:
     for trace in bench.traces:
         first, second = trace.task.order
         marks = MARKS | {"first": MARKS[first], "second": MARKS[second]}
+        marks |= {name: input_mark(name) for name in bench.inputs}
         for played in trace.played:
-            stage = played.call.stage
-            for name in ("context", "first", "second", "rationale"):
-                if name not in stage.sees and marks[name] in played.call.prompt:
+            stage, shown = played.call.stage, played.call.system + played.call.prompt
+            for name in ("context", "first", "second", "rationale", *bench.inputs):
+                if name not in stage.sees and marks[name] in shown:
                     source = f"{name} answer" if name in ("first", "second") else name
                     yield f"{trace.task.protocol.name}: the {source} reached stage {stage.name}"
 
 
 def _answers_swapped(bench: Bench) -> Iterator[str]:
+    answer_of = {MARKS[answer]: answer for answer in "AB"}
     for trace in bench.traces:
+        expected = dict(zip(("first", "second"), trace.task.order, strict=True))
         for played in trace.played:
-            shown = played.call.stage.template.inputs_in(played.call.prompt)
-            for side, answer in zip(("first", "second"), trace.task.order, strict=True):
-                if side in shown and MARKS[answer] not in shown[side]:
+            call = played.call
+            templates = filter(None, (call.stage.system, call.stage.template))
+            sides = [slot for each in templates for slot in each.slots if slot in expected]
+            marks = re.findall("|".join(answer_of), call.system + call.prompt)
+            for side, mark in zip_longest(sides, marks[: len(sides)]):
+                if answer_of.get(mark) != expected[side]:
                     place = f"{trace.task.protocol.name}, order {trace.task.order}"
-                    yield f"{place}: the {side} answer shown is not answer {answer}"
+                    yield f"{place}: the {side} answer shown is not answer {expected[side]}"
 
 
 def _fresh_calls(bench: Bench) -> Iterator[str]:
@@ -167,7 +234,7 @@ _CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
     (
         "An oracle has 100% agreement and 0% inconsistency",
         "a BA verdict that is not mapped back or is mapped twice, answers that are not swapped, "
-        "or a deciding stage that learns nothing of an answer",
+        "labels that are the wrong way round, or a deciding stage that learns nothing of an answer",
         _oracle,
     ),
     (
@@ -191,7 +258,7 @@ _CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
         _lossless_lock,
     ),
     (
-        "Where every comparison scores alike, the interval has no width",
+        "Where every comparison scores alike, the bootstrap has no width",
         "resampling judgments in place of comparisons",
         _resampling,
     ),

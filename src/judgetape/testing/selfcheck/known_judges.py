@@ -1,27 +1,26 @@
 """Small studies of judges whose answers are known, on a study's protocols and comparisons."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from judgetape.analysis.results import Results
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.seed import DEFAULT_SEED
+from judgetape.core.verdict import Choice, Position
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.judge import Answer, JudgeCall
 from judgetape.judges.simulated import SimulatedJudge
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, Stage, load_protocol
+from judgetape.protocols.variants.variant import Variant
 from judgetape.recording.record import RecordOptions, record
-from judgetape.simulation.judge import check_protocol
-from judgetape.simulation.parameters import (
-    ALWAYS_FIRST,
-    JudgeModel,
-    load_judge_model,
-)
+from judgetape.simulation.notes import OUTLINE
+from judgetape.simulation.parameters import JudgeModel, load_judge_model
+from judgetape.simulation.roles import check_protocol
+from judgetape.simulation.voice import Voice
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
 from judgetape.study.trace import Trace, traces_behind
@@ -42,14 +41,13 @@ _Script = Callable[[int, JudgeCall, Reply], Reply]
 
 
 class _Scripted(SimulatedJudge):
-    def __init__(self, bench: "Bench", script: _Script) -> None:
+    def __init__(self, script: _Script) -> None:
         super().__init__(JudgeModel(), DEFAULT_SEED)
-        self._comparisons = bench.comparisons
         self._script = script
 
     def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
         replies = (
-            self._script(self._comparisons.index(asked.comparison), asked, self.read(answer.body))
+            self._script(int(asked.comparison.cluster), asked, self.read(answer.body))
             for asked, answer in zip(wave, super().answer_all(wave), strict=True)
         )
         return [
@@ -65,7 +63,9 @@ class Bench:
         self._folder = folder
         self._runs = 0
         own = study.protocols if study else list(map(load_protocol, BUILT_IN_PROTOCOLS))
-        by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *own)}
+        # A variant changes the record on purpose, so it has no known answers. Its base does.
+        bases = (each for each in own if not isinstance(each, Variant))
+        by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *bases)}
         self.protocols: list[Protocol] = list(by_name.values())
         for protocol in self.protocols:
             # One that cannot be simulated is bad input, not a list of failed checks.
@@ -73,7 +73,10 @@ class Bench:
         # Padded with synthetic ones, since a small study would have no intervals to check.
         given = study.pilot(COMPARISONS).comparisons if study else ()
         padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
-        self.comparisons = list(map(_marked, (*given, *padding)))
+        self.inputs = {name for protocol in self.protocols for name in protocol.inputs}
+        self.comparisons = [
+            _marked(number, each, self.inputs) for number, each in enumerate((*given, *padding))
+        ]
 
     def run(
         self, judge: Mapping[str, object] | _Script, comparisons: Sequence[Comparison] | None = None
@@ -85,7 +88,7 @@ class Bench:
             model = load_judge_model(judge, self._folder, "selfcheck")
             known = SimulatedJudge(model, DEFAULT_SEED)
         else:
-            known = _Scripted(self, judge)
+            known = _Scripted(judge)
         study = StudyDefinition(
             path=place / "study.toml",
             data=(),
@@ -100,52 +103,85 @@ class Bench:
             repeats=1,
             attempts=1,
             contrasts=[(each.name, "structured") for each in self.protocols[1:]],
+            intervals="bootstrap",
+            by=(),
         )
         record(study, RecordOptions(progress=False))
-        return study, replay(study)
+        return study, replay(study, audit=False)
 
     @cached_property
     def noisy(self) -> tuple[StudyDefinition, Results]:
         return self.run(NOISY)
 
-    @cached_property
-    def always_first(self) -> Results:
-        return self.run(ALWAYS_FIRST)[1]
-
-    @cached_property
-    def hand_worked(self) -> Results:
-        """Of the 40, structured is right on the first 20, and every other on the last 24."""
+    def run_saying(
+        self, verdict_of: Callable[[int, JudgeCall], Position]
+    ) -> tuple[StudyDefinition, Results]:
+        """A judge that gives these verdicts, in the words that each protocol maps to them."""
 
         def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
-            if asked.call.stage.decides:
-                is_right = number < 20 if asked.key.protocol == "structured" else number >= 16
-                gold_leads = asked.key.order[0] == asked.comparison.gold.value
-                verdict = {"verdict": "A" if gold_leads == is_right else "B"}
-                reply.text = msgspec.json.encode(msgspec.json.decode(reply.text) | verdict).decode()
+            if asked.call.stage in asked.protocol.final_stages:
+                reply.text = _saying(asked.protocol, asked.call.stage, verdict_of(number, asked))
             return reply
 
-        return self.run(script)[1]
+        return self.run(script)
+
+    @cached_property
+    def always_first(self) -> Results:
+        return self.run_saying(lambda *_: Position.FIRST)[1]
+
+    @cached_property
+    def hand_worked(self) -> tuple[Results, Results]:
+        """Of the 40, structured is right on the first 20, and every other on the last 24.
+
+        The results come by each of the two interval methods.
+        """
+
+        def verdict_of(number: int, asked: JudgeCall) -> Position:
+            is_right = number < 20 if asked.key.protocol == "structured" else number >= 16
+            gold_leads = (asked.key.order == "AB") == (asked.comparison.gold is Choice.A)
+            return Position.FIRST if gold_leads == is_right else Position.SECOND
+
+        study, results = self.run_saying(verdict_of)
+        return results, replay(study, audit=False, intervals="robust")
 
     @cached_property
     def traces(self) -> list[Trace]:
         return traces_behind(self.noisy[0], {(each.dataset, each.id) for each in self.comparisons})
 
-    def expect(self, results: Results, **values: float) -> Iterator[str]:
-        for protocol in self.protocols:
-            for metric, expected in values.items():
-                value = results.estimate("known", protocol.name, metric).value
-                if value != expected:
-                    got = "missing" if value is None else f"{value:.1%}"
-                    yield f"{protocol.name}: {metric} is {got}, not {expected:.0%}"
+
+def can_tie(protocol: Protocol) -> bool:
+    rule = protocol.stages[-1].verdict
+    return rule is None or Position.TIE in rule.labels.values()
 
 
-def _marked(comparison: Comparison) -> Comparison:
+@lru_cache(maxsize=256)
+def _saying(protocol: Protocol, stage: Stage, verdict: Position) -> str:
+    """A final stage's part in `verdict`. A forced choice is given the first answer for a tie."""
+    if stage.verdict:
+        labels = {meant: [label] for label, meant in stage.verdict.labels.items()}
+        sign = {Position.SECOND: -1, Position.TIE: int(not can_tie(protocol))}.get(verdict, 1)
+        return Voice(stage.schema, labels, stage.verdict).decision((), "", sign, 0)
+    winner = dict(zip((Position.FIRST, Position.SECOND), protocol.final_stages, strict=True))
+    voice = check_protocol(protocol)[stage.name].voice
+    return voice.record(OUTLINE, -1 if winner.get(verdict) is stage else 0)
+
+
+def input_mark(name: str) -> str:
+    return f"selfcheck-input-{name}-66d0"
+
+
+def _marked(number: int, comparison: Comparison, inputs: Iterable[str]) -> Comparison:
+    """The known answers need each comparison to stand alone, and to have a preferred answer."""
     context = comparison.context
     mark = MARKS["context"]
+    has_winner = comparison.gold in (Choice.A, Choice.B)
     return structs.replace(
         comparison,
         context=f"{mark} {context}" if isinstance(context, str) else (Turn("user", mark), *context),
         answer_a=f"{MARKS['A']} {comparison.answer_a}",
         answer_b=f"{MARKS['B']} {comparison.answer_b}",
+        gold=comparison.gold if has_winner else (Choice.A, Choice.B)[number % 2],
         rationale=MARKS["rationale"],
+        inputs={name: f"{input_mark(name)} {comparison.inputs.get(name, '')}" for name in inputs},
+        cluster=str(number),
     )
