@@ -1,5 +1,6 @@
 """Functions as judges, in code and from a study file."""
 
+import os
 import sys
 import threading
 import time
@@ -104,6 +105,13 @@ def test_a_raise_is_a_failed_call_with_one_traceback(capsys, error):
     broken, asked = set(), []
     assert study.record().estimate("mine", "score").value == 0.5
     assert set(asked) == {"q1", "q3"}
+
+
+def test_a_key_in_an_error_is_not_shown(capsys, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-made-up-key")
+    with pytest.raises(RecordingIncomplete, match="KeyError") as raised:
+        study_of(Scorer(lambda *_: {}[os.environ["OPENAI_API_KEY"]], "1")).record()
+    assert "a-made-up-key" not in capsys.readouterr().err + str(raised.value)
 
 
 def test_a_function_that_always_raises_stops_the_run_early():

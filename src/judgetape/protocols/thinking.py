@@ -13,15 +13,17 @@ _CLOSING = (
     rf"</{_WORDS}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
     r"|<\|channel\|>final[^<]{0,40}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>"
 )
-_TAG = re.compile(f"(?P<opening>{_OPENING})|{_CLOSING}", re.IGNORECASE)
+_TAG_START = re.compile(r"<(?:\||/?(?i:thi|tho|seed:))")
 _CLOSING_TAG = re.compile(_CLOSING, re.IGNORECASE)
-_TAG_OR_OBJECT = re.compile(f"{_TAG.pattern}|(?P<object>{OBJECT_START.pattern})", re.IGNORECASE)
+_TAG_OR_OBJECT = re.compile(
+    f"(?P<opening>{_OPENING})|{_CLOSING}|(?P<object>{OBJECT_START.pattern})", re.IGNORECASE
+)
 
 
 def without_thinking(text: str, prompt: str = "") -> str:
     """The answer within `text`. A tag that the judge only mentions is part of that answer."""
-    # Nearly every reply leaves here, and these searches are far quicker than the pattern's.
-    if not ("<" in text or "THINK]" in text or "◁" in text) or not _TAG.search(text):
+    # Nearly every reply leaves here, and these searches are far quicker than a full one.
+    if not (("<" in text and _TAG_START.search(text)) or "THINK]" in text or "◁" in text):
         return text
     objects, objects_left = ObjectFinder(text), MOST_OBJECTS
     kept: list[str] = []

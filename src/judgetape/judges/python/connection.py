@@ -7,10 +7,12 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from judgetape.cassettes.secrets import redacted
 from judgetape.core.errors import JudgetapeError, RecordingIncomplete
 from judgetape.core.text import printable, shortened
 from judgetape.judges.failures import Failure, Kind
 from judgetape.judges.judge import Answer, Connection, JudgeCall
+from judgetape.judges.providers import secrets_in_environment
 
 FAILED_COMPARISONS = 16
 """After so many in a row the run stops: the function may be paying for replies that it loses."""
@@ -46,14 +48,20 @@ class FunctionConnection(Connection):
             if is_raised and not self._has_shown_traceback:
                 self._has_shown_traceback = True
                 sys.stderr.write(printable(f"\n{self._place}: failed on {asked.key}.\n"))
-                sys.stderr.write(printable(_own_traceback(error)))
+                sys.stderr.write(printable(_without_keys(_own_traceback(error))))
             self._failing.add((asked.key.dataset, asked.key.comparison))
             kind = Kind.SETTING if len(self._failing) >= FAILED_COMPARISONS else Kind.UNEXPLAINED
         cause = f"raised {type(error).__name__}: {error}" if is_raised else str(error)
-        return Failure(kind, f"the function {shortened(' '.join(cause.split()), 300)}")
+        return Failure(
+            kind, f"the function {shortened(' '.join(_without_keys(cause).split()), 300)}"
+        )
 
     def explain(self, failure: Failure, place: str) -> JudgetapeError:
         return RecordingIncomplete(f"{place}: keeps failing: {failure}\nMend the function.")
+
+
+def _without_keys(text: str) -> str:
+    return str(redacted(text, secrets_in_environment(), is_error=True))
 
 
 def _own_traceback(error: BaseException) -> str:
