@@ -45,6 +45,12 @@ class Template:
         ]
         return "".join(parts)
 
+    def with_slots(self, texts: Mapping[str, str]) -> "Template":
+        """This template with each slot in `texts` replaced by its text, which may hold slots."""
+        parts = self._parts.copy()
+        parts[1::2] = [texts.get(name, f"{{{{ {name} }}}}") for name in parts[1::2]]
+        return Template("".join(parts), self.quotes)
+
     def words_before(self, slot: str) -> list[str]:
         """At each place of `slot`, the template's own text since the slot before it."""
         return [
