@@ -9,19 +9,19 @@ from judgetape.analysis import analyze
 from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.protocols import step
 from judgetape.protocols.protocol import STARTER_PROTOCOLS
-from judgetape.study import replay, trace
+from judgetape.study import judgments, trace
 from tests.support.studies import MINE, SIMULATED, pairs, write_study
 
 
 def not_mapped_back(patch):
-    patch.setattr(replay, "to_canonical", lambda shown, order: Choice(shown.value))
+    patch.setattr(judgments, "to_canonical", lambda shown, order: Choice(shown.value))
 
 
 def mapped_twice(patch):
     def twice(shown, order):
         return to_canonical(Position(to_canonical(shown, order).value), order)
 
-    patch.setattr(replay, "to_canonical", twice)
+    patch.setattr(judgments, "to_canonical", twice)
 
 
 def not_swapped(patch):
