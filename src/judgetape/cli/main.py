@@ -12,7 +12,7 @@ from judgetape.core.text import printable
 _COMMANDS = {
     **dict.fromkeys(("demo", "init", "sample", "plan", "record", "replay", "check"), "studies"),
     **dict.fromkeys(("analyze", "report"), "results"),
-    "show": "studies",
+    **dict.fromkeys(("show", "diagnose"), "studies"),
     **dict.fromkeys(("simulate", "calibrate", "power"), "lab"),
     **dict.fromkeys(("selfcheck", "serve"), "testing"),
     "cassette": "studies",

@@ -1,0 +1,201 @@
+"""A diagnosis in sentences. A claim is worded as found only where its interval allows."""
+
+from collections.abc import Iterator
+
+from judgetape.core.text import counted, one_line
+from judgetape.diagnosis.measures import (
+    Both,
+    Cause,
+    Crossing,
+    Diagnosis,
+    Experiment,
+    LockDiagnosis,
+    Measure,
+)
+from judgetape.report.tables.numbers import Number
+
+PART_NAMES: dict[Cause, str] = {
+    "reader_noise": "the reader's noise",
+    "writer_noise": "the writer's noise",
+    "noise": "the writer's and reader's noise",
+    "position": "position",
+    "steady": "steady error",
+}
+_CAUSES: dict[Cause, str] = {
+    "reader_noise": "the reader's noise: the same record gets different verdicts",
+    "writer_noise": "the writer's noise: one pair gets differing records, as with omission",
+    "noise": "noise, which only the variant `again` can lay on the writer or the reader",
+    "position": "position: the verdict follows the order in which the answers are shown",
+    "steady": "steady error: the record misleads in the same way in both orders",
+    "weights": (
+        "the weights: the record misleads in the same way in both orders, and its weights are not "
+        "shown to win back most of what a record without any would lose"
+    ),
+    "sources": (
+        "the missing sources: the record misleads in the same way in both orders although its "
+        "weights do their work, and a reader that sees the answers does better"
+    ),
+}
+
+
+def number(measure: Measure | None, unit: str = "") -> Number:
+    if measure is None:
+        return Number(None)
+    is_signed = measure.p is not None
+    return Number(measure.value, measure.low, measure.high, is_signed, n=measure.n, unit=unit)
+
+
+def title_of(lock: LockDiagnosis) -> str:
+    return one_line(f"{lock.judge}{' (simulated)' if lock.simulated else ''}, {lock.lock}")
+
+
+def diagnosis_sentences(diagnosis: Diagnosis) -> dict[str, list[str]]:
+    """Paragraphs of plain text, under a title for each judge and lock."""
+    said = {title_of(lock): list(filter(None, _account(lock))) for lock in diagnosis.locks}
+    for crossing in diagnosis.crossings:
+        mark = " (simulated)" if crossing.simulated else ""
+        title = one_line(f"Writer against reader{mark}, {crossing.lock}")
+        said.setdefault(title, []).append(_crossed(crossing))
+    return said
+
+
+def _account(lock: LockDiagnosis) -> Iterator[str]:
+    if lock.level.inconsistency is None:
+        yield "No comparison has a valid verdict in both orders, so nothing can be measured."
+        return
+    yield f"{_loss(lock)} {_conclusion(lock)}".strip()
+    yield _topic("The reader's noise", _reader(lock), _part(lock, "reader_noise"))
+    yield _topic("The writer's noise", _part(lock, "writer_noise"))
+    yield _topic("Noise", _part(lock, "noise"))
+    yield _topic("Position", _lead(lock), _swap(lock), _part(lock, "position"))
+    yield _topic("Steady error", _part(lock, "steady"))
+    yield _topic("The missing sources", _sources(lock))
+    yield _topic("The weights", _weights(lock))
+    yield _topic("Added omission", *map(_omission, lock.curve))
+    readers = (each for each in lock.experiments if each.role == "reader")
+    yield _topic("Other readers", *(_effect(f"Reading by {it.reader}", it) for it in readers))
+
+
+def _topic(name: str, *sentences: str) -> str:
+    return one_line(f"{name}. {' '.join(filter(None, sentences))}") if any(sentences) else ""
+
+
+def _points(measure: Measure | None) -> Number:
+    return number(measure, " points")
+
+
+def _moves(both: Both) -> str:
+    """Such as "agreement by -4.0 points [-6.1, -1.9] and inconsistency by …"."""
+    metrics = {"agreement": both.agreement, "inconsistency": both.inconsistency}
+    return " and ".join(f"{name} by {_points(own)}" for name, own in metrics.items() if own)
+
+
+def _amounts(both: Both) -> str:
+    kinds = {"agreement lost": both.agreement, "inconsistency added": both.inconsistency}
+    return " and ".join(f"{_points(own)} of {kind}" for kind, own in kinds.items() if own)
+
+
+def _loss(lock: LockDiagnosis) -> str:
+    if lock.reference is None:
+        return (
+            "The study has no protocol to measure this lock's loss against. "
+            'Add "structured" to its `protocols`.'
+        )
+    if lock.loss.inconsistency is None:
+        return one_line(f"No comparison has valid verdicts under both it and {lock.reference}.")
+    over = counted(lock.loss.inconsistency.n, "comparison")
+    return one_line(f"Against {lock.reference}, on {over}, the loss is {_amounts(lock.loss)}.")
+
+
+def _conclusion(lock: LockDiagnosis) -> str:
+    losses = [each for each in (lock.loss.agreement, lock.loss.inconsistency) if each]
+    if not losses:
+        return ""
+    if not any(each.sign > 0 for each in losses):
+        return "That shows no loss, so no cause is named."
+    if not lock.causes:
+        return "No one cause stands out. More comparisons would narrow the parts below."
+    first, *others = (_CAUSES[cause] for cause in lock.causes)
+    return f"It goes most with {first}." + "".join(f" It also goes with {it}." for it in others)
+
+
+def _part(lock: LockDiagnosis, cause: Cause) -> str:
+    subjects: dict[Cause, str] = {
+        "reader_noise": "Those comparisons hold",
+        "writer_noise": "Verdicts that survive a second reading, but flip between orders, hold",
+        "noise": "Verdicts that flip between orders, toward no position, hold",
+        "position": "Flips toward the favoured position hold",
+        "steady": "Comparisons on which no verdict wavers hold",
+    }
+    amounts = _amounts(lock.parts[cause]) if cause in lock.parts else ""
+    return f"{subjects[cause]} {amounts}." if amounts else ""
+
+
+def _reader(lock: LockDiagnosis) -> str:
+    again = lock.experiment("again")
+    if again is None or again.changed is None:
+        return ""
+    return f"A second reading of the same record changes {number(again.changed, '%')} of verdicts."
+
+
+def _lead(lock: LockDiagnosis) -> str:
+    said = f"The first-shown answer leads by {_points(lock.position_lead)}"
+    if lock.reference_position_lead:
+        said += f", and under {lock.reference} by {_points(lock.reference_position_lead)}"
+    return f"{said}."
+
+
+def _changes(experiment: Experiment) -> str:
+    said = f"changes {number(experiment.changed, '%')} of verdicts"
+    if beyond := experiment.changed_beyond_again:
+        said += f" ({_points(beyond)} beyond a second reading)"
+    return said
+
+
+def _effect(subject: str, experiment: Experiment | None) -> str:
+    if experiment is None or experiment.changed is None:
+        return ""
+    return f"{subject} {_changes(experiment)}. It moves {_moves(experiment.difference)}."
+
+
+def _swap(lock: LockDiagnosis) -> str:
+    swap = lock.experiment("swap")
+    return f"Swapping the two assessments {_changes(swap)}." if swap and swap.changed else ""
+
+
+def _sources(lock: LockDiagnosis) -> str:
+    experiment = lock.experiment("with-sources")
+    said = _effect("Showing the reader the answers beside the same record", experiment)
+    if experiment and (gain := experiment.difference.agreement) and gain.sign > 0:
+        loss = lock.loss.agreement
+        if loss and loss.sign > 0:
+            share = "all" if gain.value >= loss.value else f"about {gain.value / loss.value:.0%}"
+            said += f" That wins back {share} of the agreement lost."
+    return said
+
+
+def _weights(lock: LockDiagnosis) -> str:
+    experiment = lock.experiment("unweighted")
+    said = _effect("Taking them out of the record", experiment)
+    if experiment and (change := experiment.difference.agreement):
+        said += {
+            -1: " So the weights help the reader.",
+            0: " So the weights are not shown to help the reader.",
+            1: " So the weights mislead the reader.",
+        }[change.sign]
+    return said
+
+
+def _omission(experiment: Experiment) -> str:
+    moves = _moves(experiment.difference)
+    return f"Omitting {experiment.omit * 100:g}% of the items moves {moves}." if moves else ""
+
+
+def _crossed(crossing: Crossing) -> str:
+    judge, other = crossing.judge, crossing.other
+    if crossing.as_writer.inconsistency is None:
+        return one_line(f"No comparison has valid verdicts from both {judge} and {other}.")
+    return one_line(
+        f"Having {judge} write the record in place of {other} moves {_moves(crossing.as_writer)}. "
+        f"Having it read the record in place of {other} moves {_moves(crossing.as_reader)}."
+    )
