@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis.robust import ALPHA, holm
+from judgetape.analysis.robust import holm
 from judgetape.diagnosis.measures import Both, Cause, LockDiagnosis, Measure
 from judgetape.diagnosis.verdicts import Sample, Scores, Verdicts
 
@@ -45,15 +45,18 @@ def _toward_its_side(verdicts: Verdicts) -> Scores:
 
 
 def name_causes(locks: list[LockDiagnosis]) -> None:
-    """Fill in each lock's `causes`. The tests of all the locks are one family."""
-    tested = [part for lock in locks for _, part, _ in _evidence(lock)]
-    for part, adjusted in zip(tested, holm([part.p or 0.0 for part in tested]), strict=True):
-        part.p_adjusted = adjusted
+    """Fill in each lock's `causes`, but only for a loss that passes Holm's correction.
+
+    So a study in which no lock loses anything names a cause at most one time in twenty.
+    """
+    losses = [it for lock in locks for it in (lock.loss.agreement, lock.loss.inconsistency) if it]
+    for loss, adjusted in zip(losses, holm([loss.p or 0.0 for loss in losses]), strict=True):
+        loss.p_adjusted = adjusted
     for lock in locks:
         shares = {
             cause: part.value / whole.value
             for cause, part, whole in _evidence(lock)
-            if whole.sign > 0 and (part.p_adjusted or 0.0) < ALPHA
+            if whole.is_found and part.sign > 0
         }
         named = (cause for cause, share in shares.items() if share >= _LEAST_SHARE)
         lock.causes = [

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from judgetape.analysis.robust import ALPHA
+
 Role = Literal["again", "unweighted", "with-sources", "omit", "swap", "reader", "other"]
 Cause = Literal["reader_noise", "writer_noise", "noise", "position", "steady", "weights", "sources"]
 
@@ -17,12 +19,17 @@ class Measure:
     n: int
     p: float | None = None
     p_adjusted: float | None = None
-    """By Holm's method, for those that can name a cause."""
+    """By Holm's method, for a loss, among all the losses of the study."""
 
     @property
     def sign(self) -> int:
         """1 or -1 where the interval leaves out zero, and 0 where it does not."""
         return (self.low > 0) - (self.high < 0)
+
+    @property
+    def is_found(self) -> bool:
+        """Whether it is a loss that passes the correction."""
+        return self.sign > 0 and self.p_adjusted is not None and self.p_adjusted < ALPHA
 
 
 @dataclass
@@ -67,7 +74,7 @@ class LockDiagnosis:
     """They add up to `loss`."""
     experiments: list[Experiment]
     causes: list[Cause] = field(default_factory=list)
-    """Those that the evidence supports, the largest first. None unless a loss is shown."""
+    """Those that the evidence supports, the largest first. Empty unless a loss is found."""
 
     def experiment(self, role: Role) -> Experiment | None:
         return next((each for each in self.experiments if each.role == role), None)

@@ -6,8 +6,7 @@ from judgetape.core.errors import InputError, spelled
 from judgetape.diagnosis.measures import Role
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.edits import fields_of
-from judgetape.protocols.variants.loading import has_record
-from judgetape.protocols.variants.variant import Variant, records_seen
+from judgetape.protocols.variants.variant import Variant, has_record, records_seen
 
 _WEIGHT_WORDS = ("importance", "weight", "priority")
 _REFERENCES = ("structured", "standard")

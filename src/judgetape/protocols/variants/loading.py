@@ -11,12 +11,13 @@ from pydantic import BeforeValidator, Field
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.settings import Settings
 from judgetape.core.text import counted
-from judgetape.protocols.protocol import Protocol, Stage, load_protocol
+from judgetape.protocols.protocol import Protocol, load_protocol
+from judgetape.protocols.variants.decisions import decision_as
 from judgetape.protocols.variants.edits import Edit, fields_of, is_text
 from judgetape.protocols.variants.variant import (
     Variant,
-    answers_covered,
     assessments,
+    has_record,
     records_seen,
 )
 
@@ -92,7 +93,7 @@ def variant_of(
             f"swap: {base.name} does not decide from one assessment of each answer, as "
             "pointwise-lock does, so there is nothing to swap."
         )
-    decision = base.stages[-1] if decide_as is None else _decision_of(decide_as, base)
+    decision = base.stages[-1] if decide_as is None else decision_as(decide_as, base)
     own = {
         "name": name,
         "description": _description(base, edit, swap, decide_as, decider),
@@ -101,11 +102,6 @@ def variant_of(
     inherited = {field.name: getattr(base, field.name) for field in fields(Protocol) if field.init}
     donor = decide_as.name if decide_as and decide_as is not base else None
     return Variant(**inherited | own, base=base, edit=edit, swap=swap, decide_as=donor, seed=seed)
-
-
-def has_record(protocol: Protocol) -> bool:
-    """Whether `protocol` can be a variant's base."""
-    return protocol.stages[-1].decides and bool(records_seen(protocol))
 
 
 def _base(name: str, protocols: Sequence[Protocol]) -> Protocol:
@@ -166,38 +162,6 @@ def _check_edit(edit: Edit, base: Protocol) -> None:
         raise InputError(f"omit: the record of {base.name} has no list. Use `drop` or `cut`.")
     if edit.cut is not None and all(schemas) and not any(is_text(each) for _, each in found):
         raise InputError(f"cut: the record of {base.name} has no text. Use `drop`.")
-
-
-def _decision_of(donor: Protocol, base: Protocol) -> Stage:
-    """The deciding stage of `donor`, with the records of `base` in the places of its own."""
-    ours, theirs = _by_subject(base), _by_subject(donor)
-    if not has_record(donor) or [about for about, _ in ours] != [about for about, _ in theirs]:
-        raise InputError(
-            f"decide_as: the deciding prompt of {donor.name} takes {_takes(theirs)}, but "
-            f"{base.name} gives {_takes(ours)}. Name a protocol that decides from the same kind "
-            "of record. It may be a .toml file of your own."
-        )
-    names = {old: new for (_, old), (_, new) in zip(theirs, ours, strict=True)}
-    decision = donor.stages[-1]
-    if set(names) != set(names.values()):
-        decision = _with_slots(decision, names)
-    return replace(decision, name=base.stages[-1].name)
-
-
-def _with_slots(stage: Stage, names: Mapping[str, str]) -> Stage:
-    raise InputError(f"decide_as: its records must be called {', '.join(names.values())}.")
-
-
-def _by_subject(protocol: Protocol) -> list[tuple[list[str], str]]:
-    covered = answers_covered(protocol)
-    seen = [(sorted(covered[stage.name]), stage.name) for stage in records_seen(protocol)]
-    return sorted(seen, key=lambda pair: pair[0])
-
-
-def _takes(records: Sequence[tuple[list[str], str]]) -> str:
-    subjects = {0: "neither answer", 1: "one answer", 2: "both answers"}
-    about = " and ".join(dict.fromkeys(subjects[len(sides)] for sides, _ in records))
-    return f"{counted(len(records), 'record')} of {about}" if records else "no record"
 
 
 def _description(

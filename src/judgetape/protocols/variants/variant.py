@@ -67,6 +67,11 @@ def records_seen(protocol: Protocol) -> list[Stage]:
     return [earlier[name] for name in protocol.stages[-1].sees if name in earlier]
 
 
+def has_record(protocol: Protocol) -> bool:
+    """Whether `protocol` can be a variant's base."""
+    return protocol.stages[-1].decides and bool(records_seen(protocol))
+
+
 def answers_covered(protocol: Protocol) -> dict[str, frozenset[str]]:
     """For each stage, which of "first" and "second" reach it, directly or through records."""
     covered: dict[str, frozenset[str]] = {}

@@ -1,6 +1,7 @@
 """A diagnosis in sentences. A claim is worded as found only where its interval allows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from judgetape.core.text import counted, one_line
 from judgetape.diagnosis.measures import (
@@ -84,6 +85,11 @@ def _points(measure: Measure | None) -> Number:
     return number(measure, " points")
 
 
+def _size(measure: Measure) -> Number:
+    """After a verb that gives the direction."""
+    return replace(_points(measure), signed=False)
+
+
 def _moves(both: Both) -> str:
     """Such as "agreement by -4.0 points [-6.1, -1.9] and inconsistency by …"."""
     metrics = {"agreement": both.agreement, "inconsistency": both.inconsistency}
@@ -91,8 +97,8 @@ def _moves(both: Both) -> str:
 
 
 def _amounts(both: Both) -> str:
-    kinds = {"agreement lost": both.agreement, "inconsistency added": both.inconsistency}
-    return " and ".join(f"{_points(own)} of {kind}" for kind, own in kinds.items() if own)
+    kinds = {"the lost agreement": both.agreement, "the added inconsistency": both.inconsistency}
+    return " and ".join(f"{_size(own)} of {kind}" for kind, own in kinds.items() if own)
 
 
 def _loss(lock: LockDiagnosis) -> str:
@@ -104,7 +110,10 @@ def _loss(lock: LockDiagnosis) -> str:
     if lock.loss.inconsistency is None:
         return one_line(f"No comparison has valid verdicts under both it and {lock.reference}.")
     over = counted(lock.loss.inconsistency.n, "comparison")
-    return one_line(f"Against {lock.reference}, on {over}, the loss is {_amounts(lock.loss)}.")
+    lost, added = lock.loss.agreement, lock.loss.inconsistency
+    said = f"loses {_size(lost)} of agreement and " if lost else ""
+    said += f"adds {_size(added)} of order inconsistency"
+    return one_line(f"Against {lock.reference}, on {over}, the lock {said}.")
 
 
 def _conclusion(lock: LockDiagnosis) -> str:
@@ -112,23 +121,27 @@ def _conclusion(lock: LockDiagnosis) -> str:
     if not losses:
         return ""
     if not any(each.sign > 0 for each in losses):
-        return "That shows no loss, so no cause is named."
+        return "No loss is established, so no cause is named."
+    if not any(each.is_found for each in losses):
+        return "That is only suggestive among this many tests, so no cause is named."
     if not lock.causes:
         return "No one cause stands out. More comparisons would narrow the parts below."
     first, *others = (_CAUSES[cause] for cause in lock.causes)
-    return f"It goes most with {first}." + "".join(f" It also goes with {it}." for it in others)
+    return f"The loss goes most with {first}." + "".join(
+        f" It also goes with {it}." for it in others
+    )
 
 
 def _part(lock: LockDiagnosis, cause: Cause) -> str:
     subjects: dict[Cause, str] = {
-        "reader_noise": "Those comparisons hold",
-        "writer_noise": "Verdicts that survive a second reading, but flip between orders, hold",
-        "noise": "Verdicts that flip between orders, toward no position, hold",
-        "position": "Flips toward the favoured position hold",
-        "steady": "Comparisons on which no verdict wavers hold",
+        "reader_noise": "The comparisons on which it does so",
+        "writer_noise": "Other flips between the two orders, toward no position,",
+        "noise": "Flips between the two orders, toward no position,",
+        "position": "Flips toward the favoured position",
+        "steady": "Comparisons on which no verdict wavers",
     }
     amounts = _amounts(lock.parts[cause]) if cause in lock.parts else ""
-    return f"{subjects[cause]} {amounts}." if amounts else ""
+    return f"{subjects[cause]} account for {amounts}." if amounts else ""
 
 
 def _reader(lock: LockDiagnosis) -> str:
