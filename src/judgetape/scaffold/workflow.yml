@@ -1,6 +1,10 @@
 # Replays the committed cassette and holds it to the baseline. It needs no provider key.
 name: judgetape
-on: [push, pull_request]
+on:
+  # Other branches are checked through their pull requests, so each change runs once.
+  push:
+    branches: [main, master]
+  pull_request:
 permissions:
   contents: read
 jobs:
@@ -10,11 +14,12 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
-      # judgetape is installed from its repository. Set the repository variable JUDGETAPE_SOURCE
-      # to what you gave pip, such as git+https://HOST/OWNER/judgetape@COMMIT.
-      - run: pip install "${JUDGETAPE_SOURCE:?set this repository variable}"
-        env:
-          JUDGETAPE_SOURCE: ${{ vars.JUDGETAPE_SOURCE }}
+          python-version: "@PYTHON@"
+          cache: pip
+          cache-dependency-path: .github/workflows/judgetape.yml
+      # The judgetape that wrote this file. To upgrade, change this line.
+      - run: |
+          pip install @REQUIREMENT@
+      - run: judgetape cassette verify study.toml
       - run: judgetape check study.toml
       - run: pytest

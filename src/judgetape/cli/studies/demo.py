@@ -21,7 +21,14 @@ from judgetape.core.text import printable
     help="Comparisons in each of the three data sets.",
 )
 def command(folder: Path, size: int) -> None:
-    """Run a paper-sized simulated study, with no key."""
+    """Run a paper-sized simulated study, with no key.
+
+    It writes the study, its cassette and its report into DIR.
+
+    \b
+    Example:
+      judgetape demo -n 100
+    """
     from judgetape.recording.record import RecordOptions, record
     from judgetape.report.document import Report, is_report
     from judgetape.scaffold import write_demo

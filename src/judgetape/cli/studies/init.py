@@ -10,8 +10,17 @@ from judgetape.core.text import printable
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
 @click.option("--paper", is_flag=True, help="The paper's whole study, with current models.")
 def command(folder: Path, paper: bool) -> None:
-    """Start a study, with a test and a CI workflow."""
+    """Start a study, with a test and a CI workflow.
+
+    The study runs as it is, with a simulated judge. The workflow installs the judgetape that you
+    have now, and expects DIR to be the top folder of a git repository.
+
+    \b
+    Example:
+      judgetape init my-study
+    """
     from judgetape import scaffold
+    from judgetape.scaffold.origin import installed_origin
 
     steps = [] if folder == Path() else [f"cd {shlex.quote(str(folder))}"]
     if paper:
@@ -32,10 +41,15 @@ def command(folder: Path, paper: bool) -> None:
         ]
     else:
         from judgetape.api.study import Study, definition_of
+        from judgetape.cassettes.tidy import tidy
 
         path = scaffold.write_starter(folder)
         study = Study.load(path)
+        is_new = not definition_of(study).cassette.exists()
         study.record(progress=False)
+        # Simulated replies are not worth 4 MB of a repository. Real judges' files stay plain.
+        if is_new:
+            tidy(definition_of(study).cassette, compress=True)
         study.check(update=not definition_of(study).baseline.exists())
         made = f"Wrote {path}, with a simulated judge's cassette and baseline."
         steps += [
@@ -46,3 +60,8 @@ def command(folder: Path, paper: bool) -> None:
             "judgetape check study.toml --update",
         ]
     click.echo(printable("\n  ".join([f"{made}\nNext:", *steps])))
+    if installed_origin().is_local:
+        click.echo(
+            f"\nThe workflow {scaffold.WORKFLOW} installs judgetape from a path on this\n"
+            "machine, as you did. For a hosted runner, give its `pip install` line a git URL."
+        )

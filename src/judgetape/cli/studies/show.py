@@ -32,7 +32,12 @@ def command(
 ) -> None:
     """Print one comparison's prompts and replies.
 
-    ID is the comparison's id, or DATASET/ID. --judge and --protocol can be repeated.
+    ID is the comparison's id, or DATASET/ID. --judge and --protocol can be repeated. A variant is
+    named like any protocol.
+
+    \b
+    Example:
+      judgetape show study.toml s000003 --protocol evidence-lock --order AB
     """
     from judgetape.report.terminal.calls import calls_text, find_comparison
     from judgetape.study.trace import traces_behind

@@ -8,7 +8,10 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from judgetape.protocols.protocol import SOURCES, Protocol
+from judgetape.core.text import one_line
+from judgetape.core.verdict import Position
+from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.variants.variant import Variant
 
 BOX_HEIGHT, _LAYER_HEIGHT, _GAP = 0.34, 0.72, 0.1
 _LONGEST_LINE = 14
@@ -16,6 +19,8 @@ _LONGEST_LINE = 14
 _SOURCE_NAMES = {"first": "first\nanswer", "context": "context", "second": "second\nanswer"}
 
 Point = tuple[float, float]
+Kind = Literal["source", "call", "decision", "ending"]
+"""A variant's edit is drawn as a source is, since neither is a call. An ending has text alone."""
 
 
 class Box(NamedTuple):
@@ -25,8 +30,7 @@ class Box(NamedTuple):
     y: float
     """Its top."""
     width: float
-    kind: Literal["source", "call", "decision", "ending"]
-    """An ending has text alone."""
+    kind: Kind
 
 
 class Link(NamedTuple):
@@ -54,21 +58,64 @@ class Node(NamedTuple):
     """Nodes of the layer above."""
 
 
-def layers_of(protocol: Protocol) -> list[dict[str, Node]]:
-    """The sources, then each stage one layer below the last of its inputs."""
-    depth = dict.fromkeys(SOURCES, 0)
-    needed_until: dict[str, int] = {}
+class _Step(NamedTuple):
+    text: str
+    kind: Kind
+    inputs: tuple[str, ...] = ()
+
+
+def _steps_of(protocol: Protocol) -> dict[str, _Step]:
+    """Every box by name, each after its inputs. Names with a colon can be no stage's."""
+    steps = {name: _Step(text, "source") for name, text in _SOURCE_NAMES.items()}
+    steps |= {name: _Step(_text(name), "source") for name in protocol.inputs}
     for stage in protocol.stages:
-        depth[stage.name] = 1 + max(depth[name] for name in stage.sees)
-        for name in stage.sees:
-            needed_until[name] = max(needed_until.get(name, 0), depth[stage.name])
-    layers = [_spread(dict.fromkeys(_SOURCE_NAMES, ()))]
+        steps[stage.name] = _Step(_text(stage.name), "call", stage.sees)
+    last = protocol.stages[-1].name
+    if protocol.compare:
+        return steps | {":compare": _Step("higher\nscore", "decision", protocol.compare)}
+    decision = steps.pop(last)._replace(kind="decision")
+    if isinstance(protocol, Variant):
+        for stage in protocol.stages[:-1]:
+            steps[stage.name] = steps[stage.name]._replace(text=f"{stage.name}\n(reused)")
+        records = tuple(protocol.record_stages)
+        for number, words in enumerate(_edits(protocol)):
+            others = (name for name in decision.inputs if name not in records)
+            steps[f":edit {number}"] = _Step(words, "source", records)
+            records = (f":edit {number}",)
+            decision = decision._replace(inputs=(*others, *records))
+        if protocol.decider:
+            decision = decision._replace(text=f"{last} by\n{one_line(protocol.decider)}")
+    return steps | {last: decision}
+
+
+def _edits(variant: Variant) -> list[str]:
+    edit = variant.edit
+    words = {
+        f"drop\n{', '.join(edit.drop)}": edit.drop,
+        f"omit {edit.omit * 100:g}%": edit.omit,
+        f"cut to {edit.cut}": edit.cut is not None,
+        "swap": variant.swap,
+    }
+    return [text for text, applies in words.items() if applies]
+
+
+def layers_of(protocol: Protocol) -> list[dict[str, Node]]:
+    """The sources, then each step one layer below the last of its inputs."""
+    steps = _steps_of(protocol)
+    depth: dict[str, int] = {}
+    needed_until: dict[str, int] = {}
+    for name, step in steps.items():
+        depth[name] = 1 + max((depth[each] for each in step.inputs), default=-1)
+        for each in step.inputs:
+            needed_until[each] = max(needed_until.get(each, 0), depth[name])
+    layers = [_spread({name: () for name in steps if not depth[name]}, steps)]
     for level in range(1, max(depth.values()) + 1):
         above = layers[-1]
-        inputs = {stage.name: stage.sees for stage in protocol.stages if depth[stage.name] == level}
+        inputs = {name: step.inputs for name, step in steps.items() if depth[name] == level}
         inputs |= {name: (name,) for name in above if needed_until.get(name, 0) > level}
         pull = {name: fmean(above[each].x for each in own) for name, own in inputs.items()}
-        layers.append(_spread({name: inputs[name] for name in sorted(pull, key=pull.__getitem__)}))
+        in_order = {name: inputs[name] for name in sorted(pull, key=pull.__getitem__)}
+        layers.append(_spread(in_order, steps))
     return layers
 
 
@@ -76,22 +123,24 @@ def _text(name: str) -> str:
     """A long name takes two lines, broken at the separator that is nearest its middle."""
     breaks = [index + 1 for index, character in enumerate(name[:-1]) if character in "-_."]
     if len(name) <= _LONGEST_LINE or not breaks:
-        return _SOURCE_NAMES.get(name, name)
+        return name
     cut = min(breaks, key=lambda index: abs(2 * index - len(name)))
     return f"{name[:cut]}\n{name[cut:]}"
 
 
-def _width(name: str) -> float:
+def _width(text: str) -> float:
     # About a character's width in inches. Capitals and Chinese take more.
     widths = (
         sum(0.095 if each.isupper() or each in "mw" else 0.068 * cell_len(each) for each in line)
-        for line in _text(name).split()
+        for line in text.split("\n")
     )
     return max(0.62, 0.1 + max(widths))
 
 
-def _spread(inputs: dict[str, tuple[str, ...]]) -> dict[str, Node]:
-    widths = {name: 0 if own == (name,) else _width(name) for name, own in inputs.items()}
+def _spread(inputs: dict[str, tuple[str, ...]], steps: dict[str, _Step]) -> dict[str, Node]:
+    widths = {
+        name: 0 if own == (name,) else _width(steps[name].text) for name, own in inputs.items()
+    }
     left = -(sum(widths.values()) + _GAP * (len(widths) - 1)) / 2
     nodes = {}
     for name, width in widths.items():
@@ -101,7 +150,7 @@ def _spread(inputs: dict[str, tuple[str, ...]]) -> dict[str, Node]:
 
 
 def diagram_of(protocol: Protocol) -> Diagram:
-    layers = layers_of(protocol)
+    layers, steps = layers_of(protocol), _steps_of(protocol)
     boxes, links = [], []
     for level, layer in enumerate(layers):
         y = level * _LAYER_HEIGHT
@@ -109,13 +158,15 @@ def diagram_of(protocol: Protocol) -> Diagram:
             starts = sorted((layers[level - 1][name] for name in node.inputs), key=lambda n: n.x)
             for place, start in enumerate(starts):
                 port = node.x + node.width * ((place + 1) / (len(starts) + 1) - 0.5)
-                links.append(_link(start.x, port, y, start.name in SOURCES, not node.width))
+                links.append(_link(start.x, port, y, not steps[start.name].inputs, not node.width))
             if node.width:
-                box = Box(_text(node.name), node.x, y, node.width, "call" if level else "source")
-                boxes.append(box._replace(kind="decision") if layer is layers[-1] else box)
+                step = steps[node.name]
+                boxes.append(Box(step.text, node.x, y, node.width, step.kind))
     y = len(layers) * _LAYER_HEIGHT - 0.14
     links.append(Link(((0, y - 0.24),) * 4, (0, y), False, True))
-    boxes.append(Box("A, B or tie", 0, y - 0.07, 0, "ending"))
+    rule = protocol.stages[-1].verdict
+    is_forced = rule and Position.TIE not in rule.labels.values()
+    boxes.append(Box("A or B" if is_forced else "A, B or tie", 0, y - 0.07, 0, "ending"))
     reach = max(abs(node.x) + node.width / 2 for layer in layers for node in layer.values())
     return Diagram(2 * (reach + _GAP), y + 0.26, boxes, links)
 

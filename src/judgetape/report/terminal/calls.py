@@ -6,17 +6,24 @@ from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, printable
-from judgetape.core.verdict import ORDERS, to_canonical
-from judgetape.protocols.step import Call
+from judgetape.core.verdict import ORDERS, Choice
+from judgetape.protocols.step import Call, Reading
 from judgetape.report.tables.numbers import NO_VALUE
 from judgetape.report.tables.table import grouped
 from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.judgments import choice_of
 from judgetape.study.trace import Played, Trace
 
 _ORDER_MEANS = {
     "AB": "Answer A is shown first.",
     "BA": 'Answer B is shown first, so the judge calls it "A".',
+}
+_GOLD_MEANS = {
+    Choice.A: "The gold label is answer A.",
+    Choice.B: "The gold label is answer B.",
+    Choice.TIE: "The gold label is a tie.",
+    None: "It has no label.",
 }
 
 
@@ -50,7 +57,7 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
     }
     opening = [
         one_line(f"Comparison {comparison.id} of {comparison.dataset}."),
-        f"The gold label is answer {comparison.gold.value}.",
+        _GOLD_MEANS[comparison.gold],
         *(mark for mark, applies in marks.items() if applies),
     ]
     parts = [
@@ -71,7 +78,9 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
 
 
 def _who(trace: Trace) -> str:
-    return " and ".join(sorted(trace.task.judges())) + (" (simulated)" if trace.simulated else "")
+    task = trace.task
+    names = task.judges() if task.to_label else [task.key.judge]
+    return " and ".join(sorted(names)) + (" (simulated)" if trace.simulated else "")
 
 
 def _repeat(trace: Trace) -> str:
@@ -81,10 +90,15 @@ def _repeat(trace: Trace) -> str:
 def _verdict(trace: Trace) -> str:
     if trace.ending is None:
         return "not recorded"
-    if trace.ending.verdict is None:
+    choice, gold = choice_of(trace), trace.task.comparison.gold
+    if choice is None:
         return f"invalid ({trace.ending.outcome})"
-    choice = to_canonical(trace.ending.verdict, trace.task.order)
-    return f"{choice.value} ({'right' if choice is trace.task.comparison.gold else 'wrong'})"
+    of_base = trace.base and choice_of(trace.base)
+    remarks = [
+        *(["right" if choice is gold else "wrong"] if gold else []),
+        *(["changed"] if of_base and of_base is not choice else []),
+    ]
+    return f"{choice.value} ({', '.join(remarks)})" if remarks else choice.value
 
 
 def _verdicts(traces: Sequence[Trace]) -> str:
@@ -107,26 +121,55 @@ def _judgment(trace: Trace, prompts: bool) -> Iterator[str]:
         yield f"{heading(one_line(f'== {title}'))}\n{_ORDER_MEANS[task.order]}"
     else:
         yield heading(one_line(f"== That judgment, model-labelled by {_who(trace)}"))
+    if trace.base:
+        yield _origin(trace, trace.base)
     for played in trace.played:
         yield "\n".join([*_asked(played.call, prompts), _replied(played)])
     for pending in trace.pending:
         yield "\n".join([*_asked(pending.call, prompts), "Not recorded."])
     if task.to_label is None and ending:
-        said = f' The judge said "{ending.verdict.value}".' if ending.verdict else ""
-        yield f"Verdict: {_verdict(trace)}.{said}"
+        yield f"Verdict: {_verdict(trace)}.{_said(trace, ending)}"
+
+
+def _origin(trace: Trace, base: Trace) -> str:
+    """The record is not printed again: it stands under the base, and in the prompt below."""
+    protocol, key = trace.task.protocol, base.task.key
+    if trace.played or trace.pending:
+        state = f"The verdict there is {_verdict(base)}."
+    else:
+        state = "That record is " + ("invalid." if trace.ending else "not recorded yet.")
+    return paragraph(
+        one_line(
+            f"{protocol.description} It reuses the calls of {key.protocol}, order {key.order}. "
+            f"{state}"
+        )
+    )
+
+
+def _said(trace: Trace, ending: Reading) -> str:
+    if ending.verdict is None:
+        return ""
+    if trace.task.protocol.compare:
+        return one_line(f" The scores were {ending.label}, in the order shown.")
+    return one_line(f' The judge said "{ending.label or ending.verdict.value}".')
 
 
 def _asked(call: Call, prompts: bool) -> Iterator[str]:
+    stage = call.stage
     attempt = f", attempt {call.attempt}" if call.attempt > 1 else ""
-    yield heading(f"-- {call.stage.name}{attempt}: sees {', '.join(call.stage.sees)}")
+    yield heading(f"-- {stage.name}{attempt}: sees {', '.join(stage.sees)}")
+    if prompts and call.system:
+        yield _quoted("System message", call.system)
     if prompts:
         yield _quoted("Prompt", call.prompt)
 
 
 def _replied(played: Played) -> str:
-    reply, outcome = played.reply, played.reading.outcome
+    reply, reading = played.reply, played.reading
     about = [
-        *([outcome] if outcome != "ok" else []),
+        *([reading.outcome] if reading.outcome != "ok" else []),
+        *(["cut off, and kept"] if (reply.outcome, reading.outcome) == ("truncated", "ok") else []),
+        *([one_line(f"score {reading.label}")] if reading.score is not None else []),
         *([one_line(reply.model)] if reply.model else []),
         *([counted(reply.output_tokens, "output token")] if reply.output_tokens else []),
     ]
