@@ -1,10 +1,17 @@
+import json
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from judgetape import Study
+from judgetape.scaffold import PAPER_DATASETS
+from judgetape.scaffold.origin import installed_origin, origin_of
+from tests.support.studies import pairs
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,3 +59,56 @@ def test_the_committed_cassettes_meet_their_baselines(cli, name):
     printed = cli("check", ROOT / "cassettes" / name / "study.toml").stdout
     assert ("SIMULATED" in printed) == (name == "simulated")
     assert "model-labelled" in printed
+
+
+def test_the_starter_is_small_and_its_workflow_s_checks_pass(cli, tmp_path, monkeypatch):
+    cli("init", tmp_path)
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 1_000_000
+    workflow = yaml.safe_load((tmp_path / ".github/workflows/judgetape.yml").read_text())
+    steps = workflow["jobs"]["check"]["steps"]
+    install, *checks, _ = (shlex.split(step["run"]) for step in steps if "run" in step)
+    assert install == ["pip", "install", installed_origin().requirement]
+    monkeypatch.chdir(tmp_path)
+    assert [cli(*words[1:]).exit_code for words in checks] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://example.org/o/j.git", "git+https://example.org/o/j.git@c0ffee"),
+        ("https://me:token@example.org/o/j", "git+https://example.org/o/j@c0ffee"),
+        ("ssh://git@example.org:22/o/j.git", "git+https://example.org/o/j.git@c0ffee"),
+        ("file:///no/such/clone", "git+file:///no/such/clone@c0ffee"),
+    ],
+)
+def test_the_workflow_pins_the_commit_and_no_secret(url, expected):
+    origin = origin_of({"url": url, "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}})
+    assert origin == (f"judgetape @ {expected}", url.startswith("file:"))
+
+
+def test_a_clone_stands_for_its_repository(tmp_path):
+    def git(words):
+        command = ["git", "-c", "user.name=n", "-c", "user.email=e", *words.split()]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    git("init -q")
+    git("commit -q --allow-empty -m first")
+    direct = {"url": tmp_path.as_uri(), "dir_info": {}}
+    assert origin_of(direct) == (f"judgetape @ {tmp_path.as_uri()}", True)
+    git("remote add origin git@example.org:o/j.git")
+    pinned = f"judgetape @ git+https://example.org/o/j.git@{git('rev-parse HEAD')}"
+    assert origin_of(direct) == (pinned, False)
+
+
+@pytest.mark.parametrize("name", ["study.toml", "simulated.toml"])
+def test_the_paper_s_commented_variants_load(cli, tmp_path, name):
+    cli("init", "--paper", tmp_path)
+    (tmp_path / "data").mkdir()
+    for dataset in PAPER_DATASETS:
+        (tmp_path / f"data/{dataset}.jsonl").write_text(json.dumps(pairs(1)[0]))
+    path = tmp_path / name
+    before = Study.load(path).plan().calls
+    start, mark, rest = path.read_text().partition("# [variants.")
+    path.write_text(start + re.sub(r"(?m)^# ", "", mark + rest))
+    # Nine variants, for two judges in two orders on three comparisons.
+    assert Study.load(path).plan().calls - before == 9 * 12
