@@ -3,9 +3,9 @@
 Replay, planning and every way of recording drive the protocol's step through here alone.
 """
 
+import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 from msgspec import Struct, structs
 
@@ -30,6 +30,12 @@ from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.definition import StudyDefinition
 
 
+class Stored(typing.Protocol):
+    """A cassette, or a view of one in which renamed calls stand under their new names."""
+
+    def entries_of(self, key: JudgmentKey) -> Sequence[Entry]: ...
+
+
 class Task(Struct, frozen=True, gc=False):
     """A judgment to be made, or to be labelled."""
 
@@ -39,10 +45,12 @@ class Task(Struct, frozen=True, gc=False):
     comparison: Comparison
     attempts: int
     to_label: Reading | None = None
+    again: frozenset[str] = frozenset()
+    """The ids of useless replies after which their stage is to get a new round of attempts."""
 
     @property
     def order(self) -> Order:
-        return cast(Order, self.key.order)
+        return typing.cast(Order, self.key.order)
 
     def judge_of(self, stage: Stage) -> str:
         """Who answers a stage's calls. They are filed under `key` whoever that is."""
@@ -151,7 +159,7 @@ class Trace(Struct, frozen=True, gc=False):
         return [stage for stage in own_stages(self.task.protocol) if stage.name not in done]
 
 
-def tasks_of(study: StudyDefinition) -> Iterator[Task]:
+def tasks_of(study: StudyDefinition, again: frozenset[str] = frozenset()) -> Iterator[Task]:
     cells = [(judge, each) for judge in study.judges for each in study.protocols_of(judge)]
     # By comparison first, so that a run that stops early leaves whole comparisons.
     for comparison in study.comparisons:
@@ -160,15 +168,17 @@ def tasks_of(study: StudyDefinition) -> Iterator[Task]:
             for repeat in range(1, study.repeats + 1):
                 for order in ORDERS:
                     key = JudgmentKey(judge, protocol.name, *name, order, repeat)
-                    yield Task(key, study.roster, protocol, comparison, study.attempts)
+                    yield Task(key, study.roster, protocol, comparison, study.attempts, None, again)
 
 
-def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
+def traces_of(
+    study: StudyDefinition, cassette: Stored, again: frozenset[str] = frozenset()
+) -> Iterator[Trace]:
     """Every judgment's trace, each followed by that of its labelling where it has one."""
     bases = {each.base for each in study.protocols if isinstance(each, Variant)}
     followed: dict[JudgmentKey, Trace] = {}
     comparison = None
-    for task in tasks_of(study):
+    for task in tasks_of(study, again):
         if task.comparison is not comparison:
             comparison = task.comparison
             followed.clear()
@@ -184,7 +194,7 @@ def traces_of(study: StudyDefinition, cassette: Cassette) -> Iterator[Trace]:
                 task.comparison,
                 task.attempts,
             )
-            yield follow(Task(task.key, *asked, to_label=ending), cassette)
+            yield follow(Task(task.key, *asked, to_label=ending, again=again), cassette)
 
 
 def is_labelled(study: StudyDefinition, task: Task) -> bool:
@@ -225,7 +235,7 @@ def in_waves(
 
 
 def follow(
-    task: Task, cassette: Cassette, followed: Mapping[JudgmentKey, Trace] | None = None
+    task: Task, cassette: Stored, followed: Mapping[JudgmentKey, Trace] | None = None
 ) -> Trace:
     """`followed` may hold the trace of a variant's base, which saves reading it again."""
     base = None
@@ -264,18 +274,29 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             # The record is still to come, or its failure ends the variant as it ended the base.
             return structs.replace(trace, ending=base.ending)
         readings = {name: [Reading("ok", text)] for name, text in shown.items()}
+    after: dict[str, Entry] = {}
     while not pending:
         calls = step(task.protocol, sources, readings, task.attempts)
         if isinstance(calls, Reading):
-            return Trace(task, sources, played, pending, calls, base)
+            reopened = {} if calls.outcome == "ok" else _reopened(task, played, entries)
+            if reopened.keys().isdisjoint(readings):
+                return Trace(task, sources, played, pending, calls, base)
+            after |= reopened
+            readings = {name: tried for name, tried in readings.items() if name not in reopened}
+            continue
         for call in calls:
+            opens = {}
+            if before := after.get(call.stage.name):
+                opens = {before.stage: before.id} if call.attempt == 1 else {}
+                call = structs.replace(call, attempt=before.attempt + call.attempt)
             name = task.judge_of(call.stage)
             judge = task.roster[name]
             request = judge.encoded_request(call, task.comparison)
             entry, is_passed_over = _find(call, digest_of(request), entries, lead)
             if entry is None:
                 asked = (task.key, task.comparison, task.protocol, call, request)
-                pending.append(Pending(*asked, name, task, _fed_to(call.stage.sees, trace.calls)))
+                fed = _fed_to(call.stage.sees, trace.calls) | opens
+                pending.append(Pending(*asked, name, task, fed))
                 continue
             try:
                 reply = judge.reply_in(entry.read().response)
@@ -288,6 +309,20 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             readings.setdefault(call.stage.name, []).append(reading)
             played.append(Played(name, call, entry, reply, reading, len(request)))
     return trace
+
+
+def _reopened(task: Task, played: Sequence[Played], entries: Sequence[Entry]) -> dict[str, Entry]:
+    """The failed stages that get a new round of attempts, each with the last reply before it.
+
+    A round's first call has that reply's id in `fed`, under its own stage, so replay finds it.
+    """
+    last = {each.call.stage.name: each for each in played}
+    opened = {entry.fed.get(entry.stage) for entry in entries if entry.fed}
+    return {
+        name: each.entry
+        for name, each in last.items()
+        if each.reading.outcome != "ok" and (each.entry.id in task.again or each.entry.id in opened)
+    }
 
 
 def _find(
