@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from judgetape import Study
-from judgetape.core.judgment import Judgment
-from judgetape.core.verdict import ORDERS, Choice, to_shown
+from judgetape.core.verdict import Choice
 from judgetape.diagnosis.account import diagnose
 from judgetape.protocols.protocol import load_protocol
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.report.tables.diagnosis_words import diagnosis_sentences
+from tests.support.judgments import judged
 from tests.support.studies import SIMULATED, pairs, write_study
 
 ROOT = Path(__file__).parents[2]
@@ -30,18 +31,14 @@ PROTOCOLS = BASES + load_variants(
     1,
     Path(),
 )
-CHOICES = {"A": Choice.A, "B": Choice.B, "t": Choice.TIE, "-": None}
 COLUMNS = ("structured", "evidence-lock", "again", "unweighted", "sources")
 
 
 def rows_of(cases, columns=COLUMNS, judge="j", gold=Choice.A):
     """A case such as "AA AB" has each protocol's winners in order AB and in order BA."""
-    return [
-        Judgment(str(at), "d", judge, name, order, choice and to_shown(choice, order), choice, gold)
-        for at, case in enumerate(cases)
-        for name, verdicts in zip(columns, case.split(), strict=False)
-        for order, choice in zip(ORDERS, map(CHOICES.get, verdicts), strict=True)
-    ]
+    by_protocol = zip(columns, zip(*map(str.split, cases), strict=True), strict=False)
+    rows = (row for name, own in by_protocol for row in judged(" ".join(own), name, judge))
+    return [replace(row, gold=gold) for row in rows]
 
 
 def lock_of(cases, **keys):
@@ -61,7 +58,7 @@ def test_a_loss_worked_by_hand():
             "AA BA BA",  # to the second: it and one of those three are chance
             "AA BB BB",  # wrong every time
             *["AA AA AA"] * 4,
-            "AA BB -A",  # an invalid reading leaves the comparison out
+            "AA BB ?A",  # an invalid reading leaves the comparison out
         ]
     )
     assert (values(lock.loss), lock.loss.agreement.n) == ((0.35, 0.5), 10)
@@ -114,7 +111,7 @@ def test_each_pattern_names_its_cause(faults, causes):
 def test_no_labels_leave_inconsistency_and_no_verdicts_leave_nothing():
     lock = lock_of(["AA AB AB"] * 20, gold=None)
     assert (values(lock.loss), lock.causes) == ((None, 1), ["position"])
-    (said,) = diagnosis_sentences(diagnose(rows_of(["AA -- --"]), PROTOCOLS)).values()
+    (said,) = diagnosis_sentences(diagnose(rows_of(["AA ?? ??"]), PROTOCOLS)).values()
     assert said == ["No comparison has a valid verdict in both orders, so nothing can be measured."]
 
 
