@@ -7,7 +7,7 @@ from pathlib import Path
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import RATIONALE_LABELS
-from judgetape.core.verdict import Order, Position, to_canonical, to_shown
+from judgetape.core.verdict import Order, Position, to_canonical
 from judgetape.protocols.protocol import SOURCES, Protocol, read_protocol
 from judgetape.protocols.step import sources_shown
 
@@ -32,7 +32,7 @@ def labelling_sources(
     given = comparison.metadata.get("names")
     own_names = {"A": "Answer A", "B": "Answer B"} | (given if isinstance(given, dict) else {})
     names = {place: own_names[to_canonical(shown, order).value] for place, shown in _PLACES.items()}
-    preferred = "first" if to_shown(comparison.gold, order) is Position.FIRST else "second"
+    preferred = "first" if to_canonical(Position.FIRST, order) is comparison.gold else "second"
     key = {"the_rationale_calls": names, "people_preferred": f"{preferred}_answer"}
     return sources_shown(comparison, order) | {
         "explanation": explanation,

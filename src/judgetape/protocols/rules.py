@@ -66,7 +66,7 @@ class _Rule(Generic[Value]):
     @cached_property
     def _decode(self) -> Callable[[str], Any]:
         fields: list[Any] = [("value", str | int | float | bool), ("explanation", Any, "")]
-        names = {"value": self.field, "explanation": self.explanation_field}
+        names = {"value": self.field or "", "explanation": self.explanation_field}
         return msgspec.json.Decoder(msgspec.defstruct("Decision", fields, rename=names)).decode
 
 

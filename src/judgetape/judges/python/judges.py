@@ -88,7 +88,7 @@ class _PythonJudge(Judge):
 
     def price(self) -> Price | None:
         given = self._settings.price
-        return given and Price.per_million(given.input, given.output)
+        return Price.per_million(given.input, given.output) if given else None
 
     @abstractmethod
     def _given(self, call: Call) -> tuple[Any, Any]:
