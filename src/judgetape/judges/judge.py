@@ -10,10 +10,11 @@ from judgetape.cassettes.recording import Provenance, Response, encode_request
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import JudgetapeError, RecordingIncomplete
 from judgetape.core.judgment import JudgmentKey
+from judgetape.core.verdict import Outcome
 from judgetape.judges.failures import Failure
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Json, Reply
-from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
 
 
@@ -81,6 +82,10 @@ class Connection(ABC):
         """Answer each call of `wave`. A simulated judge is asked in this way."""
         return list(map(self.answer, wave))
 
+    def reviewed(self, call: Call, answer: Answer) -> Answer:
+        """`answer`, live or from a batch, with whatever only its `call` shows to be wrong."""
+        return answer
+
     def explain(self, failure: Failure, place: str) -> JudgetapeError:
         """The error that ends a run after `failure`. `place` names the judge in its study."""
         return RecordingIncomplete(f"{place}: keeps failing: {failure}")
@@ -125,6 +130,14 @@ class Judge(ABC):
 
     def price(self) -> Price | None:
         """What its tokens cost. None means that this is unknown, and never that they are free."""
+        return None
+
+    def token_limit_in(self, stage: Stage) -> int | None:
+        """`token_limit` for the calls of one `stage`."""
+        return self.token_limit
+
+    def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
+        """How to mend a reply that gave no verdict, if it knows better than the usual advice."""
         return None
 
     def check_protocol(self, protocol: Protocol) -> None:  # noqa: B027
