@@ -13,6 +13,7 @@ from judgetape.cassettes.locks import cassette_lock
 from judgetape.cassettes.store import Cassette
 from judgetape.maintenance import renaming, tidying
 from judgetape.study.definition import StudyDefinition
+from tests.conftest import ROOT
 from tests.support.provider import at_random, by_prompt, error
 from tests.support.sdk_calls import ask, client_for
 from tests.support.studies import (
@@ -83,6 +84,9 @@ def test_verify_finds_damage_in_every_file(cli, study, change, cause):
         ("key:\nsk-ant-api03-" + "Ab1" * 12, True),
         ("Bearer " + "a1" * 12, True),
         ("a-value-from-the-environment", True),
+        ("Set it to sk-" + "X" * 20, False),
+        ("Bearer YOUR_API_KEY_1_GOES_RIGHT_HERE", False),
+        ("sk-" + "x" * 30 + " and sk-" + "Ab1" * 12, True),
         ("a task-specific-and-rather-long-name-2", False),
     ],
 )
@@ -111,7 +115,7 @@ def test_torn_lines_and_twin_replies_are_reported_and_tidy_keeps_the_twins(cli, 
     assert (found["torn"], len(found["duplicates"])) == (["shard.jsonl, line 5"], 4)
     before = Study.load(one).replay().rows
     assert "8 calls in 1 file" in cli("cassette", "tidy", one).output
-    cli("cassette", "tidy", one, "--prune")
+    cli("cassette", "tidy", one, "--prune", "--yes")
     assert len(recorded(one)) == 4
     assert Study.load(one).replay().rows == before
 
@@ -134,7 +138,7 @@ def test_only_prune_drops_and_never_a_users_own_calls(cli, study, tmp_path, prov
     cli("cassette", "tidy", study)
     cli("cassette", "tidy", tmp_path / "cassette", "--prune", exit_code=2)
     assert len(recorded(study)) == 13
-    assert "Dropped 8 unused calls" in cli("cassette", "tidy", study, "--prune").output
+    assert "Dropped 8 unused calls" in cli("cassette", "tidy", study, "--prune", "--yes").output
     assert sorted(line["protocol"] for line in recorded(study)) == ["", *["standard"] * 4]
 
 
@@ -156,7 +160,7 @@ def test_prune_keeps_the_calls_of_a_study_that_shares_the_cassette(cli, study, t
     (other.parent / "pairs.jsonl").rename(other.parent / "away")
     assert "cannot be read" in cli("cassette", "tidy", study, "--prune", exit_code=2).output
     (other.parent / "away").rename(other.parent / "pairs.jsonl")
-    assert "shares the cassette" in cli("cassette", "tidy", study, "--prune").output
+    assert "shares the cassette" in cli("cassette", "tidy", study, "--prune", "--yes").output
     assert len(recorded(study)) == 6 + 12
     assert len(Study.load(other).replay().rows) == 8
 
@@ -293,7 +297,56 @@ def test_a_kill_at_any_file_operation_loses_nothing(tmp_path, job):
     assert step > 20
 
 
-def test_a_folder_of_cassettes_does_not_pass_unread(cli, tmp_path):
-    (tmp_path / "test_own/test_one").mkdir(parents=True)
-    (tmp_path / "test_own/test_one/calls.jsonl").write_text("damaged\n")
-    assert "test_one" in cli("cassette", "verify", tmp_path, exit_code=2).stderr
+def test_verify_checks_a_whole_tree_and_no_data_file(cli, tmp_path):
+    record(tmp_path / "one"), record(tmp_path / "deep/two", comparisons=1)
+    found = verified(cli, tmp_path)
+    assert (found["cassettes"], found["calls"]) == (2, 18)
+    (tmp_path / "one/test_own/test_one").mkdir(parents=True)
+    (tmp_path / "one/test_own/test_one/calls.jsonl").write_text("damaged\n")
+    for top in (tmp_path, tmp_path / "one"):
+        (damage,) = verified(cli, top, exit_code=1)["damage"]
+        assert "test_one" in damage
+
+
+@pytest.mark.parametrize("answer", ["", "n\n"])
+def test_prune_says_what_would_go_and_asks(cli, tmp_path, answer):
+    path = record(tmp_path, comparisons=4)
+    write_study(tmp_path, SIMULATED, 1, protocols=TWO)
+    said = cli("cassette", "tidy", path, "--prune", exit_code=2, input=answer).output
+    for part in ("18 calls", "judge, standard: 6 calls", "of pairs: q1, q2, q3", "--yes"):
+        assert part in said
+    assert len(recorded(path)) == 24
+    cli("cassette", "tidy", path, "--prune", input="y\n")
+    assert len(recorded(path)) == 6
+
+
+def test_prune_keeps_the_calls_that_variants_play(cli, tmp_path):
+    path = write_study(tmp_path, SIMULATED, 2, protocols=TWO)
+    plain = path.read_text()
+    kept = plain + '\n[variants.again]\nof = "evidence-lock"\n'
+    path.write_text(kept + '[variants.cut]\nof = "evidence-lock"\ncut = 9\n')
+    Study.load(path).record(progress=False)
+    path.write_text(kept)
+    assert "Dropped 4 unused" in cli("cassette", "tidy", path, "--prune", "--yes").output
+    assert len(Study.load(path).replay().rows) == 12
+
+
+def test_stats_shows_a_batch_that_is_still_out(cli):
+    waiting = ROOT / "tests/released/format-1/waiting"
+    (batch,) = json.loads(cli("cassette", "stats", waiting, "--json").stdout)["batches"]
+    assert (batch["calls"], batch["ids"]) == (8, ["batch_0"])
+    assert "Not collected yet: a batch of 8 calls" in cli("cassette", "stats", waiting).output
+
+
+def test_show_gives_prompts_and_replies_as_text(cli, provider, tmp_path):
+    provider.respond = lambda request: error(503) if request.prompt == "y" else "one\n\x1b[2Jtwo"
+    with client_for("chat", provider.url) as client, use_cassette(tmp_path, record=True):
+        ask(client, "first\nsecond", stream=True)
+        with pytest.raises(Exception, match="503"):
+            ask(client, "y")
+    cli("cassette", "tidy", tmp_path, "--compress")
+    said = cli("cassette", "show", *tmp_path.glob("*.zst")).output
+    assert "  user:\n    | first\n    | second\n" in said
+    assert "  => 200:\n    | one\n    | \\x1b[2Jtwo\n" in said
+    assert "=> 503 (a passing fault)" in said
+    assert cli("cassette", "show", tmp_path).output == said

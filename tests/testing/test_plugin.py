@@ -7,6 +7,7 @@ import pytest
 
 from judgetape import Study
 from tests.conftest import ROOT
+from tests.support.provider import error
 from tests.support.sdk_calls import lines_in, numbered
 from tests.support.studies import SIMULATED, write_study
 
@@ -119,6 +120,79 @@ def test_only_cassettes_that_no_test_can_need_are_reported(write, run, pytester)
     assert unused_in(run()) == ["cassettes/forgotten", *certain]
 
 
+def test_calls_that_no_test_played_are_reported_and_pruned_on_request(write, run, pytester):
+    shared = "@pytest.mark.judgetape('cassettes/shared')\ndef test_{0}(): assert ask('{1}')"
+
+    def edition(prompt, *more):
+        own = marked("test_own", f"assert ask('kept') and ask('{prompt}')")
+        write("test_it", own, shared.format("a", prompt), shared.format("b", "kept"), *more)
+
+    def prompts():
+        lines = (line for each in pytester.path.glob("cassettes/**") for line in lines_in(each))
+        return sorted(line["request"]["body"]["messages"][0]["content"] for line in lines)
+
+    edition("old", marked("test_gone", "assert ask('gone')"))
+    run("--judgetape-record").stdout.fnmatch_lines(["*stored 5 calls*", "*shared: 2 calls"])
+    edition("new")
+    run("--judgetape-record").stdout.fnmatch_lines(["*2 calls that no test played*"])
+    run("--judgetape-prune", "-k", "not test_b").stdout.fnmatch_lines(["*pruned 2 calls*"])
+    assert prompts() == ["kept", "kept", "new", "new", "old"]
+    run("--judgetape-prune").assert_outcomes(passed=3)
+    assert prompts() == ["kept", "kept", "new", "new"]
+    assert not (pytester.path / "cassettes/test_it/test_gone").exists()
+    write("test_it", marked("test_own", "assert ask('kept') and False"))
+    run("--judgetape-prune").assert_outcomes(failed=1)
+    assert len(prompts()) == 4
+
+
+def test_one_test_is_recorded_afresh(write, run, provider, pytester):
+    write("test_it", marked("test_one", "print(ask('x'))"), marked("test_two", "print(ask('y'))"))
+    run("--judgetape-record")
+    run("test_it.py::test_one", "--judgetape-rerecord").assert_outcomes(passed=1)
+    run("-s").stdout.fnmatch_lines(["*reply 3 to x", "*reply 2 to y"])
+    assert len(lines_in(pytester.path / "cassettes/test_it/test_one")) == 1
+
+
+def test_tests_that_share_a_fault_all_see_what_replay_gives(write, run, provider):
+    provider.respond = lambda request: error(503) if len(provider.requests) == 1 else "mended"
+    test = "def test_{0}():\n    with pytest.raises(KeyError): ask('x')"
+    write("test_it", "pytestmark = pytest.mark.judgetape('shared')", *map(test.format, "ab"))
+    recording = run("--judgetape-record")
+    recording.assert_outcomes(passed=2)
+    recording.stdout.fnmatch_lines(["*test_it.py::test_a: POST *: HTTP 503*asks again*"])
+    run().assert_outcomes(passed=2)
+
+
+def test_the_suites_settings_and_the_marks_add_up(write, run, provider, pytester):
+    pytester.makeconftest("def lower(body): return eval(repr(body).lower())")
+    pytester.makeini("[pytest]\njudgetape_normalize = conftest:lower\njudgetape_ignore = model")
+    mark = "@pytest.mark.judgetape(ignore=['messages.role'], record={})\n"
+    write("test_it", mark.format(True) + "def test_one(): assert ask('Today')")
+    run().assert_outcomes(passed=1)
+    write("test_it", mark.format(False) + "def test_one(): assert ask('TODAY')")
+    path = pytester.path / "test_it.py"
+    path.write_text(path.read_text().replace('"user"', '"system"').replace('"m"', '"other"'))
+    run().assert_outcomes(passed=1)
+    assert len(provider.requests) == 1
+
+
+def test_the_network_can_be_blocked_in_unmarked_tests(write, run, provider, pytester):
+    write_study(pytester.path, SIMULATED)
+    write(
+        "test_it",
+        "def test_unmarked(): assert ask('x')",
+        "def test_served(judgetape_server):",
+        "    assert httpx2.get(judgetape_server().openai_url, verify=False, trust_env=False)",
+        marked("test_marked"),
+    )
+    blocked = run("--judgetape-record", "-o", "judgetape_block_network=true")
+    blocked.assert_outcomes(failed=1, passed=2)
+    blocked.stdout.fnmatch_lines(["*CassetteMiss: A test without a cassette*"])
+    assert len(provider.requests) == 1
+    let_by = f"judgetape_passthrough={provider.url}/v1"
+    run("-o", "judgetape_block_network=true", "-o", let_by).assert_outcomes(passed=3)
+
+
 def test_beside_pytest_recording(write, run, provider, pytester):
     write(
         "test_own",
@@ -157,13 +231,15 @@ def test_two_workers_keep_all_twenty_calls_and_share_one_replay(write, pytester,
         "@pytest.mark.judgetape('cassettes/shared')\n@pytest.mark.parametrize('n', range(20))",
         "def test_call(n, judgetape_study):",
         "    assert ask(str(n)).endswith(f' to {n}')",
+        "    assert ask('the same in every test')",
         "    assert len(judgetape_study('study.toml').results.rows) == 16",
     )
     result = pytester.runpytest_subprocess("-n2", "-v", "--judgetape-record")
     result.assert_outcomes(passed=20)
     assert "[gw0]" in result.stdout.str()
     assert "[gw1]" in result.stdout.str()
-    assert len(lines_in(pytester.path / "cassettes/shared")) == 20
+    assert len(lines_in(pytester.path / "cassettes/shared")) == len(provider.requests) - 1 == 21
+    result.stdout.fnmatch_lines(["*stored 21 calls*"])
     assert (pytester.path / "replays").read_text() == "x"
     assert unused_in(result) == ["cassettes/test_old/test_renamed"]
 

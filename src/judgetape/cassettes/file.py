@@ -3,7 +3,7 @@
 import codecs
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 from sys import intern
@@ -64,11 +64,14 @@ class Entry(Struct, gc=False):
     def line(self) -> bytes:
         return self.file.streams.bytes_at(self.file.source, self.offset, self.size)
 
-    def read(self) -> Recording:
+    def read(self, line: bytes | None = None) -> Recording:
         try:
-            return _decode_recording(self.line())
+            return _decode_recording(line or self.line())
         except _DAMAGE as error:
             raise damaged(self.place, error) from None
+
+
+Visit = Callable[[Entry, bytes], None]
 
 
 def damaged(place: str, cause: object) -> InputError:
@@ -108,10 +111,11 @@ class CassetteFile:
         call = (intern(heading.stage), heading.attempt, heading.digest, heading.provenance.time)
         return Entry(key, *call, heading.id, heading.fed or None, self, line_number, offset, size)
 
-    def scan(self, skip_markers: bool = False) -> Iterator[Entry]:
+    def scan(self, skip_markers: bool = False, visit: Visit | None = None) -> Iterator[Entry]:
         """The lines that no earlier scan has given.
 
         With `skip_markers`, both sides of a git conflict are read: each line stands alone.
+        `visit` is shown each line, for a job that would otherwise read them all again.
         """
         self.torn_line = None
         for number, (start, line) in enumerate(self._lines(), self._scanned_lines + 1):
@@ -122,7 +126,10 @@ class CassetteFile:
                 break
             self._scanned_lines, self._scanned_to = number, start + len(line)
             if heading is not None:
-                yield self.entry(heading, number, start, len(line))
+                entry = self.entry(heading, number, start, len(line))
+                if visit:
+                    visit(entry, line)
+                yield entry
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         offset, end = self._scanned_to, self.source.end

@@ -86,7 +86,14 @@ class Recording(Heading):
 
     def is_intact(self) -> bool:
         """Whether the stored request still has the stored digest."""
+        if digest_of(bytes(self.request)) == self.digest:
+            return True
+        # Another tool may have written the same JSON in another way.
         return digest_of(encode_request(self.request_value())) == self.digest
+
+    def has_its_reply(self) -> bool:
+        """Whether the stored reply is still the one that the id was made from."""
+        return _id_of(self.digest, self.attempt, self.response, self.provenance) == self.id
 
 
 def new_recording(
@@ -100,11 +107,10 @@ def new_recording(
 ) -> Recording:
     digest = digest_of(request)
     try:
-        reply = msgspec.json.encode((digest, attempt, response, provenance))
+        reply_id = _id_of(digest, attempt, response, provenance)
     except UnicodeEncodeError:
         response, provenance = well_formed(response), well_formed(provenance)
-        reply = msgspec.json.encode((digest, attempt, response, provenance))
-    reply_id = digest_of(reply)[:12]
+        reply_id = _id_of(digest, attempt, response, provenance)
     return Recording(
         FORMAT,
         *key,
@@ -117,6 +123,10 @@ def new_recording(
         Raw(request),
         response,
     )
+
+
+def _id_of(digest: str, attempt: int, response: Response, provenance: Provenance) -> str:
+    return digest_of(msgspec.json.encode((digest, attempt, response, provenance)))[:12]
 
 
 def well_formed(value: Any) -> Any:

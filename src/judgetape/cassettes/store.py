@@ -2,14 +2,15 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from judgetape.cassettes.file import ROLLOVER_BYTES, SUFFIXES, CassetteFile, Entry
+from judgetape.cassettes.file import ROLLOVER_BYTES, SUFFIXES, CassetteFile, Entry, Visit
 from judgetape.cassettes.locks import cassette_lock
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.streams import Streams, write_all
@@ -42,8 +43,14 @@ class Cassette:
     """Safe to share between threads. Opening one writes nothing."""
 
     def __init__(
-        self, folder: Path, paths: Sequence[Path] | None = None, skip_markers: bool = False
+        self,
+        folder: Path,
+        paths: Sequence[Path] | None = None,
+        skip_markers: bool = False,
+        visit: Visit | None = None,
+        on_damage: Callable[[InputError], None] | None = None,
     ) -> None:
+        """With `on_damage`, a file that cannot be read is reported to it, and the next is read."""
         self.folder = folder
         self.files: list[CassetteFile] = []
         self._by_judgment: dict[JudgmentKey, list[Entry]] = {}
@@ -55,7 +62,8 @@ class Cassette:
         self._own_names: set[str] = set()
         self.appended = 0
         try:
-            while not self._read_files(paths, skip_markers):
+            scan = partial(CassetteFile.scan, skip_markers=skip_markers, visit=visit)
+            while not self._read_files(paths, scan, on_damage):
                 self._streams.close()
                 self._streams, self.files, self._by_judgment = Streams(), [], {}
         except BaseException:
@@ -98,7 +106,8 @@ class Cassette:
                 break
             except FileNotFoundError:
                 # Its lines are now in a file that was not listed.
-                continue
+                if os.path.lexists(self.folder / name):
+                    raise
         return added
 
     def _may_grow(self, name: str) -> bool:
@@ -171,20 +180,27 @@ class Cassette:
         self.files.append(CassetteFile(self._streams.create(self.folder / name), self._streams))
         return self.files[-1]
 
-    def _read_files(self, paths: Sequence[Path] | None, skip_markers: bool) -> bool:
+    def _read_files(
+        self,
+        paths: Sequence[Path] | None,
+        scan: Callable[[CassetteFile], Iterator[Entry]],
+        on_damage: Callable[[InputError], None] | None,
+    ) -> bool:
         """False if another process has just sorted one of them into a file that was not listed."""
         listed = cassette_paths(self.folder) if paths is None else paths
         # A writer's file goes when its run ends, so those are the first to be held open.
         for path in sorted(listed, key=lambda path: not path.name.startswith(WRITING)):
-            with reading(path):
-                try:
+            try:
+                with reading(path):
                     self.files.append(file := CassetteFile.at(path, self._streams))
-                    for entry in file.scan(skip_markers):
+                    for entry in scan(file):
                         self._index(entry)
-                except FileNotFoundError:
-                    if paths is not None or path.is_symlink():
-                        raise
+            except InputError as error:
+                if paths is None and not os.path.lexists(path):
                     return False
+                if on_damage is None:
+                    raise
+                on_damage(error)
         return True
 
     def _index(self, entry: Entry) -> None:

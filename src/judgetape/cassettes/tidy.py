@@ -84,6 +84,10 @@ def _group_of(judge: str, protocol: str) -> str:
     return "_".join(filter(None, words)) or "calls"
 
 
+def is_finished(path: Path) -> bool:
+    return _group_of_file(path) is not None
+
+
 def _group_of_file(path: Path) -> str | None:
     finished = _FINISHED.fullmatch(path.name)
     return finished["group"] if finished else None

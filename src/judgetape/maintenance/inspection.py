@@ -1,23 +1,32 @@
 """Looking into a cassette without changing it: what it holds, and what is wrong with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
+from judgetape.cassettes.draws import FAULT
 from judgetape.cassettes.file import Entry, damaged
-from judgetape.cassettes.recording import Recording, encode_request, new_recording
+from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.secrets import secret_in
-from judgetape.cassettes.store import Cassette, cassette_paths
+from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.judges.wire.stored import reply_in
-from judgetape.maintenance.played_calls import distinct_calls, played_calls_of
+from judgetape.maintenance.played_calls import CallName, played_calls_of
+from judgetape.recording.tickets import saved_tickets
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.misses import check_intact
+
+
+class _Addressed(Struct):
+    api: str = ""
+
+
+_decode_addressed = msgspec.json.Decoder(_Addressed).decode
 
 
 class Group(Struct):
@@ -33,6 +42,15 @@ class Group(Struct):
     simulated: bool = False
 
 
+class Batch(Struct):
+    """One that was submitted and is not collected yet, so its calls are not in the cassette."""
+
+    judge: str
+    calls: int
+    submitted: str
+    ids: list[str]
+
+
 class Stats(Struct):
     calls: int
     files: int
@@ -41,6 +59,7 @@ class Stats(Struct):
     models: dict[str, int]
     first: str | None
     last: str | None
+    batches: list[Batch]
     used: int | None = None
     """This and the next three need a study."""
     stale: int | None = None
@@ -51,20 +70,30 @@ class Stats(Struct):
 def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
     groups: dict[tuple[str, str], Group] = {}
     models: Counter[str] = Counter()
-    with Cassette(folder) as cassette:
-        calls = distinct_calls(cassette)
-        for entry in calls:
-            group = groups.setdefault(entry.key[:2], Group(*entry.key[:2]))
-            recording = entry.read()
-            group.calls += 1
-            group.rejected += recording.response.status >= 400
-            if reply := _reply_at(entry, recording):
-                models[reply.model] += 1
-                group.input_tokens += reply.input_tokens or 0
-                group.output_tokens += reply.output_tokens or 0
-                group.unmetered += reply.input_tokens is None or reply.output_tokens is None
-                group.simulated |= reply.simulated
-        times = [entry.time for entry in calls if entry.time]
+    calls: dict[CallName, str] = {}
+
+    def count(entry: Entry, line: bytes) -> None:
+        # A crash, or copying cassettes together, can leave a line twice.
+        if (name := entry.sort_key()) in calls:
+            return
+        calls[name] = entry.time
+        group = groups.setdefault(entry.key[:2], Group(*entry.key[:2]))
+        recording = entry.read(line)
+        group.calls += 1
+        group.rejected += not 0 < recording.response.status < 400
+        if reply := _reply_at(entry, recording):
+            models[reply.model] += 1
+            group.input_tokens += reply.input_tokens or 0
+            group.output_tokens += reply.output_tokens or 0
+            group.unmetered += reply.input_tokens is None or reply.output_tokens is None
+            group.simulated |= reply.simulated
+
+    batches = [
+        Batch(ticket.judge, len(ticket.items), ticket.time, ticket.batch_ids)
+        for ticket in saved_tickets(folder)
+    ]
+    with Cassette(folder, visit=count) as cassette:
+        times = list(filter(None, calls.values()))
         stats = Stats(
             len(calls),
             len(cassette.files),
@@ -73,6 +102,7 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
             dict(sorted(models.items())),
             min(times, default=None),
             max(times, default=None),
+            batches,
         )
         if study:
             calls_played = played_calls_of(study, cassette)
@@ -83,8 +113,11 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
 
 def _reply_at(entry: Entry, recording: Recording) -> Reply | None:
     try:
-        return reply_in(APIS.get(recording.request_value().get("api")), recording.response)
-    except (NotAReply, AttributeError, TypeError) as error:
+        return reply_in(APIS.get(_decode_addressed(recording.request).api), recording.response)
+    except (NotAReply, msgspec.ValidationError) as error:
+        # A user's own code is given whatever came, and only a study needs a model's reply.
+        if not entry.key.judge:
+            return None
         raise damaged(entry.place, error) from None
 
 
@@ -92,6 +125,7 @@ class Findings(Struct):
     """Each list holds a line for each place. The first three fail the check."""
 
     calls: int = 0
+    cassettes: int = 0
     damage: list[str] = []
     secrets: list[str] = []
     stale: list[str] = []
@@ -106,55 +140,58 @@ class Findings(Struct):
         return not (self.damage or self.secrets or self.stale)
 
 
-def verify(folder: Path, study: StudyDefinition | None) -> Findings:
-    found, secrets = Findings(), secrets_in_environment()
-    replies: dict[tuple[object, ...], dict[str, str]] = defaultdict(dict)
-
-    def noting_damage(check: Callable[..., None], subject: object) -> None:
-        try:
-            check(subject)
-        except InputError as error:
-            found.damage.append(_short(str(error).partition("\n")[0], folder))
-
-    def check_file(path: Path) -> None:
-        with Cassette(folder, [path]) as cassette:
-            if line := cassette.files[0].torn_line:
-                found.torn.append(f"{path.name}, line {line}")
-            for entry in cassette:
-                place = _short(entry.place, folder)
-                replies[entry.sort_key()[:4]].setdefault(entry.id, place)
-                if kind := secret_in(entry.line(), secrets):
-                    found.secrets.append(f"{place}: {kind}")
-                noting_damage(_check_call, entry)
-
-    # A file at a time, so that one damaged file hides nothing in the others.
-    for path in cassette_paths(folder):
-        noting_damage(check_file, path)
-    found.calls = sum(map(len, replies.values()))
-    found.duplicates = [" and ".join(own.values()) for own in replies.values() if len(own) > 1]
-    if study and not found.damage:
-        with Cassette(folder) as cassette:
-            calls_played = played_calls_of(study, cassette)
-        found.stale, found.unused = (
-            [f"{entry.key}, stage {entry.stage}" for entry in entries]
-            for entries in (calls_played.stale, calls_played.unused)
-        )
-        found.missing, found.renames = calls_played.missing, calls_played.renames
+def verify(cassettes: Mapping[Path, StudyDefinition | None], top: Path) -> Findings:
+    """Check each cassette, with its study if it has one. Places are given from `top`."""
+    found = Findings(cassettes=len(cassettes))
+    for folder, study in cassettes.items():
+        _verify(folder, study, found, str(top / "_")[:-1])
     return found
 
 
-def _check_call(entry: Entry) -> None:
-    check_intact(entry)
-    call = entry.read()
+def _verify(folder: Path, study: StudyDefinition | None, found: Findings, top: str) -> None:
+    secrets = secrets_in_environment()
+    damage: dict[str, None] = {}
+    exposed: dict[str, None] = {}
+
+    def note(error: InputError) -> None:
+        first_line = str(error).partition("\n")[0].removeprefix(top)
+        damage[first_line.replace("the cassette is damaged: ", "", 1)] = None
+
+    def check(entry: Entry, line: bytes) -> None:
+        if kind := secret_in(line, secrets):
+            exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
+        try:
+            _check_call(entry, entry.read(line))
+        except InputError as error:
+            note(error)
+
+    with Cassette(folder, visit=check, on_damage=note) as cassette:
+        found.damage += damage
+        found.secrets += exposed
+        found.torn += [
+            f"{file.path}, line {file.torn_line}".removeprefix(top)
+            for file in cassette.files
+            if file.torn_line
+        ]
+        replies: dict[CallName, dict[str, Entry]] = defaultdict(dict)
+        for entry in cassette:
+            replies[entry.sort_key()[:4]].setdefault(entry.id, entry)
+        for (_, stage, *_), own in replies.items():
+            found.calls += len(own)
+            if len(own) > 1 and stage != FAULT:
+                places = (entry.place.removeprefix(top) for entry in own.values())
+                found.duplicates.append(" and ".join(places))
+        if study and not damage:
+            calls_played = played_calls_of(study, cassette)
+            found.stale += [f"{entry.key}, stage {entry.stage}" for entry in calls_played.stale]
+            found.unused += [f"{entry.key}, stage {entry.stage}" for entry in calls_played.unused]
+            found.missing += calls_played.missing
+            found.renames += calls_played.renames
+
+
+def _check_call(entry: Entry, call: Recording) -> None:
+    if not call.is_intact():
+        raise damaged(entry.place, "the request does not have the digest that is stored with it")
     _reply_at(entry, call)
-    request = encode_request(call.request_value())
-    again = new_recording(
-        call.key, call.stage, call.attempt, request, call.response, call.provenance
-    )
-    if again.id != call.id:
+    if not call.has_its_reply():
         raise damaged(entry.place, "the reply is not the one that was recorded")
-
-
-def _short(text: str, folder: Path) -> str:
-    text = text.removeprefix(str(folder / "_")[:-1])
-    return text.replace("the cassette is damaged: ", "", 1)

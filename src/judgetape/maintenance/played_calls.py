@@ -1,6 +1,5 @@
 """Which of a cassette's calls a study plays, and which are safe to drop."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.core.settings import read_toml
 from judgetape.core.text import counted
+from judgetape.maintenance.target import folders_under
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import Renames, rename_advice
 from judgetape.study.trace import traces_of
@@ -19,7 +19,6 @@ CallName = tuple[object, ...]
 """An entry's `sort_key`, which every copy of its line shares."""
 
 _SEARCH_DEPTH = 5
-_NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 
 def distinct_calls(cassette: Cassette) -> list[Entry]:
@@ -44,12 +43,11 @@ def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
     missing = 0
     renames = Renames(study, cassette)
     for trace in traces_of(study, cassette):
-        used.update(played.entry.sort_key() for played in trace.played)
+        used.update(played.entry.sort_key() for played in trace.calls)
         if trace.ending is None:
             missing += trace.calls_left()
             renames.look_for(trace.pending)
-            stages = {stage.name for stage in trace.task.protocol.stages} - trace.records().keys()
-            unfinished |= {(trace.task.key, stage) for stage in stages}
+            unfinished |= {(trace.task.key, stage.name) for stage in trace.stages_left()}
     calls_played = PlayedCalls(used, [], [], missing, renames.commands())
     for entry in distinct_calls(cassette):
         # A call without a judge is `use_cassette`'s, and no study can speak for it.
@@ -108,11 +106,6 @@ def _sharers_of(study: StudyDefinition) -> Iterator[Path]:
 
 
 def _toml_files(top: Path) -> Iterator[Path]:
-    for name, folders, files in os.walk(top):
-        folder = Path(name)
-        is_deepest = len(folder.parts) - len(top.parts) == _SEARCH_DEPTH
-        folders[:] = [
-            each for each in folders if not (is_deepest or each[0] == "." or each in _NOT_SEARCHED)
-        ]
+    for folder, files in folders_under(top, _SEARCH_DEPTH):
         paths = (folder / each for each in files if each.lower().endswith(".toml"))
         yield from filter(Path.is_file, paths)

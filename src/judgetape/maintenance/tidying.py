@@ -1,5 +1,6 @@
 """Tidying and pruning a cassette. A crash at any point loses no call."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import tidy
 from judgetape.core.errors import InputError
 from judgetape.core.files import writing
+from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted
 from judgetape.maintenance.played_calls import CallName, distinct_calls, pruning_of
 from judgetape.recording.sole_recorder import without_recorders
@@ -29,7 +31,9 @@ def tidy_up(
     prune_for: StudyDefinition | None = None,
     drop_rejected: bool = False,
     force: bool = False,
+    confirm: Callable[[list[JudgmentKey]], None] | None = None,
 ) -> Tidied:
+    """`confirm` is shown the key of each call that pruning would drop, and may raise."""
     pruned: set[CallName] = set()
     rejected: set[CallName] = set()
     sharers: list[Path] = []
@@ -44,6 +48,9 @@ def tidy_up(
                     cause = f"{folder}: --prune would drop {counted(len(pruned), 'call')}"
                     lines = [f"{cause} that may still be needed.", *pruning.doubts]
                     raise InputError("\n".join([*lines, "To drop them anyway, add --force."]))
+                if pruned and confirm:
+                    calls = distinct_calls(cassette)
+                    confirm([entry.key for entry in calls if entry.sort_key() in pruned])
             if drop_rejected:
                 rejected = {each.sort_key() for each in cassette if _is_rejected(each)} - pruned
         dropped = pruned | rejected
@@ -52,8 +59,8 @@ def tidy_up(
             stack.enter_context(without_recorders(folder))
         tidy(folder, compress, lambda entry: entry.sort_key() in dropped)
     with Cassette(folder) as cassette:
-        calls = len(distinct_calls(cassette))
-        return Tidied(calls, len(cassette.files), len(pruned), len(rejected), sharers)
+        held = len(distinct_calls(cassette))
+        return Tidied(held, len(cassette.files), len(pruned), len(rejected), sharers)
 
 
 def _is_rejected(entry: Entry) -> bool:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from judgetape.core.errors import CheckFailed, InputError
 from judgetape.core.text import counted, printable
 
 if TYPE_CHECKING:
+    from judgetape.core.judgment import JudgmentKey
     from judgetape.maintenance.renaming import Field
 
 _cassette_argument = click.argument("path", metavar="CASSETTE", type=click.Path(path_type=Path))
@@ -19,6 +21,10 @@ def command() -> None:
     """Look after cassettes.
 
     CASSETTE is a cassette's folder, or a study file that names one.
+
+    \b
+    Example:
+      judgetape cassette verify tests
     """
 
 
@@ -26,7 +32,12 @@ def command() -> None:
 @_cassette_argument
 @_json_option
 def stats(path: Path, as_json: bool) -> None:
-    """Count calls, tokens and files."""
+    """Count calls, tokens, files and uncollected batches.
+
+    \b
+    Example:
+      judgetape cassette stats study.toml
+    """
     from judgetape.maintenance.inspection import stats_of
     from judgetape.maintenance.target import cassette_at
     from judgetape.report.terminal.cassette import stats_text
@@ -41,17 +52,49 @@ def stats(path: Path, as_json: bool) -> None:
 def verify(path: Path, as_json: bool) -> None:
     """Look for damage, secrets, and stale or unused calls.
 
-    Stale and unused calls need a study. Damage, a secret or a stale call gives exit status 1.
+    CASSETTE may also be any folder above cassettes, and then all are checked. Stale and unused
+    calls need a study. Damage, a secret or a stale call gives exit status 1.
+
+    \b
+    Example:
+      judgetape cassette verify study.toml
+      judgetape cassette verify tests
     """
     from judgetape.maintenance import inspection
-    from judgetape.maintenance.target import cassette_at
+    from judgetape.maintenance.target import cassettes_at
     from judgetape.report.terminal.cassette import findings_text
 
-    folder, study = cassette_at(path)
-    found = inspection.verify(folder, study)
-    click.echo(_json(found) if as_json else findings_text(found, study is not None))
+    cassettes = cassettes_at(path)
+    has_study = any(cassettes.values())
+    is_named = len(cassettes) == 1 and has_study
+    top = next(iter(cassettes)) if is_named else path
+    found = inspection.verify(cassettes, top)
+    click.echo(_json(found) if as_json else findings_text(found, has_study))
     if not found.is_sound:
-        raise CheckFailed(f"{folder}: failed the check.")
+        raise CheckFailed(f"{top}: failed the check.")
+
+
+@command.command()
+@_cassette_argument
+def show(path: Path) -> None:
+    """Print each call's request and reply as readable text.
+
+    CASSETTE may also be one file of a cassette, so git can use this to show what a commit changed.
+
+    \b
+    Example:
+      git config diff.judgetape.textconv "judgetape cassette show"
+      echo "**/cassette*/**/*.jsonl* diff=judgetape" >> .gitattributes
+    """
+    from judgetape.cassettes.file import SUFFIXES
+    from judgetape.maintenance.account import account_of
+
+    if not (path.name.endswith(SUFFIXES) and path.is_file()):
+        from judgetape.maintenance.target import cassette_at
+
+        path, _ = cassette_at(path)
+    for paragraph in account_of(path):
+        click.echo(paragraph.encode())
 
 
 @command.command()
@@ -62,17 +105,38 @@ def verify(path: Path, as_json: bool) -> None:
     help="Pack the files with zstd, or unpack them.  [default: as they are]",
 )
 @click.option("--prune", is_flag=True, help="Drop the calls that the study does not play.")
-@click.option("--force", is_flag=True, help="With --prune: even if they may still be needed.")
+@click.option("-y", "--yes", is_flag=True, help="With --prune: do not ask first.")
+@click.option("--force", is_flag=True, help="As --yes, even if the calls may still be needed.")
 @click.option("--drop-rejected", is_flag=True, help="Let rejected prompts be asked again.")
-def tidy(path: Path, compress: bool | None, prune: bool, force: bool, drop_rejected: bool) -> None:
-    """Merge and sort the files. No call is dropped unless you ask."""
+def tidy(
+    path: Path, compress: bool | None, prune: bool, yes: bool, force: bool, drop_rejected: bool
+) -> None:
+    """Merge and sort the files. No call is dropped unless you ask.
+
+    \b
+    Example:
+      judgetape cassette tidy study.toml --prune
+    """
     from judgetape.maintenance.target import cassette_at
     from judgetape.maintenance.tidying import tidy_up
 
     folder, study = cassette_at(path)
     if prune and study is None:
-        raise InputError(f"{path}: only a study knows which calls are unused. Name its file.")
-    done = tidy_up(folder, compress, study if prune else None, drop_rejected, force)
+        raise InputError(
+            f"{path}: only a study knows which calls are unused. Name its file. "
+            "For the cassettes of tests, run pytest with --judgetape-prune."
+        )
+
+    def confirm(keys: "list[JudgmentKey]") -> None:
+        from judgetape.report.terminal.cassette import pruning_text
+
+        click.echo(pruning_text(keys))
+        with suppress(click.Abort):
+            if yes or force or click.confirm("Drop them for good?", err=True):
+                return
+        raise InputError("Nothing was dropped. To drop them without being asked, add --yes.")
+
+    done = tidy_up(folder, compress, study if prune else None, drop_rejected, force, confirm)
     for sharer in done.sharers:
         _say(f"{sharer} shares the cassette.")
     if prune:
@@ -90,7 +154,12 @@ def tidy(path: Path, compress: bool | None, prune: bool, force: bool, drop_rejec
 def rename(
     path: Path, judge: tuple[str, str] | None, dataset: tuple[str, str] | None, force: bool
 ) -> None:
-    """Keep the calls of a judge or data set that was renamed."""
+    """Keep the calls of a judge or data set that was renamed.
+
+    \b
+    Example:
+      judgetape cassette rename study.toml --judge gpt gpt-high
+    """
     from judgetape.maintenance import renaming
     from judgetape.maintenance.target import cassette_at
 
@@ -111,6 +180,10 @@ def import_(file: Path, path: Path) -> None:
     """Add the replies in one of vcrpy's YAML files.
 
     A folder gets them all, for use_cassette. A study gets those that it lacks.
+
+    \b
+    Example:
+      judgetape cassette import test_judge.yaml cassettes/test_judge
     """
     from judgetape.maintenance.target import cassette_at
     from judgetape.testing.vcr_files.importing import import_yaml
@@ -129,7 +202,12 @@ def import_(file: Path, path: Path) -> None:
 @_cassette_argument
 @_yaml_argument
 def export(path: Path, file: Path) -> None:
-    """Write the calls as one of vcrpy's YAML files."""
+    """Write the calls as one of vcrpy's YAML files.
+
+    \b
+    Example:
+      judgetape cassette export cassettes/test_judge calls.yaml
+    """
     from judgetape.maintenance.target import cassette_at
     from judgetape.testing.vcr_files.exporting import export_yaml
 

@@ -1,6 +1,9 @@
-"""What `cassette stats` and `cassette verify` print."""
+"""What `cassette stats`, `verify` and `tidy` print."""
 
-from judgetape.core.text import counted, printable
+from collections import Counter, defaultdict
+
+from judgetape.core.judgment import JudgmentKey
+from judgetape.core.text import counted, one_line, printable
 from judgetape.maintenance.inspection import Findings, Stats
 from judgetape.report.tables.numbers import amount
 from judgetape.report.terminal.layout import heading, paragraph, table
@@ -48,6 +51,13 @@ def stats_text(stats: Stats) -> str:
             f"The study plays {stats.used:,} and lacks {stats.missing:,}. "
             f"Stale: {stats.stale:,}. Unused: {stats.unused:,}."
         )
+    for batch in stats.batches:
+        notes.append(
+            f"Not collected yet: a batch of {counted(batch.calls, 'call')} for judge "
+            f"{one_line(batch.judge)}, submitted on {batch.submitted[:10]}."
+        )
+    if stats.batches:
+        notes.append("Run judgetape record to collect a batch. It is not bought again.")
     top = table(title, header, rows) if rows else heading(title)
     return "\n\n".join(filter(None, [top, "\n".join(map(paragraph, notes))]))
 
@@ -68,6 +78,23 @@ def findings_text(found: Findings, has_study: bool) -> str:
     if found.renames:
         parts.append(printable(rename_advice(found.renames)))
     ending = f"Checked {counted(found.calls, 'call')}"
+    ending += f" in {found.cassettes:,} cassettes" * (found.cassettes > 1)
     if found.is_sound:
         ending += ": no damage, no secrets" + ", none stale" * has_study
     return "\n\n".join([*parts, f"{ending}."])
+
+
+def pruning_text(keys: list[JudgmentKey]) -> str:
+    """What `tidy --prune` would drop: a line for each judge and protocol, and for each data set."""
+    cells = Counter((key.judge, key.protocol) for key in keys)
+    lines = [
+        f"{', '.join(cell)}: {counted(calls, 'call')}" for cell, calls in sorted(cells.items())
+    ]
+    ids: dict[str, set[str]] = defaultdict(set)
+    for key in keys:
+        ids[key.dataset].add(key.comparison)
+    for dataset, own in sorted(ids.items()):
+        listed = ", ".join(sorted(own)[:_MOST_LISTED]) + ", …" * (len(own) > _MOST_LISTED)
+        lines.append(f"{counted(len(own), 'comparison')} of {dataset}: {listed}")
+    title = f"The study does not play {counted(len(keys), 'call')}, which --prune would drop:"
+    return "\n".join([title, *(f"  {one_line(line)}" for line in lines)])

@@ -46,7 +46,8 @@ def rebuilt(raised: Json) -> Exception:
         if str(error) == message:
             return error
     # Its class wants objects that are gone, such as the connection.
-    error = _stand_in(kind)(message)
+    base: type = kind
+    error = _stand_in(base)(message)
     if "errno" in raised:
         error.errno = raised["errno"]  # type: ignore[attr-defined]
     return error

@@ -178,7 +178,7 @@ def _public_pairs(query: str) -> Pairs:
 
 def _query(pairs: Pairs) -> Json:
     """A parameter may be a secret under a name that we do not know, so only a hash is stored."""
-    kept = [tuple(pair) for pair in pairs if pair[0] in _KEPT_QUERY]
+    kept = [(name, text) for name, text in pairs if name in _KEPT_QUERY]
     rest = [pair for pair in pairs if pair[0] not in _KEPT_QUERY]
     fields = {"query": urlencode(kept), "query_sha256": rest and digest_of(encode_request(rest))}
     return {name: text for name, text in fields.items() if text}

@@ -18,7 +18,7 @@ def arguments_of(item: pytest.Item) -> list[dict[str, Any]]:
     """Those of each of its marks by name, the module's first and its own last."""
     marks = reversed(list(item.iter_markers("judgetape")))
     return [
-        dict(zip((*ARGUMENTS, "more"), mark.args, strict=False)) | mark.kwargs for mark in marks
+        dict(zip((*ARGUMENTS, "more"), mark.args, strict=False)) | {**mark.kwargs} for mark in marks
     ]
 
 

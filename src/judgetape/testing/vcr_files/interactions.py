@@ -12,7 +12,7 @@ class _Loader(yamlserializer._CassetteLoader, yaml.composer.Composer):  # type: 
 
 
 def interactions_in(stream: TextIO) -> Iterator[Any]:
-    loader = _Loader(stream)
+    loader = _Loader(stream)  # type: ignore[call-arg]
     loader.anchors = {}
     has_interactions = False
     for start in (yaml.StreamStartEvent, yaml.DocumentStartEvent, yaml.MappingStartEvent):
