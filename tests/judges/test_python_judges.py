@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -78,12 +79,24 @@ def test_a_new_version_is_a_miss_and_the_same_one_is_never_called():
         study_of(Scorer(length, "2")).pilot(2).replay()
 
 
-def test_another_function_does_not_inherit_a_removed_judges_scores():
-    def brevity(context, answer):
-        return -len(answer)
+@pytest.mark.parametrize("holder", [int, Fraction], ids=["a number", "an object"])
+def test_another_function_does_not_inherit_a_removed_judges_scores(holder):
+    def scorer(sign):
+        return Scorer(lambda context, answer: sign * len(answer), "1")
 
-    study_of(Scorer(length, "1"), name="long").record()
-    assert study_of(Scorer(brevity, "1"), name="short").record().rows[0].shown_verdict.value == "B"
+    study_of(scorer(holder(1)), name="long").record()
+    assert study_of(scorer(holder(-1)), name="short").record().rows[0].shown_verdict.value == "B"
+
+
+def test_a_renamed_function_keeps_its_calls():
+    def score(context, answer):
+        asked.append(answer)
+        return len(answer)
+
+    asked = []
+    for name in ("old", "new"):
+        study_of(Scorer(score, "1"), name=name).record()
+    assert len(asked) == 16
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError("oops"), SystemExit("oops")])

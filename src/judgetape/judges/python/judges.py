@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 import msgspec
@@ -18,6 +18,7 @@ from judgetape.core.text import shortened
 from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
 from judgetape.judges.prices import Price
 from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
+from judgetape.judges.python.fingerprint import fingerprint
 from judgetape.judges.python.importing import NamedFunction
 from judgetape.judges.python.settings import FunctionSettings
 from judgetape.judges.wire.api import Json, NotAReply, Reply
@@ -36,6 +37,7 @@ class _PythonJudge(Judge):
         kind = type(self).__name__
         self._settings = FunctionSettings.checked(settings, kind)
         self._function = function
+        self._named = function if isinstance(function, NamedFunction) else None
         if isinstance(function, NamedFunction):
             self._name = function.name.rpartition(".")[2]
         elif callable(function):
@@ -73,18 +75,22 @@ class _PythonJudge(Judge):
         self._callable(place)
 
     def connect(self, place: str) -> Connection:
-        function = self._callable(place)
+        function, own = self._callable(place), self._fingerprint
 
         def ask(asked: JudgeCall) -> Answer:
             body = self._stored(awaited(function(*self._given(asked.call))))
-            return Answer({"function": self._name, **body}, self.model)
+            return Answer({"function": own, **body}, self.model)
 
         return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
 
     def recognises(self, response: Response) -> bool:
-        """Two functions of one version get the same requests, so only the name tells them apart."""
-        name = response.body.get("function") if isinstance(response.body, dict) else None
-        return name == self._name != "<lambda>"
+        stored = response.body.get("function") if isinstance(response.body, dict) else None
+        return stored is not None and stored == self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
+        named = self._named
+        return f"{named.module}:{named.name}" if named else fingerprint(self._function)
 
     def price(self) -> Price | None:
         given = self._settings.price
