@@ -111,4 +111,15 @@ def test_each_call_goes_to_the_judge_that_it_names(
 
 def test_a_study_shows_only_what_is_meant_for_users(study_of):
     shown = {name for name in dir(study_of(AlwaysFirst())) if not name.startswith("_")}
-    assert shown == {"load", "path", "pilot", "shard", "plan", "record", "replay", "check", "calls"}
+    assert shown == {
+        "load",
+        "path",
+        "pilot",
+        "shard",
+        "plan",
+        "record",
+        "replay",
+        "check",
+        "calls",
+        "diagnose",
+    }

@@ -20,6 +20,8 @@ from judgetape.study.settings import as_in_a_file
 if TYPE_CHECKING:
     import pandas as pd
 
+    from judgetape.report.terminal.diagnosis import DiagnosisReport
+
 
 class Study:
     """Judges, protocols and comparisons, with the cassette that holds their calls.
@@ -120,6 +122,16 @@ class Study:
         `audit` runs the lock audit, and works out the costs in dollars.
         """
         return replay(self._definition, audit=audit, **options)
+
+    def diagnose(self, *, reference: str | None = None) -> "DiagnosisReport":
+        """What each lock's loss goes with, from the cassette alone. Print it for the account.
+
+        `reference` is the protocol against which the loss is measured. By default it is
+        `structured`, else `standard`, else the first whose deciding call sees both answers.
+        """
+        from judgetape.api.diagnosis import diagnose_study
+
+        return diagnose_study(self._definition, reference)
 
     def calls(self) -> "pd.DataFrame":
         """The recorded calls, one in each row. It works while some are still missing, too.
