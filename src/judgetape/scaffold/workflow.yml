@@ -20,6 +20,6 @@ jobs:
       # The judgetape that wrote this file. To upgrade, change this line.
       - run: |
           pip install @REQUIREMENT@
-      - run: judgetape cassette verify study.toml
+      - run: judgetape cassette verify .
       - run: judgetape check study.toml
       - run: pytest
