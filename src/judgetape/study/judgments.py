@@ -1,6 +1,6 @@
 """From a finished trace to its row of the judgment table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from judgetape.analysis.audit.records import audit_lock
@@ -9,7 +9,7 @@ from judgetape.core.judgment import Judgment, LockAudit
 from judgetape.core.verdict import Choice, to_canonical
 from judgetape.judges.judge import Judge
 from judgetape.protocols.step import Reading
-from judgetape.study.trace import Trace
+from judgetape.study.trace import Played, Trace
 
 
 class JudgmentMaker:
@@ -23,7 +23,8 @@ class JudgmentMaker:
         if comparison is not self._comparison:
             self._comparison = comparison
             self._cluster, self._groups = comparison.cluster_name, comparison.groups
-        replies = [played.reply for played in trace.calls]
+        calls = trace.calls
+        replies = [played.reply for played in calls]
         choice, of_base = choice_of(trace), trace.base and choice_of(trace.base)
         return Judgment(
             comparison_id=comparison.id,
@@ -48,14 +49,14 @@ class JudgmentMaker:
             length_b=len(comparison.answer_b),
             metadata=self._groups,
             verdict_label=ending.label,
-            cost=self._cost(trace) if in_full else None,
+            cost=self._cost(calls) if in_full else None,
             changed=choice is not of_base if choice and of_base else None,
         )
 
-    def _cost(self, trace: Trace) -> float | None:
+    def _cost(self, calls: Sequence[Played]) -> float | None:
         """At the price of live calls, so that protocols compare alike however each was bought."""
         total = 0.0
-        for played in trace.calls:
+        for played in calls:
             price = self._price(played.judge)
             cost = price.of_reply(played.reply) if price else None
             if cost is None:

@@ -22,11 +22,13 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, Order
 from judgetape.judges.judge import Judge, JudgeCall
-from judgetape.judges.wire.api import NotAReply, Reply
+from judgetape.judges.wire.api import NotAReply
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call, Reading, read_reply, sources_shown, step
+from judgetape.protocols.step import Reading, read_reply, sources_shown, step
 from judgetape.protocols.variants.variant import Variant, own_stages
+from judgetape.study.chains import Played as Played
+from judgetape.study.chains import fed_to, find_reply, leads_among, reopened_stages
 from judgetape.study.definition import StudyDefinition
 
 
@@ -78,15 +80,6 @@ class Task(Struct, frozen=True, gc=False):
         return labelling_sources(self.comparison, self.order, judged.text, judged.verdict)
 
 
-class Played(Struct, frozen=True, gc=False):
-    judge: str
-    call: Call
-    entry: Entry
-    reply: Reply
-    reading: Reading
-    request_size: int
-
-
 class Pending(JudgeCall, frozen=True, gc=False):
     judge: str
     task: Task
@@ -128,9 +121,10 @@ class Trace(Struct, frozen=True, gc=False):
     def simulated(self) -> bool:
         """A hosted judge's replies are too, if they came from the mock server."""
         roster = self.task.roster
-        return any(
-            each.reply.simulated or roster[each.judge].simulated for each in self.calls
-        ) or any(roster[each.judge].simulated for each in self.pending)
+        for each in self.calls:
+            if each.reply.simulated or roster[each.judge].simulated:
+                return True
+        return bool(self.pending) and any(roster[it.judge].simulated for it in self.pending)
 
     def records(self) -> dict[str, str]:
         """What each stage that is done passed on, by its name."""
@@ -242,19 +236,9 @@ def follow(
     if base_task := task.base():
         base = (followed or {}).get(base_task.key) or follow(base_task, cassette)
     entries = cassette.entries_of(task.key)
-    if len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
+    if len(entries) < 2 or len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
         return _walk(task, entries, None, base)
-    # Some request has several replies, as when two machines recorded one judgment:
-    #
-    #     machine 1, killed early:   record r1
-    #     machine 2:                 record r2  ->  decision d2, whose `fed` is {record: r2}
-    #
-    # Taking the earliest reply at each stage would take r1, on which nobody decided, and buy a
-    # second decision. So each entry in turn leads a walk, the deepest and earliest first, and at
-    # each earlier stage the walk takes the reply that the lead was fed: d2 leads, and picks r2.
-    # `fed` names every stage behind a call, not just those it saw, so this holds at any depth.
-    entries = sorted(entries, key=lambda entry: (-len(entry.fed or ()), entry.time, entry.id))
-    traces = []
+    entries, traces = leads_among(entries), []
     for lead in entries:
         traces.append(_walk(task, entries, lead, base))
         if traces[-1].ending:
@@ -278,7 +262,7 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
     while not pending:
         calls = step(task.protocol, sources, readings, task.attempts)
         if isinstance(calls, Reading):
-            reopened = {} if calls.outcome == "ok" else _reopened(task, played, entries)
+            reopened = {} if calls.outcome == "ok" else reopened_stages(task.again, played, entries)
             if reopened.keys().isdisjoint(readings):
                 return Trace(task, sources, played, pending, calls, base)
             after |= reopened
@@ -292,10 +276,10 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             name = task.judge_of(call.stage)
             judge = task.roster[name]
             request = judge.encoded_request(call, task.comparison)
-            entry, is_passed_over = _find(call, digest_of(request), entries, lead)
+            entry, is_passed_over = find_reply(call, digest_of(request), entries, lead)
             if entry is None:
                 asked = (task.key, task.comparison, task.protocol, call, request)
-                fed = _fed_to(call.stage.sees, trace.calls) | opens
+                fed = fed_to(call.stage.sees, trace.calls) | opens
                 pending.append(Pending(*asked, name, task, fed))
                 continue
             try:
@@ -309,44 +293,3 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             readings.setdefault(call.stage.name, []).append(reading)
             played.append(Played(name, call, entry, reply, reading, len(request)))
     return trace
-
-
-def _reopened(task: Task, played: Sequence[Played], entries: Sequence[Entry]) -> dict[str, Entry]:
-    """The failed stages that get a new round of attempts, each with the last reply before it.
-
-    A round's first call has that reply's id in `fed`, under its own stage, so replay finds it.
-    """
-    last = {each.call.stage.name: each for each in played}
-    opened = {entry.fed.get(entry.stage) for entry in entries if entry.fed}
-    return {
-        name: each.entry
-        for name, each in last.items()
-        if each.reading.outcome != "ok" and (each.entry.id in task.again or each.entry.id in opened)
-    }
-
-
-def _find(
-    call: Call, digest: str, entries: Sequence[Entry], lead: Entry | None
-) -> tuple[Entry | None, bool]:
-    """The reply to `call` on the chain behind `lead`, and whether that chain passed it over.
-
-    It was passed over if the lead was fed a later attempt: this one could not be read back then.
-    """
-    stage = call.stage.name
-    replies = [entry for entry in entries if entry.digest == digest and entry.stage == stage]
-    candidates = [entry for entry in replies if entry.attempt == call.attempt]
-    if lead is None or not candidates:
-        return (candidates[0] if candidates else None), False
-    fed_id = (lead.fed or {}).get(stage)
-    chosen = next((entry for entry in candidates if entry.id in (fed_id, lead.id)), candidates[0])
-    return chosen, any(entry.id == fed_id and entry.attempt > call.attempt for entry in replies)
-
-
-def _fed_to(sees: Sequence[str], played: Sequence[Played]) -> dict[str, str]:
-    wanted, fed = set(sees), {}
-    for each in reversed(played):
-        stage = each.call.stage
-        if stage.name in wanted and each.reading.outcome == "ok":
-            fed[stage.name] = each.entry.id
-            wanted.update(stage.sees)
-    return dict(sorted(fed.items()))
