@@ -17,7 +17,6 @@ import anthropic
 import httpx2
 import msgspec
 import openai
-from vcr.patch import force_reset
 from vcr.request import Request
 
 from judgetape import use_cassette
@@ -33,6 +32,12 @@ TURN = 100
 """Calls that one side makes before the other has its turn."""
 
 Ask = Callable[[int], None]
+
+
+class Floor(httpx2.MockTransport):
+    """Holds the method as it is now, so that no cassette intercepts it or adds to its cost."""
+
+    handle_request = httpx2.MockTransport.handle_request
 
 
 def asker(sdk: str, transport: httpx2.BaseTransport | None = None) -> Ask:
@@ -63,7 +68,7 @@ def floor_asker(sdk: str, seen: list[httpx2.Request] | None = None) -> Ask:
         headers = {"content-type": "application/json"}
         return httpx2.Response(200, headers=headers, content=replies[request.method])
 
-    ask = asker(sdk, httpx2.MockTransport(answer))
+    ask = asker(sdk, Floor(answer))
     ask(0)
     return ask
 
@@ -103,9 +108,7 @@ def replay_and_floor(folder: Path, sdk: str, calls: int) -> tuple[float, float]:
         for first in range(0, calls, TURN):
             numbers = range(first, min(first + TURN, calls))
             seconds_for(ask, numbers)
-            # vcrpy would intercept the floor's transport too.
-            with force_reset():
-                floor += seconds_for(ask_floor, numbers)
+            floor += seconds_for(ask_floor, numbers)
     assert player.played == calls
     return (process_time() - start - floor) / calls, floor / calls
 

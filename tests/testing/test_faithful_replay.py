@@ -2,7 +2,6 @@
 
 import asyncio
 import gzip
-import json
 import multiprocessing
 import random
 import socket
@@ -251,13 +250,14 @@ def test_a_cassette_that_cannot_be_written_costs_no_call(provider, tmp_path):
     assert not provider.requests
 
 
-def test_aiohttp_with_json(provider, tmp_path):
+@pytest.mark.parametrize("unpacks", [True, False])
+def test_aiohttp_with_json_and_a_compressed_reply(provider, tmp_path, unpacks):
     aiohttp = pytest.importorskip("aiohttp")
-    body = {"model": "m", "messages": [{"role": "user", "content": "x"}]}
+    provider.respond = lambda request: Http(404, gzip.compress(b"no"), {"content-encoding": "gzip"})
 
     async def program():
-        async with aiohttp.ClientSession() as session:
-            answer = await session.post(f"{provider.url}/v1/chat/completions", json=body)
-            return await answer.text()
+        async with aiohttp.ClientSession(auto_decompress=unpacks) as session:
+            answer = await session.post(f"{provider.url}/v1/chat/completions", json={"model": "m"})
+            return await answer.read() if unpacks else gzip.decompress(await answer.read())
 
-    assert json.loads(twice(tmp_path, lambda: asyncio.run(program())))["model"] == "m"
+    assert twice(tmp_path, lambda: asyncio.run(program())) == b"no"

@@ -19,7 +19,6 @@ from urllib.request import getproxies
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
-from judgetape.judges.providers import key_variables
 from judgetape.testing.intercept.raising import (
     Block,
     letting_tests_expect_errors,
@@ -28,6 +27,8 @@ from judgetape.testing.intercept.raising import (
 from judgetape.testing.intercept.rules import Rules
 
 _STAND_IN_KEY = "judgetape-replay-needs-no-key"
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+"""No more than these, since code may choose its provider by the keys that are set."""
 _HTTP_REQUEST = re.compile(
     rb"(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT|PRI) (\S+) HTTP/"
     rb"(?:(?:[^\n]*\n){1,100}?(?i:host): *(\S+))?"
@@ -136,7 +137,7 @@ async def _no_await(*_: object, **__: object) -> None:
 
 def _stand_in_keys() -> ExitStack:
     keys = ExitStack()
-    for name in key_variables():
+    for name in _KEY_VARIABLES:
         if not os.environ.get(name):
             keys.callback(_take_key_out, name, os.environ.get(name))
             os.environ[name] = _STAND_IN_KEY

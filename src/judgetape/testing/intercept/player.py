@@ -14,7 +14,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, shortened
 from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.exchange import Sent
+from judgetape.testing.intercept.exchange import CapturedRequest, Sent
 from judgetape.testing.intercept.misses import miss_of
 from judgetape.testing.intercept.raising import Block
 from judgetape.testing.intercept.replies import kept_of
@@ -112,7 +112,7 @@ class Player(Block):
             number = self._in_flight.pop(call, None) or draws.take()
             recording = kept.recording(asked, sent.label, number, draws.attempt_for(number))
             self._shelf.cut += [each for each in kept.cut if each not in self._shelf.cut]
-            account = _account(sent, recording)
+            account = _account(asked, recording)
             if kept.is_fault and sent.retries is not None and self.is_open:
                 # It is written only once it is plain that the SDK is not trying again.
                 self._failures[call] = _Failure(number, False, recording, account)
@@ -203,7 +203,7 @@ class Player(Block):
         self.failed += [account] * bool(account)
 
 
-def _account(sent: Sent, recording: Recording) -> str:
+def _account(asked: CapturedRequest, recording: Recording) -> str:
     """A line about a call that failed. Empty for any other."""
     response, is_fault = recording.response, recording.stage == FAULT
     if response.raised:
@@ -214,7 +214,9 @@ def _account(sent: Sent, recording: Recording) -> str:
     else:
         return ""
     later = "the next recording asks again" if is_fault else "kept until it is recorded afresh"
-    return one_line(f"{sent.method} {recording.provenance.url}: {cause} ({later})")
+    body = asked.value.get("body")
+    model = f", model {body['model']}" if isinstance(body, dict) and "model" in body else ""
+    return one_line(f"{asked.sent.method} {recording.provenance.url}: {cause}{model} ({later})")
 
 
 def precise_time(moment: datetime) -> str:

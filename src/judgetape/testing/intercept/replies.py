@@ -85,9 +85,13 @@ def kept_of(asked: CapturedRequest, answer: Json, secrets: Sequence[str], time: 
 
 def _outcome(asked: CapturedRequest, response: Response) -> tuple[str, bool]:
     """The model that answered, and whether the call met a fault that may pass."""
-    if response.status >= 400:
-        kind = failure_from(response.status, json_in(response)).kind
-        return "", kind in _PASSING or (response.status == 403 and kind is not Kind.REJECTED)
+    status = response.status
+    # The SDKs try these again, whatever they say.
+    if status in (408, 409, 429) or status >= 500 or response.header("x-should-retry") == "true":
+        return "", status >= 400
+    if status >= 400:
+        kind = failure_from(status, json_in(response)).kind
+        return "", kind in _PASSING or (status == 403 and kind is not Kind.REJECTED)
     try:
         reply = reply_in(asked.api, response)
     except NotAReply:

@@ -59,6 +59,11 @@ class _Flight:
         self.live: Sent | None = None
         """Set from when it goes to the server until its outcome is stored."""
 
+    def keep_error(self, error: Exception) -> None:
+        # One of our own comes from a transport that sends through another.
+        if not isinstance(error, JudgetapeError):
+            self.keep_raised(described(error))
+
     def keep_raised(self, raised: Json) -> None:
         sent, self.live = self.live, None
         if sent and self.answerer:
@@ -174,7 +179,7 @@ def _watched(stub: Any, packed: bool | None) -> Callable[..., Any]:
         try:
             response = stub.__get__(own, type(own))(*arguments, **options)
         except Exception as error:
-            flight.keep_raised(described(error))
+            flight.keep_error(error)
             raise
         finally:
             _flight.reset(token)
@@ -203,7 +208,7 @@ async def _watch(send: Callable[[_Flight], Awaitable[Any]], packed: bool) -> Any
         flight.keep_raised(cancelled_after(time.monotonic() - flight.start))
         raise
     except Exception as error:
-        flight.keep_raised(described(error))
+        flight.keep_error(error)
         raise
     finally:
         # Not by token: a coroutine that is dropped ends in whatever context is current.
@@ -223,7 +228,7 @@ def _watched_async(stub: Any) -> Callable[..., Any]:
 
 def _watched_aiohttp(stub: Any) -> Callable[..., Any]:
     @wraps(stub.__get__(None, object))
-    async def watched(own: object, *arguments: Any, **options: Any) -> Any:
+    async def watched(own: Any, *arguments: Any, **options: Any) -> Any:
         data = options.get("data")
         # A call that has to wait is handed to the stub again, and a generator is read only once.
         chunks = [chunk async for chunk in data] if isinstance(data, AsyncIterator) else None
@@ -240,7 +245,8 @@ def _watched_aiohttp(stub: Any) -> Callable[..., Any]:
                 await response.read()
             return response
 
-        return await _watch(send, packed=False)
+        unpacks = options.get("auto_decompress")
+        return await _watch(send, not (own.auto_decompress if unpacks is None else unpacks))
 
     return watched
 
