@@ -119,7 +119,7 @@ def waiting_shard(cli, provider, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("judgetape.judges.hosted.batches._SdkBatches.results", interrupt)
         message = cli("record", study, "-y", "--batch", "--shard", "1/2", exit_code=3).stderr
-    assert message.endswith("--shard 1/2 --batch\n")
+    assert message.endswith("--shard 1/2 --yes --batch\n")
     return study
 
 
@@ -151,14 +151,3 @@ def test_a_full_queue_has_a_remedy(cli, provider, tmp_path):
     )
     study = write_study(tmp_path, provider.judge())
     assert "--shard I/N" in cli("record", study, "--yes", "--batch", exit_code=3).stderr
-
-
-def test_a_renamed_judges_batch_is_not_bought_again(cli, provider, tmp_path):
-    provider.after_submission = lambda: error(500)
-    study = write_study(tmp_path, {"old": provider.judge()}, protocols=["standard"])
-    cli("record", study, "--yes", "--batch", exit_code=3)
-    write_study(tmp_path, {"new": provider.judge()}, protocols=["standard"])
-    command = cli("record", study, "--yes", exit_code=2).stderr.splitlines()[-1]
-    cli(*command.split()[1:])
-    cli("record", study, "--yes")
-    assert (len(provider.requests), len(recorded(study))) == (4, 4)

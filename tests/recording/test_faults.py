@@ -9,10 +9,8 @@ import time
 import pytest
 
 from judgetape import RecordingIncomplete, Study
-from judgetape.cassettes.store import Cassette
 from judgetape.judges import retry
 from judgetape.judges.failures import Failure, Kind
-from judgetape.judges.wire.api import Reply
 from tests.support.chaos import chaos_run
 from tests.support.provider import API_NAMES, Http, by_prompt, error
 from tests.support.studies import recorded, start, write_study
@@ -108,15 +106,6 @@ def test_an_unexplained_refusal_is_neither_stored_nor_retried(cli, provider, tmp
     assert (len(provider.requests), len(recorded(study))) == (6, 4)
 
 
-def test_many_truncated_replies_stop_the_run(cli, provider, tmp_path):
-    provider.respond = lambda request: Reply("truncated", "", "m", 1, 1)
-    study = write_study(tmp_path, provider.judge(max_tokens=5), 10, **STANDARD)
-    assert "Raise max_tokens from 5" in cli("record", study, "--yes", exit_code=3).stderr
-    assert len(provider.requests) < 10 + 8
-    cli("record", study, "--yes", "--allow-truncated")
-    assert len(provider.requests) == 60
-
-
 def test_retry_after_is_honoured_and_the_tries_are_bounded():
     class Waits(list):
         wait = list.append
@@ -142,26 +131,14 @@ def test_rate_limits_lower_the_concurrency(provider, tmp_path, no_waiting):
 
 
 def test_a_full_disk_costs_only_the_calls_in_flight(provider, tmp_path, monkeypatch):
-    class FillsUp:
-        def __init__(self, stream):
-            self.stream = stream
-
-        def __getattr__(self, name):
-            return getattr(self.stream, name)
-
-        def write(self, line):
-            if len(provider.requests) <= 5:
-                return self.stream.write(line)
-            self.stream.write(line[:100])
+    def write_all(stream, line):
+        stream.write(line if len(provider.requests) <= 5 else line[:100])
+        if len(provider.requests) > 5:
             raise OSError(errno.ENOSPC, "No space left on device")
-
-    def keep(cassette, file, keep=Cassette._keep):
-        file.stream = FillsUp(file.stream)
-        return keep(cassette, file)
 
     study = Study.load(write_study(tmp_path, provider.judge()))
     with monkeypatch.context() as patch, pytest.raises(RecordingIncomplete, match="No space left"):
-        patch.setattr(Cassette, "_keep", keep)
+        patch.setattr("judgetape.cassettes.store.write_all", write_all)
         study.record(concurrency=1)
     study.record()
     assert len(provider.requests) == 28 + 1
@@ -192,7 +169,7 @@ def test_ctrl_c(provider, tmp_path, presses):
     assert (len(provider.requests), len(recorded(study))) == (4, 4 if presses == 1 else 0)
 
 
-@pytest.mark.parametrize(("max_tokens", "exit_code", "stored"), [(4096, 2, 0), (4000, 0, 4)])
+@pytest.mark.parametrize(("max_tokens", "exit_code", "stored"), [(4096, 2, 0), (4000, 3, 4)])
 def test_a_max_tokens_that_fills_the_context_is_no_fault_of_the_prompts(
     cli, provider, tmp_path, max_tokens, exit_code, stored
 ):

@@ -78,7 +78,7 @@ def test_echoed_secrets_reach_no_file_or_message(cli, provider, tmp_path, monkey
     monkeypatch.setenv("MY_KEY", "SECRET-my-own-key-0123")
     url = f"{provider.url}/v1?token=SECRET-in-the-query"
     study = write_study(tmp_path, provider.judge(base_url=url, api_key_env="MY_KEY"), **STANDARD)
-    result = cli("record", study, "--yes", exit_code=2 if status == 401 else 0)
+    result = cli("record", study, "--yes", exit_code={200: 0, 400: 3, 401: 2}[status])
     assert "token=SECRET-in-the-query" in provider.requests[0].path
     assert "SECRET" not in result.output
     assert b"SECRET" not in on_disk(tmp_path / "cassette")

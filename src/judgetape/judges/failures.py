@@ -14,6 +14,10 @@ class Kind(Enum):
     PASSING = auto()
     """Worth another try."""
     RATE_LIMIT = auto()
+    CROWDED = auto()
+    """The calls in flight did not fit together into the server's memory."""
+    BAD_SAMPLE = auto()
+    """The model wrote a reply, and the server withheld it. Another may pass."""
     REJECTED = auto()
     """This prompt will never be taken."""
     UNEXPLAINED = auto()
@@ -52,12 +56,26 @@ class Failure(Exception):
 _QUOTA = re.compile(
     "insufficient_quota|credit_balance_exhausted|spend_limit_(reached|exceeded)|billing_error"
     "|billing_hard_limit|credit balance is too low|reached your specified .{0,20}usage limits"
+    "|billing_not_active|usage_limit_exceeded|insufficient.(balance|credits)"
 )
-_REJECTED = re.compile(
+_RATE_LIMIT = re.compile("rate.?limit|too.many.requests|resource.exhausted|tokens per min")
+_OVERLOAD = re.compile("overloaded|at capacity|slow_down|(service|temporarily).unavailable")
+_CROWDED = re.compile("context size has been exceeded")
+_BAD_SAMPLE = re.compile("json_validate_failed|output blocked by content filter")
+_BARRED = re.compile(
+    r"(account|organi[sz]ation|project|workspace|api.key)[\w ]{0,24}"
+    r"(flagged|suspended|disabled|deactivated|terminated|banned|blocked)"
+)
+TOO_LONG = re.compile(
     r"(prompt|input|request|string|message)s? (is |was )?too (long|large)|request_too_large"
     r"|string_above_max_length|context.(length|window|size|limit)|maximum model length"
-    r"|content.(filter|policy|management)|invalid_prompt|bio_policy|policy_violation|flagged"
+    r"|input token count.{0,40}exceeds"
 )
+_FILTERED = re.compile(
+    r"content.(filter|policy|management)|invalid_prompt|bio_policy|policy_violation|flagged"
+)
+# A 403 bars the caller, unless it says that it is about this prompt.
+_PROMPT_FLAGGED = re.compile(r"(input|prompt|content|message) (was|has been) flagged|flagged_input")
 _CONTEXT_LENGTH = re.compile(r"maximum context length is (\d{1,9})")
 _KEY = re.compile(r"(valid|incorrect).api.key|api.key.(is.)?(invalid|not.valid|expired)")
 _MODEL = re.compile(
@@ -66,51 +84,86 @@ _MODEL = re.compile(
 )
 _SETTING = re.compile(
     r"unsupported|not support|unknown.parameter|unrecognized|not permitted|must be verified|effort"
+    r"|unknown (name|field)|extra_forbidden"
     r"|thinking|reasoning|temperature|max_\w*tokens|schema|(?<![a-z])(format|stream|store\b)"
 )
+_WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+ ?){1,3})")
+_WAIT_PART = re.compile(r"([\d.]+) ?(ms|milli|s|m|h)")
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 # A gateway that gave up waiting leaves the model at work.
-_MAYBE_BILLED = (200, 504, 524)
+_GAVE_UP = (504, 524)
 
 
 def failure_from(
-    status: int, body: Any, headers: Mapping[str, str] | None = None, token_limit: int | None = None
+    status: int,
+    body: Any,
+    headers: Mapping[str, str] | None = None,
+    token_limit: int | None = None,
+    had_output: bool = False,
 ) -> Failure:
     """Classify an error. `status` is 200 for one that came inside a stream or a body."""
     error = body[0] if isinstance(body, list) and body else body
-    is_json = isinstance(error, dict)
+    fields = error if isinstance(error, dict) else None
     while isinstance(error, dict) and error.get("error"):
         error = error["error"]
-    message = error.get("message") if isinstance(error, dict) else None
+    message = code = None
+    if isinstance(error, dict):
+        # The model's own words must not pass for the server's.
+        fields = error = {name: it for name, it in error.items() if name != "failed_generation"}
+        message, code = error.get("message"), error.get("code")
     cause = shortened(" ".join(str(message or error or "no reason given").split()), 300)
+    said = str(error)[:4000].lower()
+    # Within a 200, only the error's own code tells a rate limit or an outage.
+    meant = int(str(code)) if status == 200 and str(code) in ("402", "429", "503") else status
+    kind = _kind(meant, said, fields is not None, token_limit or 0)
+    is_turned_away = kind not in (Kind.PASSING, Kind.BAD_SAMPLE) or _OVERLOAD.search(said)
     return Failure(
-        _kind(status, str(error)[:4000].lower(), is_json, token_limit or 0),
+        kind,
         f"HTTP {status}: {cause}",
         status=status,
         body=body,
-        retry_after=_retry_after(headers or {}),
-        maybe_billed=status in _MAYBE_BILLED,
+        retry_after=_retry_after(headers or {}) or _wait_in(said),
+        maybe_billed=had_output or status in _GAVE_UP or (meant == 200 and not is_turned_away),
     )
 
 
 def _kind(status: int, error: str, is_json: bool, token_limit: int) -> Kind:
     if status == 402 or _QUOTA.search(error):
         return Kind.QUOTA
-    if status == 429 or "rate_limit" in error:
+    if status == 429 or "rate_limit" in error or (status == 200 and _RATE_LIMIT.search(error)):
         return Kind.RATE_LIMIT
-    if status in (408, 409) or status >= 500:
+    if _CROWDED.search(error):
+        return Kind.CROWDED
+    if status in (408, 409) or (status >= 500 and status != 501):
         return Kind.PASSING
+    if _BAD_SAMPLE.search(error):
+        return Kind.BAD_SAMPLE
+    if _BARRED.search(error):
+        return Kind.KEY
     if (context := _CONTEXT_LENGTH.search(error)) and int(context[1]) <= token_limit:
         # No prompt is short enough.
         return Kind.SETTING
-    if is_json and (status == 413 or (status != 401 and _REJECTED.search(error))):
+    if is_json and _is_about_the_prompt(status, error):
         return Kind.REJECTED
     if status == 200:
         return Kind.PASSING
-    if status in (404, 405, 410) or 300 <= status < 400 or _MODEL.search(error):
+    if status in (404, 405, 410, 501) or 300 <= status < 400 or _MODEL.search(error):
         return Kind.MODEL
     if status in (401, 403) or _KEY.search(error):
         return Kind.KEY
     return Kind.SETTING if _SETTING.search(error) else Kind.UNEXPLAINED
+
+
+def _is_about_the_prompt(status: int, error: str) -> bool:
+    if status in (401, 403):
+        return status == 403 and bool(_PROMPT_FLAGGED.search(error))
+    return status == 413 or bool(TOO_LONG.search(error) or _FILTERED.search(error))
+
+
+def _wait_in(error: str) -> float:
+    """As in "Please try again in 1m2.5s"."""
+    parts = _WAIT_PART.findall(found[1]) if (found := _WAIT.search(error)) else ()
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

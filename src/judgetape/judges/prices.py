@@ -28,7 +28,7 @@ class Price:
 
     def of_reply(self, reply: Reply) -> float | None:
         """None if the server reported no usage."""
-        if reply.outcome == "rejected":
+        if reply.outcome == "rejected" and not reply.input_tokens:
             return 0
         # Zeros stand for "not counted" at gateways, and at OpenAI when reasoning is cut short.
         is_counted = reply.output_tokens or reply.outcome == "refused"

@@ -16,7 +16,12 @@ TRIES = 8
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_RETRY_AFTER_SECONDS = 120
 """A server that asks for more has stopped serving us, and the run stops too."""
-DEAD_AFTER_SECONDS = {Kind.PASSING: 30, Kind.UNEXPLAINED: 30, Kind.RATE_LIMIT: 300}
+DEAD_AFTER_SECONDS = {
+    Kind.PASSING: 30,
+    Kind.UNEXPLAINED: 30,
+    Kind.CROWDED: 300,
+    Kind.RATE_LIMIT: 300,
+}
 """How long a judge may do nothing but fail. Rate limits are counted by the minute."""
 
 
@@ -43,7 +48,7 @@ def with_retries(
 def _is_worth_retrying(error: BaseException) -> bool:
     return (
         isinstance(error, Failure)
-        and error.kind in (Kind.PASSING, Kind.RATE_LIMIT)
+        and error.kind in (Kind.PASSING, Kind.RATE_LIMIT, Kind.CROWDED)
         and error.retry_after <= LONGEST_RETRY_AFTER_SECONDS
     )
 
@@ -103,6 +108,9 @@ class Throttle:
             self._failing_since = time.monotonic()
         self._failures_in_a_row += 1
         # One burst of refusals is one signal: only an attempt since the last cut cuts again.
-        if failure.kind is Kind.RATE_LIMIT and started >= self._narrowed_at:
+        if failure.kind in (Kind.RATE_LIMIT, Kind.CROWDED) and started >= self._narrowed_at:
             self._width = max(1, self._width * 0.6)
             self._narrowed_at = time.monotonic()
+            if failure.kind is Kind.CROWDED:
+                # The server will be no larger later, and each crowd loses every call in it.
+                self._most = self.width

@@ -1,9 +1,9 @@
-"""Recording through batch APIs, in one wave for each stage."""
+"""Recording through batch APIs, in a small first wave and then one for each stage."""
 
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -23,9 +23,10 @@ from judgetape.core.text import counted
 from judgetape.judges.failures import FATAL_KINDS, Failure, Kind
 from judgetape.judges.judge import Batches, ItemResult
 from judgetape.judges.retry import with_retries
+from judgetape.recording.brake import Group, Trials
+from judgetape.recording.invalid import Useless
 from judgetape.recording.session import Account, Session
 from judgetape.recording.tickets import Ticket, saved_tickets
-from judgetape.study.misses import rename_command
 from judgetape.study.trace import Pending, Task, Trace, follow, in_waves
 
 # Within both providers' limits: 50,000 requests and 200 MB at OpenAI, more at Anthropic.
@@ -35,25 +36,37 @@ FIRST_POLL_SECONDS = 0.25
 _LONGEST_POLL_SECONDS = 60
 _TRIES_AN_ITEM = 3
 
+_ByDigest = Mapping[tuple[str, str], Pending]
+"""The calls that are missing, by their judge and their digest."""
+
 
 class BatchRun:
-    def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
+    def __init__(
+        self, session: Session, accounts: Mapping[str, Account], proven: Iterable[Group]
+    ) -> None:
         self._session = session
         self._accounts = accounts
         self._folder = session.cassette.folder
+        self._trials = Trials(proven)
+        self._asked: dict[str, Pending] = {}
         self._reserved: dict[str, float] = {}
+        self._useless: list[tuple[Pending, Useless]] = []
         self._failures: Counter[str] = Counter()
         self._cause: JudgetapeError | None = None
 
-    def collect_earlier(self, tasks: Sequence[Task]) -> None:
+    def collect_earlier(self, tasks: Sequence[Task]) -> bool:
         """Collect what an earlier run submitted, whether or not this run uses batches."""
-        session, accounts = self._session, self._accounts
-        own_ids = {comparison.id for comparison in session.study.comparisons}
-        for ticket in saved_tickets(self._folder):
+        session = self._session
+        if not (tickets := list(saved_tickets(self._folder))):
+            return False
+        appended = session.cassette.appended
+        wave = [each for task in tasks for each in follow(task, session.cassette).pending]
+        self._asked = {_custom_id(each): each for each in wave}
+        by_digest = {(each.judge, digest_of(each.request)): each for each in wave}
+        for ticket in tickets:
             path, keys = ticket.path(self._folder), {blank.key for blank in ticket.items.values()}
-            self._refuse_if_renamed(ticket, tasks)
-            # If we took another shard's batch, that shard would miss the replies and ask again.
-            if ticket.judge not in accounts or own_ids.isdisjoint(key.comparison for key in keys):
+            account = self._collector_of(ticket, by_digest)
+            if account is None:
                 session.progress.say(
                     f"{path}: a batch of judge {ticket.judge!r} is not collected, "
                     "as it holds none of this run's calls."
@@ -62,7 +75,7 @@ class BatchRun:
             lock = cassette_lock(self._folder, f"batch-{ticket.name}")
             if acquired_at_once(lock):
                 try:
-                    self._collect(accounts[ticket.judge], ticket)
+                    self._collect(account, ticket, by_digest)
                 finally:
                     lock.release()
             elif any(task.key in keys for task in tasks):
@@ -72,42 +85,39 @@ class BatchRun:
                 )
         # Those items failed as they were asked then. If they still do, this run will see it.
         self._cause = None
+        self._end_wave()
+        return session.cassette.appended > appended
 
-    def _refuse_if_renamed(self, ticket: Ticket, tasks: Sequence[Task]) -> None:
-        study = self._session.study
-        owners = {blank.digest: blank.key.judge for blank in ticket.items.values()}
-        if not set(study.judges).isdisjoint(owners.values()):
-            return
-        for task in tasks:
-            for pending in follow(task, self._session.cassette).pending:
-                if old := owners.get(digest_of(pending.request)):
-                    raise InputError(
-                        f"{ticket.path(self._folder)}: a batch that is paid for holds these calls "
-                        f"under the name {old!r}. Collect it with that judge's study, or rename "
-                        "it:\n"
-                        f"  {rename_command(study, 'judge', old, task.key.judge)}"
-                    )
+    def _collector_of(self, ticket: Ticket, wanted: _ByDigest) -> Account | None:
+        """The judge that needs the batch's replies, whatever it was called when it asked."""
+        study, blanks = self._session.study, ticket.items.values()
+        is_own = not {it.id for it in study.comparisons}.isdisjoint(it.comparison for it in blanks)
+        # If we took another shard's batch, that shard would miss the replies and ask again.
+        if study.selection and not is_own:
+            return None
+        for name in sorted(self._accounts, key=lambda name: name != ticket.judge):
+            if any((name, blank.digest) in wanted for blank in blanks):
+                return self._accounts[name]
+        return self._accounts.get(ticket.judge) if is_own else None
 
     def run(self, tasks: Sequence[Task]) -> None:
         in_waves(tasks, self._session.cassette, self._run_wave)
 
     def _run_wave(self, traces: list[Trace]) -> list[Trace]:
+        accounts, session = self._accounts, self._session
+        wave = [each for trace in traces for each in trace.pending if each.judge in accounts]
+        if self._failures:
+            wave = [each for each in wave if self._failures[_custom_id(each)] < _TRIES_AN_ITEM]
         chosen: dict[str, dict[str, Pending]] = defaultdict(dict)
-        accounts = self._accounts
-        unaffordable = None
-        for pending in (each for trace in traces for each in trace.pending):
-            custom_id = _custom_id(pending)
-            if pending.judge not in accounts or self._failures[custom_id] >= _TRIES_AN_ITEM:
-                continue
-            worst = accounts[pending.judge].at_worst(pending.request, batch=True)
-            if not self._session.budget.try_reserve(worst):
-                unaffordable = worst
+        for pending in wave if session.options.allow_invalid else self._trials.admitted(wave):
+            worst = accounts[pending.judge].at_worst(pending, batch=True)
+            if not session.budget.try_reserve(worst):
+                if not chosen:
+                    raise session.budget.exhausted(worst)
                 break
+            custom_id = _custom_id(pending)
             self._reserved[custom_id] = worst
-            chosen[pending.judge][custom_id] = pending
-        if not chosen and unaffordable is not None:
-            raise self._session.budget.exhausted(unaffordable)
-        early = [account for account in accounts.values() if not account.counts.done]
+            chosen[pending.judge][custom_id] = self._asked[custom_id] = pending
         with ExitStack() as locks:
             tickets = [
                 (account, self._submit(account, items, locks))
@@ -115,12 +125,19 @@ class BatchRun:
                 for items in _within_limits(chosen.get(account.name, {}))
             ]
             for account, ticket in tickets:
-                self._collect(account, ticket)
-        if self._cause:
-            raise self._cause
-        for account in early:
-            self._session.check_truncation(account, is_early=True)
+                self._collect(account, ticket, {})
+        self._end_wave()
         return traces if chosen else []
+
+    def _end_wave(self) -> None:
+        """Every reply of the wave is stored by now, so stopping loses none."""
+        for pending, useless in self._useless:
+            if cause := self._trials.failure(pending):
+                self._session.trip(cause, useless)
+                break
+        self._asked, self._useless = {}, []
+        if error := self._cause or self._session.tripped:
+            raise error
 
     def _submit(self, account: Account, items: dict[str, Pending], locks: ExitStack) -> Ticket:
         name = os.urandom(8).hex()
@@ -153,7 +170,7 @@ class BatchRun:
             "or without --batch."
         )
 
-    def _collect(self, account: Account, ticket: Ticket) -> None:
+    def _collect(self, account: Account, ticket: Ticket, wanted: _ByDigest) -> None:
         api = _batches_of(account)
         unanswered = dict(ticket.items)
         try:
@@ -170,16 +187,21 @@ class BatchRun:
                     time.sleep(pause)
                     pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
                 for result in results:
-                    self._take(account, ticket, batch_id, result, unanswered)
+                    self._take(account, ticket, batch_id, result, unanswered, wanted)
         except Failure as failure:
             remedy = "Keep that file, and the next run collects the batch."
             if failure.kind is Kind.MODEL:
                 remedy = "Use the key that submitted it. If the batch is gone, delete that file."
+            elif failure.status == 200:
+                remedy += " If it never can, delete the file to ask its calls again."
             raise RecordingIncomplete(
                 f"{ticket.path(self._folder)}: this batch cannot be collected: {failure}\n{remedy}"
             ) from None
+        is_run = len(unanswered) < len(ticket.items)
         for custom_id, blank in unanswered.items():
-            self._fail(account, custom_id, blank, Failure(Kind.PASSING, "the batch had no reply"))
+            # Unless the whole batch was refused, its line may have been lost on the way.
+            lost = Failure(Kind.PASSING, "the batch had no reply", maybe_billed=is_run)
+            self._fail(account, custom_id, blank, lost)
         self._session.cassette.sync()
         ticket.path(self._folder).unlink(missing_ok=True)
 
@@ -190,6 +212,7 @@ class BatchRun:
         batch_id: str,
         result: ItemResult,
         unanswered: dict[str, Recording],
+        wanted: _ByDigest,
     ) -> None:
         custom_id, answer = result
         blank = unanswered.pop(custom_id, None)
@@ -199,13 +222,22 @@ class BatchRun:
         elif isinstance(answer, Failure):
             self._fail(account, custom_id, blank, answer)
         else:
+            pending = self._asked.get(custom_id)
+            if alike := pending or wanted.get((account.name, blank.digest)):
+                answer = account.connection.reviewed(alike.call, answer)
             identity = (blank.key, blank.stage, blank.attempt, bytes(blank.request))
             # With the ticket's time, a batch that is collected twice gives the very same lines.
             recording = new_recording(*identity, *answer.stored(ticket.time, batch_id), blank.fed)
-            self._settle(custom_id, self._session.keep(account, recording, batch=True))
+            cost, useless = self._session.keep(account, recording, pending, batch=True)
+            self._settle(custom_id, cost)
+            if pending:
+                self._trials.note(pending, useless is None)
+                self._useless += [(pending, useless)] if useless else []
 
     def _fail(self, account: Account, custom_id: str, blank: Recording, failure: Failure) -> None:
         self._settle(custom_id, None if failure.maybe_billed else 0)
+        if failure.maybe_billed and (pending := self._asked.get(custom_id)):
+            self._session.note_maybe_billed(account, pending, batch=True)
         self._failures[custom_id] += 1
         if failure.kind in FATAL_KINDS:
             self._cause = self._cause or account.fatal(failure)

@@ -1,14 +1,15 @@
 """Recording with live calls. Worker threads call and store; this thread decides what is next."""
 
 import threading
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import chain, groupby, zip_longest
 from queue import Empty, SimpleQueue
 
 from judgetape.cassettes.recording import now
+from judgetape.core.judgment import JudgmentKey
 from judgetape.judges.failures import FATAL_KINDS, Failure
 from judgetape.judges.retry import (
     LONGEST_RETRY_AFTER_SECONDS,
@@ -16,6 +17,7 @@ from judgetape.judges.retry import (
     Throttle,
     with_retries,
 )
+from judgetape.recording.brake import SIDE_BY_SIDE
 from judgetape.recording.session import Account, Session
 from judgetape.study.trace import Pending, Task, follow
 
@@ -30,9 +32,9 @@ class _Lane:
 
 
 class LiveRun:
-    def __init__(self, session: Session, accounts: Mapping[str, Account], concurrency: int) -> None:
+    def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
         self._session = session
-        self._concurrency = concurrency
+        self._concurrency = concurrency = session.options.concurrency
         self._lanes = {
             judge: _Lane(account, Throttle(concurrency)) for judge, account in accounts.items()
         }
@@ -43,10 +45,12 @@ class LiveRun:
         self._cause: Exception | None = None
         self._calls_out: Counter[int] = Counter()
         self._given_up: set[int] = set()
+        self._waiting: dict[JudgmentKey, list[Task]] = defaultdict(list)
+        """Variants, by the judgment whose record they need."""
 
     def run(self, tasks: Sequence[Task]) -> None:
-        for task in tasks:
-            lane = self._lanes[min(task.judges() & self._lanes.keys())]
+        for task in _side_by_side(tasks):
+            lane = self._lane_of(task)
             lane.tasks.append(task)
             lane.account.counts.start()
         with self._calls_in_flight_finish():
@@ -58,6 +62,9 @@ class LiveRun:
                     continue
         if self._cause:
             raise self._cause
+
+    def _lane_of(self, task: Task) -> _Lane:
+        return self._lanes[min(task.judges() & self._lanes.keys())]
 
     @contextmanager
     def _calls_in_flight_finish(self) -> Iterator[None]:
@@ -87,8 +94,9 @@ class LiveRun:
         in_flight = sum(lane.in_flight for lane in lanes)
         while in_flight < self._concurrency and not self._stop.is_set():
             free = [lane for lane in lanes if lane.in_flight < lane.throttle.width]
-            for each in free:
-                while each.tasks and not each.ready:
+            # Advancing one lane's task can hand a variant to a lane that was already looked at.
+            while idle := [lane for lane in free if lane.tasks and not lane.ready]:
+                for each in idle:
                     self._advance(each.tasks.popleft())
             lane = min((it for it in free if it.ready), key=lambda it: it.in_flight, default=None)
             if lane is None:
@@ -102,11 +110,21 @@ class LiveRun:
             self._jobs.put(lane.ready.popleft())
         return in_flight > 0
 
-    def _advance(self, task: Task) -> None:
-        for pending in follow(task, self._session.cassette).pending:
+    def _advance(self, task: Task, may_defer: bool = False) -> None:
+        trace = follow(task, self._session.cassette)
+        if trace.base and not (trace.ending or trace.pending):
+            self._waiting[trace.base.task.key].append(task)
+            return
+        if may_defer and trace.pending and trace.pending[0].call.attempt > 1:
+            # If the others fail too, the brake trips before any of them is paid for twice.
+            self._lane_of(task).tasks.insert(SIDE_BY_SIDE, task)
+            return
+        for pending in trace.pending:
             if lane := self._lanes.get(pending.judge):
                 self._calls_out[id(task)] += 1
                 lane.ready.append(pending)
+        for variant in self._waiting.pop(task.key, ()):
+            self._lane_of(variant).tasks.appendleft(variant)
 
     def _handle(self, pending: Pending, error: Exception | None) -> None:
         task = pending.task
@@ -115,15 +133,12 @@ class LiveRun:
         self._calls_out[id(task)] -= 1
         if isinstance(error, Failure):
             self._session.note_failed(lane.account, task.key, error)
-            # One comparison that always fails must not pass for a dead server, run after run.
-            alike = takewhile(lambda other: other.comparison is task.comparison, lane.tasks)
-            lane.tasks.rotate(-len(list(alike)))
         if error:
             self._given_up.add(id(task))
         if not self._calls_out[id(task)]:
             del self._calls_out[id(task)]
             if id(task) not in self._given_up:
-                self._advance(task)
+                self._advance(task, may_defer=True)
 
     def _work(self) -> None:
         while pending := self._jobs.get():
@@ -133,7 +148,8 @@ class LiveRun:
         lane = self._lanes[pending.judge]
         try:
             with_retries(lambda: self._attempt(lane, pending), self._stop)
-            self._session.check_truncation(lane.account)
+            if self._session.tripped:
+                raise self._session.tripped
         except (Failure, Stopped) as error:
             return error
         except Exception as error:
@@ -144,7 +160,7 @@ class LiveRun:
 
     def _attempt(self, lane: _Lane, pending: Pending) -> None:
         session, account = self._session, lane.account
-        worst = account.at_worst(pending.request)
+        worst = account.at_worst(pending)
         cost: float | None = 0
         session.budget.reserve(worst)
         try:
@@ -153,9 +169,12 @@ class LiveRun:
                     raise Stopped
                 cost = None
                 answer = account.connection.answer(pending)
-            cost = session.keep(account, pending.recording(*answer.stored(now())))
+            answer = account.connection.reviewed(pending.call, answer)
+            cost = session.keep(account, pending.recording(*answer.stored(now())), pending).cost
         except Failure as failure:
             cost = None if failure.maybe_billed else 0
+            if failure.maybe_billed:
+                session.note_maybe_billed(account, pending)
             if (
                 failure.kind in FATAL_KINDS
                 or failure.retry_after > LONGEST_RETRY_AFTER_SECONDS
@@ -165,3 +184,11 @@ class LiveRun:
             raise
         finally:
             session.budget.settle(worst, cost)
+
+
+def _side_by_side(tasks: Sequence[Task]) -> Iterator[Task]:
+    """A few comparisons at a time, in turns, so that a hard one cannot pass for a broken judge."""
+    groups = [list(own) for _, own in groupby(tasks, lambda task: id(task.comparison))]
+    for start in range(0, len(groups), SIDE_BY_SIDE):
+        turns = chain.from_iterable(zip_longest(*groups[start : start + SIDE_BY_SIDE]))
+        yield from filter(None, turns)

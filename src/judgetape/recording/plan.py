@@ -1,6 +1,6 @@
 """What a study has recorded, what it has yet to ask, and what that may cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
@@ -12,10 +12,13 @@ from judgetape.judges.judge import Judge
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import render_call
-from judgetape.protocols.variants.variant import own_stages
+from judgetape.protocols.variants.variant import Variant, own_stages
+from judgetape.recording.brake import Group
+from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.misses import Renames, check_intact
-from judgetape.study.trace import Played, Task, Trace, is_labelled, traces_of
+from judgetape.study.misses import check_intact
+from judgetape.study.renames import Renames
+from judgetape.study.trace import Played, Stored, Task, Trace, is_labelled, traces_of
 
 # Guesses, until a stage has enough recorded usage to go by.
 _ENOUGH_REPLIES = 5
@@ -59,11 +62,38 @@ class PlanRow:
 
 
 @dataclass
+class Work:
+    """What recording needs of a plan, beyond what a user reads in it."""
+
+    renames: Renames
+    again: frozenset[str]
+    """The useless replies after which their stages are asked again."""
+    unfinished: list[Task] = field(default_factory=list)
+    troubled: set[tuple[str, str]] = field(default_factory=set)
+    """The data set and id of each comparison that has a judgment with no verdict."""
+    last_replies: set[str] = field(default_factory=set)
+    """The ids of those judgments' useless replies."""
+    usefulness: Counter[Group] = field(default_factory=Counter)
+    unlimited: set[str] = field(default_factory=set)
+    """The judges that are to make a call whose reply may be of any length."""
+
+    @property
+    def proven(self) -> list[Group]:
+        return [group for group, balance in self.usefulness.items() if balance > 0]
+
+
+@dataclass
 class Plan:
+    """The calls that a study has yet to make. `rows` has one for each judge and protocol."""
+
     rows: list[PlanRow]
+    renamed: int
+    """Calls that are stored under another name. They count as recorded, as `record` keeps them."""
     renames: list[str]
-    """Commands that would keep recordings whose judge or data set was only renamed."""
-    unfinished: list[Task] = field(repr=False)
+    """Commands that would move those calls, where `record` would copy them."""
+    batches: list[WaitingBatch]
+    """Those that are out. Their calls count as missing, but are not bought again."""
+    work: Work = field(repr=False)
 
     @property
     def calls(self) -> int:
@@ -79,11 +109,11 @@ class Plan:
         return total_of(known) if len(known) == len(self.rows) else None
 
     def to_json(self) -> str:
-        whole = {"rows": self.rows, "calls": self.calls, "cost": self.cost, "renames": self.renames}
-        return json_text(whole)
+        names = ("rows", "calls", "cost", "renamed", "renames", "batches")
+        return json_text({name: getattr(self, name) for name in names})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _StageCount:
     recorded: int = 0
     stale: int = 0
@@ -95,7 +125,19 @@ class _StageCount:
     metered_bytes: int = 0
     input_tokens: int = 0
     outputs: list[int] = field(default_factory=list)
-    unseen_records: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    unseen_records: dict["_StageCount", int] = field(default_factory=lambda: defaultdict(int))
+    """How often a call to make will be shown a record that is not yet written, by its stage."""
+    like: "_StageCount | None" = None
+    """For a variant, its base's deciding stage, whose usage is a guide until it has its own."""
+
+    @property
+    def to_make(self) -> int:
+        return self.stale + self.missing
+
+    @property
+    def guide(self) -> "_StageCount":
+        """The count whose usage foretells this one's."""
+        return self.like if self.like and self.metered < _ENOUGH_REPLIES else self
 
     def add(self, played: Played) -> None:
         self.recorded += 1
@@ -113,12 +155,33 @@ _Counts = dict[str, _StageCount]
 """By stage, for the calls that one judge answers under one protocol."""
 
 
-def plan_of(study: StudyDefinition, batch: bool = False) -> Plan:
+def plan_of(study: StudyDefinition, batch: bool = False, retry_invalid: bool = False) -> Plan:
     with Cassette(study.cassette) as cassette:
-        return make_plan(study, cassette, batch)
+        return make_plan(study, cassette, batch, retry_invalid)
 
 
-def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -> Plan:
+def make_plan(
+    study: StudyDefinition, cassette: Cassette, batch: bool = False, retry_invalid: bool = False
+) -> Plan:
+    renames = Renames(study, cassette)
+    counts = _counted(study, cassette, work := Work(renames, frozenset()), batch)
+    if renames.calls:
+        counts = _counted(study, renames, work := Work(renames, frozenset()), batch)
+    if retry_invalid and work.last_replies:
+        work = Work(renames, frozenset(work.last_replies))
+        counts = _counted(study, renames, work, batch)
+    rows = [
+        _row(name, study.roster[name], protocol, stages, batch)
+        for (name, protocol), stages in counts.items()
+    ]
+    return Plan(
+        rows, len(renames.calls), renames.commands(), waiting_batches(cassette.folder), work
+    )
+
+
+def _counted(
+    study: StudyDefinition, cassette: Stored, work: Work, batch: bool
+) -> dict[tuple[str, Protocol], _Counts]:
     asked = [
         (stage.judge or judge, protocol)
         for judge in study.judges
@@ -128,29 +191,40 @@ def make_plan(study: StudyDefinition, cassette: Cassette, batch: bool = False) -
     if study.labeller:
         asked.append((study.labeller, labelling_protocol(study.labeller)))
     counts = {pair: {stage.name: _StageCount() for stage in pair[1].stages} for pair in asked}
-    renames = Renames(study, cassette)
-    unfinished = []
-    for trace in traces_of(study, cassette):
+    for (judge, protocol), stages in counts.items():
+        if isinstance(protocol, Variant) and (base := counts.get((judge, protocol.base))):
+            stages[protocol.stages[-1].name].like = base[protocol.base.stages[-1].name]
+    for trace in traces_of(study, cassette, work.again):
         task = trace.task
         for played in trace.played:
-            counts[played.judge, task.protocol][played.call.stage.name].add(played)
+            stage = played.call.stage.name
+            counts[played.judge, task.protocol][stage].add(played)
+            if batch:
+                group = (played.judge, task.protocol.name, stage, task.key.dataset)
+                work.usefulness[group] += 1 if played.reading.outcome == "ok" else -1
         if trace.ending is None:
-            unfinished.append(task)
-            renames.look_for(trace.pending)
+            work.unfinished.append(task)
+            work.renames.look_for(trace.pending)
             _count_calls_left(trace, counts, cassette)
             if is_labelled(study, task):
                 (labels,) = counts[asked[-1]].values()
                 labels.missing += 1
                 labels.bytes_to_send += sum(map(len, trace.sources.values())) + 2 * _RECORD_BYTES
-    rows = [
-        _row(name, study.roster[name], protocol, stages, batch)
-        for (name, protocol), stages in counts.items()
-    ]
-    return Plan(rows, renames.commands(), unfinished)
+        elif trace.ending.outcome != "ok":
+            work.troubled.add((task.key.dataset, task.key.comparison))
+            last = {each.call.stage.name: each for each in trace.played}.values()
+            work.last_replies.update(it.entry.id for it in last if it.reading.outcome != "ok")
+    work.unlimited.update(
+        judge
+        for (judge, protocol), stages in counts.items()
+        for stage in protocol.stages
+        if stages[stage.name].to_make and study.roster[judge].token_limit_in(stage) is None
+    )
+    return counts
 
 
 def _count_calls_left(
-    trace: Trace, counts: dict[tuple[str, Protocol], _Counts], cassette: Cassette
+    trace: Trace, counts: dict[tuple[str, Protocol], _Counts], cassette: Stored
 ) -> None:
     task, known = trace.task, trace.sources | trace.records_shown()
     requests = {each.call.stage.name: each.request for each in trace.pending}
@@ -168,21 +242,22 @@ def _count_calls_left(
         elif not task.roster[judge].simulated:
             call = render_call(stage, {name: known.get(name, "") for name in stage.sees})
             count.bytes_to_send += len(task.roster[judge].encoded_request(call, task.comparison))
-            for name in set(stage.sees) - known.keys():
-                count.unseen_records[name] += 1
+            writer = (trace.base or trace).task
+            for earlier_stage in writer.protocol.stages:
+                if earlier_stage.name in stage.sees and earlier_stage.name not in known:
+                    stages = counts[writer.judge_of(earlier_stage), writer.protocol]
+                    count.unseen_records[stages[earlier_stage.name]] += 1
 
 
 def _row(name: str, judge: Judge, protocol: Protocol, stages: _Counts, batch: bool) -> PlanRow:
     counts = stages.values()
     inputs, outputs, costs = [], [], []
-    to_make = [
-        each for each in protocol.stages if stages[each.name].stale + stages[each.name].missing
-    ]
+    to_make = [each for each in protocol.stages if stages[each.name].to_make]
     price = None
     if to_make and not judge.simulated:
         price = judge.price()
         for stage in to_make:
-            calls, prompt, reply = _tokens_a_call(judge, stage, stages)
+            calls, prompt, reply = _tokens_a_call(judge, stage, stages[stage.name])
             inputs.append(prompt.times(calls))
             outputs.append(reply.times(calls))
             if price:
@@ -198,24 +273,21 @@ def _row(name: str, judge: Judge, protocol: Protocol, stages: _Counts, batch: bo
         input_tokens=Range(*map(round, total_of(inputs))),
         output_tokens=Range(*map(round, total_of(outputs))),
         cost=None if inputs and price is None else total_of(costs),
-        from_usage=all(stages[stage.name].metered >= _ENOUGH_REPLIES for stage in to_make),
+        from_usage=all(stages[stage.name].guide.metered >= _ENOUGH_REPLIES for stage in to_make),
     )
 
 
-def _tokens_a_call(judge: Judge, stage: Stage, stages: _Counts) -> tuple[float, Range, Range]:
+def _tokens_a_call(judge: Judge, stage: Stage, own: _StageCount) -> tuple[float, Range, Range]:
     """The calls to expect of a stage, and each one's input and output tokens."""
-    count = stages[stage.name]
-    calls = count.stale + count.missing
+    calls, count = own.to_make, own.guide
     unseen_bytes = sum(
-        times * (stages[name].record_bytes / stages[name].usable)
-        if stages[name].usable
-        else times * _RECORD_BYTES
-        for name, times in count.unseen_records.items()
+        times * (writer.record_bytes / writer.usable if writer.usable else _RECORD_BYTES)
+        for writer, times in own.unseen_records.items()
     )
-    size = (count.bytes_to_send + unseen_bytes) / calls
+    size = (own.bytes_to_send + unseen_bytes) / calls
     if count.metered < _ENOUGH_REPLIES:
         most = _VISIBLE_TOKENS[1] + judge.thinking_tokens
-        most = min(most, judge.token_limit or most)
+        most = min(most, judge.token_limit_in(stage) or most)
         return calls, Range(*_TOKENS_A_BYTE).times(size), Range(min(_VISIBLE_TOKENS[0], most), most)
     prompt = size * count.input_tokens / count.metered_bytes
     mean = sum(count.outputs) / count.metered

@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from judgetape.core.text import printable
+from judgetape.core.text import counted, printable
 from judgetape.recording.budget import dollars
 
 _SECONDS_BETWEEN_LINES = 10
@@ -29,9 +29,12 @@ class CallCounts:
     expected: int
     done: int = 0
     failed: int = 0
-    truncated: int = 0
     spent: float = 0.0
     """US dollars, for the replies whose cost is known."""
+    maybe_billed: int = 0
+    """Attempts that failed after the model may have begun, as with a stream that was cut."""
+    maybe_spent: float = 0.0
+    """The most that those can have cost."""
     is_cost_known: bool = True
     started: float = 0.0
 
@@ -42,6 +45,11 @@ class CallCounts:
         spent = f"{dollars(self.spent)} spent"
         if not self.is_cost_known:
             spent = f"over {spent}" if self.spent else "cost unknown"
+        if self.maybe_billed:
+            billed = f"may have been billed for {counted(self.maybe_billed, 'failed attempt')}"
+            most = f"up to {dollars(self.spent + self.maybe_spent)} spent"
+            within = f"{most}, with {dollars(self.maybe_spent)} that {billed}"
+            spent = within if self.is_cost_known else f"{spent}, and more {billed}"
         parts = [f"{self.done:,}/{max(self.done, self.expected):,} done"]
         parts += ["simulated"] if self.simulated else [f"{self.failed:,} failed", spent]
         left = self.expected - self.done - self.failed

@@ -1,10 +1,10 @@
 """Making the calls that a cassette lacks."""
 
+import signal
+import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from math import isfinite
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
@@ -13,77 +13,97 @@ from judgetape.core.text import counted
 from judgetape.judges.judge import Judge
 from judgetape.judges.prices import Price
 from judgetape.recording.batches import BatchRun
+from judgetape.recording.brake import Brake
 from judgetape.recording.budget import Budget
+from judgetape.recording.invalid import NoVerdicts, account_of_invalid, stopped
 from judgetape.recording.live import LiveRun
+from judgetape.recording.options import RecordOptions
 from judgetape.recording.plan import Plan, make_plan
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.recording.session import Account, Session
 from judgetape.recording.simulated import SimulatedRun
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.renames import Renames
 from judgetape.study.trace import Task, traces_of
 
-MOST_CONCURRENCY = 1000
-
-
-@dataclass(frozen=True)
-class RecordOptions:
-    concurrency: int = 8
-    """Calls in flight, over all judges."""
-    max_cost: float | None = None
-    batch: bool = False
-    allow_truncated: bool = False
-    progress: bool = True
-    confirm: Callable[[Plan], None] | None = None
-    """Is shown the plan before any paid call, and raises to decline."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.concurrency <= MOST_CONCURRENCY:
-            raise InputError(f"Concurrency must be from 1 to {MOST_CONCURRENCY:,}.")
-        if self.max_cost is not None and not (isfinite(self.max_cost) and self.max_cost >= 0):
-            raise InputError("The cap on cost must be a number of US dollars, 0 or more.")
+__all__ = ["RecordOptions", "record"]
 
 
 def record(study: StudyDefinition, options: RecordOptions) -> int:
     """Complete the cassette, or raise. Return the number of replies that were added."""
     progress = Progress(options.progress)
     try:
-        with sole_recorder(study, progress):
-            with Cassette(study.cassette) as cassette:
-                if any(trace.pending for trace in traces_of(study, cassette)):
-                    plan = make_plan(study, cassette, options.batch)
-                    budget = Budget(options.max_cost)
-                    session = Session(study, cassette, budget, progress, options.allow_truncated)
-                    _make_calls(session, plan, options)
+        with _sigterm_as_ctrl_c(), sole_recorder(study, progress):
             try:
-                finish(study.cassette)
-            except InputError as error:
-                raise RecordingIncomplete(
-                    f"Every reply is stored, but not sorted: {error}"
-                ) from None
-    except KeyboardInterrupt:
-        raise _resumable(study, options, "Interrupted.") from None
-    except RecordingIncomplete as error:
-        raise _resumable(study, options, str(error)) from None
+                with Cassette(study.cassette) as cassette:
+                    _complete(Session(study, cassette, options, progress, Budget(options.max_cost)))
+            except NoVerdicts:
+                _sort(study)
+                raise
+            _sort(study)
+    except NoVerdicts:
+        raise
+    except (KeyboardInterrupt, RecordingIncomplete) as error:
+        raise RecordingIncomplete(
+            f"{str(error) or 'Interrupted.'}\n"
+            f"Stored replies are kept. To resume:\n  {options.command(study)}"
+        ) from None
     return cassette.appended
 
 
-def _resumable(study: StudyDefinition, options: RecordOptions, cause: str) -> RecordingIncomplete:
-    command = study.command("record") + (" --batch" if options.batch else "")
-    return RecordingIncomplete(f"{cause}\nStored replies are kept. To resume:\n  {command}")
+def _sort(study: StudyDefinition) -> None:
+    try:
+        finish(study.cassette)
+    except InputError as error:
+        raise RecordingIncomplete(f"Every reply is stored, but not sorted: {error}") from None
 
 
-def _make_calls(session: Session, plan: Plan, options: RecordOptions) -> None:
-    study = session.study
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """CI and job schedulers stop a run in that way. A program's own handler is left alone."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with ExitStack() as undo:
+        if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            undo.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
+
+
+def _complete(session: Session) -> None:
+    study, cassette, options = session.study, session.cassette, session.options
+    plan = make_plan(study, cassette, options.batch, options.retry_invalid)
+    session.troubled |= plan.work.troubled
+    _keep_renamed(session, plan.work.renames)
+    if plan.work.unfinished:
+        _make_calls(session, plan)
+    if session.cut_prompt:
+        raise stopped(study, options, "a prompt that was cut gives no verdict", session.cut_prompt)
+    if session.troubled and (
+        said := account_of_invalid(study, cassette, options, session.troubled)
+    ):
+        session.progress.say(said)
+
+
+def _keep_renamed(session: Session, renames: Renames) -> None:
+    if renames.calls:
+        renames.keep()
+        session.progress.say(
+            f"Kept {counted(len(renames.calls), 'call')} that the cassette held under another name."
+        )
+
+
+def _make_calls(session: Session, plan: Plan) -> None:
+    study, work = session.study, plan.work
     with ExitStack() as connections:
-        accounts = _open_accounts(study, plan, options, connections)
+        accounts = _open_accounts(session, plan, connections)
         all_counts = [account.counts for account in accounts]
         with session.progress.watching(all_counts):
-            _run(session, accounts, [it for it in plan.unfinished if it.to_label is None], options)
+            _run(session, plan, accounts, [it for it in work.unfinished if it.to_label is None])
             if study.labeller:
-                traces = traces_of(study, session.cassette)
+                traces = traces_of(study, session.cassette, work.again)
                 labels = [each.task for each in traces if each.task.to_label and each.pending]
-                _run(session, accounts, labels, options)
+                _run(session, plan, accounts, labels)
             if failed := sum(counts.failed for counts in all_counts):
                 raise RecordingIncomplete(
                     f"{counted(failed, 'call')} brought no reply. The last was for "
@@ -94,10 +114,9 @@ def _make_calls(session: Session, plan: Plan, options: RecordOptions) -> None:
                 counts.expected = counts.done
 
 
-def _open_accounts(
-    study: StudyDefinition, plan: Plan, options: RecordOptions, connections: ExitStack
-) -> list[Account]:
+def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> list[Account]:
     """Whatever can refuse the run does so here, before the first paid call."""
+    study, options = session.study, session.options
     expected: Counter[str] = Counter()
     for row in plan.rows:
         expected[row.judge] += row.calls
@@ -107,51 +126,54 @@ def _open_accounts(
     prices = {name: judge.price() for name, judge in judges.items()}
     for name, judge in judges.items():
         if options.max_cost is not None and not judge.simulated:
-            _check_cappable(judge, prices[name], study.place_of(name))
+            _check_cappable(judge, prices[name], name in plan.work.unlimited, study.place_of(name))
     if options.confirm and plan.paid_calls:
         options.confirm(plan)
+    session.cassette.check_writable()
     accounts = []
     for name, judge in judges.items():
         place, price = study.place_of(name), prices[name]
         connection = connections.enter_context(closing(judge.connect(place)))
+        if options.batch and not (connection.batches or judge.simulated):
+            session.progress.say(f"{name}: has no batches, so its calls are live, at full price.")
         counts = CallCounts(name, judge.simulated, expected[name], is_cost_known=price is not None)
         accounts.append(Account(name, place, judge, connection, price, counts))
     return accounts
 
 
-def _check_cappable(judge: Judge, price: Price | None, place: str) -> None:
+def _check_cappable(judge: Judge, price: Price | None, is_unlimited: bool, place: str) -> None:
     if price is None:
         raise InputError(
             f"{place}: the price of {judge.model or 'this judge'} is unknown, so a cap on cost "
             "cannot hold.\nAdd price = { input = 3, output = 15 }, in US dollars a million tokens."
         )
-    if judge.token_limit is None:
+    if is_unlimited:
         raise InputError(
             f"{place}: a reply may be of any length, so a cap on cost cannot hold.\nSet max_tokens."
         )
 
 
-def _run(
-    session: Session, accounts: Sequence[Account], tasks: Sequence[Task], options: RecordOptions
-) -> None:
+def _run(session: Session, plan: Plan, accounts: Sequence[Account], tasks: Sequence[Task]) -> None:
     """Each way of asking answers the calls of its own judges, as far as it can."""
     free = {each.name: each for each in accounts if each.judge.simulated}
     paid = {each.name: each for each in accounts if each.name not in free}
     with_batches = {name: each for name, each in paid.items() if each.connection.batches}
-    batched = with_batches if options.batch else {}
+    batched = with_batches if session.options.batch else {}
     live = {name: each for name, each in paid.items() if name not in batched}
 
     def involving(own: Mapping[str, Account]) -> list[Task]:
         return [task for task in tasks if not task.judges().isdisjoint(own)] if own else []
 
-    batches = BatchRun(session, with_batches)
+    session.brake = Brake(involving(paid))
+    batches = BatchRun(session, with_batches, plan.work.proven)
     while tasks:
         appended = session.cassette.appended
         SimulatedRun(session, free).run(involving(free))
-        if own := involving(with_batches):
-            batches.collect_earlier(own)
+        if (own := involving(with_batches)) and batches.collect_earlier(own):
+            # They arrived under the names that they were asked under.
+            _keep_renamed(session, Renames(session.study, session.cassette, is_sure=True))
         batches.run(involving(batched))
-        LiveRun(session, live, options.concurrency).run(involving(live))
+        LiveRun(session, live).run(involving(live))
         # A task that is shared between two ways may now be waiting for an earlier one.
         is_stuck = session.cassette.appended == appended or session.last_failure
         tasks = [] if is_stuck else [task for task in tasks if task.may_wait]

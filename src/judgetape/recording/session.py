@@ -1,23 +1,24 @@
-"""What the ways of recording share within one run: the cassette, the cap and the counts."""
+"""What the ways of recording share in one run: the cassette, the cap, the brake and the counts."""
 
 import threading
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.store import Cassette
-from judgetape.core.errors import JudgetapeError, RecordingIncomplete
+from judgetape.core.errors import JudgetapeError
 from judgetape.judges.failures import Failure
 from judgetape.judges.judge import Connection, Judge
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Reply
+from judgetape.protocols.step import read_reply
+from judgetape.recording.brake import Brake
 from judgetape.recording.budget import Budget
+from judgetape.recording.invalid import NoVerdicts, Useless, stopped
+from judgetape.recording.options import RecordOptions
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.study.definition import StudyDefinition
-
-# A run stops when at least this many, and this share, of a judge's first replies are truncated.
-_EARLY_REPLIES = 200
-_MANY_TRUNCATED = 10
-_TRUNCATED_SHARE = 0.25
+from judgetape.study.trace import Pending
 
 
 @dataclass
@@ -31,10 +32,11 @@ class Account:
     price: Price | None
     counts: CallCounts
 
-    def at_worst(self, request: bytes, batch: bool = False) -> float:
+    def at_worst(self, pending: Pending, batch: bool = False) -> float:
         if self.price is None:
             return 0
-        worst = self.price.at_worst(request, self.judge.token_limit or 0)
+        limit = self.judge.token_limit_in(pending.call.stage)
+        worst = self.price.at_worst(pending.request, limit or 0)
         return worst * self.price.batch_share if batch else worst
 
     def cost_of(self, reply: Reply, batch: bool) -> float | None:
@@ -46,44 +48,67 @@ class Account:
         return self.connection.explain(failure, self.place)
 
 
+class Kept(NamedTuple):
+    cost: float | None
+    """None if that is unknown."""
+    useless: Useless | None
+    """None unless the reply counts towards the brake."""
+
+
 @dataclass
 class Session:
     study: StudyDefinition
     cassette: Cassette
-    budget: Budget
+    options: RecordOptions
     progress: Progress
-    allow_truncated: bool
+    budget: Budget
+    brake: Brake = field(default_factory=lambda: Brake([]))
+    troubled: set[tuple[str, str]] = field(default_factory=set)
+    """The data set and id of each comparison that may have a judgment with no verdict."""
+    cut_prompt: Useless | None = None
+    tripped: NoVerdicts | None = None
     last_failure: str = ""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def keep(self, account: Account, recording: Recording, batch: bool = False) -> float | None:
-        """Store a paid reply. Return its cost, or None if that is unknown."""
+    def keep(
+        self, account: Account, recording: Recording, pending: Pending | None, batch: bool = False
+    ) -> Kept:
+        """Store a paid reply, and only then read it. `pending` is None if the study has changed."""
         self.cassette.append(recording)
         if not batch:
             self.cassette.sync()
         reply = account.judge.reply_in(recording.response)
         cost = account.cost_of(reply, batch)
+        outcome = read_reply(pending.call, reply.outcome, reply.text).outcome if pending else None
+        with self._lock:
+            account.counts.done += 1
+            account.counts.spent += cost or 0
+            account.counts.is_cost_known &= cost is not None
+            if outcome != "ok":
+                self.troubled.add((recording.dataset, recording.comparison))
+            if pending is None or outcome is None:
+                return Kept(cost, None)
+            useless = None
+            if not self.options.accepts(outcome):
+                body = recording.response.body
+                useless = Useless(account.name, pending.key, pending.call, outcome, reply, body)
+                if outcome == "rejected" and reply.input_tokens:
+                    self.cut_prompt = useless
+            if (cause := self.brake.note(pending, useless is None)) and useless:
+                self.trip(cause, useless)
+        return Kept(cost, useless)
+
+    def trip(self, cause: str, example: Useless) -> None:
+        cause = f"{cause}, which is money for no verdict"
+        self.tripped = self.tripped or stopped(self.study, self.options, cause, example)
+
+    def note_maybe_billed(self, account: Account, pending: Pending, batch: bool = False) -> None:
         counts = account.counts
         with self._lock:
-            counts.done += 1
-            counts.truncated += reply.outcome == "truncated"
-            counts.spent += cost or 0
-            counts.is_cost_known &= cost is not None
-        return cost
+            counts.maybe_billed += 1
+            counts.maybe_spent += account.at_worst(pending, batch)
+            counts.is_cost_known &= account.judge.token_limit_in(pending.call.stage) is not None
 
     def note_failed(self, account: Account, call: object, failure: Failure) -> None:
         account.counts.failed += 1
         self.last_failure = f"{call}: {failure}"
-
-    def check_truncation(self, account: Account, is_early: bool | None = None) -> None:
-        counts = account.counts
-        is_early = counts.done <= _EARLY_REPLIES if is_early is None else is_early
-        many = max(_MANY_TRUNCATED, _TRUNCATED_SHARE * counts.done)
-        if is_early and counts.truncated >= many and not self.allow_truncated:
-            limit = account.judge.token_limit
-            now = f"from {limit:,}" if limit else "or the server's context size"
-            raise RecordingIncomplete(
-                f"{account.place}: {counts.truncated:,} of the first "
-                f"{counts.done:,} replies were truncated, which is money for no verdict.\n"
-                f"Raise max_tokens {now}, or go on as it is with --allow-truncated."
-            )

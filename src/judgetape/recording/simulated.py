@@ -15,6 +15,7 @@ _TASKS_A_WAVE = 2000
 class SimulatedRun:
     def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
         self._cassette = session.cassette
+        self._troubled = session.troubled
         self._accounts = accounts
 
     def run(self, tasks: Sequence[Task]) -> None:
@@ -35,6 +36,8 @@ class SimulatedRun:
                 self._cassette.append(pending.recording(response, provenance))
                 if not _ends_its_task(pending, account.judge, response):
                     unfinished.add(pending.key)
+                    if pending.call.attempt >= pending.task.attempts:
+                        self._troubled.add((pending.key.dataset, pending.key.comparison))
             account.counts.done += len(wave)
         return [trace for trace in traces if trace.task.key in unfinished]
 

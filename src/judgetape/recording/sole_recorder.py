@@ -1,7 +1,8 @@
-"""Runs that could buy the same replies take turns. Other judges and other shards do not wait."""
+"""Runs that could buy the same replies take turns. Other judges and other calls do not wait."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from math import gcd
 from pathlib import Path
 
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock, lock_names
@@ -31,10 +32,20 @@ def sole_recorder(study: StudyDefinition, progress: Progress) -> Iterator[None]:
                     for shard in lock_names(study.cassette, f"{whole}-"):
                         take(shard, held)
                     continue
+                own = "{}-{}-of-{}".format(whole, *study.part)
                 with ExitStack() as briefly:
                     take(whole, briefly)
-                    take("{}-{}-of-{}".format(whole, *study.part), held)
+                    for shard in lock_names(study.cassette, f"{whole}-"):
+                        if shard != own and _overlaps(study.part, shard):
+                            take(shard, briefly)
+                    take(own, held)
         yield
+
+
+def _overlaps(part: tuple[int, int], lock_name: str) -> bool:
+    """Whether a comparison can be in both shards, as it can in 1/2 and 3/4."""
+    *_, index, _, count = lock_name.split("-")
+    return (part[0] - int(index)) % gcd(part[1], int(count)) == 0
 
 
 @contextmanager

@@ -4,6 +4,7 @@ Whenever a run ends, the next one finds the ticket and collects the batch, so no
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -56,3 +57,18 @@ def saved_tickets(cassette: Path) -> Iterator[Ticket]:
             # Unless another process has just collected it.
             if path.exists():
                 raise
+
+
+@dataclass(frozen=True)
+class WaitingBatch:
+    """A batch that was submitted, and so is paid for, but whose replies are not yet stored."""
+
+    judge: str
+    calls: int
+    submitted: str
+    batch_ids: list[str]
+
+
+def waiting_batches(cassette: Path) -> list[WaitingBatch]:
+    tickets = saved_tickets(cassette)
+    return [WaitingBatch(it.judge, len(it.items), it.time, it.batch_ids) for it in tickets]

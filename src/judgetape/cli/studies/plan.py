@@ -10,19 +10,35 @@ from judgetape.cli.studies.options import (
     study_argument,
 )
 
+retry_option = click.option(
+    "--retry-invalid", is_flag=True, help="Also ask again where a judgment has no verdict."
+)
+
 
 @click.command()
 @study_argument
 @limit_option
 @shard_option
 @batch_option
+@retry_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
-    path: Path, limit: int | None, shard: tuple[int, int] | None, batch: bool, as_json: bool
+    path: Path,
+    limit: int | None,
+    shard: tuple[int, int] | None,
+    batch: bool,
+    retry_invalid: bool,
+    as_json: bool,
 ) -> None:
-    """Show the calls to make, and what they may cost."""
+    """Show the calls to make, and what they may cost.
+
+    It needs no key and makes no call. For example, to see the cost through the batch APIs:
+
+    \b
+      judgetape plan study.toml --batch
+    """
     from judgetape.recording.plan import plan_of
     from judgetape.report.terminal.plan import plan_text
 
-    plan = plan_of(load_study(path, limit, shard), batch)
+    plan = plan_of(load_study(path, limit, shard), batch, retry_invalid)
     click.echo(plan.to_json().encode() if as_json else plan_text(plan))

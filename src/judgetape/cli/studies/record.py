@@ -12,6 +12,7 @@ from judgetape.cli.studies.options import (
     shard_option,
     study_argument,
 )
+from judgetape.cli.studies.plan import retry_option
 from judgetape.core.errors import InputError, RecordingIncomplete
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 @batch_option
 @limit_option
 @shard_option
+@retry_option
+@click.option("--allow-invalid", is_flag=True, help="Go on though many replies give no verdict.")
 @click.option("--allow-truncated", is_flag=True, help="Go on though many replies are truncated.")
 @json_option
 def command(
@@ -45,10 +48,20 @@ def command(
     batch: bool,
     limit: int | None,
     shard: tuple[int, int] | None,
+    retry_invalid: bool,
+    allow_invalid: bool,
     allow_truncated: bool,
     as_json: bool,
 ) -> None:
-    """Make the calls that the cassette lacks."""
+    """Make the calls that the cassette lacks.
+
+    It shows the plan and asks before it spends anything. You can stop it at any time, and the same
+    command resumes. For example, try ten comparisons, and then record the rest under a cap:
+
+    \b
+      judgetape record study.toml --limit 10
+      judgetape record study.toml --max-cost 50
+    """
     from judgetape.recording.record import RecordOptions, record
     from judgetape.study.replay import replay
 
@@ -60,7 +73,16 @@ def command(
             _ask()
 
     study = load_study(path, limit, shard)
-    options = RecordOptions(concurrency, max_cost, batch, allow_truncated, confirm=confirm)
+    options = RecordOptions(
+        concurrency,
+        max_cost,
+        batch,
+        allow_truncated,
+        confirm=confirm,
+        retry_invalid=retry_invalid,
+        allow_invalid=allow_invalid,
+        yes=yes,
+    )
     if record(study, options) or as_json:
         print_results(replay(study), as_json=as_json)
     else:

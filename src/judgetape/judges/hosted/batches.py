@@ -1,7 +1,8 @@
 """The two providers' batch APIs behind one interface. Each method makes its calls once."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -10,14 +11,18 @@ import httpx2
 import msgspec
 
 from judgetape.judges.failures import Failure, Kind
+from judgetape.judges.hosted.bodies import sent_body
 from judgetape.judges.hosted.client import Client
 from judgetape.judges.judge import Batches, ItemResult
 from judgetape.judges.wire.api import Json
+from judgetape.judges.wire.streams import decoded
 
 T = TypeVar("T")
 
 
 _CLOCK_SKEW_SECONDS = 300
+_CUSTOM_ID = re.compile(rb'"custom_id": ?"(\w+)"')
+_NOT_THE_FORMAT = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _ANTHROPIC_STATUSES = {"invalid_request_error": 400, "not_found_error": 404, "billing_error": 402}
 
 
@@ -36,8 +41,11 @@ class _SdkBatches(Batches):
     @abstractmethod
     def _results(self, batch: Json) -> list[ItemResult] | None: ...
 
+    @abstractmethod
+    def _item(self, line: Json) -> ItemResult: ...
+
     def submit(self, name: str, requests: Mapping[str, bytes]) -> str:
-        bodies = {key: msgspec.json.decode(request)["body"] for key, request in requests.items()}
+        bodies = {key: sent_body(self.client.settings, it) for key, it in requests.items()}
         return self._submit(name, bodies)
 
     def results(self, batch_id: str) -> list[ItemResult] | None:
@@ -61,7 +69,7 @@ class _SdkBatches(Batches):
     def _parsed(self, answer: httpx2.Response, read: Callable[[Json], T]) -> T:
         try:
             return read(answer.json())
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except _NOT_THE_FORMAT:
             cause = "the server's answer is not that of a batch API"
             raise Failure(Kind.PASSING, cause, status=200, maybe_billed=True) from None
 
@@ -71,8 +79,22 @@ class _SdkBatches(Batches):
         except Failure as failure:
             return custom_id, failure
 
-    def _lines(self, path: str) -> Iterator[Json]:
-        return map(msgspec.json.decode, filter(None, self.client.get(path).content.splitlines()))
+    def _items(self, path: str) -> list[ItemResult]:
+        """A line that cannot be read costs its own call, and no other."""
+        content, items = self.client.get(path).content, []
+        if content.strip() and b'"custom_id"' not in content:
+            raise ValueError("These are no results at all, so the batch must be fetched again.")
+        for line in content.splitlines():
+            try:
+                custom_id, result = self._item(decoded(line))
+                items.append((str(custom_id), result))
+            except _NOT_THE_FORMAT:
+                if named := _CUSTOM_ID.search(line):
+                    cause = "its line in the batch's results cannot be read"
+                    items.append(
+                        (named[1].decode(), Failure(Kind.PASSING, cause, maybe_billed=True))
+                    )
+        return items
 
 
 class AnthropicBatches(_SdkBatches):
@@ -93,9 +115,12 @@ class AnthropicBatches(_SdkBatches):
         url = batch.get("results_url") or ""
         if not url.startswith(f"{self.client.settings.server_url}/"):
             url = f"{self.path}/{quote(batch['id'], safe='')}/results"
-        return [self._result(it["custom_id"], self._item(it["result"])) for it in self._lines(url)]
+        return self._items(url)
 
-    def _item(self, result: Json) -> Json | Failure:
+    def _item(self, line: Json) -> ItemResult:
+        return self._result(line["custom_id"], self._reply(line["result"]))
+
+    def _reply(self, result: Json) -> Json | Failure:
         if result["type"] == "succeeded":
             message: Json = result["message"]
             return message
@@ -134,10 +159,10 @@ class OpenAIBatches(_SdkBatches):
         if batch["status"] not in ("completed", "failed", "expired", "cancelled"):
             return None
         results = [
-            self._item(line)
+            item
             for field in ("output_file_id", "error_file_id")
             if batch.get(field)
-            for line in self._lines(f"/files/{quote(batch[field], safe='')}/content")
+            for item in self._items(f"/files/{quote(batch[field], safe='')}/content")
         ]
         for error in (batch.get("errors") or {}).get("data") or ():
             results.append(("", self.client.failure(400, {"error": error})))

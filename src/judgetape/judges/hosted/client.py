@@ -1,27 +1,29 @@
 """One attempt at one HTTP call, through the provider's own SDK. Only recording imports this."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
-import msgspec
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.cassettes.secrets import redacted
 from judgetape.core.errors import InputError
 from judgetape.judges.failures import Failure, Kind, failure_from
+from judgetape.judges.hosted.bodies import sent_body
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Answer
 from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import NotAReply
+from judgetape.judges.wire.api import Finding, NotAReply, count, is_error
+from judgetape.judges.wire.streams import decoded
 
 CONNECT_SECONDS = 10
 
-# All that a base_url gets. The SDKs would add the organisation, project and custom headers.
+# All that another server gets. The SDKs would add the organisation, project and custom headers.
 _PLAIN_HEADERS = frozenset(
     (
         *("host", "accept", "accept-encoding", "connection"),
@@ -31,12 +33,22 @@ _PLAIN_HEADERS = frozenset(
 
 
 class Client:
-    def __init__(self, settings: HostedSettings, key: str | None) -> None:
+    def __init__(
+        self, settings: HostedSettings, key: str | None, headers: Mapping[str, str] | None = None
+    ) -> None:
         self.settings = settings
         self.api = APIS[settings.api_name]
-        self._key = key
+        self._headers = dict(headers or {})
+        if key and not settings.at_sdk_maker:
+            name = settings.facts.key_header
+            self._headers = {
+                name: f"Bearer {key}" if name == "authorization" else key
+            } | self._headers
         query = dict(parse_qsl(urlsplit(settings.url).query))
-        self._secrets = [key or "", *query.values(), *secrets_in_environment()]
+        query_secrets = [it for name, it in query.items() if name != settings.facts.versioned_by]
+        # A header may be "Bearer KEY", and a server may echo the key alone.
+        in_headers = [word for it in self._headers.values() for word in (it, it.split()[-1])]
+        self._secrets = [key or "", *in_headers, *query_secrets, *secrets_in_environment()]
         self._module: Any = import_module(settings.facts.sdk.module)
         self.sdk = getattr(self._module, settings.facts.sdk.client_class)(
             # Without a key of some kind, an SDK would look for one in the environment.
@@ -49,13 +61,13 @@ class Client:
         )
 
     def _http_client(self) -> Any:
-        url, at_provider = self.settings.call_url, self.settings.at_provider
+        url = self.settings.call_url
         try:
             return self._module.DefaultHttpxClient(
                 follow_redirects=False,
                 # A proxy cannot reach this machine's server, and could read what is sent to it.
                 trust_env=not (is_loopback(url) and url.startswith("http:")),
-                event_hooks={"request": [] if at_provider else [self._strip_headers]},
+                event_hooks={"request": [self._set_headers]},
             )
         except ImportError as error:
             raise InputError(f"The proxy in the environment cannot be used: {error}") from None
@@ -66,12 +78,13 @@ class Client:
                 "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY, NO_PROXY and SSL_CERT_FILE."
             ) from None
 
-    def _strip_headers(self, request: httpx2.Request) -> None:
-        for name in set(request.headers) - _PLAIN_HEADERS:
-            del request.headers[name]
-        request.headers["user-agent"] = "judgetape"
-        if self._key:
-            request.headers["authorization"] = f"Bearer {self._key}"
+    def _set_headers(self, request: httpx2.Request) -> None:
+        if not self.settings.at_sdk_maker:
+            for name in set(request.headers) - _PLAIN_HEADERS:
+                del request.headers[name]
+            request.headers["user-agent"] = "judgetape"
+        for name, value in self._headers.items():
+            request.headers[name] = value
 
     @contextmanager
     def failures(self) -> Iterator[None]:
@@ -81,7 +94,7 @@ class Client:
         except self._module.APIStatusError as error:
             answer = error.response
             try:
-                body = msgspec.json.decode(answer.content)
+                body = decoded(answer.content)
             except (ValueError, RecursionError):
                 body = answer.text
             raise self.failure(answer.status_code, body, answer.headers) from None
@@ -91,58 +104,101 @@ class Client:
             text = redacted(f"{type(cause).__name__}: {cause}", self._secrets, is_error=True)
             raise Failure(Kind.PASSING, text, maybe_billed=reached) from None
 
-    def failure(self, status: int, body: Any, headers: Any = None) -> Failure:
+    def failure(
+        self, status: int, body: Any, headers: Any = None, had_output: bool = False
+    ) -> Failure:
         body = redacted(body, self._secrets, is_error=True)
-        return failure_from(status, body, headers, self.settings.token_limit)
+        return failure_from(status, body, headers, self.settings.token_limit, had_output)
 
     def get(self, path: str, **options: Any) -> httpx2.Response:
         with self.failures():
             answer: httpx2.Response = self.sdk.get(path, cast_to=httpx2.Response, options=options)
         return answer
 
-    def post(self, path: str, body: Any) -> httpx2.Response:
+    def post(self, path: str, body: Any, stream: bool = False) -> httpx2.Response:
         # The raw reply, because the SDK's typed one would drop, add and convert fields.
         with self.failures():
-            answer: httpx2.Response = self.sdk.post(path, cast_to=httpx2.Response, body=body)
+            answer: httpx2.Response = self.sdk.post(
+                path, cast_to=httpx2.Response, body=body, stream=stream
+            )
         return answer
 
     def send(self, request: bytes) -> Answer:
         """Make one call. What comes back is a whole reply or a rejection; all else is raised."""
-        body = msgspec.json.decode(request)["body"]
-        if self.settings.stream:
-            body.update(self.api.stream_options)
+        body = sent_body(self.settings, request, self.settings.streams)
         request_id = ""
         try:
-            answer = self.post(self.api.path, body)
-            headers = answer.headers
-            request_id = headers.get("request-id") or headers.get("x-request-id") or ""
-            with self._whole_replies_only():
-                reply = self.api.body_of(answer.content, headers.get("content-type", ""))
+            with closing(self.post(self.api.path, body, stream=True)) as answer:
+                headers = answer.headers
+                request_id = headers.get("request-id") or headers.get("x-request-id") or ""
+                reply = self._reply_in(answer)
         except Failure as failure:
             reply = failure
         return self.answer_of(reply, request_id)
 
-    def answer_of(self, reply: Any, request_id: str) -> Answer:
-        """What is stored for a reply's body, or for the Failure of a prompt that is rejected."""
-        url = self.settings.call_url
+    def _reply_in(self, answer: httpx2.Response) -> Any:
+        arrival = _Arrival(answer, self.settings.timeout)
+        content_type = answer.headers.get("content-type", "")
         try:
-            if isinstance(reply, Failure):
-                raise reply
-            body = redacted(reply, self._secrets)
-            with self._whole_replies_only():
-                return Answer(body, self.api.read(body).model, request_id, url)
-        except Failure as failure:
-            if failure.kind is not Kind.REJECTED:
-                raise
-            status = failure.status if failure.status not in (None, 200) else 400
-            return Answer(failure.body, "", request_id, url, status)
-
-    @contextmanager
-    def _whole_replies_only(self) -> Iterator[None]:
-        try:
-            yield
+            body = self.api.body_from(arrival.chunks, content_type, arrival.note_output)
+            self.api.read(body)
         except NotAReply as error:
-            has_error = isinstance(error.body, dict) and (
-                error.body.get("error") or error.body.get("type") == "error"
-            )
-            raise self.failure(200, error.body if has_error else str(error)) from None
+            if arrival.error and not is_error(error.body):
+                with self.failures():
+                    raise arrival.error from None
+            raise self._failure_in_a_200(error, arrival.had_output) from None
+        # A connection is used again only if it was read to its end, which is all that is left.
+        next(arrival.chunks, None)
+        return body
+
+    def answer_of(self, reply: Any, request_id: str) -> Answer:
+        """What is stored for a reply's body, or for a Failure that asking again would not mend."""
+        url = self.settings.call_url
+        if not isinstance(reply, Failure):
+            body = redacted(reply, self._secrets)
+            try:
+                return Answer(body, self.api.read(body).model, request_id, url)
+            except NotAReply as error:
+                reply = self._failure_in_a_200(error)
+        if reply.kind is Kind.BAD_SAMPLE:
+            found = Finding("refused" if "blocked" in str(reply) else "unreadable", str(reply))
+            return Answer(found.beside(reply.body), "", request_id, url)
+        if reply.kind is not Kind.REJECTED:
+            raise reply
+        status = reply.status if reply.status not in (None, 200) else 400
+        return Answer(reply.body, "", request_id, url, status)
+
+    def _failure_in_a_200(self, error: NotAReply, had_output: bool = False) -> Failure:
+        if not is_error(error.body):
+            return self.failure(200, str(error))
+        usage = error.body.get("usage")
+        was_counted = count(usage, "output_tokens") or count(usage, "completion_tokens")
+        return self.failure(200, error.body, had_output=had_output or bool(was_counted))
+
+
+class _Arrival:
+    """A reply's bytes as they come. They end early, with an `error`, if the server stalls.
+
+    The socket's own time-out is not enough, since a server that is stuck may still send pings.
+    """
+
+    def __init__(self, answer: httpx2.Response, patience: float) -> None:
+        self.error: httpx2.HTTPError | None = None
+        self.had_output = False
+        self._patience = patience
+        self._deadline = time.monotonic() + patience
+        self.chunks = self._read(answer)
+
+    def note_output(self) -> None:
+        self.had_output = True
+        self._deadline = time.monotonic() + self._patience
+
+    def _read(self, answer: httpx2.Response) -> Iterator[bytes]:
+        try:
+            for chunk in answer.iter_bytes():
+                yield chunk
+                if time.monotonic() > self._deadline:
+                    raise httpx2.ReadTimeout(f"no output for {self._patience:g} s, the `timeout`")
+        except httpx2.HTTPError as error:
+            # What came before it may be a whole reply.
+            self.error = error

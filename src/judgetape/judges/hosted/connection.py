@@ -1,20 +1,27 @@
 """A hosted judge while it records. Only recording imports this."""
 
+from msgspec.structs import replace
+
 from judgetape.core.errors import JudgetapeError
 from judgetape.judges.failures import Failure
 from judgetape.judges.hosted.batches import BATCHES_BY_SDK
 from judgetape.judges.hosted.client import Client
-from judgetape.judges.hosted.credentials import key_for
+from judgetape.judges.hosted.credentials import headers_for, key_for
+from judgetape.judges.hosted.cuts import cut_in
 from judgetape.judges.hosted.preflight import preflight
 from judgetape.judges.hosted.remedies import fatal_error
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Answer, Connection, JudgeCall
+from judgetape.judges.wire.api import finding_in
+from judgetape.protocols.step import Call
 
 
 class HostedConnection(Connection):
     def __init__(self, settings: HostedSettings, place: str) -> None:
-        self._client = Client(settings, key_for(settings, place))
-        self.batches = BATCHES_BY_SDK[settings.facts.sdk.module](self._client)
+        self._settings = settings
+        self._client = Client(settings, key_for(settings, place), headers_for(settings, place))
+        if settings.facts.has_batches:
+            self.batches = BATCHES_BY_SDK[settings.facts.sdk.module](self._client)
         try:
             preflight(self._client, place)
         except BaseException:
@@ -24,8 +31,18 @@ class HostedConnection(Connection):
     def answer(self, asked: JudgeCall) -> Answer:
         return self._client.send(asked.request)
 
+    def reviewed(self, call: Call, answer: Answer) -> Answer:
+        if answer.status != 200 or finding_in(answer.body):
+            return answer
+        limit = self._settings.limit_for(call.stage.max_tokens)
+        found = cut_in(self._client.api.read(answer.body), call, limit)
+        if found is None:
+            return answer
+        status = 400 if found.outcome == "rejected" else 200
+        return replace(answer, body=found.beside(answer.body), status=status)
+
     def explain(self, failure: Failure, place: str) -> JudgetapeError:
-        return fatal_error(failure, self._client.settings, place)
+        return fatal_error(failure, self._settings, place)
 
     def close(self) -> None:
         self._client.sdk.close()

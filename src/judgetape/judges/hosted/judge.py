@@ -1,16 +1,25 @@
 """A judge at a provider, or at a server that speaks a provider's API."""
 
+import re
 from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from judgetape.cassettes.recording import endpoint_of
+from judgetape.cassettes.recording import Response, endpoint_of
 from judgetape.core.comparison import Comparison
-from judgetape.judges.hosted.credentials import key_for
+from judgetape.core.errors import InputError
+from judgetape.core.verdict import Outcome
+from judgetape.judges.hosted.bodies import stored_body
+from judgetape.judges.hosted.credentials import headers_for, key_for
+from judgetape.judges.hosted.remedies import remedy_for_reply
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Connection
 from judgetape.judges.prices import Price
+from judgetape.judges.providers import Sdk
 from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import Decoding, Json
+from judgetape.judges.wire.api import Json, Reply, finding_in
 from judgetape.judges.wire_judge import WireJudge
+from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
 
 _BATCH_SHARE = 0.5
@@ -24,22 +33,40 @@ class HostedJudge(WireJudge):
         self.model, self.token_limit = settings.model, settings.token_limit
         thinks = settings.effort != "none" and (settings.effort or settings.facts.reasons_unasked)
         self.thinking_tokens = settings.thinking_budget or _THINKING_TOKENS * bool(thinks)
+        query = dict(parse_qsl(urlsplit(settings.url).query))
+        version = query.get(settings.facts.versioned_by or "")
+        self._address = {"api": self.api.name, "url": endpoint_of(settings.call_url)}
+        self._address |= {"version": version} if version else {}
 
     def request(self, call: Call, comparison: Comparison) -> Json:
-        settings = self.settings
-        decoding = Decoding(
-            settings.model,
-            call.stage.max_tokens or settings.token_limit,
-            settings.thinking_budget,
-            settings.effort,
-            settings.temperature,
-            settings.at_provider,
-        )
-        body = self.api.request_body(decoding, call.prompt, call.stage.schema, call.system or None)
-        return {"api": self.api.name, "url": endpoint_of(settings.call_url), "body": body}
+        return {**self._address, "body": stored_body(self.settings, call)}
+
+    def reply_in(self, response: Response) -> Reply:
+        # A prompt that the server cut is rejected, but its tokens were paid for.
+        if response.status != 200 and finding_in(response.body):
+            return self.read(response.body)
+        return super().reply_in(response)
+
+    def token_limit_in(self, stage: Stage) -> int | None:
+        return self.settings.limit_for(stage.max_tokens)
+
+    def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
+        return remedy_for_reply(self.settings, call, outcome, body)
+
+    def check_protocol(self, protocol: Protocol) -> None:
+        budget = self.settings.thinking_budget or 0
+        for stage in protocol.stages:
+            if stage.max_tokens and stage.max_tokens <= budget:
+                raise InputError(
+                    f"{protocol.name}: stage {stage.name!r} has max_tokens = {stage.max_tokens}, "
+                    f"which leaves {self.model} nothing after its thinking_budget of {budget}. "
+                    "Raise the first, or take the second out."
+                )
 
     def check_ready(self, place: str) -> None:
         key_for(self.settings, place)
+        headers_for(self.settings, place)
+        _check_version(self.settings.facts.sdk, place)
 
     def connect(self, place: str) -> Connection:
         # Here, since replay imports no SDK.
@@ -48,15 +75,18 @@ class HostedJudge(WireJudge):
         return HostedConnection(self.settings, place)
 
     def price(self) -> Price | None:
-        """The study's price, else the list price at the judge's address or the model's maker."""
+        """The study's price, else the list price at the judge's address or at its provider."""
         settings = self.settings
+        share = _BATCH_SHARE if settings.facts.has_batches else 1
         if settings.price:
-            return Price.per_million(settings.price.input, settings.price.output, _BATCH_SHARE)
+            return Price.per_million(settings.price.input, settings.price.output, share)
+        if settings.facts.price_list is None:
+            return None
         from genai_prices import Usage, calc_price
 
         listed, no_usage = None, Usage(input_tokens=0, output_tokens=0)
         with suppress(LookupError):
-            listed = calc_price(no_usage, self.model, provider_id=settings.provider)
+            listed = calc_price(no_usage, self.model, provider_id=settings.facts.price_list)
         with suppress(LookupError):
             listed = calc_price(no_usage, self.model, provider_api_url=settings.call_url)
         # A model that is listed without a price has an unknown price, not none.
@@ -72,4 +102,19 @@ class HostedJudge(WireJudge):
             )
             return float(listed.model_price.calc_price(usage)["total_price"])
 
-        return Price(cost, _BATCH_SHARE)
+        return Price(cost, share)
+
+
+def _check_version(sdk: Sdk, place: str) -> None:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        installed = version(sdk.module)
+    except PackageNotFoundError:
+        installed = "none"
+    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < sdk.least_version:
+        needed = "{}>={}.{}".format(sdk.module, *sdk.least_version)
+        raise InputError(
+            f"{place}: recording needs {needed}, and {installed} is installed. Replay does not.\n"
+            f"  pip install --upgrade '{needed}'"
+        )

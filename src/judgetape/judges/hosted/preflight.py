@@ -26,7 +26,7 @@ def preflight(client: Client, place: str) -> None:
         return
     except Failure as failure:
         # Another server may have no such endpoint, and a key may be barred from this one alone.
-        is_final = settings.at_provider and failure.kind is Kind.MODEL
+        is_final = settings.at_sdk_maker and failure.kind is Kind.MODEL
         if failure.status is None or is_final or _is_wrong_key(failure, settings):
             raise fatal_error(failure, settings, place) from None
         return

@@ -1,13 +1,17 @@
 """What the three APIs have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, dropwhile
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from judgetape.cassettes.recording import well_formed
 from judgetape.core.verdict import Outcome
+from judgetape.judges.wire.streams import decoded, events_in
 
 Json = dict[str, Any]
 
@@ -17,7 +21,7 @@ SIMULATED_MODEL = "judgetape-simulated"
 SCHEMA_NAME = "reply"
 """The same for every stage: a stage's name would tell the judge its position or protocol."""
 
-_STREAM_STARTS = (b"data:", b"event:", b":")
+_FINDING = "judgetape"
 
 
 class Decoding(Struct, frozen=True):
@@ -28,7 +32,7 @@ class Decoding(Struct, frozen=True):
     thinking_budget: int | None = None
     effort: str | None = None
     temperature: float | None = None
-    at_provider: bool = True
+    at_sdk_maker: bool = True
 
 
 class Reply(Struct, gc=False):
@@ -54,6 +58,25 @@ class Reply(Struct, gc=False):
         return self.model.startswith(SIMULATED_MODEL)
 
 
+class Finding(Struct, frozen=True):
+    """What recording found of a reply, where the server's own word would mislead."""
+
+    outcome: Outcome
+    why: str
+
+    def beside(self, body: Any) -> Json:
+        whole = body if isinstance(body, dict) else {"error": body}
+        return {_FINDING: msgspec.to_builtins(self), **whole}
+
+
+def finding_in(body: Any) -> Finding | None:
+    noted = body.get(_FINDING) if type(body) is dict else None
+    try:
+        return msgspec.convert(noted, Finding) if noted else None
+    except msgspec.ValidationError:
+        return None
+
+
 class NotAReply(Exception):
     """The server sent an error, a part of a reply, or something else altogether."""
 
@@ -67,6 +90,10 @@ class Api(ABC):
     path: str
     """From the SDK's base URL."""
     stream_options: Json = {"stream": True}  # noqa: RUF012
+    limit_fields: tuple[str, ...]
+    """Its names for the limit on a reply's tokens, the oldest first."""
+    json_mode: Json | None = None
+    """The fields that ask for JSON of any shape."""
 
     @abstractmethod
     def request_body(
@@ -89,32 +116,61 @@ class Api(ABC):
     def _read(self, body: Json) -> Reply: ...
 
     @abstractmethod
-    def _fold(self, events: Iterable[bytes]) -> Json | None:
+    def _fold(self, events: Iterable[Json]) -> Json | None:
         """The body that a stream adds up to, or None if it never ended."""
 
+    @abstractmethod
+    def _is_output(self, event: Json) -> bool:
+        """Whether the event shows the model at work, as a greeting or a ping does not."""
+
     def read(self, body: Any) -> Reply:
-        if isinstance(body, dict) and body.get("error"):
-            raise NotAReply("the server sent an error", body)
+        found = finding_in(body)
         try:
             reply = self._read(body)
+            is_sound = isinstance(reply.text, str) and isinstance(reply.model, str)
         except (AttributeError, LookupError, TypeError):
-            raise NotAReply(f"the body is not a {self.name} reply") from None
-        if not (isinstance(reply.text, str) and isinstance(reply.model, str)):
-            raise NotAReply(f"the body is not a {self.name} reply")
+            is_sound = False
+        except NotAReply:
+            if not found:
+                raise
+            is_sound = False
+        if found:
+            reply = reply if is_sound else Reply(found.outcome)
+            return msgspec.structs.replace(reply, outcome=found.outcome, refusal=found.why)
+        if not is_sound:
+            raise NotAReply(f"the body is not a {self.name} reply", body)
         return reply
 
     def body_of(self, content: bytes, content_type: str) -> Any:
         """The whole reply within an HTTP 200, streamed or not."""
+        return self.body_from([content], content_type, lambda: None)
+
+    def body_from(
+        self, chunks: Iterable[bytes], content_type: str, on_output: Callable[[], None]
+    ) -> Any:
+        """`body_of` content that is arriving. `on_output` is told of each part of the reply."""
+        rest = dropwhile(lambda chunk: not chunk.strip(), chunks)
+        first = next(rest, b"").removeprefix(BOM_UTF8).lstrip()
+
+        def watched(parts: Iterable[Any], is_output: Callable[[Any], Any]) -> Iterator[Any]:
+            for part in parts:
+                if is_output(part):
+                    on_output()
+                yield part
+
         try:
             # The SDKs read a stream whatever its label, so some gateways get that wrong unnoticed.
-            if "event-stream" not in content_type and not content.startswith(_STREAM_STARTS):
-                return msgspec.json.decode(content)
-            body = self._fold(_event_data(content))
+            if first.startswith((b"{", b"[")):
+                body = decoded(b"".join([first, *watched(rest, bytes.strip)]))
+            else:
+                body = self._fold(watched(events_in(chain([first], rest)), self._is_output))
+            if body is not None:
+                return _with_whole_characters(body)
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-            raise NotAReply(f"the body ({content_type}) is not a {self.name} reply") from None
-        if body is None:
+            pass
+        if "event-stream" in content_type or first.startswith((b"data:", b"event:")):
             raise NotAReply("the stream was cut")
-        return body
+        raise NotAReply(f"the body ({content_type}) is not a {self.name} reply")
 
     def stream_of(self, body: Json) -> bytes:
         return b"".join(
@@ -123,21 +179,19 @@ class Api(ABC):
         )
 
 
-def _event_data(content: bytes) -> Iterator[bytes]:
-    data: list[bytes] = []
-    for line in [*content.splitlines(), b""]:
-        if line.startswith(b"data:"):
-            data.append(line[5:].strip())
-        elif data and not line:
-            yield b"\n".join(data)
-            data = []
+def _with_whole_characters(body: Any) -> Any:
+    try:
+        msgspec.json.encode(body)
+    except UnicodeEncodeError:
+        return well_formed(body)
+    return body
 
 
-def decoded_event(data: bytes) -> Json:
-    event: Json = msgspec.json.decode(data)
-    if event.get("error") or event.get("type") == "error":
-        raise NotAReply("the stream held an error", event)
-    return event
+def is_error(body: Any) -> bool:
+    """Whether an event, or the body of an HTTP 200, reports an error."""
+    return isinstance(body, dict) and bool(
+        body.get("error") or "error" in (body.get("type"), body.get("object"))
+    )
 
 
 def count(usage: Any, *keys: str) -> int | None:

@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions API, which most other servers speak too."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -14,31 +13,36 @@ from judgetape.judges.wire.api import (
     NotAReply,
     Reply,
     count,
-    decoded_event,
+    is_error,
     pieces,
     turns,
     without_none,
 )
+from judgetape.judges.wire.streams import DONE, joined
 
 # Compatible servers have many words for a normal end, so any other reason is left to the parser.
 _OUTCOMES: dict[str, Outcome] = {
     "length": "truncated",
     "model_length": "truncated",
+    "max_tokens": "truncated",
     "content_filter": "refused",
+    "safety": "refused",
 }
-_FAILURES = (None, "", "error", "abort", "insufficient_system_resource")
+_FAILURES = ("error", "abort", "insufficient_system_resource")
 
 
 class Chat(Api):
     name = "chat"
     path = "/chat/completions"
     stream_options = {"stream": True, "stream_options": {"include_usage": True}}  # noqa: RUF012
+    limit_fields = ("max_tokens", "max_completion_tokens")
+    json_mode = {"response_format": {"type": "json_object"}}  # noqa: RUF012
 
     def request_body(
         self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
     ) -> Json:
         # OpenAI's reasoning models refuse the older name, and some other servers ignore the newer.
-        limit = "max_completion_tokens" if decoding.at_provider else "max_tokens"
+        limit = "max_completion_tokens" if decoding.at_sdk_maker else "max_tokens"
         return without_none(
             model=decoding.model,
             **{limit: decoding.max_tokens},
@@ -55,50 +59,70 @@ class Chat(Api):
 
     def _read(self, body: Json) -> Reply:
         choice, usage = body["choices"][0], body.get("usage")
-        stop, message = choice["finish_reason"], choice["message"]
-        if stop in _FAILURES or choice.get("error"):
-            raise NotAReply(f"the reply's finish reason is {stop}", choice)
+        stop = choice.get("finish_reason") or ""
+        # A filtered reply may have no message. An error that follows a finish reason is no loss.
+        message = choice.get("message") or {} if stop else choice["message"]
+        if stop in _FAILURES or (not stop and (body.get("error") or choice.get("error"))):
+            cause = f"the reply's finish reason is {stop or None}"
+            raise NotAReply(cause, body if body.get("error") else choice)
         text, refusal = message.get("content") or "", message.get("refusal") or ""
         if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
         prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
         if prompt and output is not None:
             # Some servers bill for reasoning, but count it in the total alone.
             output = max(output, (count(usage, "total_tokens") or 0) - prompt)
         return Reply(
-            "refused" if refusal else _OUTCOMES.get(stop, "ok"),
+            "refused" if refusal else _OUTCOMES.get(stop.lower().partition(":")[0], "ok"),
             text,
             body.get("model") or "",
             prompt,
             output,
             count(usage, "completion_tokens_details", "reasoning_tokens"),
-            count(usage, "prompt_tokens_details", "cached_tokens"),
-            count(usage, "prompt_tokens_details", "cache_write_tokens"),
+            count(usage, "prompt_cache_hit_tokens")
+            or count(usage, "cache_read_input_tokens")
+            or count(usage, "prompt_tokens_details", "cached_tokens"),
+            count(usage, "cache_creation_input_tokens")
+            or count(usage, "prompt_tokens_details", "cache_write_tokens"),
             refusal,
             stop,
         )
 
-    def _fold(self, events: Iterable[bytes]) -> Json | None:
+    def _is_output(self, event: Json) -> bool:
+        for choice in event.get("choices") or ():
+            for field, value in (choice.get("delta") or {}).items():
+                if value and field != "role":
+                    return True
+        return False
+
+    def _fold(self, events: Iterable[Json]) -> Json | None:
         body: Json = {}
-        texts: dict[str, list[str]] = defaultdict(list)
-        stop, ended = None, False
-        for data in events:
-            if data == b"[DONE]":
-                ended = True
+        ending: Json = {"index": 0}
+        deltas, logprobs = [], []
+        has_ended = False
+        for chunk in events:
+            if has_ended := chunk is DONE:
                 break
-            chunk = decoded_event(data)
-            for choice in chunk.pop("choices", None) or ():
-                stop = choice.get("finish_reason") or stop
-                for field, value in (choice.get("delta") or {}).items():
-                    if field != "role" and isinstance(value, str):
-                        texts[field].append(value)
-            body.update({field: value for field, value in chunk.items() if value})
-        # Not every server sends [DONE]. Usage comes last, so it shows a whole stream too.
-        if stop is None or not (ended or body.get("usage")):
+            if is_error(chunk) and not ending.get("finish_reason"):
+                raise NotAReply("the stream held an error", chunk)
+            choices = chunk.pop("choices", None) or ()
+            for choice in choices:
+                deltas.append(choice.pop("delta", None))
+                logprobs.append(choice.pop("logprobs", None))
+                for field, value in choice.items():
+                    if value and not ending.get(field):
+                        ending[field] = value
+            for field, value in chunk.items():
+                if value:
+                    body[field] = value
+            # Not every server sends [DONE]. Usage on its own comes last too.
+            has_ended = not choices and bool(chunk.get("usage"))
+        message = {"role": "assistant", **(joined(deltas) or {})}
+        has_content = any(value for field, value in message.items() if field != "role")
+        if not (ending.get("finish_reason") or (has_ended and (has_content or "usage" in body))):
             return None
-        message = {"role": "assistant"} | {field: "".join(parts) for field, parts in texts.items()}
-        choice = {"index": 0, "message": message, "finish_reason": stop}
-        return {**body, "object": "chat.completion", "choices": [choice]}
+        ending |= without_none(message=message, logprobs=joined(logprobs))
+        return {**body, "object": "chat.completion", "choices": [{"finish_reason": None, **ending}]}
 
     def reply_body(self, reply: Reply, reply_id: str) -> Json:
         message: Json = {"role": "assistant", "content": reply.text}

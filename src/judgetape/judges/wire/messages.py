@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from judgetape.core.verdict import Outcome
 from judgetape.judges.wire.api import (
@@ -11,14 +12,16 @@ from judgetape.judges.wire.api import (
     NotAReply,
     Reply,
     count,
-    decoded_event,
+    is_error,
     pieces,
     turns,
     without_none,
 )
+from judgetape.judges.wire.streams import decoded
 
 # Any other reason, such as schema_enforcement_failed, leaves text that must be discarded.
 _OUTCOMES: dict[str, Outcome] = {
+    "": "ok",
     "end_turn": "ok",
     "stop_sequence": "ok",
     "tool_use": "ok",
@@ -33,6 +36,7 @@ _STOPS = {"truncated": "max_tokens", "refused": "refusal"}
 class Messages(Api):
     name = "messages"
     path = "/v1/messages"
+    limit_fields = ("max_tokens",)
 
     def request_body(
         self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
@@ -54,8 +58,8 @@ class Messages(Api):
         )
 
     def _read(self, body: Json) -> Reply:
-        stop, usage = body["stop_reason"], body.get("usage")
-        if stop is None:
+        stop, usage = body.get("stop_reason") or "", body.get("usage")
+        if not (stop or body["content"]):
             raise NotAReply("the message has no stop reason")
         uncached = count(usage, "input_tokens")
         cached = count(usage, "cache_read_input_tokens")
@@ -72,16 +76,22 @@ class Messages(Api):
             stop=stop,
         )
 
-    def _fold(self, events: Iterable[bytes]) -> Json | None:
+    def _is_output(self, event: Json) -> bool:
+        return event.get("type") in ("content_block_start", "content_block_delta")
+
+    def _fold(self, events: Iterable[Json]) -> Json | None:
         message: Json = {}
         blocks: dict[int, Json] = {}
         texts: dict[tuple[int, str], list[str]] = defaultdict(list)
-        for event in map(decoded_event, events):
-            kind = event["type"]
+        for event in events:
+            kind = event.get("type")
             if kind == "content_block_delta":
                 for field, value in event["delta"].items():
                     if field != "type" and isinstance(value, str):
                         texts[event["index"], field].append(value)
+                    elif field == "citation":
+                        block = blocks[event["index"]]
+                        block["citations"] = [*(block.get("citations") or ()), value]
             elif kind == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif kind == "message_start":
@@ -92,10 +102,21 @@ class Messages(Api):
                     **event.get("usage") or {}
                 )
             elif kind == "message_stop":
-                for (index, field), parts in texts.items():
-                    blocks[index][field] = (blocks[index].get(field) or "") + "".join(parts)
-                return {**message, "content": list(blocks.values())}
-        return None
+                break
+            elif is_error(event) and not message.get("stop_reason"):
+                raise NotAReply("the stream held an error", event)
+        else:
+            # After its stop reason, a stream has nothing more to tell.
+            if not message.get("stop_reason"):
+                return None
+        for (index, field), parts in texts.items():
+            block = blocks.setdefault(index, {"type": field})
+            block[field] = (block.get(field) or "") + "".join(parts)
+            if field == "partial_json":
+                with suppress(ValueError):
+                    block["input"] = decoded(block[field].encode(errors="surrogatepass"))
+                    del block[field]
+        return {**message, "content": list(blocks.values())}
 
     def reply_body(self, reply: Reply, reply_id: str) -> Json:
         return {

@@ -11,18 +11,21 @@ from judgetape.judges.wire.api import (
     NotAReply,
     Reply,
     count,
-    decoded_event,
+    is_error,
     pieces,
     turns,
     without_none,
 )
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_NO_OUTPUT = ("response.created", "response.queued", "response.in_progress", "response.failed")
 
 
 class Responses(Api):
     name = "responses"
     path = "/responses"
+    limit_fields = ("max_output_tokens",)
+    json_mode = {"text": {"format": {"type": "json_object"}}}  # noqa: RUF012
 
     def request_body(
         self, decoding: Decoding, prompt: str, schema: Json | None, system: str | None = None
@@ -39,8 +42,8 @@ class Responses(Api):
         )
 
     def _read(self, body: Json) -> Reply:
-        stop, usage = body["status"], body.get("usage")
-        if stop not in ("completed", "incomplete"):
+        stop, usage = body.get("status") or "", body.get("usage")
+        if stop not in ("completed", "incomplete", "") or body.get("error"):
             raise NotAReply(f"the response's status is {stop}", body)
         parts = [
             part
@@ -66,11 +69,22 @@ class Responses(Api):
             stop,
         )
 
-    def _fold(self, events: Iterable[bytes]) -> Json | None:
-        for data in events:
-            if data != b"[DONE]" and (event := decoded_event(data))["type"] in _LAST_EVENTS:
+    def _is_output(self, event: Json) -> bool:
+        kind = event.get("type") or ""
+        return kind.startswith("response.") and kind not in _NO_OUTPUT
+
+    def _fold(self, events: Iterable[Json]) -> Json | None:
+        items = []
+        for event in events:
+            kind = event.get("type")
+            if kind == "response.output_item.done":
+                items.append(event["item"])
+            elif kind in _LAST_EVENTS:
+                # Some gateways leave out of the last event what they have already sent.
                 body: Json = event["response"]
-                return body
+                return {**body, "output": body.get("output") or items}
+            elif is_error(event):
+                raise NotAReply("the stream held an error", event)
         return None
 
     def reply_body(self, reply: Reply, reply_id: str) -> Json:

@@ -5,6 +5,7 @@ from itertools import groupby
 from judgetape.core.text import counted, printable
 from judgetape.recording.budget import dollars
 from judgetape.recording.plan import Plan, PlanRow, Range
+from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.tables.numbers import NO_VALUE, amount
 from judgetape.report.terminal.layout import paragraph, table
 from judgetape.study.misses import rename_advice
@@ -18,9 +19,19 @@ def plan_text(plan: Plan) -> str:
         rows.append(f"{judge} (simulated)" if simulated else judge)
         rows += map(_cells, own)
     parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan)))]
-    if plan.renames:
+    if plan.renamed:
         parts.append(printable(rename_advice(plan.renames)))
+    parts += (paragraph(printable(_waiting(batch))) for batch in plan.batches)
     return "\n\n".join(parts)
+
+
+def _waiting(batch: WaitingBatch) -> str:
+    ids = "".join(f" ({each})" for each in batch.batch_ids)
+    return (
+        f"A batch of {counted(batch.calls, 'call')} for {batch.judge} was submitted on "
+        f"{batch.submitted[:10]}, and is not yet collected{ids}. "
+        "Its calls are among the missing, but `record` collects them and buys none again."
+    )
 
 
 def _cells(row: PlanRow) -> list[str]:

@@ -1,0 +1,64 @@
+"""A request's body in two forms: the one that is stored and hashed, and the one that is sent.
+
+The first holds all that can change a reply. How a server wants a field spelled cannot, so that
+is settled in the second, and mending it keeps the recordings.
+"""
+
+import json
+
+import msgspec
+
+from judgetape.judges.hosted.settings import HostedSettings
+from judgetape.judges.wire import APIS
+from judgetape.judges.wire.api import Decoding, Json
+from judgetape.protocols.step import Call
+
+# Recordings depend on this text, so it is frozen.
+_SCHEMA_NOTICE = "Reply with one JSON object, and nothing else. It must follow this JSON schema:\n"
+
+
+def stored_body(settings: HostedSettings, call: Call) -> Json:
+    api, schema, system = APIS[settings.api_name], call.stage.schema, call.system
+    decoding = Decoding(
+        settings.model,
+        settings.limit_for(call.stage.max_tokens),
+        settings.thinking_budget,
+        settings.effort,
+        settings.temperature,
+        settings.at_sdk_maker,
+    )
+    more: Json = {}
+    if schema and settings.enforced != "schema":
+        # A schema that the server does not get would otherwise never reach the model.
+        notice = _SCHEMA_NOTICE + json.dumps(schema, ensure_ascii=False)
+        schema, system = None, f"{system}\n\n{notice}" if system else notice
+        more = (api.json_mode or {}) if settings.enforced == "json" else {}
+    body = api.request_body(decoding, call.prompt, schema, system or None)
+    given = {name: it for name, it in sorted(settings.body.items()) if name not in api.limit_fields}
+    dropped = settings.unsent - {"store", *api.limit_fields}
+    merged = _merged(_merged(body, more), given)
+    return {name: value for name, value in merged.items() if name not in dropped}
+
+
+def sent_body(settings: HostedSettings, request: bytes, streams: bool = False) -> Json:
+    api = APIS[settings.api_name]
+    body: Json = msgspec.json.decode(request)["body"]
+    if streams:
+        body = _merged(api.stream_options, body)
+    renamed = dict.fromkeys(api.limit_fields, settings.limit_field or "")
+    spelled = {renamed.get(name, name): value for name, value in body.items()}
+    return {name: value for name, value in spelled.items() if name not in settings.unsent}
+
+
+def _merged(body: Json, more: Json) -> Json:
+    merged = dict(body)
+    for name, value in more.items():
+        own = merged.get(name)
+        # An object of another type, as with a response_format, has none of the old one's fields.
+        is_alike = (
+            isinstance(own, dict)
+            and isinstance(value, dict)
+            and value.get("type", own.get("type")) == own.get("type")
+        )
+        merged[name] = _merged(merged[name], value) if is_alike else value
+    return merged
