@@ -102,9 +102,9 @@ def account_of_invalid(
     for trace in traces_of(replace(study, comparisons=troubled), cassette):
         key = trace.task.key
         if trace.ending and trace.ending.outcome != "ok" and trace.task.to_label is None:
-            for cell in (key[:2], key[:3]):
-                lost[cell] += 1
-                examples[cell] = trace
+            for name in (key[:2], key[:3]):
+                lost[name] += 1
+                examples[name] = trace
             if not trace.simulated:
                 paid, paid_example = paid + 1, trace
     sizes = Counter(each.dataset for each in study.comparisons)
