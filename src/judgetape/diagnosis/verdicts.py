@@ -82,7 +82,7 @@ class Sample:
         found = robust_interval(scores.mean(axis=1) / reach, self._clusters, signed=signed)
         if found is None:
             return None
-        return Measure(*(reach * each for each in found[:3]), found.n, found.p)
+        return Measure(reach * found.value, reach * found.low, reach * found.high, found.n, found.p)
 
     def both(self, scores: NDArray[np.float64], signed: bool = True, reach: int = 1) -> Both:
         agreement, inconsistency = (self.measure(each, signed, reach) for each in scores)

@@ -48,8 +48,8 @@ def origin_of(direct: dict[str, Any]) -> Origin:
     is_local = url.startswith("file:")
     if revision:
         url = f"{vcs['vcs'] if vcs else 'git'}+{url}@{revision}"
-    if folder := direct.get("subdirectory"):
-        url += f"#subdirectory={folder}"
+    if within := direct.get("subdirectory"):
+        url += f"#subdirectory={within}"
     return Origin(f"judgetape @ {url}", is_local)
 
 

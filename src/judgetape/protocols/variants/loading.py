@@ -1,5 +1,6 @@
 """A study's [variants] tables, checked against their bases before any call is made."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import product
@@ -12,6 +13,7 @@ from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.settings import Settings
 from judgetape.core.text import counted
 from judgetape.protocols.protocol import Protocol, load_protocol
+from judgetape.protocols.stage import NAME
 from judgetape.protocols.variants.decisions import decision_as
 from judgetape.protocols.variants.edits import Edit, fields_of, is_text
 from judgetape.protocols.variants.variant import (
@@ -61,7 +63,7 @@ def load_variants(
                 )
             base = _base(table.of, protocols)
             for own_name, values in _series(name, table, given):
-                if own_name in {each.name for each in (*protocols, *variants)}:
+                if own_name.lower() in {each.name.lower() for each in (*protocols, *variants)}:
                     raise InputError(f"the name {own_name!r} is taken. Choose another.")
                 donor = values["decide_as"] and _donor(values["decide_as"], protocols, path.parent)
                 decider = values["decider"] and spelled(values["decider"], judges, "judge")
@@ -94,7 +96,7 @@ def variant_of(
             "pointwise-lock does, so there is nothing to swap."
         )
     decision = base.stages[-1] if decide_as is None else decision_as(decide_as, base)
-    own = {
+    own: dict[str, Any] = {
         "name": name,
         "description": _description(base, edit, swap, decide_as, decider),
         "stages": (*base.stages[:-1], replace(decision, judge=decider)),
@@ -126,8 +128,8 @@ def _donor(name: str, protocols: Sequence[Protocol], folder: Path) -> Protocol:
 def _series(
     name: str, table: _VariantTable, given: Mapping[str, Any]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not name.isprintable() or not name.strip():
-        raise InputError("a variant needs a name of printable characters.")
+    if not re.fullmatch(NAME, name):
+        raise InputError("a name has up to 64 letters, digits, dots and hyphens. Rename it.")
     options = [getattr(table, key) or [None] for key in _SERIES_KEYS]
     for count, chosen in enumerate(product(*options), 1):
         if count > _LONGEST_SERIES:
