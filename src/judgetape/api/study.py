@@ -90,6 +90,8 @@ class Study:
         concurrency: int = 8,
         max_cost: float | None = None,
         batch: bool = False,
+        retry_invalid: bool = False,
+        allow_invalid: bool = False,
         allow_truncated: bool = False,
         progress: bool = True,
         confirm: Callable[[Plan], None] | None = None,
@@ -97,13 +99,23 @@ class Study:
         """Make the missing calls, then replay. This spends money without asking: see `plan`.
 
         `concurrency` is the calls in flight, over all judges. `max_cost` caps this run, in US
-        dollars. `batch` uses the providers' batch APIs. `allow_truncated` goes on though many
-        replies are truncated. `progress` reports to standard error. `confirm` is shown the plan
-        before any paid call, and raises to decline.
+        dollars. `batch` uses the providers' batch APIs. `retry_invalid` asks again where a
+        judgment ended with no verdict. A run stops when many replies give none: `allow_invalid`
+        goes on, and `allow_truncated` goes on if they are truncated. `progress` reports to
+        standard error. `confirm` is shown the plan before any paid call, and raises to decline.
         """
         from judgetape.recording.record import RecordOptions, record
 
-        options = RecordOptions(concurrency, max_cost, batch, allow_truncated, progress, confirm)
+        options = RecordOptions(
+            concurrency,
+            max_cost,
+            batch,
+            allow_truncated,
+            progress,
+            confirm,
+            retry_invalid=retry_invalid,
+            allow_invalid=allow_invalid,
+        )
         record(self._definition, options)
         return self.replay()
 
