@@ -19,7 +19,7 @@ _PURPOSES: dict[Role, str] = {
     "with-sources": "shows what the missing sources cost",
     "swap": "shows whether the reader favours a position",
     "omit": "gives the curve under added omission",
-    "reader": "tells a poor writer from a poor reader",
+    "reader": "tells a poor writer from a poor reader, and stands in for `again`",
 }
 
 
@@ -55,8 +55,7 @@ def offers_for(study: StudyDefinition) -> list[Offer]:
     if not wanted:
         return []
     added = [variant for *_, variants in wanted for variant in variants]
-    protocols = [*dict.fromkeys(variant.base for variant in added), *added]
-    plan = plan_of(replace(study, protocols=protocols, labeller=None))
+    plan = plan_of(replace(study, protocols=[*study.protocols, *added]))
     offers = []
     for name, table, purpose, variants in wanted:
         rows = [row for row in plan.rows if row.protocol in {each.name for each in variants}]

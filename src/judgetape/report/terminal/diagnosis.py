@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -75,8 +76,9 @@ class DiagnosisReport:
         where = "the study's `variants`" if self.study.in_code else self.study.path
         yield paragraph(f"Each reuses the recorded records. Add those that you want to {where}:")
         for offer in self.offers:
-            comment = f"# It {offer.purpose}: {counted(offer.calls, 'call')}, {_cost(offer)}."
-            yield printable("\n".join([comment, *_written(offer, self.study.in_code)]))
+            said = f"It {offer.purpose}: {counted(offer.calls, 'call')}, {_cost(offer)}."
+            comment = textwrap.wrap(said, 80, initial_indent="# ", subsequent_indent="# ")
+            yield printable("\n".join([*comment, *_written(offer, self.study.in_code)]))
         yield printable(f"Then record them:\n  {self.study.command('record')}")
 
 
