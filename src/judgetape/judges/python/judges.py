@@ -15,6 +15,7 @@ from judgetape.cassettes.recording import Response
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
+from judgetape.core.verdict import Outcome
 from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
 from judgetape.judges.prices import Price
 from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
@@ -137,6 +138,11 @@ class FunctionJudge(_PythonJudge):
     def request(self, call: Call, comparison: Comparison) -> Json:
         body = {"messages": call.messages, "schema": call.stage.schema}
         return {"python": self.key, "version": self._settings.version, "body": body}
+
+    def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
+        if outcome == "unreadable":
+            return "Make the prompt ask for the form that the stage reads, or mend the function."
+        return "Let the function's model write more." if outcome == "truncated" else None
 
     def _given(self, call: Call) -> tuple[Any, Any]:
         # A copy, since a function that edits the schema would change every later request.
