@@ -50,6 +50,7 @@ class Client:
         in_headers = [word for it in self._headers.values() for word in (it, it.split()[-1])]
         self._secrets = [key or "", *in_headers, *query_secrets, *secrets_in_environment()]
         self._module: Any = import_module(settings.facts.sdk.module)
+        self._network_errors = (self._module.APIError, httpx2.HTTPError)
         self.sdk = getattr(self._module, settings.facts.sdk.client_class)(
             # Without a key of some kind, an SDK would look for one in the environment.
             api_key=key or "none",
@@ -98,7 +99,7 @@ class Client:
             except (ValueError, RecursionError):
                 body = answer.text
             raise self.failure(answer.status_code, body, answer.headers) from None
-        except (self._module.APIError, httpx2.HTTPError) as error:
+        except self._network_errors as error:
             cause = error.__cause__ or error
             reached = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             text = redacted(f"{type(cause).__name__}: {cause}", self._secrets, is_error=True)
@@ -137,7 +138,7 @@ class Client:
         return self.answer_of(reply, request_id)
 
     def _reply_in(self, answer: httpx2.Response) -> Any:
-        arrival = _Arrival(answer, self.settings.timeout)
+        arrival = _Arrival(answer, self.settings.timeout, self._network_errors)
         content_type = answer.headers.get("content-type", "")
         try:
             body = self.api.body_from(arrival.chunks, content_type, arrival.note_output)
@@ -182,23 +183,27 @@ class _Arrival:
     The socket's own time-out is not enough, since a server that is stuck may still send pings.
     """
 
-    def __init__(self, answer: httpx2.Response, patience: float) -> None:
-        self.error: httpx2.HTTPError | None = None
+    def __init__(
+        self, answer: httpx2.Response, patience: float, errors: tuple[type[Exception], ...]
+    ) -> None:
+        self.error: Exception | None = None
         self.had_output = False
         self._patience = patience
         self._deadline = time.monotonic() + patience
-        self.chunks = self._read(answer)
+        self.chunks = self._read(answer, errors)
 
     def note_output(self) -> None:
         self.had_output = True
         self._deadline = time.monotonic() + self._patience
 
-    def _read(self, answer: httpx2.Response) -> Iterator[bytes]:
+    def _read(
+        self, answer: httpx2.Response, errors: tuple[type[Exception], ...]
+    ) -> Iterator[bytes]:
         try:
             for chunk in answer.iter_bytes():
                 yield chunk
                 if time.monotonic() > self._deadline:
                     raise httpx2.ReadTimeout(f"no output for {self._patience:g} s, the `timeout`")
-        except httpx2.HTTPError as error:
+        except errors as error:
             # What came before it may be a whole reply.
             self.error = error
