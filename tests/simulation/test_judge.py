@@ -12,7 +12,7 @@ from judgetape import simulate
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import Choice
-from judgetape.protocols.parsing import VERDICT_SCHEMA, parse_verdict, record_parser
+from judgetape.protocols.parsing import VERDICT_SCHEMA, record_parser
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.protocols.schema import completed
 from judgetape.simulation.judge import CallIdentity, Question, TextIdentity, answer, check_protocol
@@ -224,7 +224,7 @@ def test_any_schema_is_filled(properties):
     schema = completed({"type": "object", "properties": {**properties, "verdict": VERDICT_SCHEMA}})
     reply = answer(model_from(None, {}), 1, [sourced(comparison, schema, True)])[0].text
     assert record_parser(schema)(reply, "")
-    assert parse_verdict(reply)[0].value == "B"
+    assert load_protocol("standard").stages[0].verdict.read(reply).label == "B"
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ _CUSTOMARY = dict.fromkeys(("a", "1", "left"), _FIRST) | dict.fromkeys(("b", "2"
 _TIES = dict.fromkeys(
     ("tie", "tied", "draw", "equal", "equally", "neither", "both", "same", "similar"), _TIE
 )
+USUAL_NAMES = {**_CUSTOMARY, **_TIES, **_ORDINALS}
+"""The words for a verdict that need no prompt to explain them."""
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
@@ -103,19 +105,19 @@ def _told(stage: Stage, names: _Names, clauses: Mapping[str, str]) -> dict[str, 
         in_labels = _TIES
     field = (stage.verdict.field or "") if stage.verdict else ""
     questions = [*_YES_OR_NO.findall(text), *([field] if "better" in field else [])]
-    asked = next(filter(None, (_named(each, in_prose) for each in questions)), None)
+    asked = next(filter(None, (verdict_named(each, in_prose) for each in questions)), None)
     told = {}
     for label in labels:
-        meaning = _named(clauses.get(label, ""), in_prose)
+        meaning = verdict_named(clauses.get(label, ""), in_prose)
         if not meaning and asked and asked is not _TIE and label.lower() in _ANSWERS:
             meaning = asked if _ANSWERS[label.lower()] else _OTHER[asked]
         is_level = "=" in label and not {"<", ">"} & set(label)
-        if meaning := meaning or (_TIE if is_level else _named(label, in_labels)):
+        if meaning := meaning or (_TIE if is_level else verdict_named(label, in_labels)):
             told[label] = meaning
     return told
 
 
-def _named(text: str, names: _Names) -> Position | None:
+def verdict_named(text: str, names: _Names) -> Position | None:
     """The verdict that some words give: a tie, or the answer that they name first."""
     words = _WORD.findall(_ARTICLE.sub("", text))
     found = [side for word in words if (side := names.get(word) or names.get(word.casefold()))]
@@ -150,11 +152,14 @@ def _names(protocol: Protocol) -> dict[str, Position]:
             _heading(stage, (name for name in stage.slots if about.get(name) == {side}))
             for side in ("first", "second")
         )
-        for at, pair in enumerate(zip(one, other, strict=False)):
+        # Lines that both answers have, such as '"output":', may stand between name and answer.
+        pairs = zip(one, other, strict=False)
+        line, other_line = next((pair for pair in pairs if pair[0] != pair[1]), ([], []))
+        for at, pair in enumerate(zip(line, other_line, strict=False)):
             if pair[0] != pair[1]:
                 folded = [word.casefold() for word in pair]
                 is_known = set(pair) <= in_labels or set(folded) <= {*_CUSTOMARY, *_ORDINALS}
-                share_a_noun = one[at + 1 : at + 2] == other[at + 1 : at + 2] != []
+                share_a_noun = line[at + 1 : at + 2] == other_line[at + 1 : at + 2] != []
                 if at or is_known or share_a_noun:
                     words = pair if folded[0] == folded[1] else folded
                     return dict(zip(words, (_FIRST, _SECOND), strict=True))
@@ -162,9 +167,9 @@ def _names(protocol: Protocol) -> dict[str, Position]:
     return {}
 
 
-def _heading(stage: Stage, slots: Iterable[str]) -> list[str]:
-    """The words of the last line before the first of `slots`, from its end backwards."""
+def _heading(stage: Stage, slots: Iterable[str]) -> list[list[str]]:
+    """The words of the last two lines before the first of `slots`, all from the end backwards."""
     templates = [each for each in (stage.system, stage.template) if each]
     before = (text for slot in slots for each in templates for text in each.words_before(slot))
     lines = map(_WORD.findall, reversed(next(before, "").splitlines()))
-    return next(filter(None, lines), [])[::-1]
+    return [words[::-1] for words in lines if words][:2]
