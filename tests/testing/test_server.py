@@ -17,7 +17,6 @@ from judgetape.core.verdict import Choice
 from judgetape.data.reader import read_comparisons
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
 from judgetape.testing.server import serving
-from judgetape.testing.server.forms import form_of
 from judgetape.testing.server.recognise import Recogniser
 from tests.support.provider import API_NAMES
 from tests.support.replication import replicate
@@ -25,7 +24,6 @@ from tests.support.studies import write_study
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/comparisons.jsonl"
 ORACLE = {"provider": "simulated"}
-WORDS = {"A": "A", "B": "B", "tie": "tie"}
 PAIR = "CONTEXT-0-mark\nOne: ANSWER-0-y-mark\nTwo: ANSWER-0-x-mark"
 
 
@@ -114,29 +112,6 @@ def test_a_prompt_without_the_answers_is_an_error_not_a_verdict(server):
         gpt.responses.create(model="oracle", input="CONTEXT-0-mark\nWhich is better?")
 
 
-@pytest.mark.parametrize(
-    "options",
-    [["A", "B", "tie"], ["model_a", "model_b", "tie (bothbad)"], [1, 2, 0], ["A>B", "B>A", "A=B"]],
-)
-def test_verdict_names_are_understood(options):
-    schema = {"properties": {"choice": {"enum": options[::-1]}}}
-    assert list(map(form_of(schema, WORDS).words["choice"].get, WORDS)) == options
-
-
-@pytest.mark.parametrize(
-    "properties",
-    [
-        {"winner": {"enum": ["red", "blue"]}},
-        {"a_is_better": {"type": "boolean"}},
-        {"winner": {"type": "integer"}},
-        {"result": {"properties": {"winner": {"enum": ["A", "B"]}}}},
-    ],
-)
-def test_a_verdict_that_cannot_be_given_is_refused_not_filled(properties):
-    with pytest.raises(InputError, match="--verdicts"):
-        form_of({"properties": {"why": {"type": "string"}, **properties}}, WORDS)
-
-
 def test_every_verdict_property_is_filled_and_scores_are_in_range(server):
     class Ruling(BaseModel):
         score: int = Field(ge=1, le=10)
@@ -166,6 +141,11 @@ def test_a_lock_in_plain_text_works(server):
         lambda *texts: "<t>{}</t><a>{}</a><b>{}</b>".format(*map(escape, texts)),
         lambda *texts: "\n".join(html.escape(text, quote=False) for text in texts),
         lambda *texts: json.dumps(dict(zip(("task", "a", "b"), texts, strict=True))),
+        lambda *texts: json.dumps(json.dumps(dict(zip("tab", texts, strict=True)))),
+        lambda *texts: json.dumps(
+            {"in": "\n".join(json.dumps(it, ensure_ascii=False) for it in texts)}
+        ),
+        lambda *texts: str(dict(zip("tab", texts, strict=True))),
     ],
 )
 def test_answers_are_recognised_in_anyones_prompt(paste):

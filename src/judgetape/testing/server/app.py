@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
 
 import msgspec
 import uvicorn
+from msgspec.structs import replace
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -19,20 +19,42 @@ from starlette.routing import Route
 
 from judgetape.api.study import Study, definition_of
 from judgetape.core import limits
-from judgetape.core.errors import InputError
+from judgetape.core.errors import InputError, spelled
 from judgetape.core.files import PathLike
 from judgetape.judges.wire import api_at
-from judgetape.judges.wire.api import Reply
-from judgetape.testing.server.responder import DEFAULT_FORMAT, DEFAULT_VERDICTS, Responder
+from judgetape.study.definition import StudyDefinition
+from judgetape.testing.server.bodies import Served, body_of, stream_of
+from judgetape.testing.server.figures import TrueFigures, true_figures
+from judgetape.testing.server.responder import Responder
+from judgetape.testing.server.shapes import DEFAULT_FORMAT, DEFAULT_VERDICTS, Shaper
 
-_MALFORMED = (AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError)
+_MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
 
 
-class RunningServer(NamedTuple):
+@dataclass(frozen=True)
+class RunningServer:
+    """A mock judge server. Give its URLs to an SDK's client as `base_url`."""
+
     anthropic_url: str
     openai_url: str
     models: list[str]
     """The judges' names. Any other model's name gets the first."""
+    _study: StudyDefinition
+
+    def figures(self, judge: str | None = None) -> TrueFigures:
+        """The true `agreement`, `inconsistency`, `first_shown` and `ties` of a judge, as shares.
+
+        They hold for a plain verdict on both answers. `judge` is the first one by default.
+        """
+        return true_figures(self._study, spelled(judge or self.models[0], self.models, "judge"))
 
 
 @dataclass(frozen=True)
@@ -84,24 +106,27 @@ class _Endpoints:
             )
         try:
             body = msgspec.json.decode(content)
-            reply = self._with_fault(self._responder.reply(body), chance)
+            served = [self._with_fault(each, chance) for each in self._responder.replies(body)]
         except InputError as error:
             return _error(400, "invalid_request_error", str(error))
         except _MALFORMED:
             return _error(400, "invalid_request_error", f"This is no valid {api.name} request.")
         await asyncio.sleep(self._faults.latency)
         name = f"simulated{next(self._numbers)}"
-        whole, headers = api.reply_body(reply, name), {"request-id": name, "x-request-id": name}
+        whole, headers = body_of(api, served, name), {"request-id": name, "x-request-id": name}
         if body.get("stream"):
-            return Response(api.stream_of(whole), headers=headers, media_type="text/event-stream")
+            return Response(
+                stream_of(api, whole, served), headers=headers, media_type="text/event-stream"
+            )
         return Response(msgspec.json.encode(whole), headers=headers, media_type="application/json")
 
-    def _with_fault(self, reply: Reply, chance: float) -> Reply:
+    def _with_fault(self, served: Served, chance: float) -> Served:
+        reply = served.reply
         if chance < self._faults.truncations:
-            reply.outcome, reply.text = "truncated", reply.text[: len(reply.text) // 2]
+            reply = replace(reply, outcome="truncated", text=reply.text[: len(reply.text) // 2])
         elif chance < self._faults.truncations + self._faults.refusals:
-            reply.outcome, reply.text, reply.refusal = "refused", "", "A simulated refusal."
-        return reply
+            reply = replace(reply, outcome="refused", text="", refusal="A simulated refusal.")
+        return served if reply is served.reply else Served(reply, served.tool)
 
 
 def _error(status: int, kind: str, message: str, headers: dict[str, str] | None = None) -> Response:
@@ -118,6 +143,7 @@ def serving(
     port: int = 0,
     verdict_format: str = DEFAULT_FORMAT,
     verdicts: Sequence[str] = DEFAULT_VERDICTS,
+    score_range: tuple[float, float] | None = None,
     latency: float = 0,
     rate_limits: float = 0,
     truncations: float = 0,
@@ -125,10 +151,13 @@ def serving(
 ) -> Iterator[RunningServer]:
     """Serve a study's simulated judges from a thread, on a free port unless one is given.
 
-    `latency` is in seconds. The other faults are shares of the requests.
+    `verdict_format` is the reply to a request that has no schema. `verdicts` are the words for the
+    first answer, the second and, if there are three, a tie. `score_range` is the lowest and the
+    highest score, where a request does not give them. `latency` is in seconds. `rate_limits`,
+    `truncations` and `refusals` are the shares of the requests that meet each fault.
     """
     served = definition_of(study if isinstance(study, Study) else Study.load(study))
-    responder = Responder(served, verdict_format, verdicts)
+    responder = Responder(served, Shaper(verdict_format, verdicts, score_range))
     faults = _Faults(latency, rate_limits, truncations, refusals)
     endpoints = _Endpoints(responder, faults, served.seed)
     routes = [
@@ -151,7 +180,7 @@ def serving(
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield RunningServer(url, f"{url}/v1", list(responder.judges))
+            yield RunningServer(url, f"{url}/v1", list(responder.judges), served)
         finally:
             server.should_exit = True
             thread.join()

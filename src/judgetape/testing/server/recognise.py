@@ -4,13 +4,15 @@ import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
 from judgetape.protocols.quoting import QUOTE_TAG
+from judgetape.simulation.world import preferred_choice
+from judgetape.testing.server.wording import PASTED, Wording
 
 # A text is indexed by _STRIDE overlapping pieces, so looking at every _STRIDE-th place of a prompt
 # meets one of them. The cost of a look-up then does not grow with the study.
@@ -21,8 +23,10 @@ _TINY = 12
 """A text shorter than this, such as "B" or "Yes", may as well be part of the instructions."""
 _MOST_PLACES = 200
 
-_OPENS = re.compile(r"""(?:^|[\n:>\])=])[ \t]*["'`]*\Z""")
-_CLOSES = re.compile(r"""["'](?:,\s*["'][\w -]+["']:|})|["'`]*[ \t]*(?:\Z|[\r\n<\[])""")
+_OPENS = re.compile(r"""(?:^|[\n:>\])=]|\\n)[ \t]*[\\"'`]*\Z""")
+_CLOSES = re.compile(
+    r"""[\\"']+(?:,\s*[\\"']+[\w -]+[\\"']+:|})|[\\"'`]*[ \t]*(?:\Z|[\r\n<\[]|\\n)"""
+)
 
 _Span = tuple[int, int]
 
@@ -36,6 +40,18 @@ class Recognised(NamedTuple):
     spans: list[_Span]
     """Where each of its texts first stands, tiny ones apart."""
     end: int
+    places: Mapping[int, list[_Span]]
+    """Everywhere that each text stands: 0 is the request, and 1 and 2 are the answers."""
+
+    def wording(self, prompt: str) -> Wording:
+        spans = sorted(span for own in self.places.values() for span in own)
+        starts = [0, *(end for _, end in spans)]
+        between = {
+            stop: prompt[start:stop] for start, (stop, _) in zip(starts, spans, strict=False)
+        }
+        answers = sorted(self.places[which][0] for which in (1, 2) if which in self.places)
+        text = PASTED.join([*between.values(), prompt[starts[-1] :]])
+        return Wording(text, [between[start] for start, _ in answers])
 
     def rank(self) -> tuple[int, ...]:
         covered = sum(end - start for start, end in self.spans)
@@ -97,23 +113,29 @@ class Recogniser:
 
 def _best_first(found: Recognised) -> tuple[str, str]:
     answers = found.comparison.answer_a, found.comparison.answer_b
-    return answers if found.comparison.gold is Choice.A else answers[::-1]
+    return answers if preferred_choice(found.comparison) is Choice.A else answers[::-1]
 
 
 def _request_in(comparison: Comparison) -> str:
     context = comparison.context
-    return context if isinstance(context, str) else context[-1].content
+    return context if isinstance(context, str) else "".join(turn.content for turn in context[-1:])
 
 
 def _spellings(text: str) -> list[str]:
-    """As pipelines paste a text: plain, within JSON, or escaped by a template engine."""
+    """As pipelines paste a text: plain, in JSON once or twice, in a dict, or escaped for HTML."""
     if not text.strip():
         return [f"<{QUOTE_TAG}>\n{text}\n</{QUOTE_TAG}>"]
     text = text.strip()
-    in_json = (json.dumps(text, ensure_ascii=flag)[1:-1] for flag in (False, True))
+    once = _in_json(text)
+    in_json = (*once, *(twice for each in once for twice in _in_json(each)), repr(text)[1:-1])
     in_xml = html.escape(text, quote=False)
     as_jinja_does = in_xml.replace('"', "&#34;").replace("'", "&#39;")
     return list(dict.fromkeys((text, *in_json, html.escape(text), in_xml, as_jinja_does)))
+
+
+def _in_json(text: str) -> list[str]:
+    flags = (False,) if text.isascii() else (False, True)
+    return [json.dumps(text, ensure_ascii=flag)[1:-1] for flag in flags]
 
 
 def _match(comparison: Comparison, prompt: str) -> Recognised:
@@ -140,16 +162,21 @@ def _match(comparison: Comparison, prompt: str) -> Recognised:
         is_order_clear=is_one_answer or shown == sorted(shown, key=lambda it: places[it][-1]),
         spans=[own[0] for own in places.values() if own[0][1] - own[0][0] >= _TINY],
         end=max((own[-1][1] for own in places.values()), default=0),
+        places=places,
     )
 
 
 def _free_places(text: str, prompt: str, taken: list[_Span]) -> list[_Span]:
-    free = sorted(
-        (start, end)
-        for spelling in _spellings(text)
-        for start, end in _places(spelling, prompt)
-        if all(end <= other[0] or start >= other[1] for other in taken)
-    )
+    free: list[_Span] = []
+    # One spelling can lie within a longer one, as that of a text which starts with a quote does.
+    for spelling in sorted(_spellings(text), key=len, reverse=True):
+        used = [*taken, *free]
+        free += [
+            (start, end)
+            for start, end in _places(spelling, prompt)
+            if all(end <= other[0] or start >= other[1] for other in used)
+        ]
+    free.sort()
     if len(text.strip()) >= _SHORT:
         return free
     # "4" or "Yes" can be anywhere in a prompt. It is an answer where it stands by itself.

@@ -1,119 +1,102 @@
 """From the body of a request to a simulated judge's reply."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 
 from judgetape.core.errors import InputError
+from judgetape.core.verdict import Position
 from judgetape.judges.simulated import labelled, simulated_among
 from judgetape.judges.wire.api import SIMULATED_MODEL, Json, Reply
 from judgetape.protocols.labelling import labelling_protocol
-from judgetape.protocols.protocol import load_protocol
-from judgetape.simulation.judge import (
-    CHARACTERS_A_TOKEN,
-    Question,
-    SimulatedReply,
-    TextIdentity,
-    answer,
-)
+from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Question, TextIdentity, answer
 from judgetape.simulation.notes import find_records
+from judgetape.simulation.roles import Role, Source
+from judgetape.simulation.stages import BOTH, SIDES
 from judgetape.study.definition import StudyDefinition
-from judgetape.testing.server.forms import form_of
+from judgetape.testing.server.asked import asked_in
+from judgetape.testing.server.bodies import Served
+from judgetape.testing.server.forms import Form, Said, set_verdict
+from judgetape.testing.server.logprobs import logprobs_of
 from judgetape.testing.server.recognise import Recogniser
-
-DEFAULT_FORMAT = "{explanation} [[{verdict}]]"
-DEFAULT_VERDICTS = ("A", "B", "tie")
+from judgetape.testing.server.shapes import Case, Shape, Shaper
 
 _NOTES_SCHEMA = {"type": "object", "properties": {"notes": {"type": "string"}}}
+_STRICT = {Position.FIRST: 1, Position.SECOND: -1}
 
 
 class Responder:
-    def __init__(
-        self, study: StudyDefinition, verdict_format: str, verdicts: Sequence[str]
-    ) -> None:
+    def __init__(self, study: StudyDefinition, shaper: Shaper) -> None:
         self.judges = simulated_among(study.roster)
         if not self.judges:
             raise InputError(
                 f'{study.path}: has no judge to serve. Add one with provider = "simulated".'
             )
-        if "{verdict}" not in verdict_format:
-            raise InputError("The verdict format needs {verdict} in it, as in [[{verdict}]].")
-        if len(verdicts) != 3 or verdicts[0] == verdicts[1]:
-            raise InputError("Give three names for verdicts: first answer, second answer, tie.")
-        self._format = verdict_format
-        self._words = dict(zip(DEFAULT_VERDICTS, verdicts, strict=True))
+        self._shaper = shaper
         self._recogniser = Recogniser(study.comparisons)
         self._times_asked: Counter[bytes] = Counter()
 
-    def reply(self, body: Json) -> Reply:
-        if body.get("tools"):
-            raise InputError("This server calls no tools. Ask for JSON or for plain text.")
-        name = body["model"] if body["model"] in self.judges else next(iter(self.judges))
-        fields = ("system", "instructions", "messages", "input")
-        prompt = "\n".join(text for field in fields for text in _texts_in(body.get(field)))
-        text, tokens = self._answer(name, prompt, _reply_format(body))
-        model = f"{SIMULATED_MODEL}/{name}"
-        return Reply("ok", text, model, len(prompt) // CHARACTERS_A_TOKEN, tokens)
+    def replies(self, body: Json) -> list[Served]:
+        asked = asked_in(body)
+        name = asked.model if asked.model in self.judges else next(iter(self.judges))
+        found = self._recogniser.find(asked.prompt)
 
-    def _answer(self, name: str, prompt: str, wanted: Json) -> SimulatedReply:
-        judge, found = self.judges[name], self._recogniser.find(prompt)
+        def reply(text: str, tokens: int) -> Reply:
+            model = f"{SIMULATED_MODEL}/{name}"
+            return Reply("ok", text, model, len(asked.prompt) // CHARACTERS_A_TOKEN, tokens)
+
         labelling = labelling_protocol().stages[0]
-        if found and wanted.get("schema") == labelling.schema:
-            shown = [labelling.template.inputs_in(prompt)]
-            return labelled(judge.parameters, judge.seed, [found.comparison], shown)[0]
-        records, inputs = find_records(prompt), {}
-        if found:
-            inputs = {"context": ""} if found.has_context else {}
-            inputs.update(zip(("first", "second"), found.answers, strict=False))
-        can_decide = bool(records) or "second" in inputs
-        own_schema = load_protocol("standard").stages[0].schema if can_decide else _NOTES_SCHEMA
-        form = form_of(wanted.get("schema", own_schema), self._words)
-        if can_decide and "schema" not in wanted:
-            form.words["verdict"] = self._words
-        decides = bool(form.words)
-        # Only a schema can ask for criteria from the context alone.
-        has_material = records or "first" in inputs or (inputs and "schema" in wanted)
-        if not has_material or (decides and not can_decide):
-            raise InputError(
-                f"The prompt holds {'one' if 'first' in inputs else 'neither'} of the answers of "
-                "a comparison in the study. Paste answers whole and unchanged."
-            )
+        if found and asked.schema == labelling.schema:
+            judge, shown = self.judges[name], [labelling.template.inputs_in(asked.prompt)]
+            texts = labelled(judge.parameters, judge.seed, [found.comparison], shown)
+            return [Served(reply(*texts[0]))] * asked.replies
+        sources = {"context": ""} if found and found.has_context else {}
+        sources.update(zip(SIDES, found.answers if found else (), strict=False))
+        digest = sha256(f"{name}\n{asked.prompt}".encode()).digest()
+        case = Case(name, digest, found, sources, find_records(asked.prompt))
+        shape = self._shaper.shape(asked, case)
+        served = []
+        for _ in range(asked.replies):
+            said, tokens = self._said(case, shape)
+            logprobs = None if asked.logprobs is None else _logprobs(shape, said, asked.logprobs)
+            served.append(Served(reply(shape.worded(said.reply), tokens), shape.tool, logprobs))
+        return served
+
+    def _said(self, case: Case, shape: Shape) -> tuple[Said, int]:
         # A prompt that is sent again is a fresh draw, as it is at a real model.
-        digest = sha256(f"{name}\n{prompt}".encode()).digest()
-        self._times_asked[digest] += 1
-        identity = TextIdentity(name, f"{digest.hex()} {self._times_asked[digest]}")
-        comparison = found.comparison if found else None
-        question = Question(comparison, identity, form.schema, decides, inputs | records)
-        text, tokens = answer(judge.parameters, judge.seed, [question])[0]
-        reply = form.in_callers_terms(msgspec.json.decode(text))
-        if decides and "schema" not in wanted and not records:
+        self._times_asked[case.digest] += 1
+        if not shape.decides:
+            said, tokens = self._ask(case, Form(shape.schema, {}, shape.scores), decides=False)
+            if shape.verdicts and case.can_decide:
+                lean = self._ask(case, Form(_NOTES_SCHEMA, {("notes",): _STRICT}, {}), True)[0]
+                set_verdict(said.reply, shape.verdicts, lean.verdict or Position.TIE)
+            return said, tokens
+        said, tokens = self._ask(case, Form(shape.schema, shape.verdicts, {}), decides=True)
+        if shape.text and not case.records:
             # Nothing tells a request for a verdict from one for a lock's record, so it gets both.
-            writing = Question(comparison, identity, _NOTES_SCHEMA, False, inputs)
-            record = msgspec.json.decode(answer(judge.parameters, judge.seed, [writing])[0].text)
-            reply["explanation"] = f"{record['notes']}. {reply['explanation']}"
-        if wanted.get("type", "text") != "text":
-            return SimulatedReply(msgspec.json.encode(reply).decode(), tokens)
-        if not decides:
-            return SimulatedReply(reply["notes"], tokens)
-        text = self._format.replace("{verdict}", reply["verdict"])
-        return SimulatedReply(text.replace("{explanation}", reply["explanation"]), tokens)
+            record = self._ask(case, Form(_NOTES_SCHEMA, {}, {}), decides=False)[0].reply
+            said.reply["explanation"] = f"{record['notes']}. {said.reply['explanation']}"
+        return said, tokens
+
+    def _ask(self, case: Case, form: Form, decides: bool) -> tuple[Said, int]:
+        judge = self.judges[case.judge]
+        identity = TextIdentity(case.judge, f"{case.digest.hex()} {self._times_asked[case.digest]}")
+        subjects = {
+            name: Source(SIDES.get(name.split()[-1], BOTH), frozenset()) for name in case.records
+        }
+        comparison = case.found.comparison if case.found else None
+        inputs = case.sources | case.records
+        question = Question(comparison, identity, None, decides, inputs, Role(form, subjects))
+        text, tokens = answer(judge.parameters, judge.seed, [question])[0]
+        return msgspec.json.decode(text, type=Said), tokens
 
 
-def _texts_in(content: Any) -> Iterator[str]:
-    if isinstance(content, str):
-        yield content
-    elif isinstance(content, list):
-        for part in content:
-            yield from _texts_in(part)
-    elif isinstance(content, dict):
-        yield from _texts_in(content.get("content") or content.get("text"))
-
-
-def _reply_format(body: Json) -> Json:
-    """The format that the caller asks for, wherever its API puts it."""
-    chat = body.get("response_format") or {}
-    holder = body.get("output_config") or body.get("text") or {}
-    return holder.get("format") or {**chat, **chat.get("json_schema", {})}
+def _logprobs(shape: Shape, said: Said, top: int) -> list[Json]:
+    texts = {said.verdict: shape.worded(said.reply)}
+    for verdict in Position if said.verdict else ():
+        if all(verdict in values for values in shape.verdicts.values()):
+            set_verdict(other := deepcopy(said.reply), shape.verdicts, verdict)
+            texts[verdict] = shape.worded(other)
+    return logprobs_of(texts, said.verdict, said.lean, top)

@@ -1,0 +1,117 @@
+"""A reply in each API's form, with what only this server sends: tool calls, choices, logprobs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from judgetape.judges.wire.api import Api, Json, Reply
+
+
+class Served(NamedTuple):
+    reply: Reply
+    tool: str | None = None
+    """The tool whose arguments the reply's text is."""
+    logprobs: list[Json] | None = None
+
+    @property
+    def called(self) -> str | None:
+        return None if self.reply.outcome == "refused" else self.tool
+
+
+def body_of(api: Api, served: Sequence[Served], name: str) -> Json:
+    body = api.reply_body(served[0].reply, name)
+    _EXTENDERS[api.name](api, body, served, name)
+    return body
+
+
+def stream_of(api: Api, body: Json, served: Sequence[Served]) -> bytes:
+    first, *others = served
+    if api.name == "chat" and (others or first.called or first.logprobs):
+        events = [*map(msgspec.json.encode, _chat_events(body)), b"[DONE]"]
+        return b"".join(b"data: %s\n\n" % event for event in events)
+    if not first.called:
+        return api.stream_of(body)
+    calling = _tool_use_events if api.name == "messages" else _function_call_events
+    return b"".join(
+        b"event: %s\ndata: %s\n\n" % (event["type"].encode(), msgspec.json.encode(event))
+        for event in calling(api, body, first.reply.text)
+    )
+
+
+def _chat(api: Api, body: Json, served: Sequence[Served], name: str) -> None:
+    body["choices"] = []
+    for index, each in enumerate(served):
+        choice = api.reply_body(each.reply, name)["choices"][0] | {"index": index}
+        if each.called:
+            function = {"name": each.called, "arguments": each.reply.text}
+            call = {"id": f"call_{name}_{index}", "type": "function", "function": function}
+            choice["message"].update(content=None, tool_calls=[call])
+            if each.reply.outcome == "ok":
+                choice["finish_reason"] = "tool_calls"
+        if each.logprobs:
+            choice["logprobs"] = {"content": each.logprobs, "refusal": None}
+        body["choices"].append(choice)
+    spent = sum(each.reply.output_tokens or 0 for each in served)
+    usage = body["usage"]
+    usage.update(completion_tokens=spent, total_tokens=usage["prompt_tokens"] + spent)
+
+
+def _messages(api: Api, body: Json, served: Sequence[Served], name: str) -> None:
+    if tool := served[0].called:
+        is_whole = served[0].reply.outcome == "ok"
+        arguments = msgspec.json.decode(served[0].reply.text) if is_whole else {}
+        block = {"type": "tool_use", "id": f"toolu_{name}", "name": tool, "input": arguments}
+        body.update(content=[block], stop_reason="tool_use" if is_whole else body["stop_reason"])
+
+
+def _responses(api: Api, body: Json, served: Sequence[Served], name: str) -> None:
+    if tool := served[0].called:
+        call = {"type": "function_call", "id": f"fc_{name}", "call_id": f"call_{name}"}
+        call |= {"name": tool, "arguments": served[0].reply.text, "status": body["status"]}
+        body["output"] = [call]
+    elif served[0].logprobs:
+        body["output"][0]["content"][0]["logprobs"] = served[0].logprobs
+
+
+_EXTENDERS = {"chat": _chat, "messages": _messages, "responses": _responses}
+
+
+def _chat_events(body: Json) -> Iterator[Json]:
+    chunk = {**body, "object": "chat.completion.chunk", "usage": None}
+    for choice in body["choices"]:
+        delta = dict(choice["message"])
+        if "tool_calls" in delta:
+            delta["tool_calls"] = [{"index": 0, **call} for call in delta["tool_calls"]]
+        own = {"index": choice["index"], "finish_reason": None}
+        yield {**chunk, "choices": [own | {"delta": {"role": delta.pop("role")}}]}
+        yield {**chunk, "choices": [own | {"delta": delta, "logprobs": choice.get("logprobs")}]}
+        yield {**chunk, "choices": [own | {"delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield {**chunk, "choices": [], "usage": body["usage"]}
+
+
+def _tool_use_events(api: Api, body: Json, arguments: str) -> Iterator[Json]:
+    opening, *ending = api.events_of(body | {"content": []})
+    yield opening
+    empty = body["content"][0] | {"input": {}}
+    yield {"type": "content_block_start", "index": 0, "content_block": empty}
+    delta = {"type": "input_json_delta", "partial_json": arguments}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    yield from ending
+
+
+def _function_call_events(api: Api, body: Json, arguments: str) -> Iterator[Json]:
+    (item,) = body["output"]
+    within = {"item_id": item["id"], "output_index": 0}
+    empty = item | {"arguments": "", "status": "in_progress"}
+    events: list[tuple[str, Json]] = [
+        ("created", {"response": body | {"status": "in_progress", "output": [], "usage": None}}),
+        ("output_item.added", {"output_index": 0, "item": empty}),
+        ("function_call_arguments.delta", within | {"delta": arguments}),
+        ("function_call_arguments.done", within | {"name": item["name"], "arguments": arguments}),
+        ("output_item.done", {"output_index": 0, "item": item}),
+        (body["status"], {"response": body}),
+    ]
+    for number, (kind, fields) in enumerate(events):
+        yield {"type": f"response.{kind}", "sequence_number": number, **fields}

@@ -1,0 +1,41 @@
+"""The true figures of the judges that are served, for a pipeline's own to be held against."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from judgetape.judges.simulated import simulated_among
+from judgetape.simulation.verdicts import SimulatedPairs, load_flows
+from judgetape.simulation.world import numbered_keys
+from judgetape.study.definition import StudyDefinition
+
+_COMPARISONS = 500_000
+"""Enough for a standard error under 0.1 points."""
+_AT_A_TIME = 20_000
+
+
+class TrueFigures(NamedTuple):
+    """Shares, for a plain verdict on both answers, over both orders of many comparisons."""
+
+    agreement: float
+    inconsistency: float
+    first_shown: float
+    ties: float
+
+
+def true_figures(study: StudyDefinition, name: str) -> TrueFigures:
+    judge, (flow,) = simulated_among(study.roster)[name], load_flows("standard")
+    shares = Counter(judge.parameters.on(each.dataset) for each in study.comparisons)
+    figures = np.zeros(len(TrueFigures._fields))
+    starts = range(0, _COMPARISONS, _AT_A_TIME)
+    for start in starts:
+        pairs = SimulatedPairs(
+            numbered_keys(judge.seed, "", range(start, start + _AT_A_TIME)), name
+        )
+        for parameters, count in shares.items():
+            leading, trailing = (pairs.verdicts(parameters, flow, it) for it in (True, False))
+            both, as_shown = np.array([leading, trailing]), np.array([leading, -trailing])
+            events = (both == 1, leading != trailing, as_shown == 1, both == 0)
+            figures += np.array([event.mean() for event in events]) * count
+    return TrueFigures(*(figures / (shares.total() * len(starts))).tolist())
