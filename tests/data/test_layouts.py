@@ -5,9 +5,15 @@ from itertools import permutations
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from judgetape.core.comparison import Turn
+from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
+from judgetape.data.sources.layout import TableLayout
+from judgetape.data.sources.table import table_source
+from judgetape.tabular.rows import table_rows
 
 PAIR = {"prompt": "?", "answer_a": "x", "answer_b": "y"}
 
@@ -183,3 +189,24 @@ def test_a_file_with_other_content_is_replaced_only_by_force(cli, tmp_path, name
     written = path.read_bytes()
     cli(*command)
     assert path.read_bytes() == written != text.encode()
+
+
+KEYS = ["role", "content", "type", "text", "tool_calls", "function", "name", "from", "value"]
+CELLS = st.recursive(
+    st.sampled_from([None, 0, 1, 1.5, "", "A", "assistant", "tool_use", "[{'role':", '["x"]', "{"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner),
+    max_leaves=6,
+)
+COLUMNS = [*PAIR, "gold", "id", "system", "cluster", "inputs", "metadata", "model_a", "tie"]
+
+
+@given(st.dictionaries(st.sampled_from(COLUMNS), CELLS, max_size=3))
+def test_any_cells_give_pairs_or_an_error_with_the_row(cells):
+    source = table_source(TableLayout())
+    rows = table_rows([PAIR | {"gold": "A", "model_b": "n"} | cells], source.columns)
+    try:
+        pairs = list(source.pairs(rows, 0))
+    except InputError as error:
+        assert " 0: " in str(error)
+    else:
+        assert {type(text) for it in pairs for text in (it.winner.text, it.loser.text)} == {str}

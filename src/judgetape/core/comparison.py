@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from typing import Any, Literal
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
@@ -71,9 +72,13 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
 
 
 def context_cluster(context: str | tuple[Turn, ...]) -> str:
-    """The name of the cluster of all comparisons with this context. Empty if the context is."""
+    """The name of the cluster of all comparisons with this context, however it is spaced.
+
+    It is empty if the context is.
+    """
     turns = (Turn("user", context),) if isinstance(context, str) else context
-    said = [(turn.role, text) for turn in turns if (text := turn.content.strip())]
+    spaced = (" ".join(normalize("NFC", turn.content).split()) for turn in turns)
+    said = [(turn.role, text) for turn, text in zip(turns, spaced, strict=True) if text]
     return _hashed(said) if said else ""
 
 

@@ -99,6 +99,8 @@ def required_text(row: Row, column: str) -> str:
 
 def inputs_of(row: Row) -> dict[str, str]:
     inputs = object_cell(row, "inputs", '{"reference": "56"}')
+    if not inputs:
+        return inputs
     for name, value in inputs.items():
         if isinstance(value, dict | list):
             raise row.error(f"the input {shortened(name)!r} is a list or an object. Give text.")

@@ -21,6 +21,7 @@ from judgetape.data.sources.source import (
     digest,
     pair_id,
 )
+from judgetape.tabular.labels import folded
 
 _decode = msgspec.json.Decoder(Comparison).decode
 _CONTESTED = "repeated with different labels"
@@ -96,7 +97,7 @@ class Pool:
             self._spool.write(msgspec.json.encode(kept) + b"\n")
 
     def _entry(self, pair: Pair, id_: str, texts: str) -> _Entry:
-        columns = {name: hash(str(value)) for name, value in pair.columns.items()}
+        columns = {name: hash(folded(value)) for name, value in pair.columns.items()}
         if (entry := self._entries.get(id_)) is None:
             entry = self._entries[id_] = _Entry(pair.place, texts, columns)
             check_count(len(self._entries), pair.place)

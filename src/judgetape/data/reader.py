@@ -41,6 +41,8 @@ def _metadata(row: Row) -> dict[str, Any]:
             "metadata's names must say what the rationale calls each answer, "
             'as in {"A": "Response 1", "B": "Response 2"}.'
         )
+    if row.cells.keys() <= _COLUMN_SET:
+        return metadata
     return other_cells(row.cells, _COLUMN_SET) | metadata
 
 

@@ -41,7 +41,7 @@ def _parquet_objects(path: Path, columns: ColumnNames) -> Iterator[dict[str, Any
         try:
             file = ParquetFile(stream)
             columns.names(file.schema_arrow.names, str(path))
-            for batch in file.iter_batches(batch_size=256, use_threads=False):
+            for batch in file.iter_batches(batch_size=1024, use_threads=False):
                 check_size(path, size := size + batch.nbytes)
                 yield from batch.to_pylist(maps_as_pydicts="strict")
         except (pyarrow.ArrowException, OSError, KeyError, OverflowError, ValueError) as error:
@@ -98,7 +98,7 @@ def _sheet_objects(
 ) -> Iterator[dict[str, Any]]:
     from python_calamine import CellError, MergedCellsNotSupported
 
-    rows = sheet.to_python(False, preserve_errors=True)
+    rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True)
     with suppress(MergedCellsNotSupported):
         # A cell that is merged down a column, such as one question's, is meant for each row.
         for (first, column), (last, _) in sheet.merged_cell_ranges:

@@ -41,6 +41,8 @@ class ColumnNames:
             plain = self.names(map(str, keys), place())
             self._keys = keys
             self._names = [name or str(key) for name, key in zip(plain, keys, strict=True)]
+        if self._names == keys:
+            return dict(cells)
         return dict(zip(self._names, cells.values(), strict=True))
 
     def names(self, header: Iterable[str], place: str) -> list[str]:

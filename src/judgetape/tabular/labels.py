@@ -1,18 +1,24 @@
 """A table's own words for the first answer, the second, and a tie."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
 
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)[.,]0*")
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?")
 
 
 def plain_label(label: str) -> str:
     """A data frame with one gap in a column of labels saves 1 as 1.0."""
     label = label.strip().casefold()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
+
+
+def folded(name: object) -> str:
+    """The same for two ways of typing one name: in letter case, spacing, accents or a full stop."""
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).strip(".\0")
 
 
 def label_meanings(

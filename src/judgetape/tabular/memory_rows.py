@@ -57,18 +57,21 @@ def object_rows(
     """The number and cells of each dict that is not blank."""
     for number, row in enumerate(objects, start):
         place = partial(_place, source, number)
-        if not isinstance(row, Mapping):
+        if type(row) is not dict and not isinstance(row, Mapping):
             raise InputError(f"{place()}: a row must be a dict, and not a {type(row).__name__}.")
-        cells = {}
-        for name, value in columns.keyed(row, place).items():
+        cells = columns.keyed(row, place)
+        for name, value in list(cells.items()):
+            if type(value) is int or (type(value) is str and value.isascii()):
+                continue
             try:
                 cells[name] = plain(value)
             except ValueError as error:
+                cause = "it is not valid Unicode" if isinstance(error, UnicodeError) else error
                 if name in columns.wanted.values():
-                    cause = "it is not valid Unicode" if isinstance(error, UnicodeError) else error
                     raise InputError(
                         f"{place()}: cannot read {name}: {cause}. Correct it."
                     ) from None
+                del cells[name]
         if any(value is not None and value != "" for value in cells.values()):
             yield number, cells
 

@@ -78,13 +78,14 @@ def object_cell(row: Row, column: str, example: str) -> dict[str, Any]:
         )
     if not isinstance(value, dict | None):
         raise row.error(f"{column} must be a JSON object, such as {example}, or empty.")
-    prefix = f"{column}."
-    spread = {
-        name.removeprefix(prefix): cell
-        for name, cell in row.cells.items()
-        if name.startswith(prefix)
-    }
-    return spread | (value or {})
+    if not (spread := _spread_over(tuple(row.cells), column)):
+        return value or {}
+    return {name.partition(".")[2]: row.cells[name] for name in spread} | (value or {})
+
+
+@lru_cache(maxsize=64)
+def _spread_over(columns: tuple[str, ...], column: str) -> list[str]:
+    return [name for name in columns if name.startswith(f"{column}.")]
 
 
 def written_out(row: Row, column: str) -> Any:

@@ -38,6 +38,8 @@ def flag(row: Row, column: str) -> bool:
 
 def whole_number(row: Row, column: str) -> int | None:
     cell = row.cells.get(column)
+    if type(cell) is int and 0 <= cell < 10**15:
+        return cell
     if type(cell) is str and cell.isdecimal() and len(cell) < 16:
         return int(cell)
     if not (text := value_in(row, column)):

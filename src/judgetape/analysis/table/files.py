@@ -1,7 +1,6 @@
 """The judgment table: anyone's verdicts in, and ours out."""
 
 import os
-import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +22,7 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
+from judgetape.tabular.labels import folded
 from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
@@ -153,7 +153,7 @@ def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
             lone[key] = index
     alike: dict[tuple[str, ...], tuple[tuple[Any, ...], int]] = {}
     for key, index in lone.items():
-        other_key, other = alike.setdefault(tuple(map(_folded, key)), (key, index))
+        other_key, other = alike.setdefault(tuple(map(folded, key)), (key, index))
         if judgments[other].order != judgments[index].order:
             field, one, two = next(
                 found
@@ -165,10 +165,6 @@ def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
                 f"look like the two orders of one comparison, but {field} is {one!a} in one and "
                 f"{two!a} in the other.\nSpell it in one way.",
             )
-
-
-def _folded(name: object) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).strip(".\0")
 
 
 def write_judgments(path: PathLike, judgments: Sequence[Judgment]) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
 from judgetape.core.comparison import group_name
 from judgetape.tabular.column_names import bare_name
+from judgetape.tabular.labels import folded
 from judgetape.tabular.other_columns import object_cell, other_cells
 from judgetape.tabular.rows import Row
 
@@ -40,7 +41,8 @@ class MetadataReader:
         elif cells != seen.cells:
             seen.cells[:] = cells
             for key, group in self._groups(row).items():
-                if (first := seen.metadata.setdefault(key, group)) != group:
+                first = seen.metadata.setdefault(key, group)
+                if first != group and folded(first) != folded(group):
                     self._note_varying(row, key, first, group)
         return seen.metadata
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ from judgetape.core.verdict import (
     to_canonical,
     to_shown,
 )
+from judgetape.tabular.labels import folded
 from judgetape.tabular.other_columns import label_column
 from judgetape.tabular.rows import Row
 
@@ -32,6 +34,9 @@ AUDIT_COLUMNS = LockAudit.__struct_fields__
 
 _DECISION = ("order", *VERDICT_COLUMNS, "gold", "repeat", "outcome", "simulated")
 _COUNTS = (*COSTS, "length_a", "length_b")
+_RARE = frozenset(
+    ("verdict_label", "cost", "changed", "gold_origin", *RATIONALE_LABELS, *AUDIT_COLUMNS)
+)
 _ABSENT = (object(),) * len(_DECISION)
 _LIKE_AN_ORDER = re.compile(
     r"swap|flip|revers|(?:^|_)(?:order(?:ing)?|position|shown_first)(?:$|_)"
@@ -57,7 +62,7 @@ class RowReader:
         self._verdicts = verdicts
         self._default_dataset = default_dataset
         self._decisions: dict[tuple[object, ...], tuple[Any, ...]] = {}
-        self._names: dict[tuple[str, str], str] = {}
+        self._names: dict[str, dict[str, str]] = defaultdict(dict)
         self._spellings: dict[tuple[str, str], tuple[str, Row]] = {}
         self._named: tuple[bool, ...] = ()
         self._table = Path()
@@ -91,24 +96,8 @@ class RowReader:
                 setattr(judgment, column, whole_number(row, column))
         if "cluster" in cells and value_in(row, "cluster"):
             judgment.cluster = self._name(row, "cluster")
-        if "verdict_label" in cells:
-            judgment.verdict_label = row.text("verdict_label")
-        if "cost" in cells and value_in(row, "cost"):
-            judgment.cost = share(row, "cost", most=1e9)
-        if "changed" in cells and value_in(row, "changed"):
-            judgment.changed = flag(row, "changed")
-        if "gold_origin" in cells:
-            remedy = "Use synthetic or model-labelled, or leave it empty."
-            judgment.gold_origin = meaning_of(row, "gold_origin", _ORIGINS, remedy)
-        if has_all(row, RATIONALE_LABELS):
-            judgment.labels = tuple(flag(row, label) for label in RATIONALE_LABELS)
-            judgment.labels_simulated = flag(row, "labels_simulated")
-        if has_all(row, AUDIT_COLUMNS):
-            judgment.audit = LockAudit(
-                flag(row, "names_winner"),
-                share(row, "copied_share", most=1),
-                share(row, "length_ratio", most=1e9),
-            )
+        if not _RARE.isdisjoint(cells):
+            _read_rare_columns(row, judgment)
         return judgment
 
     def _starts_a_table(self, row: Row, named: tuple[bool, ...]) -> bool:
@@ -118,15 +107,16 @@ class RowReader:
         return is_new
 
     def _name(self, row: Row, column: str) -> str:
-        typed = row.text(column)
-        if (name := self._names.get((column, typed))) is None:
+        if type(typed := row.cells.get(column)) is not str:
+            typed = row.text(column)
+        if (name := self._names[column].get(typed)) is None:
             if not typed.strip():
                 _require(row, column)
                 raise row.error(f"{column} is empty. Give one in every row.")
-            name = self._names[column, typed] = unicodedata.normalize("NFC", typed.strip())
+            name = self._names[column][typed] = unicodedata.normalize("NFC", typed.strip())
             # Ids may well differ by letter case alone.
             if column not in ("comparison_id", "cluster"):
-                first, where = self._spellings.setdefault((column, name.casefold()), (name, row))
+                first, where = self._spellings.setdefault((column, folded(name)), (name, row))
                 if first != name:
                     raise row.error(
                         f"{column} is {shortened(name)!r}, but was {shortened(first)!r} at "
@@ -181,6 +171,28 @@ class RowReader:
                 "Correct the row, or keep only the column that is right."
             )
         return next(iter(found.values()))
+
+
+def _read_rare_columns(row: Row, judgment: Judgment) -> None:
+    cells = row.cells
+    if "verdict_label" in cells:
+        judgment.verdict_label = row.text("verdict_label")
+    if "cost" in cells and value_in(row, "cost"):
+        judgment.cost = share(row, "cost", most=1e9)
+    if "changed" in cells and value_in(row, "changed"):
+        judgment.changed = flag(row, "changed")
+    if "gold_origin" in cells:
+        remedy = "Use synthetic or model-labelled, or leave it empty."
+        judgment.gold_origin = meaning_of(row, "gold_origin", _ORIGINS, remedy)
+    if has_all(row, RATIONALE_LABELS):
+        judgment.labels = tuple(flag(row, label) for label in RATIONALE_LABELS)
+        judgment.labels_simulated = flag(row, "labels_simulated")
+    if has_all(row, AUDIT_COLUMNS):
+        judgment.audit = LockAudit(
+            flag(row, "names_winner"),
+            share(row, "copied_share", most=1),
+            share(row, "length_ratio", most=1e9),
+        )
 
 
 def _require(row: Row, column: str) -> None:
