@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from judgetape import Study
+from judgetape import RecordingIncomplete, Study
 from judgetape.judges.wire.api import Reply
 from tests.support.provider import API_NAMES, by_prompt
 from tests.support.studies import MINE, SIMULATED, on_disk, pairs, recorded, write_study
@@ -53,7 +53,7 @@ def test_the_gold_label_changes_no_request(cli, provider, tmp_path):
         (
             "chat",
             {"effort": "low"},
-            {"reasoning_effort": "low", "store": False, "max_tokens": None},
+            {"reasoning_effort": "low", "store": None, "max_tokens": None},
         ),
         ("chat", {"stream": False, "max_tokens": 99}, {"stream": None, "max_tokens": 99}),
     ],
@@ -90,7 +90,9 @@ def test_a_bad_record_is_asked_again_and_never_passed_on(provider, tmp_path, api
 
     provider.respond = respond
     path = write_study(tmp_path, provider.judge(api), 1, protocols=["evidence-lock"])
-    results = Study.load(path).record()
+    with pytest.raises(RecordingIncomplete, match="evidence-lock has no valid verdict"):
+        Study.load(path).record()
+    results = Study.load(path).replay()
     assert [line["stage"] for line in recorded(path)] == ["record"] * 6
     assert list(results.judgments.outcome) == [outcome] * 2
     assert results.estimate("judge", "evidence-lock").value is None
