@@ -148,6 +148,12 @@ def test_what_is_unclear_is_refused_with_the_option(ask, schema, words):
         ask(schema, words)
 
 
+def test_plain_text_uses_the_labels_that_the_prompt_offers(ask):
+    words = "End with [[A>B]], [[B>A]] or [[C]]."
+    replies = [*ask(None, words), ask(None, words, model="ties")[0]]
+    assert [text.split()[-1] for text in replies] == ["[[A>B]]", "[[B>A]]", "[[C]]"]
+
+
 def test_the_option_mends_it(ask):
     assert ask(obj(score=FLAG), verdicts=["false", "true"]) == [{"score": False}, {"score": True}]
     assert ask(obj(winner=WHOLE), verdicts="012") == [{"winner": 0}, {"winner": 1}]

@@ -115,7 +115,7 @@ class Shaper:
         schema = {"type": "object", "properties": {"explanation": _TEXT}}
         if case.can_decide and "verdict" in names:
             schema["properties"] = {"explanation": _TEXT, "verdict": _TEXT}
-            return Shape(schema, {("verdict",): finder.words}, text=self._format)
+            return Shape(schema, {("verdict",): finder.words_for_text()}, text=self._format)
         if case.can_decide and "score" in names:
             raise InputError(
                 "The prompt holds both answers, so {score} is unclear. Put {score_a} and "

@@ -36,6 +36,8 @@ _LOSING_NAME = re.compile("loser|worse|worst|rejected")
 _LOWER_IS_BETTER = re.compile(
     "rank|error|mistake|penalt|toxic|halluc|violat|harm(?!less)|^in(?:c|a)"
 )
+_IN_BRACKETS = re.compile(r"\[\[([^][]{1,20})]]")
+_TIE_VALUES = ("c", "0", "3", "none")
 _SCORE_NAME = re.compile("score|rating|grade|quality|points|correct|pass")
 _BESIDE_THE_POINT = re.compile("confiden|certain|importan|weight|difficult|sever|count|length|^id$")
 
@@ -107,9 +109,9 @@ class SlotFinder:
     ) -> None:
         self._wording = wording
         self._are_given = tuple(words) != USUAL_WORDS
-        self.words = dict(zip(Position, words, strict=False))
+        self._words = dict(zip(Position, words, strict=False))
         if wording.is_reversed and [wording.side_of(it) for it in words[:2]] == [SECOND, FIRST]:
-            self.words |= {FIRST: words[1], SECOND: words[0]}
+            self._words |= {FIRST: words[1], SECOND: words[0]}
         self.score_range = score_range or wording.score_range
 
     def verdicts(self, leaves: Sequence[Leaf], must_decide: bool) -> dict[Path, Values]:
@@ -129,6 +131,11 @@ class SlotFinder:
                 elif not has_verdict or leaf.schema["type"] == "boolean" or leaf.key == "verdict":
                     raise _unclear(leaf)
         return found
+
+    def words_for_text(self) -> Values:
+        """The server's words, or else those that the prompt offers, as in [[A>B]] or [[B>A]]."""
+        offered = () if self._are_given else _IN_BRACKETS.findall(self._wording.text)
+        return {**self._words, **(self._among(offered) or {})}
 
     def scores(self, leaves: Sequence[Leaf]) -> dict[Path, Sequence[Any]]:
         """The properties that rate one answer, each with its values from worst to best."""
@@ -163,11 +170,11 @@ class SlotFinder:
             return values
         if self._wording.is_numbered and not self._are_given:
             raise _unclear(leaf)
-        return self.words
+        return self._words
 
     def _among(self, options: Sequence[Any]) -> Values | None:
         texts = {str(option): option for option in options}
-        values = {side: texts[word] for side, word in self.words.items() if word in texts}
+        values = {side: texts[word] for side, word in self._words.items() if word in texts}
         numbers = {text for text in texts if re.fullmatch(r"-?[0-9.]+", text)}
         # Other numbers count from zero, or are the points of a scale.
         if not values.keys() >= OTHER.keys() and numbers <= {"0", "1", "2", "3"}:
@@ -226,7 +233,7 @@ class SlotFinder:
                 kind = {"boolean": bool, "integer": int, "number": float}[leaf.schema["type"]]
                 return {
                     side: msgspec.json.decode(word.lower(), type=kind)
-                    for side, word in self.words.items()
+                    for side, word in self._words.items()
                 }
         if "enum" in leaf.schema and (values := self._among(leaf.schema["enum"])):
             return values
@@ -234,9 +241,6 @@ class SlotFinder:
         is_yes_or_no = steps and (len(steps) == 2 or (steps[0], steps[-1]) == (0, 1))
         side = self._wording.yes_means(self._wording.text)
         return _graded(steps, side) if steps and is_yes_or_no and side else None
-
-
-_TIE_VALUES = ("c", "0", "3", "none")
 
 
 def _may_be_the_verdict(leaf: Leaf) -> bool:
