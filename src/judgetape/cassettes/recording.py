@@ -14,6 +14,8 @@ from judgetape.core.judgment import JudgmentKey
 
 FORMAT = 1
 
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
 
 class Response(Struct, omit_defaults=True):
     status: int
@@ -147,7 +149,7 @@ def well_formed(value: Any) -> Any:
 
 def encode_request(request: Any) -> bytes:
     """The frozen form that is hashed. Keys keep their order: a schema's order steers the reply."""
-    return json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
+    return _as_json(request).encode()
 
 
 def digest_of(encoded_request: bytes) -> str:

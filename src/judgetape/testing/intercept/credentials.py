@@ -23,7 +23,7 @@ _SECRET_HEADER = re.compile(
 )
 _SECRET_VARIABLE = re.compile(r"_(KEY|TOKEN|SECRET|PASSWORD)$")
 _SIGNING = re.compile(r"x-(amz|goog)-(date|expires|signedheaders|algorithm)", re.IGNORECASE)
-_KEY_SHAPE = re.compile(r"(Bearer|Basic) \S+|sk-[\w-]+")
+_KEY_STARTS = ("Bearer ", "Basic ", "sk-")
 # Within a prompt the quotes are escaped, so only JSON's own fields match.
 _FIELD = re.compile(
     rb'("(?:(?:access|refresh|id|subject|authorization)_token|client_secret|api_key'
@@ -55,7 +55,7 @@ def without_credential_fields(encoded: bytes) -> bytes:
 def keys_sent(url: str, headers: Mapping[str, str]) -> Iterator[str]:
     """The secrets in a request's address and headers."""
     for name, value in headers.items():
-        if is_secret_header(name) or _KEY_SHAPE.fullmatch(value):
+        if is_secret_header(name) or value.startswith(_KEY_STARTS):
             yield value.rpartition(" ")[2]
     if "@" in url or "?" in url:
         parts = urlsplit(url)

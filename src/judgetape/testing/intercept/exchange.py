@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from io import IOBase
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -50,11 +51,15 @@ class Sent(NamedTuple):
 def sent_of(request: Any, label: str = "", caller: object = None) -> Sent:
     """Read one of vcrpy's requests."""
     headers = {
-        name: value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        name: value if type(value) is str else _text_of(value)
         for name, value in request.headers.lower_items()
     }
     content = _bytes_of(request.body)
     return Sent(request.method.upper(), request.uri, headers, content, label, caller)
+
+
+def _text_of(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 def _bytes_of(body: Any) -> bytes:
@@ -153,21 +158,26 @@ def _fields_in(sent: Sent) -> list[str]:
 def _with_secrets(
     sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str]
 ) -> tuple[Api | None, Json]:
-    parts = urlsplit(sent.url)
-    api = api_at(parts.path) if sent.method == "POST" else None
-    value: Json = {"api": api.name if api else sent.method, "url": endpoint_of(sent.url)}
-    if parts.query:
+    api, endpoint, query = _address(sent.method, sent.url)
+    value: Json = {"api": api.name if api else sent.method, "url": endpoint}
+    if query:
         # A parameter of any name is a credential if it holds one of the keys.
         keys = {*secrets, *keys_sent("", sent.headers)} - {""}
         pairs = [
             (name, REDACTED if text in cut else text)
-            for name, text in _public_pairs(parts.query)
+            for name, text in _public_pairs(query)
             if not (rules.ignores_parameter(name) or (text in keys and "key" in name.lower()))
         ]
         value |= _query(redacted(pairs, keys))
     if sent.content:
         value |= _content(sent.content, sent.headers.get("content-type", ""))
     return api, value
+
+
+@lru_cache(256)
+def _address(method: str, url: str) -> tuple[Api | None, str, str]:
+    parts = urlsplit(url)
+    return api_at(parts.path) if method == "POST" else None, endpoint_of(url), parts.query
 
 
 def _public_pairs(query: str) -> Pairs:

@@ -16,7 +16,8 @@ from typing import Any, NoReturn, Protocol
 
 import vcr
 from vcr.cassette import Cassette
-from vcr.stubs import VCRConnection
+from vcr.request import Request
+from vcr.stubs import VCRConnection, httpx_stubs
 
 from judgetape.cassettes.recording import Response
 from judgetape.core.errors import CassetteMiss, InputError, JudgetapeError
@@ -31,6 +32,11 @@ from judgetape.testing.intercept.replies import answer_of
 from judgetape.testing.intercept.rules import Rules
 
 _OVERRIDDEN = ("can_play_response_for", "play_response", "_append_filtered_request")
+_LIBRARIES = {"boto3": "botocore", "requests": "urllib3"} | {
+    name: name for name in ("urllib3", "httplib2", "tornado", "aiohttp", "httpx")
+}
+_NOT_INSTALLED = [patcher for patcher, module in _LIBRARIES.items() if module not in sys.modules]
+"""vcrpy has imported all that it could. It would look for the others again in every block."""
 _POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 600
 """How long a call waits for another process that is making it. It is the SDKs' own timeout."""
@@ -84,7 +90,7 @@ class PlayerAsCassette(Cassette):  # type: ignore[misc]
         for name in _OVERRIDDEN:
             if not hasattr(Cassette, name):
                 raise _unknown_vcrpy(f"its cassettes have no method {name}")
-        super().__init__("judgetape", custom_patches=_WATCH)
+        super().__init__("judgetape", custom_patches=_WATCH, skip_patchers=_NOT_INSTALLED)
         self._answerer = answerer
 
     @property
@@ -254,7 +260,9 @@ def _watched_aiohttp(stub: Any) -> Callable[..., Any]:
 class _Watch:
     """vcrpy's `custom_patches`. It reads them once its own stubs are in place."""
 
-    def __iter__(self) -> Iterator[tuple[type, str, Callable[..., Any]]]:
+    def __iter__(self) -> Iterator[tuple[object, str, Callable[..., Any]]]:
+        # Only for speed. vcrpy passes over a name that is gone.
+        yield httpx_stubs, "_make_vcr_request", _request_of
         name = "getresponse"
         yield VCRConnection, name, _watched(vars(VCRConnection)[name], None)
         for library in filter(None, map(sys.modules.get, ("httpx", "httpx2"))):
@@ -267,6 +275,11 @@ class _Watch:
         if aiohttp := sys.modules.get("aiohttp"):
             kind, name = aiohttp.ClientSession, "_request"
             yield kind, name, _watched_aiohttp(_stub(kind, name))
+
+
+def _request_of(request: Any, body: bytes) -> Any:
+    """As vcrpy's own, which searches all of httpx's headers for each of them."""
+    return Request(request.method, str(request.url), body, request.headers.items())
 
 
 def _stub(kind: type, name: str) -> Any:
