@@ -334,7 +334,7 @@ def test_prune_keeps_the_calls_that_variants_play(cli, tmp_path):
 def test_stats_shows_a_batch_that_is_still_out(cli):
     waiting = ROOT / "tests/released/format-1/waiting"
     (batch,) = json.loads(cli("cassette", "stats", waiting, "--json").stdout)["batches"]
-    assert (batch["calls"], batch["ids"]) == (8, ["batch_0"])
+    assert (batch["calls"], batch["batch_ids"]) == (8, ["batch_0"])
     assert "Not collected yet: a batch of 8 calls" in cli("cassette", "stats", waiting).output
 
 

@@ -141,6 +141,19 @@ def test_normalize_changes_what_is_matched_and_not_what_is_sent(provider, client
     assert "ignore=" not in str(miss.value)
 
 
+def test_a_normalize_may_know_only_todays_date_and_a_rule_may_change(client, tmp_path):
+    def without(today):
+        return lambda body: json.loads(json.dumps(body).replace(today, "TODAY"))
+
+    for today, normalize, record in (
+        ("2026-01-01", without("2026-01-01"), True),
+        ("2026-01-02", without("2026-01-02"), False),
+        ("2026-01-03", without_dates, False),
+    ):
+        with use_cassette(tmp_path, record, normalize=normalize):
+            assert ask(client, today) == "reply 1 to 2026-01-01"
+
+
 @pytest.mark.parametrize("normalize", [lambda body: None, lambda body: body["absent"], set])
 def test_a_faulty_normalize_is_refused_before_any_call(provider, client, tmp_path, normalize):
     with pytest.raises(InputError, match="normalize"), use_cassette(tmp_path, True, [], normalize):

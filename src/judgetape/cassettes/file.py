@@ -53,6 +53,7 @@ class Entry(Struct, gc=False):
     line_number: int
     offset: int
     size: int
+    matched: str = ""
 
     @property
     def place(self) -> str:
@@ -109,7 +110,10 @@ class CassetteFile:
             heading.repeat,
         )
         call = (intern(heading.stage), heading.attempt, heading.digest, heading.provenance.time)
-        return Entry(key, *call, heading.id, heading.fed or None, self, line_number, offset, size)
+        place = (self, line_number, offset, size)
+        return Entry(
+            key, *call, heading.id, heading.fed or None, *place, heading.provenance.matched
+        )
 
     def scan(self, skip_markers: bool = False, visit: Visit | None = None) -> Iterator[Entry]:
         """The lines that no earlier scan has given.

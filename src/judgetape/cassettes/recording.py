@@ -49,6 +49,8 @@ class Provenance(Struct, omit_defaults=True, gc=False):
     batch: str = ""
     run: str = ""
     """The run of `use_cassette` that met this fault, or recorded this call afresh."""
+    matched: str = ""
+    """The digest of the request after `ignore` and `normalize`, where those were in force."""
 
 
 class Heading(Struct, gc=False):

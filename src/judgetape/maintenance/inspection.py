@@ -18,7 +18,7 @@ from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.judges.wire.stored import reply_in
 from judgetape.maintenance.played_calls import CallName, played_calls_of
-from judgetape.recording.tickets import saved_tickets
+from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
 
 
@@ -42,15 +42,6 @@ class Group(Struct):
     simulated: bool = False
 
 
-class Batch(Struct):
-    """One that was submitted and is not collected yet, so its calls are not in the cassette."""
-
-    judge: str
-    calls: int
-    submitted: str
-    ids: list[str]
-
-
 class Stats(Struct):
     calls: int
     files: int
@@ -59,7 +50,7 @@ class Stats(Struct):
     models: dict[str, int]
     first: str | None
     last: str | None
-    batches: list[Batch]
+    batches: list[WaitingBatch]
     used: int | None = None
     """This and the next three need a study."""
     stale: int | None = None
@@ -88,10 +79,6 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
             group.unmetered += reply.input_tokens is None or reply.output_tokens is None
             group.simulated |= reply.simulated
 
-    batches = [
-        Batch(ticket.judge, len(ticket.items), ticket.time, ticket.batch_ids)
-        for ticket in saved_tickets(folder)
-    ]
     with Cassette(folder, visit=count) as cassette:
         times = list(filter(None, calls.values()))
         stats = Stats(
@@ -102,7 +89,7 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
             dict(sorted(models.items())),
             min(times, default=None),
             max(times, default=None),
-            batches,
+            waiting_batches(folder),
         )
         if study:
             calls_played = played_calls_of(study, cassette)

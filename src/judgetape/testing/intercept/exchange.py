@@ -124,6 +124,14 @@ def captured_from(
     return CapturedRequest(sent, api, value, encoded, digest_of(encoded))
 
 
+def likely_digest(sent: Sent, secrets: Sequence[str], rules: Rules) -> str:
+    """The digest unless the request holds a secret or an unusual number, in a third of the time.
+
+    A stored request that has this digest is the same request, so it serves for looking one up.
+    """
+    return digest_of(msgspec.json.encode(_with_secrets(sent, secrets, rules, ())[1]))
+
+
 def other_digests(sent: Sent, secrets: Sequence[str], rules: Rules) -> Iterator[str]:
     """Those under which the same request may have been recorded, had its key another length."""
     _, value = _with_secrets(sent, secrets, rules, ())

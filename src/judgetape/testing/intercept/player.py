@@ -81,9 +81,9 @@ class Player(Block):
 
     def play(self, sent: Sent, insist: bool = False) -> Response | None:
         """The next stored reply to a request. None lets the call go live, and `keep` follows."""
-        asked, slot = self._shelf.find(sent)
-        call = (sent.caller, slot)
         with self._lock:
+            slot = self._shelf.slot_of(sent)
+            call = (sent.caller, slot)
             number, failure = self._number_of(call, sent)
             entry = self._playable(slot, number, failure)
             if entry is None and self.record:
@@ -93,7 +93,7 @@ class Player(Block):
                     return None
                 del self._in_flight[call]
             if entry is None:
-                raise miss_of(self._shelf, asked, slot, len(self.errors))
+                raise miss_of(self._shelf, self._shelf.captured(sent), slot, len(self.errors))
             response = self._read(slot, number).response
             self.played += not (failure and failure.was_played)
             self.used.add(entry.id)
@@ -102,12 +102,15 @@ class Player(Block):
             return response
 
     def keep(self, sent: Sent, answer: Json) -> None:
-        asked, slot = self._shelf.find(sent)
+        asked = self._shelf.captured(sent)
         kept = kept_of(asked, answer, self._shelf.secrets, precise_time(datetime.now(UTC)))
         if kept.is_fault or self._mode.afresh:
             kept.provenance.run = self._mode.run
-        call = (sent.caller, slot)
         with self._lock:
+            slot = self._shelf.slot_of(sent)
+            call = (sent.caller, slot)
+            if self.rules.change_bodies:
+                kept.provenance.matched = slot[1]
             draws = self._shelf.draws_of(slot)
             number = self._in_flight.pop(call, None) or draws.take()
             recording = kept.recording(asked, sent.label, number, draws.attempt_for(number))

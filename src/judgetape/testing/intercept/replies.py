@@ -41,7 +41,7 @@ _RELEASED_BINARY = ("content-transfer-encoding", "base64")
 """The header with which the first release marked `text` as base64."""
 _NOT_JSON = (ValueError, RecursionError)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-_PASSING = (Kind.PASSING, Kind.RATE_LIMIT, Kind.QUOTA, Kind.KEY)
+_LASTING = (Kind.REJECTED, Kind.MODEL, Kind.SETTING, Kind.UNEXPLAINED)
 _PACKERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": partial(gzip.compress, mtime=0),
     "deflate": zlib.compress,
@@ -91,7 +91,7 @@ def _outcome(asked: CapturedRequest, response: Response) -> tuple[str, bool]:
         return "", status >= 400
     if status >= 400:
         kind = failure_from(status, json_in(response)).kind
-        return "", kind in _PASSING or (status == 403 and kind is not Kind.REJECTED)
+        return "", kind not in _LASTING or (status in (401, 403) and kind is not Kind.REJECTED)
     try:
         reply = reply_in(asked.api, response)
     except NotAReply:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from judgetape.cassettes.draws import Draws
@@ -14,6 +15,7 @@ from judgetape.testing.intercept.exchange import (
     CapturedRequest,
     Sent,
     captured_from,
+    likely_digest,
     matched_digest,
     other_digests,
 )
@@ -24,7 +26,11 @@ Slot = tuple[str, str]
 
 
 class Shelf:
-    """Requests are stored whole, so a rule that is added later finds the calls of before."""
+    """A request is stored whole, with the digest that it was matched by.
+
+    The digest serves a `normalize` that knows only today's date. The whole request serves a rule
+    that is added or changed later.
+    """
 
     def __init__(self, folder: Path, rules: Rules) -> None:
         self.rules = rules
@@ -35,21 +41,29 @@ class Shelf:
         self.entries: dict[Slot, list[Entry]] = defaultdict(list)
         self.draws: dict[Slot, Draws] = {}
         self._is_by_digest = not rules.change_bodies
+        self._to_match_again: list[Entry] = []
         try:
             self._add(self.store)
         except BaseException:
             self.store.close()
             raise
 
-    def find(self, sent: Sent) -> tuple[CapturedRequest, Slot]:
-        asked = captured_from(sent, self.secrets, self.rules, self.cut)
+    def captured(self, sent: Sent) -> CapturedRequest:
+        return captured_from(sent, self.secrets, self.rules, self.cut)
+
+    def slot_of(self, sent: Sent) -> Slot:
         if not self._is_by_digest:
-            return asked, (sent.label, matched_digest(asked.encoded, self.rules))
-        slot = (sent.label, asked.digest)
-        if slot not in self.entries:
-            others = ((sent.label, each) for each in other_digests(sent, self.secrets, self.rules))
-            slot = next((other for other in others if other in self.entries), slot)
-        return asked, slot
+            slot = (sent.label, matched_digest(self.captured(sent).encoded, self.rules))
+            if self._to_match_again and slot not in self.entries:
+                self._match_again()
+            return slot
+        if (slot := (sent.label, likely_digest(sent, self.secrets, self.rules))) in self.entries:
+            return slot
+        own = self.captured(sent).digest
+        digests = chain([own], other_digests(sent, self.secrets, self.rules))
+        return sent.label, next(
+            (each for each in digests if (sent.label, each) in self.entries), own
+        )
 
     def draws_of(self, slot: Slot) -> Draws:
         if slot not in self.draws:
@@ -68,8 +82,17 @@ class Shelf:
 
     def _add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            if not entry.key.judge:
-                digest = entry.digest if self._is_by_digest else self._matched(entry)
+            if entry.key.judge:
+                continue
+            digest = entry.digest if self._is_by_digest else entry.matched or self._matched(entry)
+            self._put((entry.key.comparison, digest), entry)
+            if entry.matched and not self._is_by_digest:
+                self._to_match_again.append(entry)
+
+    def _match_again(self) -> None:
+        while self._to_match_again:
+            entry = self._to_match_again.pop()
+            if (digest := self._matched(entry)) != entry.matched:
                 self._put((entry.key.comparison, digest), entry)
 
     def _put(self, slot: Slot, entry: Entry) -> None:
