@@ -83,7 +83,7 @@ def test_replay_never_sleeps(provider, tmp_path, monkeypatch, api, faults, fault
         (b"caf\xe9", {"content-type": "text/plain; charset=latin-1"}),
         (b"aGk=", {"content-transfer-encoding": "base64"}),
         (gzip.compress(b"packed"), {"content-encoding": "gzip"}),
-        (b"", {}),
+        (b"", {"access-control-allow-credentials": "true", "www-authenticate": "Bearer"}),
     ],
 )
 def test_the_bytes_and_headers_are_the_servers(provider, tmp_path, http, cli, content, headers):

@@ -37,7 +37,8 @@ def client(provider):
         yield made
 
 
-PARAMETERS = "keyword country_code code author max_tokens page_token pageToken sort_key design"
+PARAMETERS = """keyword country_code code author max_tokens page_token pageToken sort_key design
+assertion pass method_signature is_secret"""
 
 
 @pytest.mark.parametrize("path", ["/search", "/v1/chat/completions"])
@@ -63,9 +64,9 @@ def test_any_other_query_is_a_miss(http, tmp_path, path, recorded, asked):
     [
         lambda key: {"params": {"q": "cats", "key": key}},
         lambda key: {"params": {"apiKey": key, "X-Amz-Signature": key, "access_token": key}},
-        lambda key: {"json": {"q": "cats", "api_key": key}},
+        lambda key: {"json": {"q": "cats", "api_key": key, "options": {"apiKey": key}}},
         lambda key: {"json": {"tools": [{"authorization": f"Bearer {key}"}]}},
-        lambda key: {"data": {"grant_type": "a", "client_secret": key}},
+        lambda key: {"data": {"grant_type": "a", "client_secret": key, "assertion": f"eyJ{key}"}},
     ],
 )
 def test_matching_never_depends_on_a_secret(http, tmp_path, keys, sending):

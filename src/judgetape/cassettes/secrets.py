@@ -24,6 +24,7 @@ _PLACEHOLDER = re.compile(
 # Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
 _CREDENTIAL = re.compile(
     rb'"(?:(?:access|refresh|id|subject|authorization)_token|client_secret|assertion|api_key'
+    rb"|(?:access|refresh|id)Token|clientSecret|apiKey|(?:x-)?api-key"
     rb'|[Aa]uthorization)": ?"(?:Bearer )?([\w.~+/=-]+)"'
 )
 

@@ -11,15 +11,15 @@ REDACTED = "[redacted]"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Narrow, because a parameter that is taken for a credential can no longer tell two calls apart.
 _CREDENTIAL = re.compile(
-    r"key|token|auth|pass|assertion|client-assertion|(.*-)?("
-    r"secret|password|passwd|pwd|signature|sig|credentials?|authorization|jwt"
+    r"key|token|auth|client-assertion|(x-amz-|x-goog-|oauth-|hmac-)?(signature|sig|credentials?)"
+    r"|(?!is-|has-|with-|include-|show-)(.*-)?(secret|password|passwd|pwd|authorization|jwt"
     r"|(api|access|secret|subscription|auth|private|app|client|license|functions|user)-?key(-id)?"
     r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
 )
 # Wide, because no header is matched.
 _SECRET_HEADER = re.compile(
     r"(?!.*(idempotency|cache|page|next|continuation|partition|routing|surrogate))"
-    r"(.*-)?(key|token|auth)|(openai|anthropic)-(organization|project|workspace)(-id)?"
+    r"(.*-)?(key|token|auth|signature)|(openai|anthropic)-(organization|project|workspace)(-id)?"
 )
 _SECRET_VARIABLE = re.compile(r"_(KEY|TOKEN|SECRET|PASSWORD)$")
 _SIGNING = re.compile(r"x-(amz|goog)-(date|expires|signedheaders|algorithm)", re.IGNORECASE)
@@ -27,14 +27,21 @@ _KEY_STARTS = ("Bearer ", "Basic ", "sk-")
 # Within a prompt the quotes are escaped, so only JSON's own fields match.
 _FIELD = re.compile(
     rb'("(?:(?:access|refresh|id|subject|authorization)_token|client_secret|api_key'
+    rb"|(?:access|refresh|id)Token|clientSecret|apiKey|(?:x-)?api-key"
     rb'|[Aa]uthorization|assertion(?=":"eyJ))":"(?:Bearer )?)(?:[^"\\]|\\.)*"'
 )
 
 
 @lru_cache(4096)
 def is_credential(name: str) -> bool:
-    """Whether a query parameter or a form field is one, by whole words: `keyword` is not."""
+    """Whether a query parameter is one, by whole words: `keyword` is not."""
     return bool(_CREDENTIAL.fullmatch(_in_words(name)) or _SIGNING.fullmatch(name))
+
+
+def is_credential_field(field: bytes) -> bool:
+    """For a form's `name=value`. An assertion is one only if it is a signed token."""
+    name = field.partition(b"=")[0][:100].decode("latin-1")
+    return is_credential(name) or field.startswith(b"assertion=eyJ")
 
 
 @lru_cache(4096)

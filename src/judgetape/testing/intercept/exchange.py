@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import IOBase
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -19,6 +20,7 @@ from judgetape.judges.wire.api import Api, Json
 from judgetape.testing.intercept.credentials import (
     REDACTED,
     is_credential,
+    is_credential_field,
     keys_sent,
     without_credential_fields,
 )
@@ -208,10 +210,7 @@ def _content(content: bytes, content_type: str) -> Json:
     except (ValueError, RecursionError):
         pass
     if content_type.startswith("application/x-www-form-urlencoded"):
-        fields = content.split(b"&")
-        names = (field.partition(b"=")[0][:100].decode("latin-1") for field in fields)
-        public = (f for f, name in zip(fields, names, strict=True) if not is_credential(name))
-        content = b"&".join(public)
+        content = b"&".join(filterfalse(is_credential_field, content.split(b"&")))
     # An upload's boundary is drawn anew for each call.
     boundary = content_type.partition("boundary=")[2].strip('"').encode()
     return {"body_sha256": digest_of(content.replace(boundary, b"") if boundary else content)}

@@ -20,6 +20,7 @@ from judgetape.testing.intercept.raising import Block
 from judgetape.testing.intercept.replies import kept_of
 from judgetape.testing.intercept.rules import Rules
 from judgetape.testing.intercept.shelf import Shelf, Slot
+from judgetape.testing.plugin.usage import failure_lines
 
 _Call = tuple[object, Slot]
 """A caller and its request. A caller has one call in flight at a time."""
@@ -135,10 +136,8 @@ class Player(Block):
 
     def account(self) -> str:
         """What a recording stored, and which calls failed."""
-        lines = [f"judgetape stored {counted(self.recorded, 'call')} in {self.folder}."]
-        if self.failed:
-            lines.append(f"{len(self.failed):,} of them failed, and replay as they failed:")
-        return "\n".join([*lines, *(f"  {line}" for line in self.failed)])
+        stored = f"judgetape stored {counted(self.recorded, 'call')} in {self.folder}."
+        return "\n".join([stored, *failure_lines(self.failed)])
 
     def _number_of(self, call: _Call, sent: Sent) -> tuple[int, _Failure | None]:
         """Draws are numbered as calls start, and a call that the SDK retries keeps its number."""

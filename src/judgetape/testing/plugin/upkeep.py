@@ -11,7 +11,7 @@ from judgetape.core.errors import JudgetapeError
 from judgetape.core.text import counted, printable
 from judgetape.testing.plugin.marks import folder_of, named_path
 from judgetape.testing.plugin.run import Run
-from judgetape.testing.plugin.usage import FOLDER
+from judgetape.testing.plugin.usage import FOLDER, failure_lines
 
 _COUNTED_UNDER = pytest.StashKey[str]()
 _SENT_AS = "judgetape_usage"
@@ -109,9 +109,7 @@ class Upkeep:
         from judgetape.cassettes.tidy import finish
 
         lines = self._listed({Path(folder): calls for folder, calls in stored.items() if calls})
-        if failed:
-            lines += [f"{len(failed):,} of them failed, and replay as they failed:"]
-            lines += [f"  {line}" for line in sorted(failed)]
+        lines += failure_lines(failed)
         self._sections.append((f"stored {counted(stored.total(), 'call')}", lines))
         for folder in stored:
             finish(Path(folder))

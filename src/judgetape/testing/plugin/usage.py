@@ -95,6 +95,13 @@ class Usage:
         }
 
 
+def failure_lines(failed: list[str]) -> list[str]:
+    """How a recording lists the calls that failed, with those that failed alike on one line."""
+    alike = sorted(Counter(failed).items())
+    lines = [f"  {line}" + f", {times:,} times" * (times > 1) for line, times in alike]
+    return lines and [f"{len(failed):,} of them failed, and replay as they failed:", *lines]
+
+
 def _is_named_for_a_test(folder: Path, home: Path, modules: set[Path]) -> bool:
     module = home / f"{folder.parent.name}.py"
     return (
