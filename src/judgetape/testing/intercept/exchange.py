@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import IOBase
-from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -210,7 +209,9 @@ def _content(content: bytes, content_type: str) -> Json:
     except (ValueError, RecursionError):
         pass
     if content_type.startswith("application/x-www-form-urlencoded"):
-        content = b"&".join(filterfalse(is_credential_field, content.split(b"&")))
+        content = b"&".join(
+            field for field in content.split(b"&") if not is_credential_field(field)
+        )
     # An upload's boundary is drawn anew for each call.
     boundary = content_type.partition("boundary=")[2].strip('"').encode()
     return {"body_sha256": digest_of(content.replace(boundary, b"") if boundary else content)}
