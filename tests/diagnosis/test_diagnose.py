@@ -14,7 +14,7 @@ from judgetape.protocols.protocol import load_protocol
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.report.tables.diagnosis_words import diagnosis_sentences
 from tests.support.judgments import judged
-from tests.support.studies import SIMULATED, pairs, write_study
+from tests.support.studies import SIMULATED, pairs, recorded, write_study
 
 ROOT = Path(__file__).parents[2]
 BASES = [load_protocol("structured"), load_protocol("evidence-lock")]
@@ -152,3 +152,18 @@ def test_it_needs_a_lock_and_works_with_no_labels(cli, tmp_path):
     Study.load(path).record(progress=False)
     printed = cli("diagnose", path, "--all", "--reference", "Standard").stdout
     assert "Against standard" in printed and "agreement" not in printed.lower()
+
+
+def test_it_runs_on_a_real_model_s_variants(cli):
+    path = ROOT / "cassettes/smollm2/variants.toml"
+    said = {}
+    for line in recorded(path):
+        if line["stage"] == "decide" and line["protocol"] in ("evidence-lock", "again"):
+            reply = line["response"]["body"]["choices"][0]["message"]["content"]
+            said.setdefault((line["comparison"], line["order"]), set()).add(
+                json.loads(reply)["verdict"]
+            )
+    changed = sum(len(verdicts) > 1 for verdicts in said.values()) / 24
+    printed = " ".join(cli("diagnose", path).stdout.split())
+    assert f"A second reading of the same record changes {changed:.1%}" in printed
+    assert "SIMULATED" not in printed and "model-labelled" in printed
