@@ -13,6 +13,9 @@ FIXED = [
     "framing=0",
     "rounding=0",
     "reader_noise=0",
+    "order_effect=0",
+    "reader_bias=0",
+    "misleading=0",
 ]
 QUICK = ["--starts", 10, "--workers", 1, *(word for each in FIXED for word in ("--set", each))]
 
@@ -46,7 +49,7 @@ def test_gpt_4_s_real_verdicts(cli, shared):
     arguments = ("calibrate", shared / "data/llmbar/judgments.csv", "--judge", "gpt-4")
     assert "=standard" in cli(*arguments, exit_code=2).stderr
     text = cli(*arguments, "--as", "vanilla=standard", "--starts", 10, "--workers", 1).stdout
-    assert "The model fits" in text and "Run next:" in text and "SIMULATED" not in text
+    assert "untestable" in text and "Run next:" in text and "SIMULATED" not in text
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -64,7 +67,16 @@ def test_one_figure_and_no_free_parameter(cli, tmp_path):
     targets = tmp_path / "targets.csv"
     targets.write_text("protocol,metric,value,n\nstandard,agreement,0.75,400\n")
     rest = ("--set", "label_noise=1", "--set", "taste=0", "--set", "noise=0")
-    assert "The model fits" in cli("calibrate", targets, *QUICK, *rest).stdout
+    text = cli("calibrate", targets, *QUICK, *rest).stdout
+    assert "The model fits" in text and "1 degree of freedom" in " ".join(text.split())
+
+
+def test_more_parameters_than_figures_is_untestable(cli, tmp_path):
+    targets = tmp_path / "targets.csv"
+    targets.write_text("protocol,metric,value,n\nstandard,agreement,0.75,400\n")
+    found = json.loads(cli("calibrate", targets, "--json").stdout)
+    assert (found["verdict"], found["fits"], found["degrees_of_freedom"]) == ("untestable", None, 0)
+    assert found["run_next"] == "evidence-lock"
 
 
 @pytest.mark.parametrize(
@@ -89,6 +101,6 @@ def test_a_study_is_never_overwritten_by_a_preset(cli, tmp_path):
 
 def test_it_says_which_comparisons_it_had_to_leave_out(cli, tmp_path):
     cells = {("j", "standard"): ["AA", "AA", "AB", "-A"] * 10, ("j", "structured"): ["--"] * 40}
-    fitted = cli("calibrate", write_table(tmp_path / "t.csv", cells), *QUICK, "--json")
+    fitted = cli("calibrate", write_table(tmp_path / "t.csv", cells), "--json")
     (note, *_) = json.loads(fitted.stdout)["notes"]
     assert note.endswith("10 of 40 under standard, 40 of 40 under structured.")

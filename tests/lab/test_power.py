@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from judgetape.analysis.intervals import bootstrap_interval
+from judgetape.analysis.robust import robust_interval
 from judgetape.lab.counting import STATE_METRICS, states
-from judgetape.lab.power import plan_power, simulated_effect
+from judgetape.lab.power import Effect, plan_power, simulated_effect, spread_of
 from judgetape.simulation.parameters import model_from
 from judgetape.simulation.verdicts import SimulatedPairs, load_flows
 from judgetape.simulation.world import numbered_keys
@@ -19,8 +19,8 @@ def detection_rate(judge, protocols, size, studies=1000):
         sample = SimulatedPairs(numbered_keys(batch, "fresh", range(50 * size)), "another")
         one, other = (STATE_METRICS[it, 0] for it in states(sample, parameters, flows).values())
         differences += np.split(one - other, 50)
-    intervals = [bootstrap_interval(each, seed) for seed, each in enumerate(differences)]
-    return np.mean([low > 0 or high < 0 for low, high in intervals])
+    intervals = [robust_interval(each, signed=True) for each in differences]
+    return np.mean([each.low > 0 or each.high < 0 for each in intervals])
 
 
 def test_the_size_for_80_percent_detects_the_effect_that_often():
@@ -50,12 +50,40 @@ def pilot(tmp_path):
 
 
 def test_a_pilot_by_hand(cli, pilot, tmp_path):
-    """The variance is 0.12 × 0.88 × 100/99, and (1.96 + 0.8416)² × that / 0.12² is 58.1."""
+    """The variance is 0.12 × 0.88 × 100/99. The robust interval adds two differences, of 1 and -1,
+    so 80% power needs 0.12·n − 1.96·√(0.1067·n + 2) ≥ 0.8416·√(0.1067·n), and n is 68.6."""
     plan = json.loads(cli("power", pilot, "--json").stdout)
-    assert (plan["needed"]["comparisons"], plan["needed"]["calls"]) == (59, 59 * 6)
-    assert not plan["measured"]["simulated"]
+    needed = plan["needed"]["comparisons"]
+    assert plan["at_face_value"] == pytest.approx(69, abs=1) and 80 < needed < 100
+    assert plan["needed"]["calls"] == needed * 6 and not plan["measured"]["simulated"]
     text = cli("power", pilot, "--effect", 6, "--plot", tmp_path / "power.png").stdout
-    assert "233 comparisons and 1,398 calls" in text and (tmp_path / "power.png").exists()
+    assert "upper 90%" in " ".join(text.split()) and (tmp_path / "power.png").exists()
+
+
+@pytest.mark.parametrize("chances", [(0.01, 0.03, 0.92, 0.03, 0.01), (0.03, 0.12, 0.7, 0.12, 0.03)])
+def test_few_pilots_of_30_lead_to_a_study_far_short_of_its_power(chances):
+    random, values = np.random.default_rng(1), np.linspace(-1, 1, 5)
+    deviation, short = np.sqrt(chances @ values**2), 0
+    for _ in range(60):
+        spreads = spread_of(random.choice(values, 30, p=chances), np.arange(30))
+        pilot = Effect("j", "a", "b", "agreement", 30, 0, -1, 1, *spreads, None, False)
+        size = plan_power(pilot, effect=0.02).needed.comparisons
+        # 60% power takes an effect of 1.96 + 0.253 standard errors.
+        short += 0.02 * np.sqrt(size) / deviation < 2.213
+    assert short <= 4
+
+
+def test_clusters_that_move_together_count_as_one():
+    differences = np.random.default_rng(1).choice([-1, 0, 0, 1], 50)
+    alone = spread_of(differences, np.arange(50))
+    together = spread_of(np.repeat(differences, 4), np.repeat(np.arange(50), 4))
+    assert together == pytest.approx((2 * alone[0], 2 * alone[1], 4))
+
+
+def test_a_variant_s_record_is_bought_once(cli):
+    variant = ("--variant", 'half={of="evidence-lock", omit=0.5}', "--protocol", "half")
+    found = cli("power", "--set", "noise=0.3", *variant, "--reference", "evidence-lock", "--json")
+    assert json.loads(found.stdout)["measured"]["calls"] == 6
 
 
 def test_no_effect_gets_no_size(cli):

@@ -19,25 +19,25 @@ from judgetape.simulation.world import numbered_keys
 
 Doubles = NDArray[np.float64]
 States = NDArray[np.int8]
-KeptPairs = dict[tuple[str, range], SimulatedPairs]
 
 METRICS = (*HEADLINE, "tie_rate", "first_position_rate")
-_LEADING, _TRAILING = np.array(list(product((-1, 0, 1), repeat=2))).T
+LEADING, TRAILING = np.array(list(product((-1, 0, 1), repeat=2))).T
 STATE_METRICS = np.transpose(
     [
-        scores.agreement(_LEADING, _TRAILING, gold=scores.A),
-        scores.inconsistency(_LEADING, _TRAILING),
-        scores.tie_rate(_LEADING, _TRAILING),
-        scores.first_position_rate(_LEADING, _TRAILING),
+        scores.agreement(LEADING, TRAILING, gold=scores.A),
+        scores.inconsistency(LEADING, TRAILING),
+        scores.tie_rate(LEADING, TRAILING),
+        scores.first_position_rate(LEADING, TRAILING),
     ]
 )
 """A comparison's METRICS in each state: its verdicts when the preferred answer leads and trails."""
 
 MOST_COMPARISONS = 10**10
 
-_STATES = len(STATE_METRICS)
-_DIFFERENCES = (STATE_METRICS[:, None] - STATE_METRICS[None]).reshape(_STATES**2, -1)
-_CHUNK = 8192
+STATES = len(STATE_METRICS)
+OWN, OTHER = np.divmod(np.arange(STATES**2), STATES)
+"""The two states in each pattern: a comparison's under a protocol, and under its reference."""
+CHUNK = 8192
 """Comparisons at a time: few enough to stay in the processor's cache."""
 _POINTS_A_TASK = 128
 _TASKS = 240
@@ -115,29 +115,26 @@ class _Task(NamedTuple):
     numbers: range
     first_point: int
     points: list[Parameters]
-    kept: KeptPairs | None
 
 
 def tally(
     models: Sequence[JudgeModel],
     experiment: Experiment,
     workers: Workers,
-    kept: KeptPairs | None = None,
 ) -> Moments:
-    """Sums of quarters are exact, so how the work is split changes no digit.
-
-    `kept` carries the draws from one tally of a experiment to the next, in this process.
-    """
+    """Sums of quarters are exact, so how the work is split changes no digit."""
     blocks = range(0, len(models), _POINTS_A_TASK)
-    chunks = experiment.size(POOLED) * len(blocks) // _CHUNK
-    stride = _CHUNK * (1 + chunks // _TASKS)
+    chunks = experiment.size(POOLED) * len(blocks) // CHUNK
+    stride = CHUNK * (1 + chunks // _TASKS)
     tasks = []
     for (dataset, size), first in product(experiment.sizes.items(), blocks):
         points = [model.on(dataset) for model in models[first : first + _POINTS_A_TASK]]
         for start in range(0, size, stride):
             numbers = range(size)[start : start + stride]
-            tasks.append(_Task(experiment, dataset, numbers, first, points, kept))
-    sums = np.zeros((len(experiment.sizes), 2, len(models), len(experiment.cells), len(METRICS)))
+            tasks.append(_Task(experiment, dataset, numbers, first, points))
+    sums = np.zeros(
+        (len(experiment.sizes), 2, len(models), len(experiment.cells), len(METRICS) + 1)
+    )
     by_dataset = dict(zip(experiment.sizes, sums, strict=True))
     # Making the draws costs about as much as three more points.
     judgments = 2 * experiment.size(POOLED) * len(experiment.flows) * (len(models) + 3)
@@ -148,25 +145,28 @@ def tally(
 
 def _sums(task: _Task) -> Doubles:
     experiment = task.experiment
-    counts = np.zeros((len(task.points), len(experiment.cells), _STATES**2), np.int64)
-    for start in range(0, len(task.numbers), _CHUNK):
-        samples = {} if task.kept is None else task.kept
-        chunk = (task.dataset, task.numbers[start : start + _CHUNK])
-        if chunk not in samples:
-            samples[chunk] = SimulatedPairs(
-                numbered_keys(experiment.seed, *chunk), experiment.judge
-            )
-        sample = samples[chunk]
+    counts = np.zeros((len(task.points), len(experiment.cells), STATES**2), np.int64)
+    for start in range(0, len(task.numbers), CHUNK):
+        keys = numbered_keys(experiment.seed, task.dataset, task.numbers[start : start + CHUNK])
+        sample = SimulatedPairs(keys, experiment.judge)
         for parameters, point_counts in zip(task.points, counts, strict=True):
             found = states(sample, parameters, experiment.flows)
             for (protocol, reference), cell_counts in zip(
                 experiment.cells, point_counts, strict=True
             ):
-                joint = found[protocol] * np.int8(_STATES)
+                joint = found[protocol] * np.int8(STATES)
                 if reference is not None:
                     joint += found[reference]
-                cell_counts += np.bincount(joint, minlength=_STATES**2)
-    own = np.repeat(STATE_METRICS, _STATES, axis=0)
-    values = np.array([_DIFFERENCES if cell.reference else own for cell in experiment.cells])
+                cell_counts += np.bincount(joint, minlength=STATES**2)
+    swaps = {flow.name for flow in experiment.flows if flow.change and flow.change.swapped}
+    values = np.array([_scores(cell, cell.protocol in swaps) for cell in experiment.cells])
     sums: Doubles = np.einsum("pcs,kcsm->kpcm", counts, np.array([values, values**2]))
     return sums
+
+
+def _scores(cell: Quantity, is_swap: bool) -> Doubles:
+    """Each pattern's METRICS or their differences, and then the share of verdicts that changed."""
+    own = STATE_METRICS[OWN] - (STATE_METRICS[OTHER] if cell.reference else 0)
+    leading, trailing = (TRAILING, LEADING) if is_swap else (LEADING, TRAILING)
+    changed = np.mean([LEADING[OWN] != leading[OTHER], TRAILING[OWN] != trailing[OTHER]], axis=0)
+    return np.column_stack([own, changed])

@@ -1,29 +1,34 @@
 """How many comparisons it takes for a contrast's 95% interval to leave out zero."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from judgetape.analysis.arrays import arrays_of
 from judgetape.analysis.cell_scores import score_cell
-from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import Results
+from judgetape.analysis.robust import Z_95, Sums, robust_from_sums, robust_interval
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import ORDERS
-from judgetape.lab.counting import Experiment, Quantity, even_sizes, tally
-from judgetape.lab.observed import one_judge
-from judgetape.lab.sweep import Z_95
+from judgetape.lab.calibration.observed import one_judge
+from judgetape.lab.counting import Doubles, Experiment, Quantity, even_sizes, tally
 from judgetape.lab.workers import Workers
-from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
 from judgetape.simulation.parameters import model_from
-from judgetape.simulation.verdicts import Flow, load_flows
+from judgetape.simulation.verdicts import Flow, load_flows, with_variants
 
+SPREAD_CONFIDENCE = 0.9
+"""A plan from a pilot assumes a spread that the true one stays under this often."""
+
+_FEWEST = 30
 _SIMULATED_SIZE = 1_000_000
 _CURVE_POWERS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99)
 _NORMAL = NormalDist()
@@ -38,16 +43,17 @@ class Effect(Struct, frozen=True):
     metric: str
     n: int
     value: float
+    low: float
+    high: float
     deviation: float
+    """Between comparisons. It is larger where those of one cluster tend the same way."""
+    planned_deviation: float
+    """What a plan assumes. For a pilot, it is an upper confidence limit of `deviation`."""
+    cluster_size: float
     calls: float | None
     """For one comparison, under both protocols and in both orders."""
     simulated: bool
     notes: tuple[str, ...] = ()
-
-    @property
-    def reach(self) -> float:
-        """Half the width of the effect's own 95% interval."""
-        return Z_95 * self.deviation / math.sqrt(self.n)
 
 
 class Size(Struct, frozen=True):
@@ -66,6 +72,8 @@ class PowerPlan(Struct, frozen=True):
     needed_range: tuple[int, int | None] | None
     """Had the measured effect been at either end of its interval. None means no limit."""
     curve: list[Size]
+    at_face_value: int | None = None
+    """The comparisons that would do, were a pilot's spread known to be the true one."""
 
 
 def simulated_effect(
@@ -75,29 +83,40 @@ def simulated_effect(
     reference: PathLike,
     metric: str = "agreement",
     seed: int = DEFAULT_SEED,
+    variants: Mapping[str, Any] | None = None,
 ) -> Effect:
     model, metric = model_from(preset, fixed), spelled(metric, HEADLINE, "metric")
-    flows = load_flows([protocol, reference])
+    tables = variants or {}
+    files = [each for each in (protocol, reference) if str(each).lower().endswith(".toml")]
+    made = {each.name: each for each in with_variants(files, tables)}
+    flows = load_flows([made.get(str(each), each) for each in (protocol, reference)])
     names = _two(flows[0].name, flows[-1].name)
-    experiment = Experiment(
-        flows, (Quantity(*names),), even_sizes(model, _SIMULATED_SIZE), "simulated", seed
-    )
+    n = _SIMULATED_SIZE
+    experiment = Experiment(flows, (Quantity(*names),), even_sizes(model, n), "simulated", seed)
     counted = tally([model], experiment, Workers())
-    value, deviation = (
+    value, spread = (
         float(each[0, 0, HEADLINE.index(metric)])
         for each in (counted.means(), counted.deviations())
     )
-    calls = _calls(flows)
-    notes = (model.description,) if model.description else ()
-    return Effect(
-        experiment.judge, *names, metric, _SIMULATED_SIZE, value, deviation, calls, True, notes
+    found = robust_from_sums(
+        Sums.independent(n, n * value, n * (spread**2 + value**2)), signed=True
     )
+    measures = (value, float(found.low), float(found.high), spread, spread, 1.0)
+    notes = (model.description,) if model.description else ()
+    return Effect(experiment.judge, *names, metric, n, *measures, _calls(flows), True, notes)
 
 
 def pilot_effect(
-    results: Results, judge: str | None, protocol: str, reference: str, metric: str = "agreement"
+    results: Results,
+    protocols: Sequence[Protocol],
+    judge: str | None,
+    protocol: str,
+    reference: str,
+    metric: str = "agreement",
 ) -> Effect:
-    judge, metric = one_judge(results.estimate_rows, judge), spelled(metric, HEADLINE, "metric")
+    """`protocols` are the pilot's, where they are known."""
+    judge = one_judge((row.judge for row in results.rows), judge)
+    metric = spelled(metric, HEADLINE, "metric")
     rows = [row for row in results.rows if row.judge == judge]
     present = list(dict.fromkeys(row.protocol for row in rows))
     names = _two(spelled(protocol, present, "protocol"), spelled(reference, present, "protocol"))
@@ -106,11 +125,16 @@ def pilot_effect(
     one, other = (score_cell(columns[judge, name], results.invalid) for name in names)
     _, in_one, in_other = np.intersect1d(one.comparisons, other.comparisons, return_indices=True)
     judged = one.scores[metric][in_one] - other.scores[metric][in_other]
-    differences = judged[~np.isnan(judged)]
-    if len(differences) < FEWEST_COMPARISONS:
+    counts = ~np.isnan(judged)
+    named = sorted({(row.dataset, row.comparison_id): row.cluster for row in rows}.items())
+    owners = np.array([cluster or repr(key) for key, cluster in named])
+    differences, clusters = judged[counts], owners[one.comparisons[in_one][counts]]
+    found = robust_interval(differences, clusters, signed=True)
+    if found is None or found.n < _FEWEST:
         raise InputError(
-            f"The pilot has {len(differences)} comparisons that count under both protocols. A size "
-            f"from fewer than {FEWEST_COMPARISONS} would mislead. Record more, or use --preset."
+            f"The pilot has {len(differences)} comparisons with a score for {metric} under both "
+            f"protocols. A size from fewer than {_FEWEST} would mislead. "
+            "Record more, or use --preset."
         )
     calls: float | None = None
     if all(row.calls is not None for row in rows):
@@ -118,6 +142,11 @@ def pilot_effect(
             sum(row.calls or 0 for row in rows if row.protocol == name) / len(cell.comparisons)
             for name, cell in zip(names, (one, other), strict=True)
         )
+        origins = {it.name: getattr(it, "base", it) for it in protocols if it.name in names}
+        if len(origins) == 2 and origins[names[0]] is origins[names[1]]:
+            # Each judgment counts the record that it read, but that is bought only once.
+            shared = len(ORDERS) * (len(origins[names[0]].stages) - 1)
+            calls -= shared * max(row.repeat for row in rows)
     elif all(name.lower() in BUILT_IN_PROTOCOLS for name in names):
         calls = _calls(load_flows(names)) * max(row.repeat for row in rows)
     notes = list(results.origin_notes)
@@ -125,11 +154,30 @@ def pilot_effect(
         notes.append("Sizes are for a study with as many repeats as the pilot.")
     if lost := 1 - len(differences) / len(judged):
         notes.append(f"Sizes count valid comparisons. The pilot lost {lost:.1%}: allow for that.")
-    value, deviation = float(differences.mean()), float(differences.std(ddof=1))
+    if found.clusters < found.n:
+        notes.append(f"Sizes are for clusters of {found.n / found.clusters:.1f}, as in the pilot.")
+    measures = (found.value, found.low, found.high, *spread_of(differences, clusters))
     simulated = any(row.simulated for row in rows)
-    return Effect(
-        judge, *names, metric, len(differences), value, deviation, calls, simulated, tuple(notes)
-    )
+    return Effect(judge, *names, metric, found.n, *measures, calls, simulated, tuple(notes))
+
+
+def spread_of(differences: Doubles, clusters: Any) -> tuple[float, float, float]:
+    """A pilot's standard deviation, an upper confidence limit of it, and its clusters' mean size.
+
+    Most differences are zero, so the variance is much like the rate of a rare event, and the limit
+    is Wilson's. One imaginary difference of 1 stands for those that the pilot did not meet.
+    """
+    _, owner = np.unique(clusters, return_inverse=True)
+    totals = np.bincount(owner, differences - differences.mean())
+    count, size = len(totals), len(differences) / len(totals)
+    squares = (totals / size) ** 2
+    variance = squares.sum() / max(count - 1, 1)
+    typical = ((squares**2).sum() + 1) / (squares.sum() + 1)
+    doubt = _NORMAL.inv_cdf(SPREAD_CONFIDENCE) ** 2 / count
+    middle = variance + doubt * typical / 2
+    root = math.sqrt(max(middle**2 - (1 + doubt) * variance**2, 0))
+    limit = max((middle + root) / (1 + doubt), variance)
+    return math.sqrt(variance * size), math.sqrt(limit * size), size
 
 
 def plan_power(measured: Effect, power: float = 0.8, effect: float | None = None) -> PowerPlan:
@@ -138,39 +186,55 @@ def plan_power(measured: Effect, power: float = 0.8, effect: float | None = None
         raise InputError("power must be above 0.05 and below 1, such as 0.8.")
     if effect is not None and not 1e-6 <= abs(effect) <= 1:
         raise InputError("effect must be from 0.0001 to 100 points, of either sign.")
-    if effect is not None and not measured.deviation:
+    if effect is not None and not measured.planned_deviation:
         raise InputError(
             f"{measured.protocol} and {measured.reference} differ by the same on every comparison, "
-            "so there is no spread to plan from. Use a larger pilot, or a judge with noise."
+            "so there is no spread to plan from. Use a judge with noise."
         )
     size = abs(measured.value if effect is None else effect)
-    if effect is None and size <= measured.reach and (measured.n == _SIMULATED_SIZE or not size):
+    holds_zero = measured.low <= 0 <= measured.high
+    if effect is None and holds_zero and (measured.n == _SIMULATED_SIZE or not size):
         return PowerPlan(measured, measured.value, power, None, None, [])
 
-    def needed(wanted: float, effect_size: float = size) -> int:
-        exact = ((Z_95 + _NORMAL.inv_cdf(wanted)) * measured.deviation / effect_size) ** 2
-        return max(math.ceil(exact), FEWEST_COMPARISONS)
+    def needed(wanted: float, effect_size: float = size, spread: Effect = measured) -> int:
+        sizes = range(_FEWEST, 10**15)
+        return sizes[bisect_left(sizes, wanted, key=lambda n: power_at(n, effect_size, spread))]
 
     def at(n: int) -> Size:
         calls = None if measured.calls is None else round(n * measured.calls)
-        return Size(n, power_at(n, size, measured.deviation), calls)
+        return Size(n, power_at(n, size, measured), calls)
 
     ends = None
     if effect is None:
-        least = size - measured.reach
-        ends = (needed(power, size + measured.reach), needed(power, least) if least > 0 else None)
+        least, most = sorted((abs(measured.low), abs(measured.high)))
+        ends = (needed(power, most), None if holds_zero or least < 1e-6 else needed(power, least))
     curve = [at(n) for n in sorted({needed(each) for each in (*_CURVE_POWERS, power)})]
     wanted = measured.value if effect is None else effect
-    return PowerPlan(measured, wanted, power, at(needed(power)), ends, curve)
+    trusting = structs.replace(measured, planned_deviation=measured.deviation)
+    face_value = None if trusting == measured else needed(power, size, trusting)
+    return PowerPlan(measured, wanted, power, at(needed(power)), ends, curve, face_value)
 
 
-def power_at(n: float, effect: float, deviation: float) -> float:
-    """The chance that the interval lies wholly on the effect's side of zero."""
-    return _NORMAL.cdf(abs(effect) * math.sqrt(n) / deviation - Z_95) if deviation else 1.0
+def power_at(n: float, effect: float, measured: Effect) -> float:
+    """The chance that the robust interval of `n` comparisons lies wholly on the effect's side."""
+    size, effect, spread = measured.cluster_size, abs(effect), measured.planned_deviation
+    squares = n * (spread**2 + size * effect**2)
+    sums = Sums(n / size, n, n * effect, squares, n * size * effect, n * size)
+    found = robust_from_sums(sums, signed=True)
+    room = float(found.centre - Z_95 * found.error)
+    # The centre is the mean, shrunk a little, and so is its sampling error.
+    error = spread / math.sqrt(n) * float(found.centre) / effect
+    return _NORMAL.cdf(room / error) if error else float(room > 0)
 
 
 def _calls(flows: Sequence[Flow]) -> int:
-    return len(ORDERS) * sum(flow.calls for flow in flows)
+    """A record that both protocols read is bought once."""
+    bought = {
+        (flow.change.base if flow.change and step is not flow.stages[-1] else flow.name, step.name)
+        for flow in flows
+        for step in flow.stages
+    }
+    return len(ORDERS) * len(bought)
 
 
 def _two(protocol: str, reference: str) -> tuple[str, str]:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from itertools import product
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from judgetape.analysis.contrasts import choose_contrasts
-from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, frame_of
+from judgetape.analysis.robust import Sums, robust_from_sums
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
@@ -23,16 +23,16 @@ from judgetape.core.seed import DEFAULT_SEED
 from judgetape.lab.counting import METRICS, Experiment, Moments, Quantity, even_sizes, tally
 from judgetape.lab.shapley import Share, loss_shares
 from judgetape.lab.workers import Progress, Workers
-from judgetape.protocols.protocol import PAPER_PROTOCOLS
+from judgetape.protocols.protocol import PAPER_PROTOCOLS, Protocol
+from judgetape.simulation.labels import label_problems
 from judgetape.simulation.parameters import JudgeModel, model_from
-from judgetape.simulation.verdicts import distinct, load_flows
+from judgetape.simulation.verdicts import distinct, load_flows, with_variants
 from judgetape.tabular.csv_rows import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_SIZE = 100_000
-Z_95 = NormalDist().inv_cdf(0.975)
 
 _FIGURE_COLUMNS = ("dataset", "metric", "n", "value", "low", "high", "simulated")
 
@@ -57,21 +57,14 @@ class Simulation:
         datasets = (
             [POOLED] if pooled_only or len(experiment.sizes) == 1 else [POOLED, *experiment.sizes]
         )
-        figures = {name: (self.tally.means(name), self.tally.deviations(name)) for name in datasets}
-        cells = [
-            each for each in enumerate(experiment.cells) if bool(each[1].reference) == contrasts
-        ]
+        figures = {name: self._figures(name, signed=contrasts) for name in datasets}
+        cells = self._cells(contrasts)
         for point, values in enumerate(product(*self.grid.values())):
             varied = dict(zip(self.grid, values, strict=True))
-            for (index, cell), dataset in product(cells, datasets):
+            for (names, places), dataset in product(cells, datasets):
                 n = experiment.size(dataset)
-                means, deviations = (each[point, index].tolist() for each in figures[dataset])
-                names = cell._asdict() if contrasts else {"protocol": cell.protocol}
-                metrics = HEADLINE if contrasts else METRICS
-                for metric, value, deviation in zip(metrics, means, deviations, strict=False):
-                    reach = Z_95 * deviation / math.sqrt(n)
-                    ends = (max(value - reach, -float(contrasts)), min(value + reach, 1.0))
-                    low, high = ends if n >= FEWEST_COMPARISONS else (None, None)
+                for metric, place in places.items():
+                    value, low, high = figures[dataset][point][place[0]][place[1]]
                     figure = (dataset, metric, n, value, low, high, True)
                     yield {
                         **varied,
@@ -79,6 +72,31 @@ class Simulation:
                         **names,
                         **dict(zip(_FIGURE_COLUMNS, figure, strict=True)),
                     }
+
+    def _figures(self, dataset: str, signed: bool) -> Any:
+        """Each value with the ends of its interval, by point, cell and metric."""
+        n, means = self.experiment.size(dataset), self.tally.means(dataset)
+        sums = Sums.independent(n, n * means, n * (self.tally.deviations(dataset) ** 2 + means**2))
+        found = robust_from_sums(sums, signed=signed)
+        return np.stack([means, found.low, found.high], axis=-1).tolist()
+
+    def _cells(self, contrasts: bool) -> list[tuple[dict[str, Any], dict[str, tuple[int, int]]]]:
+        """The names in each row, and for each of its metrics the cell and column in the tally."""
+        cells = self.experiment.cells
+        bases = {flow.name: flow.change.base for flow in self.experiment.flows if flow.change}
+        found = []
+        for index, cell in enumerate(cells):
+            if bool(cell.reference) == contrasts:
+                places = {
+                    it: (index, at) for at, it in enumerate(HEADLINE if contrasts else METRICS)
+                }
+                if (
+                    not contrasts
+                    and (pair := (cell.protocol, bases.get(cell.protocol, ""))) in cells
+                ):
+                    places["changed"] = (cells.index(pair), len(METRICS))
+                found.append((cell._asdict() if contrasts else {"protocol": cell.protocol}, places))
+        return found
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
@@ -132,7 +150,8 @@ def simulate(
     *,
     set: Mapping[str, float] | None = None,
     vary: Mapping[str, Iterable[float]] | None = None,
-    protocols: Sequence[PathLike] = PAPER_PROTOCOLS,
+    protocols: Sequence[Protocol | PathLike] = PAPER_PROTOCOLS,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
     reference: str | None = None,
     n: int = DEFAULT_SIZE,
     shapley: bool = False,
@@ -145,8 +164,25 @@ def simulate(
 ) -> Simulation:
     """Judge `n` simulated comparisons in both orders, at every combination of `vary`'s values.
 
-    Parameters are given by keyword or in `set`, where "coval.omission" is for one data set.
-    A study gets the same verdicts from a judge of this name, on comparisons with ids 0, 1, 2…
+    A study gets the same verdicts from a judge of the same name, on comparisons with the ids 0, 1,
+    2 and so on. The result has the DataFrames `estimates`, `contrasts` and `shapley`.
+
+    Args:
+        preset: "paper-claude", "paper-gpt", or the path of a preset. Without one, the judge is an
+            oracle but for the parameters that you give.
+        set: Parameters by name. A name such as "coval.omission" is for one data set.
+        vary: The values to sweep, by parameter. Several parameters make a grid.
+        protocols: Built-in protocols by name, and your own by path.
+        variants: Tables as in a study file, such as {"again": {"of": "evidence-lock"}}.
+        reference: The protocol that every other is set against. By default it is "standard".
+        n: The comparisons at each point.
+        shapley: Whether to split each lock's loss among its mechanisms.
+        seed: Decides every draw.
+        judge: The judge's name, which its draws follow too.
+        workers: The processes to use. By default, as many cores as the work is worth.
+        scheduler: The address of a Dask cluster to run on.
+        progress: Called with the tasks that are done, and all tasks.
+        **parameters: More parameters, as in `set`.
     """
     fixed = {**(set or {}), **parameters}
     model = model_from(preset, fixed)
@@ -159,20 +195,27 @@ def simulate(
         model.changed(own | dict(zip(grid, values, strict=True)), "vary")
         for values in product(*grid.values())
     ]
-    flows = load_flows(protocols)
+    chosen = with_variants(protocols, variants or {})
+    flows = load_flows(chosen)
     if reference is not None and reference not in (flow.name for flow in flows):
         (added,) = load_flows(reference)
         flows, reference = distinct([added, *flows]), added.name
     names = [flow.name for flow in flows]
-    cells = (
-        *map(Quantity, names),
-        *(Quantity(*pair) for pair in choose_contrasts(names, reference, None)),
-    )
+    bases = [(it.name, it.change.base) for it in flows if it.change and it.change.base in names]
+    pairs = dict.fromkeys([*choose_contrasts(names, reference, None), *bases])
+    cells = (*map(Quantity, names), *(Quantity(*pair) for pair in pairs))
     experiment = Experiment(flows, cells, even_sizes(models[0], n), judge, seed)
     where = Workers(workers, scheduler, progress)
     shares = loss_shares(model, experiment, where) if shapley else ()
-    notes = (model.description,) if model.description else ()
+    notes = (*filter(None, [model.description]), *_cautions(chosen))
     return Simulation(model, grid, tally(models, experiment, where), shares, notes)
+
+
+def _cautions(protocols: Sequence[Protocol]) -> Iterator[str]:
+    for protocol in protocols:
+        yield from (f"{protocol.name}: {problem}" for problem in label_problems(protocol))
+        if protocol.inputs:
+            yield f"{protocol.name}: the model learns nothing from {', '.join(protocol.inputs)}."
 
 
 def _checked_grid(

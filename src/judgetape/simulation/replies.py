@@ -15,6 +15,7 @@ _Path = tuple[str | None, ...]
 
 _HEADINGS = ("name", "criterion", "title", "aspect", "dimension")
 _NON_COMMITTAL = ("tie", "none", "neither", "equal", "unknown", "unclear")
+_WEIGHT_WORDS = ("importance", "weight", "priority")
 _IMPORTANCE = ("low", "medium", "high")
 
 
@@ -79,7 +80,7 @@ def importance_fields(schema: Schema | None) -> frozenset[str]:
     return frozenset(
         name
         for name, inner in fields_of(schema)
-        if name.lower() in ("importance", "weight") or _grades_importance(inner)
+        if any(word in name.lower() for word in _WEIGHT_WORDS) or _grades_importance(inner)
     )
 
 

@@ -1,7 +1,8 @@
 """The fast path: a protocol's verdicts on many comparisons, with no text and no cassette."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.verdict import Position
-from judgetape.protocols.protocol import Protocol, load_protocol
+from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
+from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import Variant
 from judgetape.simulation import stages
 from judgetape.simulation.draws import Draws, Keys, key_of
@@ -59,8 +61,11 @@ class Flow(NamedTuple):
     change: Change | None = None
 
     @classmethod
-    def of(cls, protocol: Protocol | PathLike) -> "Flow":
-        """Of a protocol, a built-in one's name, or a protocol file's path."""
+    def of(cls, protocol: Protocol | PathLike, trust_labels: bool = False) -> "Flow":
+        """Of a protocol, a built-in one's name, or a protocol file's path.
+
+        With `trust_labels`, the judge means by each label what the protocol's map says.
+        """
         if not isinstance(protocol, Protocol):
             protocol = load_protocol(str(protocol))
         roles = check_protocol(protocol)
@@ -73,6 +78,7 @@ class Flow(NamedTuple):
                     meant: stage.verdict.labels[own[0]] for meant, own in voice.labels.items()
                 }
                 taken_as = tuple(_SIGNS[mapped.get(meant, meant)] for meant in _SIGNS)
+                taken_as = _AS_MEANT if trust_labels else taken_as
                 step = Step(stage.name, stage.slots, voice.has_notes, voice.can_tie, 0, taken_as)
             steps.append(step)
         change = _change_of(protocol, roles) if isinstance(protocol, Variant) else None
@@ -117,14 +123,26 @@ def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:
     )
 
 
-def load_flows(protocols: PathLike | Iterable[PathLike]) -> tuple[Flow, ...]:
+def load_flows(
+    protocols: "Protocol | PathLike | Iterable[Protocol | PathLike]",
+) -> tuple[Flow, ...]:
     """Built-in protocols by name, and users' own by path."""
-    listed = (
-        protocols
-        if isinstance(protocols, Iterable) and not isinstance(protocols, str)
-        else [protocols]
-    )
-    return distinct(map(Flow.of, listed))
+    return distinct(map(Flow.of, with_variants(protocols, {})))
+
+
+def with_variants(
+    protocols: "Protocol | PathLike | Iterable[Protocol | PathLike]", variants: Mapping[str, Any]
+) -> list[Protocol]:
+    """`variants` are tables as in a study file. A base that is not listed is added."""
+    is_several = isinstance(protocols, Iterable) and not isinstance(protocols, str)
+    listed = list(protocols) if is_several else [protocols]  # type: ignore[arg-type]
+    loaded = [it if isinstance(it, Protocol) else load_protocol(str(it)) for it in listed]
+    for table in variants.values():
+        base = str(table.get("of", "")).lower() if isinstance(table, dict) else ""
+        if base in BUILT_IN_PROTOCOLS and base not in (each.name for each in loaded):
+            loaded.append(load_protocol(base))
+    deciders = [str(it.get("decider")) for it in variants.values() if isinstance(it, dict)]
+    return [*loaded, *load_variants(variants, loaded, deciders, 0, Path("simulate"))]
 
 
 def distinct(listed: Iterable[Flow]) -> tuple[Flow, ...]:

@@ -101,6 +101,7 @@ class World:
         # Neighbouring points of a sweep mostly share these.
         self._views: dict[tuple[float, ...], Floats] = {}
         self._flattened: dict[float, Floats] = {}
+        self._leans: dict[float, Floats] = {}
 
     def qualities(self, label_noise: float) -> Floats:
         slip = self._truth.normal("label")[0] * (label_noise * UNIT**2)
@@ -133,11 +134,14 @@ class World:
         if self._comparisons:
             return np.array(list(map(length_lead, self._comparisons)), np.int8)
         is_longer = self._truth.uniform("length")[0] < longer_preferred
-        return is_longer.view(np.int8) * np.int8(2) - np.int8(1)
+        return np.asarray(is_longer.view(np.int8) * np.int8(2) - np.int8(1))
 
     def order_lean(self, order_effect: float) -> Floats:
         """What this judge adds to each gap toward whichever answer comes first, in every call."""
-        return np.rint(self.weights * (self._taste.normal("order") * order_effect))
+        if order_effect not in self._leans:
+            lean = np.rint(self.weights * (self._taste.normal("order") * order_effect))
+            self._leans = {order_effect: lean}
+        return self._leans[order_effect]
 
     def flattened_weights(self, flattening: float) -> Floats:
         if flattening not in self._flattened:

@@ -31,7 +31,7 @@ from judgetape.core.errors import CheckFailed, InputError
     type=click.Path(path_type=Path, dir_okay=False),
     help="Write a typical good fit as a preset, such as mine.toml.",
 )
-@click.option("--starts", type=int, metavar="N", help="Fits from random points.  [default: 24]")
+@click.option("--starts", type=int, metavar="N", help="Fits to resampled figures.  [default: 24]")
 @output.json_option
 @output.verdicts_option
 @lab.seed_option
@@ -39,6 +39,8 @@ from judgetape.core.errors import CheckFailed, InputError
 @lab.scheduler_option
 def command(
     source: Path,
+    judge: str | None,
+    dataset: str | None,
     likenesses: dict[str, str],
     fixed: dict[str, float],
     preset: Path | None,
@@ -52,33 +54,40 @@ def command(
 
     SOURCE is a recorded study, a judgment table, or a table of target figures with the columns
     protocol, metric, value and, if known, n. Exit status 1 means that nothing fits.
+
+    \b
+    Example:
+      judgetape calibrate study.toml --judge claude -o claude.toml
     """
+    from judgetape.analysis.results import POOLED
     from judgetape.core.files import write_text
-    from judgetape.lab.calibration import calibrate
-    from judgetape.lab.targets import holds_targets, read_targets
+    from judgetape.lab.calibration.calibrate import calibrate
+    from judgetape.lab.calibration.observed import from_figures, from_judgments
+    from judgetape.lab.calibration.targets import holds_targets, read_targets
     from judgetape.lab.workers import Workers
-    from judgetape.report.terminal.lab import calibration_text
-    from judgetape.simulation.verdicts import load_flows
+    from judgetape.protocols.protocol import load_protocol
+    from judgetape.report.terminal.calibration import calibration_text
 
     if preset:
         _check_output(preset, source)
-    flows = {name: load_flows(like)[0] for name, like in likenesses.items()}
+    like = {name: load_protocol(each) for name, each in likenesses.items()}
     if is_study(source) or not holds_targets(source):
         results, own = lab.recorded(source, verdicts)
-        estimates, origins = results.estimate_rows, results.origin_notes
+        seen, protocols = from_judgments(results.rows, judge, dataset or POOLED, own, like)
+        origins = results.origin_notes
     else:
-        estimates, own, origins = read_targets(source), [], []
+        seen, protocols = from_figures(read_targets(source), judge, dataset or POOLED, like)
+        origins = []
     calibration = calibrate(
-        estimates,
-        protocols=own,
-        like=flows,
+        seen,
+        protocols,
         set=fixed,
         workers=Workers(workers, scheduler, lab.show_progress),
         **{name: value for name, value in options.items() if value is not None},
     )
     calibration.notes.extend(origins)
     click.echo(calibration.to_json().encode() if as_json else calibration_text(calibration))
-    if not calibration.fits:
+    if calibration.verdict == "nothing fits":
         raise CheckFailed(f"Nothing fits{f', so {preset} was not written' if preset else ''}.")
     if preset:
         write_text(preset, calibration.preset())

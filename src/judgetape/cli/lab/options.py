@@ -1,9 +1,10 @@
 """What simulate, calibrate and power share."""
 
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from judgetape.analysis.results import Results
     from judgetape.analysis.table.rows import VerdictKind
     from judgetape.protocols.protocol import Protocol
+
+_VARIANT_EXAMPLE = """'half={of = "evidence-lock", omit = 0.5}'"""
 
 
 def pairs(option: click.Parameter, texts: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -39,6 +42,18 @@ def _values(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -
     return {name: number(value) for name, value in pairs(option, texts)}
 
 
+def _variants(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+    tables = {}
+    for name, keys in pairs(option, texts):
+        try:
+            tables[name] = tomllib.loads(f"table = {keys}")["table"]
+        except tomllib.TOMLDecodeError:
+            raise click.BadParameter(
+                f"{keys!r} is no TOML table. Write one such as {_VARIANT_EXAMPLE}."
+            ) from None
+    return tables
+
+
 def _plot_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
     if path is not None:
         from judgetape.report.figures.style import figure_format
@@ -57,6 +72,14 @@ set_option = click.option(
     metavar="K=V",
     callback=_values,
     help="Fix a parameter, as in omission=0.2. Repeat it for more.",
+)
+variant_option = click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME=TABLE",
+    callback=_variants,
+    help=f"Add a variant, as in {_VARIANT_EXAMPLE}. Repeat it for more.",
 )
 seed_option = click.option(
     "--seed",

@@ -13,6 +13,7 @@ from judgetape.cli.results import output
 @click.argument("pilot", required=False, type=click.Path(path_type=Path))
 @lab.preset_option
 @lab.set_option
+@lab.variant_option
 @click.option(
     "--protocol",
     default="evidence-lock",
@@ -53,6 +54,7 @@ def command(
     pilot: Path | None,
     preset: str | None,
     fixed: dict[str, float],
+    variants: dict[str, Any],
     judge: str | None,
     power: float,
     effect: float | None,
@@ -66,17 +68,22 @@ def command(
 
     The effect and its spread come from PILOT, a recorded study or a judgment table, or else from
     a simulated judge. Detected means that the 95% interval leaves out zero.
+
+    \b
+    Example:
+      judgetape power study.toml --protocol evidence-lock --effect 2
     """
     from judgetape.core.json_text import json_text
     from judgetape.lab.power import pilot_effect, plan_power, simulated_effect
     from judgetape.report.terminal.lab import power_text
 
-    if (pilot is None) == (preset is None and not fixed):
+    if (pilot is None) == (preset is None and not fixed) or (pilot and variants):
         raise click.UsageError("Give either a PILOT, or a simulated judge with --preset or --set.")
     if pilot:
-        measured = pilot_effect(lab.recorded(pilot, verdicts)[0], judge, **contrast)
+        results, protocols = lab.recorded(pilot, verdicts)
+        measured = pilot_effect(results, protocols, judge, **contrast)
     else:
-        measured = simulated_effect(preset, fixed, seed=seed, **contrast)
+        measured = simulated_effect(preset, fixed, seed=seed, variants=variants, **contrast)
     plan = plan_power(measured, power, None if effect is None else effect / 100)
     click.echo(json_text(plan).encode() if as_json else power_text(plan))
     if plot and plan.needed:

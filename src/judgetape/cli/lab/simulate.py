@@ -47,6 +47,12 @@ def _steps(text: str) -> list[float]:
     metavar="NAME_OR_FILE",
     help="A protocol to simulate. Repeat it for more.  [default: the paper's four]",
 )
+@lab.variant_option
+@click.option(
+    "--study",
+    type=click.Path(path_type=Path),
+    help="Simulate this study's protocols and variants. Its judges and data are not used.",
+)
 @output.reference_option
 @click.option("-n", type=int, metavar="N", help="Comparisons at each point.  [default: 100000]")
 @click.option("--shapley", is_flag=True, help="Split each lock's loss among its mechanisms.")
@@ -58,14 +64,20 @@ def _steps(text: str) -> list[float]:
 @lab.workers_option
 @lab.scheduler_option
 def command(
-    fixed: dict[str, float], as_json: bool, as_csv: bool, plot: Path | None, **options: Any
+    fixed: dict[str, float],
+    as_json: bool,
+    as_csv: bool,
+    plot: Path | None,
+    study: Path | None,
+    **options: Any,
 ) -> None:
     """Ask a simulated judge "what if", in seconds.
 
     \b
     Parameters, which are 0 without a preset (structure is 1):
       perceiving   label_noise, taste, noise, structure
-      deciding     position_bias, tie_band
+      deciding     position_bias, structured_bias, reader_bias, tie_band
+      habits       order_effect, length_bias, misleading
       losses       omission, rounding, flattening, framing, drift, reader_noise
       remedies     anchoring, context_gain, repair
     A name such as coval.omission is for one data set.
@@ -81,6 +93,10 @@ def command(
         raise click.UsageError("Choose one of --json and --csv.")
     if plot and len(options["vary"]) > 2:
         raise click.UsageError("--plot shows one or two varied parameters. Use --csv for more.")
+    if study:
+        from judgetape.study.definition import StudyDefinition
+
+        options["protocols"] = (*StudyDefinition.load(study).protocols, *options["protocols"])
     given = {name: value for name, value in options.items() if value not in (None, ())}
     simulation = simulate(set=fixed, progress=lab.show_progress, **given)
     if as_csv:

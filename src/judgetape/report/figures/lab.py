@@ -131,7 +131,7 @@ def power_figure(plan: PowerPlan, needed: Size) -> Figure:
     with styled():
         figure = Figure((6.5, 4))
         axes = figure.subplots()
-        axes.plot(sizes, [100 * power_at(n, plan.effect, seen.deviation) for n in sizes])
+        axes.plot(sizes, [100 * power_at(n, plan.effect, seen) for n in sizes])
         point = (needed.comparisons, 100 * needed.power)
         calls = "" if needed.calls is None else f"\n{needed.calls:,} calls"
         axes.plot(*point, "o", color=PALETTE[2])

@@ -1,6 +1,6 @@
-"""Simulations, calibrations and power plans as terminal tables."""
+"""Simulations and power plans as terminal tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -8,18 +8,17 @@ from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING
 from judgetape.core.text import counted
 from judgetape.report.tables.numbers import Number, Value, amount, percent
-from judgetape.report.tables.table import grouped, label_name
+from judgetape.report.tables.table import grouped
 from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.simulation.parameters import LOSSES, NEUTRAL
 
 if TYPE_CHECKING:
-    from judgetape.lab.calibration import Calibration
     from judgetape.lab.power import PowerPlan
     from judgetape.lab.shapley import Share
     from judgetape.lab.sweep import Simulation
 
 
-def _joined(parts: Iterable[str]) -> str:
+def joined(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
@@ -49,7 +48,7 @@ def simulation_text(simulation: "Simulation") -> str:
                 "With every parameter neutral, the judge is an oracle. Try --preset paper-claude."
             )
         )
-    return _joined(parts)
+    return joined(parts)
 
 
 def _figures(title: str, rows: Sequence[dict[str, Any]], varied: Sequence[str]) -> str:
@@ -72,10 +71,12 @@ def _figures(title: str, rows: Sequence[dict[str, Any]], varied: Sequence[str]) 
             return Number(row["value"], row["low"], row["high"], signed)
         return percent(row["value"])
 
-    lines = grouped(
-        (group, [label, *map(text, own)]) for (group, label), own in groupby(rows, place)
-    )
     header = [",\n".join(varied), *HEADLINE, *(() if signed else ("ties", "first"))]
+    header += ["changed"] * any(row["metric"] == "changed" for row in rows)
+    lines = grouped(
+        (group, [label, *map(text, own), ""][: len(header)])
+        for (group, label), own in groupby(rows, place)
+    )
     return table(title, header, filter(None, lines))
 
 
@@ -93,81 +94,10 @@ def _shares(shares: Sequence["Share"]) -> str:
     return table(title, ["", *HEADLINE], lines)
 
 
-def calibration_text(calibration: "Calibration") -> str:
-    figures = grouped(
-        (
-            each.protocol,
-            [label_name(each.metric), amount(each.n), percent(each.observed), percent(each.fitted)],
-        )
-        for each in calibration.figures
-    )
-    limit = calibration.misfit_limit
-    score = f"chi-square {calibration.misfit:,.1f}, where up to {limit:.1f} is chance"
-    kind = "typical" if calibration.fits else "closest"
-    parts = [
-        heading(SIMULATED_WARNING) if calibration.simulated else "",
-        table(
-            f"Judge {calibration.judge}, and the {kind} fit (%)",
-            ["", "n", "observed", "simulated"],
-            figures,
-        ),
-    ]
-    if calibration.fits:
-        parts += [paragraph(f"The model fits: {score}."), *_findings(calibration)]
-    else:
-        parts.append(
-            paragraph(
-                f"Nothing fits: the closest of {calibration.starts} fits has {score}. This judge "
-                "does something that the model, with these protocols and fixed values, cannot."
-            )
-        )
-    return _joined([*parts, *(paragraph(f"Note: {note}") for note in calibration.notes)])
-
-
-def _findings(calibration: "Calibration") -> Iterator[str]:
-    yield table(
-        f"Parameters among {counted(calibration.good_fits, 'good fit')}",
-        ["", "typical", "from", "to", ""],
-        (
-            [
-                each.parameter,
-                *(amount(x, 2) for x in (each.value, each.low, each.high)),
-                each.status,
-            ]
-            for each in calibration.spreads
-        ),
-    )
-    yield paragraph(
-        "Read the ranges: the typical fit is one of many, and is not the cause. "
-        '"Not identified" means that over half of the searched range fits, and "no evidence" '
-        "that the parameter acts in none of these protocols."
-    )
-    yield table(
-        "What the good fits predict (%; simulated)",
-        ["", *HEADLINE, "observed"],
-        (
-            [
-                each.protocol,
-                *(
-                    f"{percent(low)} to {percent(high):>4}"
-                    for low, high in (each.agreement, each.inconsistency)
-                ),
-                "yes" if each.observed else "no",
-            ]
-            for each in calibration.forecasts
-        ),
-    )
-    best = calibration.forecasts[0]
-    yield heading(
-        f"Run next: {best.protocol}{', on more comparisons' if best.observed else ''}. "
-        f"The good fits disagree on it by up to {percent(best.disagreement)} points."
-    )
-
-
 def power_text(plan: "PowerPlan") -> str:
     seen = plan.measured
     effect = "{} [{}, {}]".format(
-        *(percent(seen.value + end, signed=True) for end in (0, -seen.reach, seen.reach))
+        *(percent(end, signed=True) for end in (seen.value, seen.low, seen.high))
     )
     parts = [
         heading(SIMULATED_WARNING) if seen.simulated else "",
@@ -190,6 +120,7 @@ def power_text(plan: "PowerPlan") -> str:
                 f"To detect {100 * plan.effect:+.3g} points with {100 * plan.power:g}% power takes "
                 f"{plan.needed.comparisons:,} comparisons{calls}."
             ),
+            _allowance(plan),
             _doubt(plan),
             table(
                 "The chance that the 95% interval leaves out zero",
@@ -197,7 +128,16 @@ def power_text(plan: "PowerPlan") -> str:
                 ([amount(n.comparisons), percent(n.power), amount(n.calls)] for n in plan.curve),
             ),
         ]
-    return _joined([*parts, *map(paragraph, seen.notes)])
+    return joined([*parts, *map(paragraph, seen.notes)])
+
+
+def _allowance(plan: "PowerPlan") -> str:
+    if plan.at_face_value is None:
+        return ""
+    return paragraph(
+        "A pilot's spread is uncertain, so that size allows for the upper 90% confidence limit of "
+        f"it. Were the pilot's own spread the true one, {plan.at_face_value:,} would do."
+    )
 
 
 def _doubt(plan: "PowerPlan") -> str:

@@ -1,0 +1,1 @@
+"""`calibrate`: the simulated judges that could have given some verdicts."""

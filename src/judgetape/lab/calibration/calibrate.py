@@ -1,0 +1,171 @@
+"""Find all the simulated judges that could have given some figures, and not just one.
+
+First comes the best fit, and the test of it. More fits then aim at the figures as other samples
+might have given them, and others push each parameter as far as the figures allow. So the spread of
+the good fits holds both sampling error and what the experiment cannot tell apart.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judgetape.core.errors import InputError
+from judgetape.core.seed import DEFAULT_SEED
+from judgetape.core.text import counted
+from judgetape.lab.calibration import advice, checks, search
+from judgetape.lab.calibration.causes import causes
+from judgetape.lab.calibration.observed import Observed
+from judgetape.lab.calibration.problem import Problem, covariance_at, forget_draws, rough_problem
+from judgetape.lab.calibration.result import Calibration, Spread, Test
+from judgetape.lab.calibration.search import Fit, Goal
+from judgetape.lab.calibration.space import SEARCHED
+from judgetape.lab.counting import Doubles
+from judgetape.lab.workers import Workers
+from judgetape.protocols.protocol import Protocol
+from judgetape.simulation.parameters import LOSSES, JudgeModel, model_from
+
+DEFAULT_STARTS = 24
+FEWEST_STARTS, MOST_STARTS = 10, 10_000
+
+_FALSE_ALARM_RATE = 0.005
+_RESTARTS = 2
+_TYPICAL_SHARE = 0.65
+"""Of the lasting error, what the typical fit gives to `taste`. The presets do about the same."""
+
+
+def calibrate(
+    seen: Observed,
+    protocols: Sequence[Protocol],
+    *,
+    set: Mapping[str, float] | None = None,
+    starts: int = DEFAULT_STARTS,
+    seed: int = DEFAULT_SEED,
+    workers: Workers | None = None,
+) -> Calibration:
+    """Fit what was `seen` under `protocols`, with the parameters in `set` held at their values."""
+    if not FEWEST_STARTS <= starts <= MOST_STARTS:
+        raise InputError(f"starts must be from {FEWEST_STARTS} to {MOST_STARTS:,}.")
+    fixed, random = dict(set or {}), np.random.RandomState(seed % 2**32)
+    lengths = {} if seen.longer_preferred is None else {"longer_preferred": seen.longer_preferred}
+    model = model_from(None, lengths | fixed)
+    if model.datasets:
+        raise InputError("A fit is to one set of figures. Choose a data set with --dataset.")
+    try:
+        rough = rough_problem(seen, model.base, fixed, seed)
+        problem, best, result = _best(rough, seen, model, random)
+        if result.verdict == "nothing fits":
+            return result
+        likely, good = _good_fits(problem, best, starts, random, workers or Workers())
+        if not {*LOSSES} & {*problem.space.free, *fixed}:
+            result.notes.append(
+                "No lock was observed, so in the typical fit a record loses nothing."
+            )
+        offered = advice.candidates(seen, protocols)
+        return replace(
+            result,
+            predictions=list(checks.predictions(problem, seen, best.position, likely, random)),
+            good_fits=len(good),
+            spreads=_spreads(problem, good, result.model, fixed),
+            causes=causes(problem, best, good),
+            forecasts=advice.forecasts(problem, seen, offered, likely, fixed, random),
+            options=advice.options(problem, seen, offered, good, fixed),
+        )
+    finally:
+        forget_draws()
+
+
+def _best(
+    rough: Problem, seen: Observed, model: JudgeModel, random: "np.random.RandomState"
+) -> tuple[Problem, Fit, Calibration]:
+    """The best fit. Before it says that nothing fits, it begins again from elsewhere."""
+    guess = rough.space.guess
+    goal, tried = Goal(guess), []
+    for reach in (0, *[0.3] * _RESTARTS):
+        start = guess + reach * (random.random_sample(len(guess)) - guess)
+        first = search.converged(rough, search.measured(rough, start), goal, 4)
+        problem = rough.weighted(covariance_at(rough, seen, first.position))
+        convert = problem.whitening @ np.linalg.inv(rough.whitening)
+        first = Fit(first.position, convert @ first.errors, convert @ first.slopes)
+        best = search.converged(problem, first, goal, 4)
+        tried.append((problem, best, _judged(problem, seen, best, model)))
+        if tried[-1][2].verdict != "nothing fits":
+            return tried[-1]
+    return min(tried, key=lambda each: each[1].misfit)
+
+
+def _judged(problem: Problem, seen: Observed, best: Fit, model: JudgeModel) -> Calibration:
+    values = problem.space.unfolded(best.position, _TYPICAL_SHARE)
+    source = f"{'simulated ' if seen.simulated else ''}judge {seen.judge}"
+    typical = replace(
+        model.changed({name: round(value, 4) for name, value in values.items()}, "The fit"),
+        description=f"One of many fits to {counted(len(seen.figures), 'figure')} of {source}.",
+    )
+    fitted = problem.values(best.position)
+    return Calibration(
+        seen.judge,
+        seen.simulated,
+        typical,
+        _test(problem, seen, best),
+        checks.fitted_figures(seen, fitted),
+        checks.fitted_contrasts(problem, seen, fitted),
+        list(seen.notes),
+    )
+
+
+def _test(problem: Problem, seen: Observed, best: Fit) -> Test:
+    from scipy.special import chdtri
+
+    ties = [
+        it
+        for figure, it in zip(seen.figures, seen.values, strict=True)
+        if figure.metric == "tie_rate"
+    ]
+    never_ties = bool(ties) and not any(ties)
+    figures = len(seen.figures) - never_ties * len(ties)
+    places = dict(zip(problem.space.free, best.position.tolist(), strict=True))
+    if never_ties:
+        places.pop("tie_band", None)
+    # A parameter that stops at the end of its range bought no fit, so it costs no degree of
+    # freedom. But it could have, so it cannot be what makes a model testable.
+    fitted = len(places) if len(places) >= figures else sum(0 < it < 1 for it in places.values())
+    # With none left, a judge can still be beyond every value of the parameters.
+    limit = float(chdtri(max(figures - fitted, 1), _FALSE_ALARM_RATE))
+    return Test(best.misfit, limit, figures, fitted)
+
+
+def _good_fits(
+    problem: Problem, best: Fit, starts: int, random: "np.random.RandomState", workers: Workers
+) -> tuple[list[Doubles], Doubles]:
+    """Some likely positions, and those of all good fits."""
+    count = len(best.position)
+    samples = [
+        search.Resample(problem, best, random.random_sample(count), random.randn(len(best.errors)))
+        for _ in range(starts)
+    ]
+    a_trial = 2 * len(problem.trial.flows) * problem.trial.size
+    likely = list(workers.map(search.resampled, samples, 3 * starts * a_trial))
+    pushes = search.pushes(problem, best, likely)
+    edges = list(workers.map(search.pushed, pushes, 6 * len(pushes) * a_trial))
+    near = [fit.position for fit in (best, *likely) if fit.misfit <= best.misfit + search.RISE]
+    return [fit.position for fit in likely], np.array([*near, *edges])
+
+
+def _spreads(
+    problem: Problem, good: Doubles, model: JudgeModel, fixed: Mapping[str, float]
+) -> list[Spread]:
+    judges = [problem.space.unfolded(position, share) for position in good for share in (0, 1)]
+    spreads = []
+    for name, (least, most, *_) in SEARCHED.items():
+        value = getattr(model.base, name)
+        if name in fixed:
+            spreads.append(Spread(name, value, value, value, "fixed"))
+        elif name not in judges[0]:
+            spreads.append(Spread(name, value, least, most, "no evidence"))
+        else:
+            values = [value, *(judge[name] for judge in judges)]
+            is_twin = problem.space.folds_taste and name in ("taste", "label_noise")
+            is_wide = is_twin or max(values) - min(values) > (most - least) / 2
+            status = "not identified" if is_wide else "narrowed"
+            spreads.append(Spread(name, value, min(values), max(values), status))
+    return spreads

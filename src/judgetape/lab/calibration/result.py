@@ -1,0 +1,97 @@
+"""What a calibration found."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from judgetape.core.json_text import json_text
+from judgetape.lab.calibration.advice import WORTH_RUNNING, Forecast, Option
+from judgetape.lab.calibration.causes import Causes
+from judgetape.lab.calibration.checks import FittedContrast, FittedFigure, Prediction
+from judgetape.simulation.parameters import JudgeModel, preset_text
+
+Verdict = Literal["fits", "untestable", "nothing fits"]
+
+
+class Spread(Struct, frozen=True):
+    parameter: str
+    value: float
+    low: float
+    high: float
+    status: str
+    """`narrowed`; `not identified` if most of the searched range fits; `no evidence` if it acts in
+    no observed protocol; or `fixed`."""
+
+
+class Test(Struct, frozen=True):
+    chi_square: float
+    limit: float
+    figures: int
+    """Those that could have been missed. A rate of ties, where no judge ever tied, is not one."""
+    fitted: int
+    """The parameters that were spent on them."""
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return max(self.figures - self.fitted, 0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    judge: str
+    simulated: bool
+    """Whether the observed judge was itself simulated."""
+    model: JudgeModel
+    """A typical good fit or, if nothing fits, the closest."""
+    test: Test
+    figures: list[FittedFigure]
+    contrasts: list[FittedContrast]
+    notes: list[str]
+    predictions: list[Prediction] = field(default_factory=list)
+    good_fits: int = 0
+    spreads: list[Spread] = field(default_factory=list)
+    causes: Causes = field(default_factory=Causes)
+    forecasts: list[Forecast] = field(default_factory=list)
+    options: list[Option] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.test.chi_square > self.test.limit or any(each.missed for each in self.contrasts):
+            return "nothing fits"
+        return "fits" if self.test.degrees_of_freedom else "untestable"
+
+    @property
+    def run_next(self) -> Option | None:
+        return next((each for each in self.options if each.narrowing >= WORTH_RUNNING), None)
+
+    def to_json(self) -> str:
+        document = {
+            "judge": self.judge,
+            "simulated": self.simulated,
+            "verdict": self.verdict,
+            "fits": None if self.verdict == "untestable" else self.verdict == "fits",
+            "chi_square": self.test.chi_square,
+            "chi_square_limit": self.test.limit,
+            "degrees_of_freedom": self.test.degrees_of_freedom,
+            "good_fits": self.good_fits,
+            "figures": self.figures,
+            "contrasts": self.contrasts,
+            "predictions": self.predictions,
+            "parameters": self.spreads,
+            "causes": self.causes,
+            "forecasts": self.forecasts,
+            "experiments": self.options,
+            "run_next": self.run_next and self.run_next.name,
+            "notes": self.notes,
+        }
+        return json_text(document)
+
+    def preset(self) -> str:
+        comments = {
+            each.parameter: each.status
+            if each.status in ("fixed", "no evidence")
+            else f"{each.status}: good fits range from {each.low:.2f} to {each.high:.2f}"
+            for each in self.spreads
+        }
+        return preset_text(self.model, comments)

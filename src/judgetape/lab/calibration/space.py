@@ -1,0 +1,102 @@
+"""The judges among which a fit looks. A position gives each free parameter's place, from 0 to 1."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from judgetape.lab.counting import Doubles
+from judgetape.simulation.parameters import NEUTRAL, Parameters
+
+
+class Searched(NamedTuple):
+    low: float
+    high: float
+    guess: float
+    is_size: bool = True
+    """Whether it is in units of the score, and so grows with the judge's whole view."""
+
+
+SEARCHED = {
+    "label_noise": Searched(0, 2.5, 0.7, is_size=False),
+    "taste": Searched(0, 2.5, 0.5, is_size=False),
+    "noise": Searched(0, 1.5, 0.25),
+    "structure": Searched(0.3, 2.5, 1, is_size=False),
+    "position_bias": Searched(-2.5, 2.5, 0),
+    "tie_band": Searched(0, 1.5, 0.01),
+    "order_effect": Searched(0, 1.5, 0.1),
+    "structured_bias": Searched(-1.5, 1.5, 0),
+    "reader_bias": Searched(-1, 1, 0),
+    "length_bias": Searched(-2, 2, 0),
+    "misleading": Searched(0, 1, 0.03, is_size=False),
+    "omission": Searched(0, 0.8, 0.1, is_size=False),
+    "rounding": Searched(0, 2.5, 0.4),
+    "flattening": Searched(0, 1, 0.3, is_size=False),
+    "framing": Searched(-0.5, 0.5, 0),
+    "drift": Searched(0, 1, 0.15),
+    "reader_noise": Searched(0, 1, 0.1),
+    "anchoring": Searched(0, 1, 0.4, is_size=False),
+    "context_gain": Searched(0, 1, 0.5, is_size=False),
+    "repair": Searched(0, 1, 0.5, is_size=False),
+}
+"""All that the model's story makes plausible, and some more."""
+
+
+@dataclass(frozen=True)
+class Space:
+    base: Parameters
+    free: tuple[str, ...]
+    folds_taste: bool
+    """Verdicts cannot tell `taste` from `label_noise`: moving error from one to the other, and
+    scaling every size to match, changes no pattern's chance. So where both are free, the search
+    keeps `taste` at 0, and `unfolded` gives the other judges on that ridge."""
+
+    @classmethod
+    def around(cls, base: Parameters, fixed: Mapping[str, float]) -> "Space":
+        pins_scale = any(value and name in _SIZES for name, value in fixed.items())
+        folds = not pins_scale and not {"taste", "label_noise"} & set(fixed)
+        held = {*fixed, *["taste"] * folds}
+        return cls(base, tuple(name for name in SEARCHED if name not in held), folds)
+
+    @cached_property
+    def _ends(self) -> Doubles:
+        return np.reshape([SEARCHED[name][:2] for name in self.free], (-1, 2)).T
+
+    @property
+    def guess(self) -> Doubles:
+        return self.position_of({name: SEARCHED[name].guess for name in self.free})
+
+    @property
+    def neutral(self) -> Doubles:
+        return self.position_of({name: getattr(NEUTRAL, name) for name in self.free})
+
+    def position_of(self, values: Mapping[str, float]) -> Doubles:
+        low, high = self._ends
+        position: Doubles = (np.array([values[name] for name in self.free]) - low) / (high - low)
+        return position
+
+    def values_at(self, position: Doubles) -> dict[str, float]:
+        low, high = self._ends
+        return dict(zip(self.free, (low + position * (high - low)).tolist(), strict=True))
+
+    def judge_at(self, position: Doubles) -> Parameters:
+        return replace(self.base, **self.values_at(position))
+
+    def unfolded(self, position: Doubles, share: float) -> dict[str, float]:
+        """The values of an equal judge, whose own taste makes this `share` of the lasting error."""
+        values = self.values_at(position)
+        if not self.folds_taste:
+            return values
+        whole = 1 + values["label_noise"] ** 2
+        view = whole**share
+        return {
+            **{name: it * math.sqrt(view) if name in _SIZES else it for name, it in values.items()},
+            "taste": math.sqrt(view - 1),
+            "label_noise": math.sqrt(max(whole / view - 1, 0)),
+        }
+
+
+_SIZES = {name for name, searched in SEARCHED.items() if searched.is_size}
