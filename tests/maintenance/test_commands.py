@@ -160,6 +160,8 @@ def test_prune_keeps_the_calls_of_a_study_that_shares_the_cassette(cli, study, t
     (other.parent / "pairs.jsonl").rename(other.parent / "away")
     assert "cannot be read" in cli("cassette", "tidy", study, "--prune", exit_code=2).output
     (other.parent / "away").rename(other.parent / "pairs.jsonl")
+    stats = json.loads(cli("cassette", "stats", study, "--json").stdout)
+    assert stats["unused"] == len(verified(cli, study)["unused"]) == 6
     assert "shares the cassette" in cli("cassette", "tidy", study, "--prune", "--yes").output
     assert len(recorded(study)) == 6 + 12
     assert len(Study.load(other).replay().rows) == 8

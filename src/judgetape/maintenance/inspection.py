@@ -17,7 +17,7 @@ from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.judges.wire.stored import reply_in
-from judgetape.maintenance.played_calls import CallName, played_calls_of, pruning_of
+from judgetape.maintenance.played_calls import CallName, played_calls_of, unused_by_all
 from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
 
@@ -94,7 +94,8 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
         if study:
             calls_played = played_calls_of(study, cassette)
             stats.used, stats.missing = len(calls_played.used), calls_played.missing
-            stats.stale, stats.unused = len(calls_played.stale), len(calls_played.unused)
+            stats.stale = len(calls_played.stale)
+            stats.unused = len(unused_by_all(study, cassette, calls_played))
     return stats
 
 
@@ -171,9 +172,7 @@ def _verify(folder: Path, study: StudyDefinition | None, found: Findings, top: s
         if study and not damage:
             calls_played = played_calls_of(study, cassette)
             found.stale += [f"{entry.key}, stage {entry.stage}" for entry in calls_played.stale]
-            # Another study may share the cassette, as one that adds variants does.
-            unplayed = pruning_of(study, cassette).calls if calls_played.unused else set()
-            unused = (entry for entry in calls_played.unused if entry.sort_key() in unplayed)
+            unused = unused_by_all(study, cassette, calls_played)
             found.unused += [f"{entry.key}, stage {entry.stage}" for entry in unused]
             found.missing += calls_played.missing
             found.renames += calls_played.renames

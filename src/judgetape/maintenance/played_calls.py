@@ -66,8 +66,7 @@ class Pruning:
     """Why some of them may still be needed."""
 
 
-def pruning_of(study: StudyDefinition, cassette: Cassette) -> Pruning:
-    calls_played = played_calls_of(study, cassette)
+def pruning_of(study: StudyDefinition, cassette: Cassette, calls_played: PlayedCalls) -> Pruning:
     calls = {entry.sort_key() for entry in (*calls_played.stale, *calls_played.unused)}
     pruning = Pruning(calls, list(_sharers_of(study)), _doubts(study, calls_played))
     for path in pruning.sharers:
@@ -80,6 +79,12 @@ def pruning_of(study: StudyDefinition, cassette: Cassette) -> Pruning:
         pruning.calls -= calls_played.used
         pruning.doubts += _doubts(other, calls_played)
     return pruning
+
+
+def unused_by_all(study: StudyDefinition, cassette: Cassette, played: PlayedCalls) -> list[Entry]:
+    """Another study may share the cassette, as one that adds variants does."""
+    unplayed = pruning_of(study, cassette, played).calls if played.unused else set()
+    return [entry for entry in played.unused if entry.sort_key() in unplayed]
 
 
 def _doubts(study: StudyDefinition, calls_played: PlayedCalls) -> list[str]:

@@ -12,7 +12,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import writing
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted
-from judgetape.maintenance.played_calls import CallName, distinct_calls, pruning_of
+from judgetape.maintenance.played_calls import CallName, distinct_calls, played_calls_of, pruning_of
 from judgetape.recording.sole_recorder import without_recorders
 from judgetape.study.definition import StudyDefinition
 
@@ -42,7 +42,7 @@ def tidy_up(
             if not cassette.files:
                 return Tidied(0, 0, 0, 0, [])
             if prune_for:
-                pruning = pruning_of(prune_for, cassette)
+                pruning = pruning_of(prune_for, cassette, played_calls_of(prune_for, cassette))
                 pruned, sharers = pruning.calls, pruning.sharers
                 if pruned and pruning.doubts and not force:
                     cause = f"{folder}: --prune would drop {counted(len(pruned), 'call')}"
