@@ -101,6 +101,8 @@ def test_protocols_that_judge_alike_leave_every_part_at_zero(verdicts):
         (["AA BB BB BB AA", "AA AA AA AA AA"], ["weights"]),
         (["AA BB BB BB AA", *["AA AA AA BB AA"] * 3], ["sources"]),
         (["AA BB BB", "BB AA AA"], []),
+        # As many flips as before, but they now fall where the reference was right.
+        (["AA AB AB", "AB BB BB"], ["steady"]),
     ],
 )
 def test_each_pattern_names_its_cause(faults, causes):

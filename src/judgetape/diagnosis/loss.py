@@ -15,6 +15,8 @@ from judgetape.diagnosis.verdicts import Sample, Scores, Verdicts
 
 _LEAST_SHARE = 1 / 3
 """Of the loss, for a part to be named. Any cause also leaves a trace in the other parts."""
+_FLIP_COST = 1 / 2
+"""The most agreement that a flip can cost, since one of its two verdicts is as it was."""
 
 
 def split_loss(
@@ -53,16 +55,23 @@ def name_causes(locks: list[LockDiagnosis]) -> None:
     for loss, adjusted in zip(losses, holm([loss.p or 0.0 for loss in losses]), strict=True):
         loss.p_adjusted = adjusted
     for lock in locks:
-        shares = {
-            cause: part.value / whole.value
+        sizes = {
+            cause: part.value * (1 if cause == "steady" else _FLIP_COST)
             for cause, part, whole in _evidence(lock)
-            if whole.is_found and part.sign > 0
+            if whole.is_found and part.sign > 0 and part.value >= whole.value * _LEAST_SHARE
         }
-        named = (cause for cause, share in shares.items() if share >= _LEAST_SHARE)
-        lock.causes = [
-            _behind_steady_loss(lock) if cause == "steady" else cause
-            for cause in sorted(named, key=shares.__getitem__, reverse=True)
-        ]
+        named = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        if not named and _is_beyond_flips(lock.loss):
+            named = ["steady"]
+        lock.causes = [_behind_steady_loss(lock) if it == "steady" else it for it in named]
+
+
+def _is_beyond_flips(loss: Both) -> bool:
+    """Whether the lock adds too few flips to explain the agreement that it loses."""
+    lost, added = loss.agreement, loss.inconsistency
+    if not (lost and added and lost.is_found):
+        return False
+    return lost.value - added.high * _FLIP_COST > lost.value * _LEAST_SHARE
 
 
 def _evidence(lock: LockDiagnosis) -> Iterator[tuple[Cause, Measure, Measure]]:
@@ -80,7 +89,7 @@ def _behind_steady_loss(lock: LockDiagnosis) -> Cause:
     dropped = unweighted.difference.agreement if unweighted else None
     if dropped is None or lock.loss.agreement is None:
         return "steady"
-    if -dropped.high < lock.loss.agreement.value:
+    if -dropped.high < lock.loss.agreement.high:
         return "weights"
     regained = with_sources.difference.agreement if with_sources else None
     return "sources" if regained and regained.sign > 0 else "steady"
