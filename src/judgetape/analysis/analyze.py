@@ -1,194 +1,214 @@
-"""From judgments to estimates and paired contrasts, pooled and by data set."""
+"""From judgments to estimates and paired contrasts: pooled, by data set and by slice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from msgspec import structs
 
 from judgetape.analysis import metrics
-from judgetape.analysis.arrays import REASONS, arrays_of
-from judgetape.analysis.cell_scores import CellScores, score_cell
-from judgetape.analysis.contrasts import Pair, choose_contrasts, in_order
-from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval, mean
+from judgetape.analysis.arrays import REASONS, Comparisons, arrays_of
+from judgetape.analysis.cell_scores import CellScores, difference, score_cell
+from judgetape.analysis.contrasts import (
+    Pair,
+    choose_contrasts,
+    counterpart,
+    in_order,
+    protocols_by_judge,
+)
+from judgetape.analysis.intervals import Floats
+from judgetape.analysis.leaders import leaders_of
+from judgetape.analysis.notes import cautions, design_notes, listed, origin_notes
 from judgetape.analysis.options import AnalysisOptions, Options
-from judgetape.analysis.results import POOLED, Contrast, Estimate, Results, Validity, origin_notes
-from judgetape.core.judgment import RATIONALE_LABELS, Judgment
+from judgetape.analysis.panels import panel_judgments
+from judgetape.analysis.results import (
+    POOLED,
+    Contrast,
+    Estimate,
+    JudgeContrast,
+    Results,
+    Slice,
+    Validity,
+)
+from judgetape.analysis.robust import holm
+from judgetape.analysis.scores import UNLABELLED
+from judgetape.analysis.slices import groupings
+from judgetape.analysis.summaries import Grouping, Sample
+from judgetape.core.errors import spelled
+from judgetape.core.judgment import Judgment
 
-_Scopes = dict[str, range]
-"""The comparison numbers behind each `dataset` of the results."""
+_Cells = Mapping[tuple[str, str], CellScores]
+"""By judge and protocol."""
 
 
 def analyze_judgments(
-    judgments: Sequence[Judgment],
-    *,
-    notes: Sequence[str] = (),
-    **given: Unpack[AnalysisOptions],
+    judgments: Sequence[Judgment], *, notes: Sequence[str] = (), **given: Unpack[AnalysisOptions]
 ) -> Results:
-    """Estimate every metric for each judge, protocol and data set.
-
-    `contrasts` are (protocol, reference) pairs that replace the default ones. Every protocol is
-    also set against `reference`, if one is named.
-    """
+    """Estimate every metric for each judge, protocol and data set. `Options` explains `given`."""
     options = Options(**given)
-    seed, invalid = options.seed, options.invalid
-    reference, contrasts = options.reference, options.contrasts
-    rows, said = list(judgments), [*origin_notes(judgments), *notes]
-    if not rows:
-        return Results(rows, [], [], [], (*said, "There are no judgments."), seed, invalid)
-    columns, datasets = arrays_of(rows)
-    cells = {key: score_cell(own, invalid) for key, own in columns.items()}
-    scopes = _scopes(datasets, said)
-    judges = list(dict.fromkeys(judge for judge, _ in cells))
-    protocols = in_order(protocol for _, protocol in cells)
-    pairs = choose_contrasts(protocols, reference, contrasts)
-    if reference is None and contrasts is None and len(protocols) > 1:
-        said += _no_reference(protocols)
+    origins = list(origin_notes(judgments, options))
+    said = [*origins, *notes]
+    if not judgments:
+        return Results([], options, (*said, "There are no judgments."), origins)
+    rows = [*judgments, *panel_judgments(judgments, options.panels)]
+    columns, comparisons = arrays_of(rows)
+    judges = protocols_by_judge(columns)
+    cells = {
+        (judge, protocol): score_cell(columns[judge, protocol], options.invalid)
+        for judge, protocols in judges.items()
+        for protocol in protocols
+    }
+    first = options.reference_judge or next(name for name in judges if name not in options.panels)
+    options = replace(options, reference_judge=spelled(first, judges, "judge"))
+    scopes, slicings = _scopes(comparisons, said), groupings(comparisons, options.by)
 
     estimates: list[Estimate] = []
-    differences: list[Contrast] = []
     validity: list[Validity] = []
-    for judge in judges:
-        for protocol in protocols:
-            if cell := cells.get((judge, protocol)):
-                estimates += _estimates(judge, protocol, cell, scopes, seed)
-                validity += _validity(judge, protocol, cell, scopes)
-        for pair in pairs:
-            one, other = (cells.get((judge, protocol)) for protocol in pair)
-            if one and other:
-                differences += _contrasts(judge, pair, one, other, scopes, seed)
-            elif one:
-                said.append(f"Judge {judge} has no judgments under {pair[1]} to contrast with.")
-    said += _cautions(estimates, validity)
+    for name, cell in cells.items():
+        sample = Sample(cell, scopes)
+        estimates += (Estimate(*name, at, *it) for at, it in sample.summaries(options, POOLED))
+        validity += _validity(name, cell, sample)
+    slices = [
+        Slice(*name, POOLED, *summary, None, key, group)
+        for key, grouping in slicings.items()
+        for name, cell in cells.items()
+        for group, summary in Sample(cell, grouping).summaries(options, None)
+    ]
+    contrasts = list(_protocol_contrasts(cells, scopes, options, said))
+    judge_contrasts = list(_judge_contrasts(cells, scopes, options, said))
+    tests = _adjust(estimates, contrasts, judge_contrasts)
+    said += [*design_notes(comparisons, options), *cautions(estimates, validity)]
     return Results(
-        rows, estimates, differences, validity, tuple(dict.fromkeys(said)), seed, invalid
+        rows,
+        options,
+        tuple(dict.fromkeys(said)),
+        origins,
+        estimates,
+        contrasts,
+        judge_contrasts,
+        slices,
+        validity,
+        list(leaders_of(cells, tests)),
     )
 
 
-def _scopes(datasets: _Scopes, notes: list[str]) -> _Scopes:
-    scopes = {POOLED: range(max(span.stop for span in datasets.values()))}
-    for name, span in datasets.items():
-        if name == POOLED and len(datasets) > 1:
-            while name in datasets:
-                name += " (data set)"
-            notes.append(f"The data set {POOLED!r} is shown as {name!r}: {POOLED!r} pools them.")
-        scopes[name] = span
-    return scopes
+def _scopes(comparisons: Comparisons, notes: list[str]) -> Grouping:
+    """The pool and each data set: the `dataset` of the results' rows."""
+    names, dataset = list(comparisons.datasets), comparisons.dataset
+    if names == [POOLED]:
+        return Grouping(names, dataset[None])
+    if POOLED in names:
+        name = POOLED
+        while name in names:
+            name += " (data set)"
+        names[names.index(POOLED)] = name
+        notes.append(f"The data set {POOLED!r} is shown as {name!r}: {POOLED!r} pools them.")
+    return Grouping([POOLED, *names], np.array([0 * dataset, dataset + 1]))
 
 
-def _part(comparisons: Counts, span: range) -> slice:
-    return slice(*comparisons.searchsorted([span.start, span.stop]))
-
-
-def _has_verdicts(cell: CellScores, part: slice) -> bool:
-    """Without one valid verdict, even `invalid="wrong"` would only measure the failures."""
-    return bool(cell.invalid[part].sum() < cell.judgments[part].sum())
-
-
-def _summary(
-    metric: str, values: Floats, judged: int, sources: Sequence[tuple[CellScores, slice]], seed: int
-) -> dict[str, Any]:
-    """The fields that estimates and contrasts share."""
-    values = values[~np.isnan(values)]
-    needs_verdicts = metric not in (*metrics.COSTS, "invalid_rate")
-    if needs_verdicts and not all(_has_verdicts(cell, part) for cell, part in sources):
-        values = values[:0]
-    interval = None if metric in metrics.DESCRIPTIVE else bootstrap_interval(values, seed)
-    low, high = interval or (None, None)
-    is_label = metric in RATIONALE_LABELS
-    return {
-        "metric": metric,
-        "n": len(values),
-        "value": mean(values),
-        "low": low,
-        "high": high,
-        "left_out": judged - len(values),
-        "simulated": any(
-            cell.simulated[part].any() or (is_label and cell.labels_simulated[part].any())
-            for cell, part in sources
-        ),
-        "model_labelled": is_label,
-        "exploratory": is_label,
-    }
-
-
-def _estimates(
-    judge: str, protocol: str, cell: CellScores, scopes: _Scopes, seed: int
-) -> Iterator[Estimate]:
-    for dataset, span in scopes.items():
-        part = _part(cell.comparisons, span)
-        if judged := len(cell.comparisons[part]):
-            for metric, values in cell.scores.items():
-                summary = _summary(metric, values[part], judged, [(cell, part)], seed)
-                yield Estimate(judge, protocol, dataset, **summary)
-
-
-def _contrasts(
-    judge: str, pair: Pair, one: CellScores, other: CellScores, scopes: _Scopes, seed: int
+def _protocol_contrasts(
+    cells: _Cells, scopes: Grouping, options: Options, notes: list[str]
 ) -> Iterator[Contrast]:
-    shared, in_one, in_other = np.intersect1d(
-        one.comparisons, other.comparisons, assume_unique=True, return_indices=True
-    )
-    differences = {
-        metric: one.scores[metric][in_one] - other.scores[metric][in_other]
-        for metric in metrics.CONTRASTED
-        if metric in one.scores and metric in other.scores
-    }
-    for dataset, span in scopes.items():
-        part = _part(shared, span)
-        sources = [(cell, _part(cell.comparisons, span)) for cell in (one, other)]
-        if judged := sum(len(cell.comparisons[own]) for cell, own in sources) - len(shared[part]):
-            for metric, values in differences.items():
-                summary = _summary(metric, values[part], judged, sources, seed)
-                yield Contrast(judge, *pair, dataset, **summary)
-
-
-def _validity(judge: str, protocol: str, cell: CellScores, scopes: _Scopes) -> Iterator[Validity]:
-    for dataset, span in scopes.items():
-        part = _part(cell.comparisons, span)
-        agreement, reasons = cell.scores["agreement"][part], cell.reason[part]
-        if not len(agreement):
-            continue
-        is_out = np.isnan(agreement) | (not _has_verdicts(cell, part))
-        yield Validity(
-            judge,
-            protocol,
-            dataset,
-            judgments=int(cell.judgments[part].sum()),
-            invalid_judgments=int(cell.invalid[part].sum()),
-            outcomes=_by_reason(cell.invalid[part].sum(axis=0)),
-            comparisons=len(agreement),
-            left_out=int(is_out.sum()),
-            reasons=_by_reason(np.bincount(reasons[is_out], minlength=len(REASONS))),
-            agreement_if_wrong=mean(np.where(is_out, 0, agreement)) or 0.0,
-            agreement_if_right=mean(np.where(is_out, 1, agreement)) or 0.0,
-            simulated=bool(cell.simulated[part].any()),
-        )
-
-
-def _by_reason(tally: Counts) -> dict[str, int]:
-    return {reason: int(count) for reason, count in zip(REASONS, tally, strict=True) if count}
-
-
-def _no_reference(protocols: Sequence[str]) -> Iterator[str]:
-    if "standard" not in map(str.lower, protocols):
-        yield (
+    protocols = in_order(protocol for _, protocol in cells)
+    pairs = _pairs(protocols, options)
+    judges = protocols_by_judge(cells)
+    for judge, own in judges.items():
+        for pair in pairs:
+            if set(pair) <= set(own):
+                one, other = (cells[judge, protocol] for protocol in pair)
+                for fields in _differences(one, other, scopes, options):
+                    yield Contrast(judge, *pair, *fields)
+            elif pair[0] in own and len(own) > 1:
+                notes.append(f"Judge {judge} has no judgments under {pair[1]} to contrast with.")
+    is_default = options.reference is None and options.contrasts is None
+    unpaired = {name for own in judges.values() if len(own) > 1 for name in own}
+    unpaired -= {*options.bases, *options.bases.values()}
+    if is_default and unpaired and "standard" not in map(str.lower, protocols):
+        notes.append(
             "No protocol is called standard, so there is no reference to contrast the others "
             "with. Name one with --reference."
         )
 
 
-def _cautions(estimates: Sequence[Estimate], validity: Sequence[Validity]) -> Iterator[str]:
-    if any(row.reasons.get("missing") for row in validity):
-        yield "Comparisons that were judged in one order only are left out: each needs AB and BA."
-    if any(row.model_labelled for row in estimates):
-        yield "The rationale analysis is model-labelled and exploratory."
-    leaks = [
-        f"{row.value:.1%} for {row.judge} under {row.protocol}"
-        for row in estimates
-        if row.metric == "leak_rate" and row.dataset == POOLED and row.value
-    ]
-    if leaks:
-        yield (
-            "A lock that leaks is not the paper's lock. The audit flags records that seem to name "
-            f"a winner, or mostly copy the sources: {'; '.join(leaks)}."
+def _pairs(protocols: Sequence[str], options: Options) -> list[Pair]:
+    variants = [pair for pair in options.bases.items() if set(pair) <= set(protocols)]
+    chosen = choose_contrasts(protocols, options.reference, options.contrasts)
+    return list(dict.fromkeys([*chosen, *variants]))
+
+
+def _judge_contrasts(
+    cells: _Cells, scopes: Grouping, options: Options, notes: list[str]
+) -> Iterator[JudgeContrast]:
+    reference, judges = options.reference_judge or "", protocols_by_judge(cells)
+    unmet = set(judges) - {reference}
+    for (judge, protocol), cell in cells.items():
+        if judge != reference and (met := counterpart(protocol, judges[reference])):
+            unmet.discard(judge)
+            for fields in _differences(cell, cells[reference, met], scopes, options):
+                yield JudgeContrast(judge, protocol, met, *fields, reference_judge=reference)
+    if unmet:
+        notes.append(
+            f"The reference judge {reference} shares no protocol with {listed(sorted(unmet))}. "
+            "To set them against each other, name another with --reference-judge."
         )
+
+
+def _differences(
+    one: CellScores, other: CellScores, scopes: Grouping, options: Options
+) -> Iterator[tuple[Any, ...]]:
+    """A contrast's fields, from `dataset` to `reference_level`."""
+    paired = difference(one, other, metrics.CONTRASTED)
+    sample = Sample(paired, scopes)
+    levels = sample.means(np.array(list(paired.minuends.values()))).T.ravel().tolist()
+    for (dataset, summary), level in zip(sample.summaries(options, POOLED), levels, strict=True):
+        both = (None, None) if summary.value is None else (level, level - summary.value)
+        yield dataset, *summary, None, *both
+
+
+def _adjust(*tables: list[Any]) -> int:
+    """Give every pooled test its `p_adjusted`, as one family. Returns how many there are."""
+    family = [
+        (rows, index)
+        for rows in tables
+        for index, row in enumerate(rows)
+        if row.p is not None and row.dataset == POOLED
+    ]
+    adjusted = holm([rows[index].p for rows, index in family])
+    for (rows, index), p_adjusted in zip(family, adjusted, strict=True):
+        rows[index] = structs.replace(rows[index], p_adjusted=p_adjusted)
+    return len(family)
+
+
+def _validity(name: tuple[str, str], cell: CellScores, sample: Sample) -> Iterator[Validity]:
+    is_out, is_labelled = ~cell.counts, cell.gold != UNLABELLED
+    invalid = sample.totals(cell.invalid.T)
+    has_reason = cell.reason == np.arange(len(REASONS))[:, None]
+    # Where there is no valid verdict at all, every comparison is left out.
+    is_live = sample.has_verdicts
+    reasons = np.where(is_live, sample.totals(has_reason & is_out), sample.totals(has_reason))
+    right = np.where(is_live, sample.totals(np.nan_to_num(cell.scores["agreement"])), 0)
+    labelled = sample.totals(is_labelled)
+    unknown = np.where(is_live, sample.totals(is_labelled & is_out), labelled)
+    judgments, simulated = sample.totals(cell.judgments), sample.totals(cell.simulated)
+    for at, dataset in enumerate(sample.names):
+        bounds = [right[at], right[at] + unknown[at]]
+        if_wrong, if_right = (float(it / labelled[at]) if labelled[at] else None for it in bounds)
+        yield Validity(
+            *name,
+            dataset,
+            judgments=int(judgments[at]),
+            invalid_judgments=int(invalid[:, at].sum()),
+            outcomes=_by_reason(invalid[:, at]),
+            comparisons=int(sample.sizes[at]),
+            left_out=int(reasons[:, at].sum()),
+            reasons=_by_reason(reasons[:, at]),
+            agreement_if_wrong=if_wrong,
+            agreement_if_right=if_right,
+            simulated=bool(simulated[at]),
+            one_order=cell.one_order,
+        )
+
+
+def _by_reason(tally: Floats) -> dict[str, int]:
+    return {reason: int(count) for reason, count in zip(REASONS, tally, strict=True) if count}

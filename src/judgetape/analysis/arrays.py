@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgetape.analysis import metrics
 from judgetape.analysis.intervals import Counts, Floats
-from judgetape.analysis.scores import INVALID, TIE, A, B, Verdicts
+from judgetape.analysis.scores import INVALID, TIE, UNLABELLED, A, B, Verdicts
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, JudgmentKey, LockAudit
+from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 
 REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
 """Why a comparison is left out. Where several apply, the last one is reported."""
 
 Flags = NDArray[np.bool_]
+
+_CODES = {"A": A, "B": B, "tie": TIE}
+# By identity, since an enum's hash and value are slow.
+_LETTERS = {id(choice): choice.value for choice in Choice}
 
 
 class ConflictingRows(InputError):
@@ -35,37 +40,85 @@ class JudgmentArrays:
     """One judge's judgments under one protocol, sorted by comparison, repeat and order."""
 
     comparison: Counts
-    """Numbered across the whole table, with each data set in a range of its own."""
+    """Numbered across the whole table."""
     repeat: Counts
     verdict: Verdicts
-    gold: Verdicts
     reason: Counts
     """An invalid judgment's index in REASONS."""
     simulated: Flags
     labels_simulated: Flags
     measures: dict[str, Floats]
     """Costs, labels and audit findings, by metric. NaN where unknown."""
+    among: "Comparisons"
+
+
+class Comparisons:
+    """What a table says of its comparisons. Each array has an entry for each of their numbers."""
+
+    def __init__(self, judgments: Sequence[Judgment]) -> None:
+        self.judgments = judgments
+        dataset, self.datasets = _numbered(list(map(attrgetter("dataset"), judgments)))
+        name, names = _numbered(list(map(attrgetter("comparison_id"), judgments)))
+        _, first_row, self.of_row = np.unique(
+            dataset * len(names) + name, return_index=True, return_inverse=True
+        )
+        self.dataset = dataset[first_row]
+        gold, labels = self.fact(
+            [_LETTERS.get(id(row.gold)) for row in judgments],
+            "gold labels",
+            "Gold names the answer, not its position, so it is the same in both orders. "
+            "Different comparisons need different ids or data sets.",
+        )
+        self.gold: Verdicts = np.array([*map(_CODES.get, labels), UNLABELLED], np.int8)[gold]
+        cluster, names = self.fact(
+            [row.cluster or None for row in judgments], "clusters", "Give it one in all its rows."
+        )
+        self.cluster = np.where(cluster < 0, len(names) + np.arange(len(cluster)), cluster)
+        longer, sides = self.fact(
+            list(map(_longer, judgments)),
+            "longer answers",
+            "length_a is answer A's length in both orders, wherever that answer was shown.",
+        )
+        self.longer: Floats = np.array([*map(_CODES.get, sides), np.nan], np.float64)[longer]
+        """A or B, TIE for equal lengths, and NaN where they are unknown."""
+
+    def fact(
+        self, values: Sequence[str | None], name: str, remedy: str
+    ) -> tuple[Counts, list[str]]:
+        """From a value for each row, each comparison's index among them, or -1 if it has none."""
+        of_row, distinct = _numbered(values)
+        found = np.full(len(self.dataset), -1)
+        np.maximum.at(found, self.of_row, of_row)
+        differing = np.flatnonzero((of_row >= 0) & (of_row != found[self.of_row]))
+        if len(differing):
+            one = int(differing[0])
+            number = self.of_row[one]
+            other = int(np.argmax((self.of_row == number) & (of_row == found[number])))
+            first, second = sorted((one, other))
+            row = self.judgments[first]
+            raise ConflictingRows(
+                (first, second),
+                f"give comparison {row.dataset}/{row.comparison_id} different {name}, "
+                f"{shortened(str(values[first]))} and {shortened(str(values[second]))}.\n{remedy}",
+            )
+        return found, distinct
 
 
 def arrays_of(
     judgments: Sequence[Judgment],
-) -> tuple[dict[tuple[str, str], JudgmentArrays], dict[str, range]]:
-    """The columns of each judge and protocol, and the comparison numbers of each data set."""
-    judge, _ = _numbered(judgments, "judge")
-    protocol, protocols = _numbered(judgments, "protocol")
-    dataset, datasets = _numbered(judgments, "dataset")
-    name, names = _numbered(judgments, "comparison_id")
-    repeat, _ = _numbered(judgments, "repeat")
-    _, first_row, comparison = np.unique(
-        dataset * len(names) + name, return_index=True, return_inverse=True
-    )
-    cell = judge * len(protocols) + protocol
+) -> tuple[dict[tuple[str, str], JudgmentArrays], Comparisons]:
+    """The columns of each judge and protocol, and the comparisons that they number."""
+    judge, _ = _numbered(list(map(attrgetter("judge"), judgments)))
+    protocol, protocols = _numbered(list(map(attrgetter("protocol"), judgments)))
+    repeat, _ = _numbered(list(map(attrgetter("repeat"), judgments)))
+    comparisons = Comparisons(judgments)
+    cell, comparison = judge * len(protocols) + protocol, comparisons.of_row
     is_ba = np.array([row.order == "BA" for row in judgments])
-    verdict, gold = _coded(judgments, "canonical_verdict"), _coded(judgments, "gold")
     order = np.lexsort((is_ba, repeat, comparison, cell))
     _refuse_duplicates(judgments, order, (cell, comparison, repeat, is_ba))
-    _refuse_two_labels(judgments, gold, first_row[comparison])
 
+    codes = {id(choice): _CODES[choice.value] for choice in Choice}
+    verdict = np.array([codes.get(id(row.canonical_verdict), INVALID) for row in judgments], "i1")
     reason = np.zeros(len(judgments), dtype=np.intp)
     for index in np.flatnonzero(verdict == INVALID).tolist():
         outcome = judgments[index].outcome
@@ -81,38 +134,32 @@ def arrays_of(
             comparison[rows],
             repeat[rows],
             verdict[rows],
-            gold[rows],
             reason[rows],
             simulated[rows],
             labels_simulated[rows],
             {metric: values for metric, values in own.items() if not np.isnan(values).all()},
+            comparisons,
         )
-    edges = np.searchsorted(dataset[first_row], np.arange(len(datasets) + 1))
-    return cells, {name: range(*span) for name, span in zip(datasets, pairwise(edges), strict=True)}
+    return cells, comparisons
 
 
-def _numbered(judgments: Sequence[Judgment], field: str) -> tuple[Counts, list[str]]:
-    """A field's values as their ranks, which do not depend on the order of the rows."""
-    values = list(map(attrgetter(field), judgments))
-    distinct = sorted(set(values))
-    rank = {value: index for index, value in enumerate(distinct)}
+def _numbered(values: Sequence[Any]) -> tuple[Counts, list[Any]]:
+    """Values as their ranks, which do not depend on the order of the rows. None is -1."""
+    distinct = sorted(set(values) - {None})
+    rank = {value: index for index, value in enumerate(distinct)} | {None: -1}
     return np.fromiter(map(rank.__getitem__, values), np.intp, len(values)), distinct
 
 
-def _coded(judgments: Sequence[Judgment], field: str) -> Verdicts:
-    a, b = Choice.A, Choice.B
-    codes = [
-        A if choice is a else B if choice is b else INVALID if choice is None else TIE
-        for choice in map(attrgetter(field), judgments)
-    ]
-    return np.array(codes, dtype=np.int8)
+def _longer(row: Judgment) -> str | None:
+    a, b = row.length_a, row.length_b
+    return None if a is None or b is None else "A" if a > b else "B" if a < b else "tie"
 
 
 def _measures(judgments: Sequence[Judgment]) -> dict[str, Floats]:
     measures = {}
-    for metric in metrics.COSTS:
+    for metric in (*metrics.AMOUNTS, "changed"):
         values = list(map(attrgetter(metric), judgments))
-        if any(value is not None for value in values):
+        if values.count(None) < len(values):
             measures[metric] = np.array(values, dtype=np.float64)
     findings = LockAudit.__struct_fields__
     groups: list[tuple[str, tuple[str, ...], Callable[..., tuple[float, ...]]]] = [
@@ -143,18 +190,4 @@ def _refuse_duplicates(
             (first, second),
             f"are both for {key}.\nRemove one or, if the judge was asked again, number them in "
             "a `repeat` column.",
-        )
-
-
-def _refuse_two_labels(judgments: Sequence[Judgment], gold: Verdicts, first_row: Counts) -> None:
-    differing = np.flatnonzero(gold != gold[first_row])
-    if len(differing):
-        first, second = int(first_row[differing[0]]), int(differing[0])
-        row = judgments[first]
-        raise ConflictingRows(
-            (first, second),
-            f"give comparison {row.dataset}/{row.comparison_id} different gold labels, "
-            f"{row.gold.value} and {judgments[second].gold.value}.\nGold names the answer, not "
-            "its position, so it is the same in both orders. Different comparisons need "
-            "different ids or data sets.",
         )

@@ -1,5 +1,6 @@
-"""Which protocols are set against which."""
+"""Which protocols are set against which, and which judges."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -41,3 +42,29 @@ def choose_contrasts(
         reference = known(reference)
         pairs[:0] = [(protocol, reference) for protocol in protocols if protocol != reference]
     return list(dict.fromkeys(pairs))
+
+
+def protocols_by_judge(cells: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """From (judge, protocol) pairs. Judges are sorted by name."""
+    found = defaultdict(list)
+    for judge, protocol in cells:
+        found[judge].append(protocol)
+    return {judge: in_order(found[judge]) for judge in sorted(found)}
+
+
+def counterpart(protocol: str, among: Sequence[str]) -> str | None:
+    """Which of a judge's protocols meets another judge's: the same one, or else its only one."""
+    return protocol if protocol in among else among[0] if len(among) == 1 else None
+
+
+def line_ups(cells: Iterable[tuple[str, str]]) -> dict[str, dict[str, str]]:
+    """The sets of judges that can be seen side by side, by name, with each judge's protocol."""
+    judges = protocols_by_judge(cells)
+    several = in_order(name for own in judges.values() if len(own) > 1 for name in own)
+    if not several:
+        only = {judge: own[0] for judge, own in judges.items()}
+        return {"+".join(in_order(only.values())): only}
+    return {
+        name: {judge: met for judge, own in judges.items() if (met := counterpart(name, own))}
+        for name in several
+    }

@@ -1,21 +1,18 @@
 """The numbers that a set of judgments gives, as typed rows, JSON and DataFrames."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from judgetape.analysis.cell_scores import InvalidRule
+from judgetape.analysis.options import InvalidRule, Options
 from judgetape.analysis.table.columns import table_columns
 from judgetape.core.errors import InputError, choices
 from judgetape.core.json_text import json_text
 from judgetape.core.judgment import Judgment
-from judgetape.core.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,17 +20,9 @@ if TYPE_CHECKING:
 POOLED = "all"
 """The `dataset` of a row that pools every data set."""
 
+_FRACTIONS = ("value", "low", "high", "p", "p_adjusted", "level", "reference_level")
+
 SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of any real model."
-
-
-def origin_notes(judgments: Sequence[Judgment]) -> list[str]:
-    """Sentences for any gold labels that no person gave."""
-    marked = {(it.gold_origin, it.dataset, it.comparison_id) for it in judgments if it.gold_origin}
-    subjects = {"synthetic": "The text and labels", "model-labelled": "The gold labels"}
-    return [
-        f"{subjects[origin]} of {counted(count, 'comparison')} are {origin}."
-        for origin, count in sorted(Counter(origin for origin, *_ in marked).items())
-    ]
 
 
 class Estimate(Struct, frozen=True, gc=False):
@@ -85,6 +74,9 @@ class Contrast(Struct, frozen=True, gc=False):
     clusters: int = 0
     p: float | None = None
     p_adjusted: float | None = None
+    level: float | None = None
+    """The protocol's own value on those comparisons."""
+    reference_level: float | None = None
 
 
 class JudgeContrast(Contrast, frozen=True, gc=False):
@@ -93,7 +85,19 @@ class JudgeContrast(Contrast, frozen=True, gc=False):
     reference_judge: str = ""
 
 
-Row = TypeVar("Row", Estimate, Contrast)
+class Leader(Struct, frozen=True):
+    """A judge whose `metric` lies further from zero than that of each other one in a line-up."""
+
+    line_up: str
+    """The protocol under which they are compared."""
+    metric: str
+    judge: str
+    protocol: str
+    judges: int
+    p_adjusted: float
+
+
+Row = TypeVar("Row", bound=Estimate | Contrast)
 
 
 class Validity(Struct, frozen=True):
@@ -110,27 +114,44 @@ class Validity(Struct, frozen=True):
     left_out: int
     reasons: dict[str, int]
     """The comparisons left out, by an invalid judgment's outcome, or `missing` for an order."""
-    agreement_if_wrong: float
-    """Agreement over all comparisons, had those left out all been wrong."""
-    agreement_if_right: float
+    agreement_if_wrong: float | None
+    """Agreement over all labelled comparisons, had those left out all been wrong."""
+    agreement_if_right: float | None
     simulated: bool
+    one_order: bool = False
+    """Whether no comparison was judged in both orders."""
 
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What a study or a judgment table gives. `print` shows its findings and tables.
+
+    `estimates`, `contrasts`, `judge_contrasts`, `slices`, `validity` and `judgments` are
+    DataFrames. Values are fractions.
+    """
+
     rows: list[Judgment]
-    estimate_rows: list[Estimate]
-    contrast_rows: list[Contrast]
-    validity_rows: list[Validity]
+    options: Options
     notes: tuple[str, ...]
     """Sentences that every output shows."""
-    seed: int
-    invalid: InvalidRule
+    origin_notes: list[str]
+    """Those of the notes that must go wherever a number goes."""
+    estimate_rows: list[Estimate] = field(default_factory=list)
+    contrast_rows: list[Contrast] = field(default_factory=list)
+    judge_contrast_rows: list[JudgeContrast] = field(default_factory=list)
+    slice_rows: list[Slice] = field(default_factory=list)
+    validity_rows: list[Validity] = field(default_factory=list)
+    leaders: list[Leader] = field(default_factory=list)
 
-    @cached_property
-    def origin_notes(self) -> list[str]:
-        """Those of the notes that must go wherever a number goes."""
-        return origin_notes(self.rows)
+    @property
+    def seed(self) -> int:
+        """The one that decided the bootstrap's resamples."""
+        return self.options.seed
+
+    @property
+    def invalid(self) -> InvalidRule:
+        """Whether an invalid verdict left its comparison out, or counted as wrong."""
+        return self.options.invalid
 
     @property
     def simulated(self) -> bool:
@@ -140,6 +161,7 @@ class Results:
     def estimate(
         self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
     ) -> Estimate:
+        """The row of `estimates` for this `judge`, `protocol`, `metric` and `dataset`."""
         return _find(
             self.estimate_rows, judge=judge, protocol=protocol, dataset=dataset, metric=metric
         )
@@ -152,17 +174,29 @@ class Results:
         metric: str = "agreement",
         dataset: str = POOLED,
     ) -> Contrast:
+        """The row of `contrasts` that gives `protocol` minus `reference` for this `judge`."""
         names = {"judge": judge, "protocol": protocol, "reference": reference}
         return _find(self.contrast_rows, **names, dataset=dataset, metric=metric)
+
+    def judge_contrast(
+        self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
+    ) -> JudgeContrast:
+        """The row that gives `judge` under `protocol` minus the reference judge."""
+        names = {"judge": judge, "protocol": protocol, "dataset": dataset, "metric": metric}
+        return _find(self.judge_contrast_rows, **names)
 
     def to_json(self, **sections: object) -> str:
         """What `--json` prints, with any further `sections` at the end."""
         document = {
             "estimates": self.estimate_rows,
             "contrasts": self.contrast_rows,
+            "judge_contrasts": self.judge_contrast_rows,
+            "slices": self.slice_rows,
+            "leaders": self.leaders,
             "validity": self.validity_rows,
             "notes": self.notes,
             "simulated": self.simulated,
+            "intervals": self.options.intervals,
             "invalid": self.invalid,
             "seed": self.seed,
             **sections,
@@ -171,20 +205,47 @@ class Results:
 
     @cached_property
     def judgments(self) -> "pd.DataFrame":
+        """The judgment table: a row for each judge, protocol, comparison, repeat and order."""
         import pandas as pd
 
         return pd.DataFrame(table_columns(self.rows))
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
+        """A row for each `judge`, `protocol`, `dataset` and `metric`.
+
+        `value` has the 95% interval from `low` to `high`. It rests on `n` comparisons in so many
+        `clusters`, and `left_out` more were judged. A lead has `p`, and Holm's `p_adjusted`.
+        `simulated`, `model_labelled` and `exploratory` are cautions.
+        """
         return _frame(Estimate, self.estimate_rows)
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
+        """Like `estimates`, for `protocol` minus `reference` on the comparisons that both share.
+
+        `level` and `reference_level` are the two protocols' own values on those comparisons.
+        """
         return _frame(Contrast, self.contrast_rows)
 
     @cached_property
+    def judge_contrasts(self) -> "pd.DataFrame":
+        """Like `contrasts`, for `judge` minus `reference_judge` under the protocol `reference`."""
+        return _frame(JudgeContrast, self.judge_contrast_rows)
+
+    @cached_property
+    def slices(self) -> "pd.DataFrame":
+        """Like `estimates`, on the comparisons whose key `by` has the value `group`."""
+        return _frame(Slice, self.slice_rows)
+
+    @cached_property
     def validity(self) -> "pd.DataFrame":
+        """For each `judge`, `protocol` and `dataset`: what is invalid, and what is left out.
+
+        It counts `judgments`, and `invalid_judgments` by their `outcomes`; and `comparisons`, and
+        those `left_out` by their `reasons`. `agreement_if_wrong` and `agreement_if_right` bound
+        what they could change. `one_order` marks a judge that saw no pair in both orders.
+        """
         return _frame(Validity, self.validity_rows)
 
     def __repr__(self) -> str:
@@ -193,32 +254,25 @@ class Results:
             "judgments: see .estimates, .contrasts, .validity, .judgments and .notes>"
         )
 
+    # The tables are specified once, in a layer above, which is imported only to display them.
+    def __str__(self) -> str:
+        from judgetape.report.display import plain_text
+
+        return plain_text(self)
+
     def _repr_html_(self) -> str:
-        """The pooled agreement and inconsistency, for a notebook."""
-        headline = f"dataset == '{POOLED}' and metric in ('agreement', 'inconsistency')"
-        hidden = ["dataset", "model_labelled", "exploratory"]
-        tables = {
-            "Estimates, pooled": self.estimates.query(headline).drop(columns=hidden),
-            "Paired contrasts, pooled": self.contrasts.query(headline).drop(columns=hidden),
-            "Invalid and left out": self.validity.query(
-                f"dataset == '{POOLED}' and (left_out > 0 or invalid_judgments > 0)"
-            ).drop(columns="dataset"),
-        }
-        parts = [f"<p><strong>{SIMULATED_WARNING}</strong></p>"] if self.simulated else []
-        for title, frame in tables.items():
-            if len(frame):
-                table = frame.to_html(index=False, float_format="{:.3f}".format, na_rep="-")
-                parts.append(f"<h4>{title}</h4>{table}")
-        return "\n".join(parts + [f"<p>{escape(note)}</p>" for note in self.notes])
+        from judgetape.report.display import notebook_html
+
+        return notebook_html(self)
 
 
 def _find(rows: Sequence[Row], **wanted: str) -> Row:
-    for field, name in wanted.items():
-        present = dict.fromkeys(getattr(row, field) for row in rows)
+    for key, name in wanted.items():
+        present = dict.fromkeys(getattr(row, key) for row in rows)
         if name not in present:
             remedy = choices(name, present) if present else "They hold no contrast at all."
-            raise InputError(f"The results have no such row with {field} {name!r}. {remedy}")
-        rows = [row for row in rows if getattr(row, field) == name]
+            raise InputError(f"The results have no such row with {key} {name!r}. {remedy}")
+        rows = [row for row in rows if getattr(row, key) == name]
     return rows[0]
 
 
@@ -231,4 +285,4 @@ def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> "pd.Data
 
     frame = pd.DataFrame(list(rows), columns=list(columns))
     # A column of nothing but None would not be numeric.
-    return frame.astype({name: float for name in ("value", "low", "high") if name in frame})
+    return frame.astype({name: float for name in _FRACTIONS if name in frame})

@@ -38,10 +38,10 @@ class Sums(NamedTuple):
         return cls(n, n, total, squares, total, n)
 
     @classmethod
-    def by_group(cls, totals: _Floats, sizes: _Floats, group: NDArray[np.intp], count: int) -> Self:
-        """Of `count` samples at once, from each cluster's total, size and sample."""
+    def of_clusters(cls, totals: NDArray[Any], sizes: NDArray[Any], starts: ArrayLike) -> Self:
+        """From each cluster's total and size. A sample begins at each of `starts`."""
         terms = (sizes > 0, sizes, totals, totals**2, totals * sizes, sizes**2)
-        return cls(*(np.bincount(group, term, count) for term in terms))
+        return cls(*(np.add.reduceat(term, np.asarray(starts), -1, np.float64) for term in terms))
 
 
 class Robust(NamedTuple):
@@ -71,12 +71,12 @@ class Interval(NamedTuple):
     clusters: int
 
 
-def robust_from_sums(sums: Sums, *, signed: bool) -> Robust:
+def robust_from_sums(sums: Sums, *, signed: ArrayLike) -> Robust:
     """The 95% interval of a rate in [0, 1] or, if `signed`, of a difference in [-1, 1]."""
     clusters, n, total, total_squares, products, size_squares = (
         np.asarray(term, dtype=np.float64) for term in sums
     )
-    lowest, added = (-1, 1.0) if signed else (0, Z_95**2 / 2)
+    lowest, added = np.where(signed, -1, 0), np.where(signed, 1, Z_95**2 / 2)
     with np.errstate(invalid="ignore", divide="ignore"):
         size = n / clusters
         weight = n + 2 * added * size
@@ -103,11 +103,8 @@ def robust_interval(
         return None
     names = np.arange(len(values)) if clusters is None else np.asarray(clusters)
     _, owner = np.unique(names[known], return_inverse=True)
-    totals, sizes = np.bincount(owner, values[known]), np.bincount(owner).astype(np.float64)
-    sums = Sums.by_group(
-        np.asarray(totals, dtype=np.float64), sizes, np.zeros(len(sizes), np.intp), 1
-    )
-    found = robust_from_sums(sums, signed=signed)
+    totals, sizes = np.bincount(owner, values[known]), np.bincount(owner)
+    found = robust_from_sums(Sums.of_clusters(totals, sizes, [0]), signed=signed)
     value, low, high = (float(each[0]) for each in found[:3])
     return Interval(value, low, high, float(found.p[0]) if signed else None, len(owner), len(sizes))
 

@@ -13,13 +13,15 @@ from judgetape.analysis.intervals import Floats
 A, TIE, B = 1, 0, -1
 INVALID = 2
 """Never equal to a gold label, and a verdict of its own beside the other order's."""
+UNLABELLED = 3
+"""In place of a gold label."""
 VERDICTS = (A, TIE, B, INVALID)
 
 Verdicts = NDArray[Any]
 
 
 def agreement(ab: Verdicts, ba: Verdicts, gold: Verdicts | int) -> Floats:
-    """The share of the two orders whose verdict is the human label. A tie is a miss."""
+    """The share of the two orders whose verdict is the label. A tie is right only against a tie."""
     return np.asarray(np.add(ab == gold, ba == gold, dtype=np.float64) / 2)
 
 
@@ -35,6 +37,11 @@ def tie_rate(ab: Verdicts, ba: Verdicts) -> Floats:
 def first_position_rate(ab: Verdicts, ba: Verdicts) -> Floats:
     """The share of the two orders whose verdict is the answer that was shown first."""
     return np.asarray(np.add(ab == A, ba == B, dtype=np.float64) / 2)
+
+
+def position_lead(ab: Verdicts, ba: Verdicts) -> Floats:
+    """The share of the two orders won by the answer shown first, less that won by the second."""
+    return first_position_rate(ab, ba) - first_position_rate(ba, ab)
 
 
 def flip_rate(tallies: NDArray[Any]) -> Floats:
