@@ -19,7 +19,7 @@ def check(
     if not update and not study.baseline.exists():
         raise CheckFailed(
             f"{study.baseline}: there is no baseline. To write one from the cassette:\n"
-            f"  {study.command('check')} --update"
+            f"  {study.command('check', '--update')}"
         )
     # Even for an update, so that no other kind of file is ever overwritten.
     old = read_baseline(study.baseline) if study.baseline.exists() else None
@@ -32,7 +32,7 @@ def check(
             f"{study.path}: the results differ from {study.baseline}.",
             *([SIMULATED_WARNING] if old.simulated or new.simulated else []),
             *changes,
-            f"If this change is meant:\n  {study.command('check')} --update",
+            f"If this change is meant:\n  {study.command('check', '--update')}",
         ]
         raise CheckFailed("\n".join(lines))
     return results

@@ -16,12 +16,12 @@ _LONGEST_HEADING = 24
 
 
 def audit_lock(records: Sequence[str], sources: Mapping[str, str]) -> LockAudit:
-    """Audit `records`, which are JSON texts, against the context and the two answers.
+    """Audit `records`, which are JSON objects or free text, against the context and the two answers.
 
     Only the text that the judge wrote counts, and not the schema's keys or JSON's punctuation.
     """
     texts: list[str] = []
-    has_verdict = [_collect(msgspec.json.decode(record), texts) for record in records]
+    has_verdict = [_collect(_decoded(record), texts) for record in records]
     written = "\n".join(texts)
     source = " ".join(sources.values()).lower().replace("\n", " ")
     # "İ" is the one letter whose lower case is longer, which would shift every later position.
@@ -31,6 +31,13 @@ def audit_lock(records: Sequence[str], sources: Mapping[str, str]) -> LockAudit:
         copied_share=_copied_share(lowered, source),
         length_ratio=sum(map(len, texts)) / max(sum(map(len, sources.values())), 1),
     )
+
+
+def _decoded(record: str) -> Any:
+    try:
+        return msgspec.json.decode(record, type=dict)
+    except (msgspec.MsgspecError, RecursionError):
+        return [record]
 
 
 def _collect(value: Any, texts: list[str], top: bool = True) -> bool:
