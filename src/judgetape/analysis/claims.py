@@ -2,7 +2,8 @@
 
 from typing import Literal, get_args
 
-from judgetape.analysis.results import Contrast, Estimate
+from judgetape.analysis.metrics import HEADLINE
+from judgetape.analysis.results import Contrast, Estimate, Results
 from judgetape.core.errors import InputError, choices
 
 Expectation = Literal["below", "above", "close"]
@@ -10,6 +11,8 @@ Expectation = Literal["below", "above", "close"]
 Finding = Literal["supported", "contradicted", "undecided"]
 
 DEFAULT_MARGIN = 0.02
+MOST_LEFT_OUT = 0.25
+"""A claim needs valid verdicts on all but this share of the comparisons."""
 
 
 def evaluate_claim(
@@ -31,3 +34,14 @@ def evaluate_claim(
         "close": (-margin <= low and high <= margin, low > margin or high < -margin),
     }[expects]
     return "supported" if holds else "contradicted" if fails else "undecided"
+
+
+def lost_comparisons(results: Results, row: Contrast) -> tuple[int, int]:
+    """How many comparisons a contrast loses for want of valid verdicts, and of how many."""
+    headline = [
+        results.contrast(row.judge, row.protocol, row.reference, metric, row.dataset)
+        for metric in HEADLINE
+    ]
+    # Agreement also lacks those with no label, and inconsistency those of a one-order design.
+    fullest = max(headline, key=lambda it: it.n)
+    return fullest.left_out, fullest.n + fullest.left_out

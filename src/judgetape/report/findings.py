@@ -13,6 +13,7 @@ from judgetape.core.text import counted, one_line
 from judgetape.report.tables.numbers import ResultRow, Value, number_of
 from judgetape.report.tables.table import judge_name
 
+SUGGESTIVE = "These may be chance."
 _UNCLEAR = "shows no clear difference in"
 _VERBS = {"lower": "lowers", "higher": "raises"}
 _NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
@@ -33,6 +34,7 @@ class Finding(NamedTuple):
     headline: str
     details: dict[str, list[Sentence]]
     """For each judge, with the intervals."""
+    kind: str = "finding"
 
 
 def findings_of(results: Results) -> list[Finding]:

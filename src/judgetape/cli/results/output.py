@@ -122,4 +122,4 @@ def print_results(
 
     content = Content(results, margin=margin / 100 if paper else None)
     # JSON as bytes, since it is UTF-8 whatever the locale is.
-    click.echo(content.json().encode() if as_json else results_text(content))
+    click.echo(content.json().encode() if as_json else results_text(content, everything))

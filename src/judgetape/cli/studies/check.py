@@ -11,7 +11,13 @@ from judgetape.core.errors import JudgetapeError
 @study_argument
 @click.option("--update", is_flag=True, help="Write the baseline from the results.")
 def command(path: Path, update: bool) -> None:
-    """Replay, and compare with the committed baseline."""
+    """Replay, and compare with the committed baseline.
+
+    \b
+    Examples:
+      judgetape check study.toml
+      judgetape check study.toml --update
+    """
     from judgetape.core.text import printable
     from judgetape.report.content import Content
     from judgetape.report.terminal.results import results_text

@@ -2,19 +2,34 @@
 
 from collections.abc import Iterator
 
+from judgetape.analysis.intervals import FEWEST_COMPARISONS, RESAMPLES
+from judgetape.analysis.notes import MODEL_LABELLED
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
-
-_MODEL_LABELLED = "The rationale analysis is model-labelled and exploratory."
 
 
 def marks_of(results: Results, simulated: bool, model_labelled: bool = False) -> list[str]:
     """What must travel with a figure or a table when it leaves the report."""
     return [
         *([SIMULATED_WARNING] if simulated else []),
-        *([_MODEL_LABELLED] if model_labelled else []),
+        *([MODEL_LABELLED] if model_labelled else []),
         *results.origin_notes,
         *_invalid_marks(results),
     ]
+
+
+def method_note(results: Results) -> str:
+    """How the intervals and the findings came about."""
+    method = (
+        "The 95% intervals are robust ones, which allow for small samples and for comparisons "
+        "that share a question."
+        if results.options.intervals == "robust"
+        else f"The 95% intervals come from {RESAMPLES:,} resamples of comparisons, with seed "
+        f"{results.seed}. Below {FEWEST_COMPARISONS} comparisons there is none."
+    )
+    return (
+        f"{method} Each interval stands for itself. A finding must also pass Holm's correction for "
+        "all the pooled contrasts and leads together. Data sets and slices are exploratory."
+    )
 
 
 def _invalid_marks(results: Results) -> Iterator[str]:

@@ -46,6 +46,14 @@ class Table:
     """Whether it is also drawn, with a point and an interval for each number."""
     stacked_under: str = ""
     """The one heading of a table whose metrics would fit no page side by side."""
+    plot: tuple[int, int] | None = None
+    """The columns to draw across and up, in place of a panel for each."""
+    joined: bool = False
+    """Whether each group's points are joined into a curve."""
+    under: str = ""
+    """The name of the table that it is a detail of."""
+    short: str = ""
+    """A title for a list of contents."""
 
     @cached_property
     def groups(self) -> dict[str, list[Line]]:

@@ -14,7 +14,7 @@ from judgetape.report.terminal.layout import heading, paragraph, table
 _NARROWEST_HEADING = 7
 
 
-def results_text(content: Content) -> str:
+def results_text(content: Content, everything: bool = True) -> str:
     """Every table that the results have numbers for, with the notes at the end."""
     results = content.results
     parts = [

@@ -12,7 +12,15 @@ from typing import Any
 from filelock import FileLock
 
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.claims import DEFAULT_MARGIN, Expectation, evaluate_claim
+from judgetape.analysis.claims import (
+    DEFAULT_MARGIN,
+    MOST_LEFT_OUT,
+    Expectation,
+    evaluate_claim,
+    lost_comparisons,
+)
+from judgetape.analysis.metrics import AMOUNTS
+from judgetape.analysis.options import IntervalMethod
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
 from judgetape.cassettes.store import cassette_paths
 from judgetape.core.errors import CheckFailed, JudgetapeError
@@ -20,7 +28,7 @@ from judgetape.core.files import reading, replacing
 from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
-from judgetape.report.tables.numbers import Number, percent
+from judgetape.report.tables.numbers import number_of, percent
 from judgetape.study.check import check
 from judgetape.study.definition import StudyDefinition, study_file
 from judgetape.study.replay import replay
@@ -85,7 +93,7 @@ class StudyUnderTest:
         __tracebackhide__ = True
         study, _ = self._loaded()
         try:
-            return check(study, replayed=partial(self._replay, audit=False))
+            return check(study, replayed=partial(self._replay, False))
         except JudgetapeError as error:
             raise type(error)(printable(str(error))) from None
 
@@ -99,18 +107,34 @@ class StudyUnderTest:
         judge: str | None = None,
         dataset: str = POOLED,
         margin: float = DEFAULT_MARGIN,
+        most_left_out: float = MOST_LEFT_OUT,
     ) -> None:
         """Fail unless the interval of `protocol` minus `reference` supports the claim.
 
         "below" and "above" are of zero, and "close" is within `margin` of it. With no `judge`,
-        the claim must hold for every one.
+        the claim must hold for every one. It fails too if invalid verdicts leave out more than
+        the share `most_left_out` of the comparisons, as the rest then cannot speak for them all.
         """
         __tracebackhide__ = True
         results = self._with_contrast(protocol, reference)
-        judges = [judge] if judge else dict.fromkeys(row.judge for row in results.estimate_rows)
+        judges = (
+            [judge]
+            if judge
+            else dict.fromkeys(
+                row.judge for row in results.estimate_rows if row.protocol in (protocol, reference)
+            )
+        )
         rows = [results.contrast(name, protocol, reference, metric, dataset) for name in judges]
         findings = [(row, evaluate_claim(row, expects, margin)) for row in rows]
         unmet = [_describe(*pair) for pair in findings if pair[1] != "supported"]
+        for row in rows:
+            lost, judged = lost_comparisons(results, row)
+            if lost > most_left_out * judged:
+                unmet.append(
+                    f"  {row.judge}: undecided, as invalid verdicts leave out {lost:,} of "
+                    f"{judged:,} comparisons. `judgetape replay --all` gives the causes, and "
+                    "`most_left_out` the share that may be."
+                )
         if unmet:
             wanted = f"within {percent(margin)} points of" if expects == "close" else expects
             lines = [
@@ -126,7 +150,8 @@ class StudyUnderTest:
         results, (protocol, reference) = self.results, pair
         if any((row.protocol, row.reference) == pair for row in results.contrast_rows):
             return results
-        return analyze_judgments(results.rows, seed=results.seed, contrasts=[(protocol, reference)])
+        method, pairs = results.options.intervals, [(protocol, reference)]
+        return analyze_judgments(results.rows, seed=results.seed, intervals=method, contrasts=pairs)
 
     def _loaded(self) -> tuple[StudyDefinition, str]:
         __tracebackhide__ = True
@@ -134,11 +159,14 @@ class StudyUnderTest:
         load = partial(StudyDefinition.load, self.path)
         return self._work.once(f"load {inputs}", load, share=False), inputs
 
-    def _replay(self, audit: bool) -> Results:
+    def _replay(self, audit: bool, intervals: IntervalMethod | None = None) -> Results:
         __tracebackhide__ = True
         study, inputs = self._loaded()
-        key = f"replay {audit} {inputs} {_state_of(study)}"
-        results: Results = self._work.once(key, partial(replay, study, audit=audit))
+        method = intervals or study.intervals
+        key = f"replay {audit} {method} {inputs} {_state_of(study)}"
+        results: Results = self._work.once(
+            key, partial(replay, study, audit=audit, intervals=method)
+        )
         # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
         return replace(results)
 
@@ -146,8 +174,8 @@ class StudyUnderTest:
 def _describe(row: Contrast, finding: str) -> str:
     if row.low is None:
         return f"  {row.judge}: {finding}, as n = {row.n:,} is too few for an interval"
-    figure = Number(row.value, row.low, row.high, signed=True)
-    return f"  {row.judge}: {finding} by {figure} points, n = {row.n:,}"
+    unit = "" if row.metric in AMOUNTS else " points"
+    return f"  {row.judge}: {finding} by {number_of(row)}{unit}, n = {row.n:,}"
 
 
 def _fingerprint(path: Path) -> str:
