@@ -16,7 +16,7 @@ _LONGEST_HEADING = 24
 
 
 def audit_lock(records: Sequence[str], sources: Mapping[str, str]) -> LockAudit:
-    """Audit `records`, which are JSON objects or free text, against the context and the two answers.
+    """Audit `records`, JSON objects or free text, against the context and the two answers.
 
     Only the text that the judge wrote counts, and not the schema's keys or JSON's punctuation.
     """
