@@ -16,7 +16,7 @@ from typing import Any
 
 from judgetape import Study, analyze
 from judgetape.core.judgment import Judgment
-from judgetape.core.verdict import ORDERS, Choice
+from judgetape.core.verdict import ORDERS, Choice, to_shown
 from judgetape.diagnosis.account import diagnose
 from judgetape.lab.calibration.calibrate import calibrate
 from judgetape.lab.calibration.checks import STATISTICS
@@ -71,15 +71,15 @@ def from_arrays(judge: Mapping[str, Any], seed: int) -> list[Judgment]:
     pairs = SimulatedPairs(numbered_keys(seed, "data", range(SIZE)), "sim")
     choices = {1: Choice.A, 0: Choice.TIE, -1: Choice.B}
     return [
-        Judgment(str(n), "data", "sim", flow.name, order, None, choices[verdict], Choice.A)
+        Judgment(str(n), "data", "sim", flow.name, order, to_shown(said, order), said, Choice.A)
         for flow, both in zip(flows, pairs.in_both_orders(model.base, flows), strict=True)
         for order, verdicts in zip(ORDERS, both, strict=True)
-        for n, verdict in enumerate(verdicts.tolist())
+        for n, said in enumerate(map(choices.__getitem__, verdicts.tolist()))
     ]
 
 
 def _verdicts(rows: Sequence[Judgment]) -> set[object]:
-    return {(row.protocol, row.comparison_id, row.order, row.canonical_verdict) for row in rows}
+    return {(row.protocol, row.comparison_id, row.order, row.shown_verdict) for row in rows}
 
 
 def fitted(

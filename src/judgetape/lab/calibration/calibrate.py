@@ -61,13 +61,15 @@ def calibrate(
             result.notes.append(
                 "No lock was observed, so in the typical fit a record loses nothing."
             )
+        demanded, others = causes(problem, best, good)
+        good = np.vstack([good, *others])
         offered = advice.candidates(seen, protocols)
         return replace(
             result,
             predictions=list(checks.predictions(problem, seen, best.position, likely, random)),
             good_fits=len(good),
             spreads=_spreads(problem, good, result.model, fixed),
-            causes=causes(problem, best, good),
+            causes=demanded,
             forecasts=advice.forecasts(problem, seen, offered, likely, fixed, random),
             options=advice.options(problem, seen, offered, good, fixed),
         )

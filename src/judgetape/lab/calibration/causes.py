@@ -27,7 +27,9 @@ class Causes(Struct, frozen=True):
     """If so, the losses of which any one would do, the best first. A mixture might do too."""
 
 
-def causes(problem: Problem, best: Fit, good: Doubles) -> Causes:
+def causes(problem: Problem, best: Fit, good: Doubles) -> tuple[Causes, list[Doubles]]:
+    """The causes, and the fits found on the way that do without some loss."""
+    others: list[Doubles] = []
     free, neutral = problem.space.free, problem.space.neutral
     suspects = [index for index, name in enumerate(free) if name in SUSPECTS]
 
@@ -42,6 +44,8 @@ def causes(problem: Problem, best: Fit, good: Doubles) -> Causes:
     def refit(held: Collection[int]) -> Fit | None:
         """The best fit without these losses, if it is clearly worse."""
         fit = converged(problem, best, without(held, best), 3, enough=ceiling(len(held)))
+        if fit.misfit <= ceiling(1):
+            others.append(fit.position)
         return fit if fit.misfit > ceiling(len(held)) else None
 
     lows, highs = good.min(axis=0), good.max(axis=0)
@@ -51,9 +55,9 @@ def causes(problem: Problem, best: Fit, good: Doubles) -> Causes:
     rest = {index for index in suspects if index not in misfits}
     bare = refit(rest) if rest else None
     if bare is None:
-        return Causes(needed)
+        return Causes(needed), others
     bare = measured(problem, bare.position, best.slopes)
     alone = {it: improved(problem, bare, without(rest - {it}, bare), 6).misfit for it in rest}
     limit = min(min(alone.values()) + _AS_GOOD, ceiling(len(rest) - 1))
     ranked = sorted(rest, key=alone.__getitem__)
-    return Causes(needed, True, tuple(free[index] for index in ranked if alone[index] <= limit))
+    return Causes(needed, True, tuple(free[index] for index in ranked if alone[index] <= limit)), others
