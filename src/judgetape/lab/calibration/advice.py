@@ -34,6 +34,9 @@ _VARIANTS: Mapping[str, Mapping[str, Any]] = {
     "half-omitted": {"omit": 0.5},
 }
 _FORECAST_FITS = 10
+_TWIN_BIASES = {"framing": 0.15, "reader_bias": 0.3}
+"""Either can nearly undo the other, so how far the fits wander along that ridge is chance. The
+advice takes them to be in doubt by this much."""
 
 
 class Option(Struct, frozen=True):
@@ -153,7 +156,9 @@ def options(
         option(it.flow.name, it.flow.calls, doubts(it.flow.name), it.variant) for it in offered
     ]
     found.append(option(MORE, sum(flow.calls for flow in seen.flows), doubts(times=2), None))
-    return sorted(found, key=lambda it: (it.narrowing < WORTH_RUNNING, -it.narrowing / it.calls))
+    # A cheap experiment that does far less than another would only put that one off.
+    least = max(WORTH_RUNNING, max(each.narrowing for each in found) / 2)
+    return sorted(found, key=lambda each: (each.narrowing < least, -each.narrowing / each.calls))
 
 
 def _names(seen: Observed) -> list[str]:
@@ -170,11 +175,13 @@ def _ends(
 ) -> tuple[dict[str, tuple[float, float]], dict[str, float]]:
     """Each parameter's range and its middle. One with no evidence is near its usual value."""
     lows, highs, centre = (
-        problem.space.values_at(it(good, axis=0)) for it in (np.min, np.max, np.mean)
+        problem.space.values_at(it(good, axis=0)) for it in (np.min, np.max, np.median)
     )
     ends = {name: (lows[name], highs[name]) for name in lows}
+    for name in _TWIN_BIASES.keys() & ends.keys():
+        ends[name] = (centre[name] - _TWIN_BIASES[name], centre[name] + _TWIN_BIASES[name])
     for name in _unknown(problem, fixed):
-        low, high, centre[name], _ = SEARCHED[name]
+        low, high, centre[name], *_ = SEARCHED[name]
         reach = (high - low) / 2
         ends[name] = (max(centre[name] - reach, low), min(centre[name] + reach, high))
     return ends, centre

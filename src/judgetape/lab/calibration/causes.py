@@ -16,6 +16,7 @@ _CLEARLY_WORSE = 11.0
 _EACH_MORE = 1.5
 """What is added to it for each further loss that is switched off at once."""
 _AS_GOOD = 6.0
+_BEYOND_DOUBT = 40.0
 
 
 class Causes(Struct, frozen=True):
@@ -44,6 +45,14 @@ def causes(problem: Problem, best: Fit, good: Doubles) -> tuple[Causes, list[Dou
     def refit(held: Collection[int]) -> Fit | None:
         """The best fit without these losses, if it is clearly worse."""
         fit = converged(problem, best, without(held, best), 3, enough=ceiling(len(held)))
+        if ceiling(len(held)) < fit.misfit < best.misfit + _BEYOND_DOUBT:
+            # The search may have stalled, so it begins again where every other loss has a part.
+            start = best.position.copy()
+            start[suspects] = problem.space.guess[suspects]
+            goal = without(held, best._replace(position=start))
+            again = measured(problem, goal.aim, best.slopes)
+            again = converged(problem, again, goal, 2, enough=ceiling(len(held)))
+            fit = min(fit, again, key=lambda each: each.misfit)
         if fit.misfit <= ceiling(1):
             others.append(fit.position)
         return fit if fit.misfit > ceiling(len(held)) else None
@@ -60,4 +69,6 @@ def causes(problem: Problem, best: Fit, good: Doubles) -> tuple[Causes, list[Dou
     alone = {it: improved(problem, bare, without(rest - {it}, bare), 6).misfit for it in rest}
     limit = min(min(alone.values()) + _AS_GOOD, ceiling(len(rest) - 1))
     ranked = sorted(rest, key=alone.__getitem__)
-    return Causes(needed, True, tuple(free[index] for index in ranked if alone[index] <= limit)), others
+    return Causes(
+        needed, True, tuple(free[index] for index in ranked if alone[index] <= limit)
+    ), others

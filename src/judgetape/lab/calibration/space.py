@@ -18,6 +18,8 @@ class Searched(NamedTuple):
     guess: float
     is_size: bool = True
     """Whether it is in units of the score, and so grows with the judge's whole view."""
+    power: int = 1
+    """2 where a little of it does nothing, so that a search in its plain size would stall at 0."""
 
 
 SEARCHED = {
@@ -33,10 +35,10 @@ SEARCHED = {
     "length_bias": Searched(-2, 2, 0),
     "misleading": Searched(0, 1, 0.03, is_size=False),
     "omission": Searched(0, 0.8, 0.1, is_size=False),
-    "rounding": Searched(0, 2.5, 0.4),
+    "rounding": Searched(0, 2.5, 0.6, power=2),
     "flattening": Searched(0, 1, 0.3, is_size=False),
     "framing": Searched(-0.5, 0.5, 0),
-    "drift": Searched(0, 1, 0.15),
+    "drift": Searched(0, 1, 0.2, power=2),
     "reader_noise": Searched(0, 1, 0.1),
     "anchoring": Searched(0, 1, 0.4, is_size=False),
     "context_gain": Searched(0, 1, 0.5, is_size=False),
@@ -63,7 +65,8 @@ class Space:
 
     @cached_property
     def _ends(self) -> Doubles:
-        return np.reshape([SEARCHED[name][:2] for name in self.free], (-1, 2)).T
+        rows = [SEARCHED[name] for name in self.free]
+        return np.reshape([(it.low, it.high, it.power) for it in rows], (-1, 3)).T
 
     @property
     def guess(self) -> Doubles:
@@ -74,13 +77,14 @@ class Space:
         return self.position_of({name: getattr(NEUTRAL, name) for name in self.free})
 
     def position_of(self, values: Mapping[str, float]) -> Doubles:
-        low, high = self._ends
-        position: Doubles = (np.array([values[name] for name in self.free]) - low) / (high - low)
-        return position
+        low, high, power = self._ends
+        shares = (np.array([values[name] for name in self.free]) - low) / (high - low)
+        return np.asarray(shares**power)
 
     def values_at(self, position: Doubles) -> dict[str, float]:
-        low, high = self._ends
-        return dict(zip(self.free, (low + position * (high - low)).tolist(), strict=True))
+        low, high, power = self._ends
+        values = low + position ** (1 / power) * (high - low)
+        return dict(zip(self.free, values.tolist(), strict=True))
 
     def judge_at(self, position: Doubles) -> Parameters:
         return replace(self.base, **self.values_at(position))
