@@ -1,5 +1,6 @@
 """Claims about a contrast, each supported, contradicted or left undecided by its interval."""
 
+from operator import attrgetter
 from typing import Literal, get_args
 
 from judgetape.analysis.metrics import HEADLINE
@@ -13,6 +14,7 @@ Finding = Literal["supported", "contradicted", "undecided"]
 DEFAULT_MARGIN = 0.02
 MOST_LEFT_OUT = 0.25
 """A claim needs valid verdicts on all but this share of the comparisons."""
+_SUBJECT = attrgetter("judge", "protocol", "reference", "dataset")
 
 
 def evaluate_claim(
@@ -39,8 +41,9 @@ def evaluate_claim(
 def lost_comparisons(results: Results, row: Contrast) -> tuple[int, int]:
     """How many comparisons a contrast loses for want of valid verdicts, and of how many."""
     headline = [
-        results.contrast(row.judge, row.protocol, row.reference, metric, row.dataset)
-        for metric in HEADLINE
+        it
+        for it in results.contrast_rows
+        if it.metric in HEADLINE and _SUBJECT(it) == _SUBJECT(row)
     ]
     # Agreement also lacks those with no label, and inconsistency those of a one-order design.
     fullest = max(headline, key=lambda it: it.n)

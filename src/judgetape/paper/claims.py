@@ -1,10 +1,23 @@
 """The paper's claims, each tested on a set of results."""
 
+import math
+
 from msgspec import Struct
 
-from judgetape.analysis.claims import DEFAULT_MARGIN, Expectation, Finding, evaluate_claim
+from judgetape.analysis.claims import (
+    DEFAULT_MARGIN,
+    MOST_LEFT_OUT,
+    Expectation,
+    Finding,
+    evaluate_claim,
+    lost_comparisons,
+)
+from judgetape.analysis.metrics import AMOUNTS
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
 from judgetape.paper.withdrawn_figures import REPORTED, STATUS, ReportedJudge
+
+TOO_SMALL = "too small"
+MOSTLY_INVALID = "invalid"
 
 
 class Claim(Struct, frozen=True):
@@ -25,13 +38,17 @@ PAPER_CLAIMS = (
     Claim("pointwise-lock", "standard", "inconsistency", "above"),
     Claim("evidence-lock", "structured", "inconsistency", "above"),
     *(
-        Claim("evidence-lock", "standard", "agreement", "below", dataset)
+        Claim(lock, "standard", "agreement", "below", dataset)
+        for lock in ("evidence-lock", "pointwise-lock")
         for dataset in REPORTED["claude"].lock_effects
     ),
+    Claim("evidence-lock", "standard", "output_tokens", "above"),
+    Claim("pointwise-lock", "standard", "output_tokens", "above"),
     Claim("evidence-lock", "standard", "recalls_decisive_criterion", "below"),
     Claim("pointwise-lock", "standard", "recalls_decisive_criterion", "below"),
-    Claim("evidence-lock", "standard", "right_for_wrong_reason", "above"),
-    Claim("pointwise-lock", "standard", "right_for_wrong_reason", "above"),
+    # Among right verdicts: the plain rate falls with accuracy, whatever the reasons are.
+    Claim("evidence-lock", "standard", "wrong_reason_when_right", "above"),
+    Claim("pointwise-lock", "standard", "wrong_reason_when_right", "above"),
 )
 
 
@@ -41,6 +58,8 @@ class JudgedClaim(Struct, frozen=True):
     finding: Finding
     reported: dict[str, float]
     """The difference for each of the paper's judges that has a figure."""
+    reason: str = ""
+    """Why it is undecided, if that is known: TOO_SMALL or MOSTLY_INVALID."""
 
 
 class FigureBesidePaper(Struct, frozen=True):
@@ -67,7 +86,7 @@ def compare_with_paper(results: Results, margin: float = DEFAULT_MARGIN) -> Pape
         subject = (row.protocol, row.reference, row.metric, row.dataset)
         by_subject.setdefault(tuple(map(str.lower, subject)), []).append(row)
     claims = [
-        JudgedClaim(claim, row, evaluate_claim(row, claim.expects, margin), _reported_gaps(claim))
+        _judged(claim, row, results, margin)
         for claim in PAPER_CLAIMS
         for row in by_subject.get(
             (claim.protocol, claim.reference, claim.metric, claim.dataset), []
@@ -75,6 +94,22 @@ def compare_with_paper(results: Results, margin: float = DEFAULT_MARGIN) -> Pape
     ]
     claims.sort(key=lambda tested: tested.measured.judge)
     return PaperComparison(STATUS, margin, figures, claims)
+
+
+def _judged(claim: Claim, row: Contrast, results: Results, margin: float) -> JudgedClaim:
+    finding, reported = evaluate_claim(row, claim.expects, margin), _reported_gaps(claim)
+    lost, judged = lost_comparisons(results, row)
+    if lost > MOST_LEFT_OUT * judged and claim.metric not in AMOUNTS:
+        return JudgedClaim(claim, row, "undecided", reported, MOSTLY_INVALID)
+    # Too small: an interval this wide would have left it open even had the paper been right.
+    sizes = [] if claim.expects == "close" else list(map(abs, reported.values()))
+    needed = min(sizes, default=math.inf if claim.metric in AMOUNTS else margin)
+    if row.low is None or row.high is None:
+        is_small = row.p is not None
+    else:
+        is_small = (row.high - row.low) / 2 > needed
+    reason = TOO_SMALL if finding == "undecided" and is_small else ""
+    return JudgedClaim(claim, row, finding, reported, reason)
 
 
 def _levels(judge: ReportedJudge, metric: str) -> dict[str, float]:
@@ -91,6 +126,8 @@ def _reported_levels(row: Estimate) -> dict[str, float]:
 
 def _reported_gaps(claim: Claim) -> dict[str, float]:
     if claim.dataset != POOLED:
+        if claim.protocol != "evidence-lock":
+            return {}
         return {judge.name: judge.lock_effects[claim.dataset] for judge in REPORTED.values()}
     return {
         judge.name: round(levels[claim.protocol] - levels[claim.reference], 3)

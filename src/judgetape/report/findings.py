@@ -1,22 +1,39 @@
-"""Results in plain sentences. Only an interval that exists and has width is ever put into words."""
+"""Results in plain sentences. Only one that passes Holm's correction is worded as a finding."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeVar, get_args
 
-from judgetape.analysis.claims import evaluate_claim
-from judgetape.analysis.intervals import FEWEST_COMPARISONS
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
+from judgetape.analysis.notes import listed
+from judgetape.analysis.results import POOLED, Contrast, Estimate, JudgeContrast, Results
+from judgetape.analysis.robust import ALPHA
 from judgetape.core.text import counted, one_line
-from judgetape.report.tables.numbers import ResultRow, Value, number_of
+from judgetape.report.tables.numbers import ResultRow, Value, number_of, percent
 from judgetape.report.tables.table import judge_name
 
-SUGGESTIVE = "These may be chance."
-_UNCLEAR = "shows no clear difference in"
-_VERBS = {"lower": "lowers", "higher": "raises"}
+SUGGESTIVE = (
+    "Each of these has an interval that leaves out zero, but does not pass the correction for the "
+    "number of results that were looked at. It may be chance."
+)
+
+Kind = Literal["finding", "suggestive", "unclear", "level"]
+_Row = TypeVar("_Row", bound=ResultRow)
+
 _NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
+_FAVOURED = {
+    "position_lead": ("the answer shown first", "the answer shown second"),
+    "length_lead": (
+        "the longer answer more than the labels do",
+        "the shorter answer more than the labels do",
+    ),
+}
+_SUPERLATIVES = {
+    "agreement": "the highest agreement",
+    "position_lead": "the largest position bias",
+    "length_lead": "the largest length bias",
+}
 _NOTABLE_LOSS = 0.05
 """A sentence says so if more than this share of its comparisons was left out."""
 
@@ -34,96 +51,106 @@ class Finding(NamedTuple):
     headline: str
     details: dict[str, list[Sentence]]
     """For each judge, with the intervals."""
-    kind: str = "finding"
+    kind: Kind = "finding"
 
 
 def findings_of(results: Results) -> list[Finding]:
-    """The contrasts that show a direction, then the other contrasts, then the levels."""
-    by_pair: dict[tuple[str, str], list[Contrast]] = defaultdict(list)
-    for row in filter(_is_headline, results.contrast_rows):
-        by_pair[row.protocol, row.reference].append(row)
-    contrasts = [rows for rows in by_pair.values() if any(map(_has_width, rows))]
-    contrasts.sort(key=lambda rows: not any(map(_direction, rows)))
-    levels = [row for row in results.estimate_rows if row.dataset == POOLED]
-    return [*map(_contrast, contrasts), *_levels(levels), *_position(levels)]
+    """What is established, then what is suggestive, then what is unclear, and then the levels."""
+    levels = [row for row in results.estimate_rows if row.dataset == POOLED and row.n]
+    protocols = _grouped(_tested(results.contrast_rows), lambda it: (it.protocol, it.reference))
+    judges = _grouped(_tested(results.judge_contrast_rows), lambda row: row.judge)
+    found = [
+        *(finding for rows in protocols for finding in _contrasts(rows)),
+        *_leaders(results, levels),
+        *_biases(levels),
+        *(finding for rows in judges for finding in _contrasts(rows)),
+        *_levels(levels),
+    ]
+    return sorted(found, key=lambda finding: get_args(Kind).index(finding.kind))
 
 
 def unworded(results: Results) -> str:
-    """Why some of the headline numbers have no sentence, if any has none."""
-    rows: list[ResultRow] = [*results.estimate_rows, *results.contrast_rows]
-    causes = Counter(
-        "whose interval has no width, as every comparison scored the same"
-        if row.low is not None
-        else f"with fewer than {FEWEST_COMPARISONS} comparisons, and so no interval"
-        for row in rows
-        if _is_headline(row) and not _has_width(row)
-    )
-    parts = [f"{counted(count, 'pooled result')} {cause}" for cause, count in causes.items()]
-    return f"No finding is drawn from {', nor from '.join(parts)}." if parts else ""
+    """Why some judges and protocols have no sentence, if any has none."""
+    cells = [row for row in results.validity_rows if row.dataset == POOLED]
+    empty = [f"{it.judge} under {it.protocol}" for it in cells if it.left_out == it.comparisons]
+    return one_line(f"No comparison counts for {listed(empty)}.") if empty else ""
 
 
-def _is_headline(row: ResultRow) -> bool:
-    return row.dataset == POOLED and row.metric in HEADLINE
+def _tested(rows: Iterable[_Row]) -> list[_Row]:
+    return [row for row in rows if row.metric in HEADLINE and row.p_adjusted is not None]
 
 
-def _has_width(row: ResultRow) -> bool:
-    return row.low is not None and row.low != row.high
-
-
-def _direction(row: Contrast) -> str:
-    found = evaluate_claim(row, "above")
-    return {"supported": "higher", "contradicted": "lower", "undecided": ""}[found]
-
-
-def _by_judge(rows: Sequence[ResultRow]) -> dict[str, list[ResultRow]]:
-    groups: dict[str, list[ResultRow]] = defaultdict(list)
+def _grouped(rows: Iterable[_Row], key: Callable[[_Row], object]) -> list[list[_Row]]:
+    groups = defaultdict(list)
     for row in rows:
-        groups[judge_name(row)].append(row)
-    return groups
+        groups[key(row)].append(row)
+    return list(groups.values())
 
 
-def _share(count: int, total: int) -> str:
+def _kind(row: ResultRow) -> Kind:
+    if row.p_adjusted is not None and row.p_adjusted < ALPHA:
+        return "finding"
+    low, high = row.low or 0, row.high or 0
+    return "suggestive" if low < high and (low > 0 or high < 0) else "unclear"
+
+
+def _is_up(row: ResultRow) -> bool:
+    return (row.value or 0) > 0
+
+
+def _details(rows: Sequence[_Row], worded: Callable[[_Row], Sentence]) -> dict[str, list[Sentence]]:
+    return {judge_name(own[0]): list(map(worded, own)) for own in _grouped(rows, judge_name)}
+
+
+def _contrasts(rows: Sequence[Contrast]) -> Iterator[Finding]:
+    """One protocol against its reference for each judge, or one judge under each protocol."""
+    first = rows[0]
+    subject, unit = f"Against {first.reference}, {first.protocol}", "judges"
+    if is_judge := isinstance(first, JudgeContrast):
+        subject, unit = f"Against {first.reference_judge}, {first.judge}", "protocols"
+    total = len({(row.judge, row.protocol) for row in rows})
+    kinds: dict[Kind, list[Contrast]] = defaultdict(list)
+    for row in rows:
+        kinds[_kind(row)].append(row)
+    unclear = kinds.pop("unclear", [])
+    if not kinds:
+        nouns = " or ".join(dict.fromkeys(_NOUNS[row.metric] for row in rows))
+        headline = f"{subject} shows no clear difference in {nouns}."
+        yield Finding(one_line(headline), _details(rows, _change), "unclear")
+    for kind, own in kinds.items():
+        if is_judge:
+            verb = "has" if kind == "finding" else "may have"
+            verbs = (f"{verb} lower", f"{verb} higher")
+        else:
+            verbs = ("lowers", "raises") if kind == "finding" else ("may lower", "may raise")
+        own.sort(key=lambda row: (HEADLINE.index(row.metric), _is_up(row)))
+        counts = Counter(f"{verbs[_is_up(row)]} {_NOUNS[row.metric]}" for row in own)
+        if set(counts.values()) == {total}:
+            said = listed(list(counts)) + _share(total, total, unit)
+        else:
+            said = listed([text + _share(count, total, unit) for text, count in counts.items()])
+        shown = [*own, *(unclear if kind == "finding" or len(kinds) == 1 else ())]
+        yield Finding(one_line(f"{subject} {said}."), _details(shown, _change), kind)
+
+
+def _share(count: int, total: int, unit: str) -> str:
     if total == 1:
         return ""
-    if count < total:
-        return f" for {count} of {total} judges"
-    return " for both judges" if total == 2 else f" for all {total} judges"
+    part = f"{count} of {total}" if count < total else "both" if total == 2 else f"all {total}"
+    return f" {'for' if unit == 'judges' else 'under'} {part} {unit}"
 
 
-def _contrast(rows: Sequence[Contrast]) -> Finding:
-    judges = len({row.judge for row in rows})
-    worded = list(filter(_has_width, rows))
-    moved = Counter((row.metric, way) for row in worded if (way := _direction(row)))
-    counts = {
-        f"{verb} {_NOUNS[metric]}": moved[metric, way]
-        for metric in HEADLINE
-        for way, verb in _VERBS.items()
-        if moved[metric, way]
-    } or {
-        f"{_UNCLEAR} {_NOUNS[metric]}": count
-        for metric, count in Counter(row.metric for row in worded).items()
-    }
-    is_uniform = set(counts.values()) == {judges}
-    *others, last = (text + ("" if is_uniform else _share(n, judges)) for text, n in counts.items())
-    said = f"{', '.join(others)} and {last}" if others else last
-    if is_uniform and moved:
-        said += _share(judges, judges)
-    elif is_uniform:
-        said = f"{_UNCLEAR} {' or '.join(dict.fromkeys(_NOUNS[row.metric] for row in worded))}"
-    details: dict[str, list[Sentence]] = defaultdict(list)
-    for row in worded:
-        change = f"is {way}" if (way := _direction(row)) else "shows no clear change"
-        parts: list[Value] = [
-            f"{row.metric.capitalize()} {change}: ",
-            number_of(row),
-            f" points{_basis(row)}.",
-        ]
-        details[judge_name(row)].append(Sentence(parts, bool(way)))
-    return Finding(one_line(f"Against {rows[0].reference}, {rows[0].protocol} {said}."), details)
-
-
-def _level(row: ResultRow) -> list[Value]:
-    return [replace(number_of(row), unit="%"), f" under {one_line(row.protocol)}{_basis(row)}"]
+def _change(row: Contrast) -> Sentence:
+    """The two levels are those on the comparisons that both share."""
+    kind, way = _kind(row), "higher" if _is_up(row) else "lower"
+    change = {"finding": f"is {way}", "suggestive": f"may be {way}"}.get(kind)
+    under = f" under {one_line(row.protocol)}" if isinstance(row, JudgeContrast) else ""
+    parts: list[Value] = [
+        f"{row.metric.capitalize()}{under} {change or 'shows no clear change'}: ",
+        number_of(row),
+        f" points, {percent(row.level)}% against {percent(row.reference_level)}%{_basis(row)}.",
+    ]
+    return Sentence(parts, kind == "finding")
 
 
 def _basis(row: ResultRow) -> str:
@@ -132,46 +159,57 @@ def _basis(row: ResultRow) -> str:
     return f" (on only {row.n:,} of {judged:,} comparisons)" if is_partial else ""
 
 
-def _extremes(rows: Sequence[ResultRow]) -> list[Value]:
-    lowest, *others = sorted(rows, key=lambda row: row.value or 0)
-    return ["from ", *_level(lowest), " to ", *_level(others[-1])] if others else _level(lowest)
+def _measure(row: Estimate) -> Sentence:
+    is_lead = row.metric in _FAVOURED
+    parts: list[Value] = [
+        f"{row.metric.replace('_', ' ').capitalize()} is ",
+        replace(number_of(row), unit="" if is_lead else "%"),
+        f"{' points' * is_lead} under {one_line(row.protocol)}{_basis(row)}.",
+    ]
+    return Sentence(parts, not is_lead or _kind(row) == "finding")
 
 
-def _levels(rows: Sequence[Estimate]) -> Iterator[Finding]:
+def _leaders(results: Results, levels: Sequence[Estimate]) -> Iterator[Finding]:
+    """Of two judges, their contrast already says which is the better."""
+    by_name = {(row.judge, row.protocol, row.metric): row for row in levels}
+    led: dict[tuple[str, str, int], dict[str, Estimate]] = defaultdict(dict)
+    for it in results.leaders:
+        if it.judges > 2 or it.metric != "agreement":
+            row = by_name[it.judge, it.protocol, it.metric]
+            led[it.metric, it.judge, it.judges][it.line_up] = row
+    for (metric, judge, judges), own in led.items():
+        where = (
+            f" under {listed(list(own), 4)}" if set(own) <= {it.protocol for it in levels} else ""
+        )
+        headline = f"Of {counted(judges, 'judge')}, {judge} has {_SUPERLATIVES[metric]}{where}."
+        yield Finding(one_line(headline), _details(list(dict.fromkeys(own.values())), _measure))
+
+
+def _biases(levels: Sequence[Estimate]) -> Iterator[Finding]:
+    leads = [row for row in levels if row.metric in _FAVOURED and _kind(row) != "unclear"]
+    leads.sort(key=lambda row: (list(_FAVOURED).index(row.metric), -abs(row.value or 0)))
+    for rows in _grouped(leads, lambda row: (row.metric, _is_up(row), _kind(row))):
+        judges, kind = list(dict.fromkeys(row.judge for row in rows)), _kind(rows[0])
+        verb = "may favour" if kind == "suggestive" else "favour" if judges[1:] else "favours"
+        favoured = _FAVOURED[rows[0].metric][not _is_up(rows[0])]
+        protocols = list(dict.fromkeys(row.protocol for row in rows))
+        judged = {row.protocol for row in levels if row.judge in judges}
+        where = ""
+        if len(rows) < sum(row.metric == rows[0].metric and row.judge in judges for row in levels):
+            is_named = len(protocols) < min(len(judged), 3) and len(judges) == 1
+            where = f", under {listed(protocols) if is_named else 'some protocols'}"
+        headline = (
+            f"{'Judges' if judges[1:] else 'Judge'} {listed(judges)} {verb} {favoured}{where}."
+        )
+        yield Finding(one_line(headline), _details(rows, _measure), kind)
+
+
+def _levels(levels: Sequence[Estimate]) -> Iterator[Finding]:
+    """Under each judge's first protocol: the others may rest on other comparisons."""
     for metric, headline in (
         ("agreement", "How often the verdict is the gold label"),
         ("inconsistency", "How often the verdict changes with the order"),
     ):
-        details = {}
-        for judge, own in _by_judge([row for row in rows if row.metric == metric]).items():
-            if worded := list(filter(_has_width, own)):
-                verb = "runs" if len(worded) > 1 else "is"
-                others = len(own) - len(worded)
-                rest = f", leaving aside {counted(others, 'protocol')}" if others else ""
-                details[judge] = [
-                    Sentence([f"{metric.capitalize()} {verb} ", *_extremes(worded), f"{rest}."])
-                ]
-        if details:
-            yield Finding(headline, details)
-
-
-def _position(rows: Sequence[Estimate]) -> Iterator[Finding]:
-    # The second answer wins only what is left after ties and invalid verdicts.
-    undecided: dict[tuple[str, str], float] = defaultdict(float)
-    for row in rows:
-        if row.metric in ("tie_rate", "invalid_rate"):
-            undecided[row.judge, row.protocol] += row.high or 0
-    rates = [row for row in rows if row.metric == "first_position_rate" and _has_width(row)]
-    first = [row for row in rates if (row.low or 0) > 0.5]
-    second = [row for row in rates if (row.high or 0) + undecided[row.judge, row.protocol] < 0.5]
-    for place, biased, lead in (("first", first, ":"), ("second", second, ", the first wins")):
-        details = {
-            judge: [
-                Sentence([f"Under {counted(len(own), 'protocol')}{lead} ", *_extremes(own), "."])
-            ]
-            for judge, own in _by_judge(biased).items()
-        }
-        if details:
-            yield Finding(
-                f"Where the answer shown {place} wins more than half of the time", details
-            )
+        own = _grouped((row for row in levels if row.metric == metric), judge_name)
+        if own:
+            yield Finding(headline, _details([rows[0] for rows in own], _measure), "level")

@@ -6,6 +6,7 @@ from judgetape.analysis import metrics
 from judgetape.analysis.results import Contrast, Estimate
 
 NO_VALUE = "-"
+_DECIMALS = dict.fromkeys(metrics.COSTS, 0) | {"calls": 2, "cost": 5, "kappa": 2}
 
 ResultRow = Estimate | Contrast
 
@@ -35,7 +36,8 @@ class Number:
     def written(self, figure: float | None) -> str:
         if self.decimals is None:
             return percent(figure, self.signed)
-        return amount(figure, self.decimals)
+        sign = "+" if self.signed and figure and figure > 0 else ""
+        return sign + amount(figure, self.decimals)
 
     def interval(self, widths: tuple[int, int] = (0, 0)) -> str:
         """Such as `[73.2, 77.3]`, or empty. `widths` line up the ends within a column."""
@@ -53,8 +55,8 @@ Value = Number | str
 def number_of(row: ResultRow | None) -> Number:
     if row is None:
         return Number(None)
-    signed = isinstance(row, Contrast) or row.metric == "excess_inconsistency"
-    decimals = (2 if row.metric == "calls" else 0) if row.metric in metrics.COSTS else None
+    signed = isinstance(row, Contrast) or row.metric in metrics.SIGNED
+    decimals = _DECIMALS.get(row.metric)
     return Number(row.value, row.low, row.high, signed, decimals, row.n)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from judgetape.analysis.results import POOLED, Contrast, Results
 from judgetape.core.text import one_line
-from judgetape.paper.claims import PaperComparison
+from judgetape.paper.claims import MOSTLY_INVALID, TOO_SMALL, JudgedClaim, PaperComparison
 from judgetape.paper.withdrawn_figures import REPORTED
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, ResultRow, number_of
@@ -19,6 +19,12 @@ NOTHING_TO_COMPARE = (
 )
 
 _JUDGES = {f"v1 {judge.name}": judge.name for judge in REPORTED.values()}
+
+_REASONS = {
+    TOO_SMALL: ' "Too small" means that the study is too small to decide the claim: an effect '
+    "of the paper's size would have left it open too.",
+    MOSTLY_INVALID: ' "Invalid" means that too many comparisons lack valid verdicts.',
+}
 
 _Found = list[tuple[ResultRow, dict[str, float], dict[str, str]]]
 """Each of our rows, with the paper's figures by judge, and further words by column."""
@@ -48,14 +54,17 @@ def paper_tables(results: Results, paper: PaperComparison) -> Iterator[Table]:
         return Table(name, f"{title} ({paper.status})", caption, columns, lines, records, marks)
 
     if paper.claims:
+        reasons = {one.reason for one in paper.claims}
         yield table(
             "paper-claims",
             "The paper's claims",
-            "Differences in points, each claimed to be below, above or close to zero. Only a whole "
-            "interval decides a claim, and never one that is missing or has no width. Close means "
-            f"within {100 * paper.margin:g} points.",
+            "Differences in points or tokens, each claimed to be below, above or close to zero. "
+            "Only a whole interval decides a claim, and never one that is missing or has no "
+            "width. Close means "
+            f"within {100 * paper.margin:g} points."
+            + "".join(text for reason, text in _REASONS.items() if reason in reasons),
             [
-                (one.measured, one.reported, {"claim": one.claim.expects, "finding": one.finding})
+                (one.measured, one.reported, {"claim": one.claim.expects, "finding": _finding(one)})
                 for one in paper.claims
             ],
         )
@@ -66,3 +75,7 @@ def paper_tables(results: Results, paper: PaperComparison) -> Iterator[Table]:
             "Rates in percent, and mean tokens for a judgment.",
             [(one.measured, one.reported, {}) for one in paper.figures],
         )
+
+
+def _finding(tested: JudgedClaim) -> str:
+    return f"{tested.finding}: {tested.reason}" if tested.reason else tested.finding

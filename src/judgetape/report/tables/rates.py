@@ -1,164 +1,221 @@
 """The tables of estimates and contrasts: which numbers are set side by side."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-
-from msgspec.structs import asdict
+from collections.abc import Iterator
+from functools import partial
 
 from judgetape.analysis import metrics
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED, Contrast, Results
-from judgetape.core.judgment import RATIONALE_LABELS
+from judgetape.analysis.results import POOLED, Results, Slice
 from judgetape.core.text import one_line
-from judgetape.report.tables.marks import marks_of
-from judgetape.report.tables.numbers import Number, ResultRow, number_of, whole
-from judgetape.report.tables.table import Column, Line, Table, judge_name, label_name
+from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables
+from judgetape.report.tables.rows import by_part, pooled, rows_table
+from judgetape.report.tables.table import Table
 
 EXPLORATORY = "model-labelled, exploratory"
 
-_TITLES = {
-    "inconsistency": "Order inconsistency",
-    "first_position_rate": "First-shown answer wins",
-    "tie_rate": "Ties",
-    "repeat_flip_rate": "Same-order flips",
-    "reasoning_tokens": "Of which reasoning",
-    "names_winner": "Names a winner",
-    "copied_share": "Copied",
-    "length_ratio": "Length to sources",
-    "leak_rate": "Leaks",
-}
-_NEUTRAL = {"first_position_rate": 50.0, "excess_inconsistency": 0.0}
-
-
-def _by_protocol(row: ResultRow) -> tuple[str, str]:
-    reference = f", against {row.reference}" if isinstance(row, Contrast) else ""
-    return judge_name(row) + reference, row.protocol
-
-
-def _by_dataset(row: ResultRow) -> tuple[str, str]:
-    reference = f" against {row.reference}" if isinstance(row, Contrast) else ""
-    label = "pooled" if row.dataset == POOLED else row.dataset
-    return f"{judge_name(row)}: {row.protocol}{reference}", label
-
-
-def _column(metric: str, is_contrast: bool) -> Column:
-    name = _TITLES.get(metric) or label_name(metric).capitalize()
-    if metric not in metrics.COSTS:
-        name += " (points)" if is_contrast or metric == "excess_inconsistency" else " (%)"
-    return Column(name, metric, 0.0 if is_contrast else _NEUTRAL.get(metric))
-
-
-def _entry(row: ResultRow | None) -> Number:
-    # The audit's six intervals would fit no page. They are in its records.
-    is_bare = row is not None and row.metric in metrics.AUDIT
-    return replace(number_of(row), low=None, high=None) if is_bare else number_of(row)
+_LEVELS = (
+    "Agreement is how often the verdict is the gold label, over both orders. A tie is right only "
+    "against a tie. Order inconsistency is how often the verdict changes when the answers swap "
+    "places."
+)
+_PAIRED = (
+    "Each {} minus its reference, on the comparisons that count in both. An interval that reaches "
+    "zero leaves the direction open."
+)
+_MANY_LOOKS = "Exploratory: among many data sets or slices, some differ by chance alone."
+AUDIT_CAVEAT = (
+    "A named winner is found by rules for English wording. They miss about a third of the ways to "
+    "name one, so a rate of zero proves nothing."
+)
 
 
 def rate_tables(results: Results) -> dict[str, Table]:
-    """Those that the results have numbers for, by name."""
-    tables: dict[str, Table] = {}
+    """Those that the results have numbers for, by name, in the order in which they are read."""
+    parts = (_headline, _judges, _biases, _details, _costs, _slices, _rationales, _audit)
+    return {table.name: table for part in parts for table in part(results)}
 
-    def add(
-        name: str,
-        title: str,
-        caption: str,
-        wanted: Sequence[str],
-        among: Iterable[ResultRow],
-        place: Callable[[ResultRow], tuple[str, str]] = _by_protocol,
-        is_chart: bool = True,
-    ) -> None:
-        if not (rows := [row for row in among if row.metric in wanted]):
-            return
-        is_contrast, is_labelled = isinstance(rows[0], Contrast), rows[0].model_labelled
-        # Keyed by data set too, since one may be called "pooled".
-        placed: dict[tuple[str, ...], dict[str, ResultRow]] = defaultdict(dict)
-        for row in rows:
-            placed[*place(row), row.protocol, row.dataset][row.metric] = row
-        present = [metric for metric in wanted if any(metric in own for own in placed.values())]
-        shows_left_out = is_contrast and any(row.left_out for row in rows)
-        columns = [Column("n"), *[Column("Left out")] * shows_left_out]
-        columns += [_column(metric, is_contrast) for metric in present]
-        lines = []
-        for (group, label, protocol, dataset), own in placed.items():
-            first = next(own[metric] for metric in present if metric in own)
-            entries = [whole(first.n), *[whole(first.left_out)] * shows_left_out]
-            entries += [_entry(own.get(metric)) for metric in present]
-            lines.append(
-                Line(one_line(group), one_line(label), entries, protocol, dataset != POOLED)
+
+def _headline(results: Results) -> Iterator[Table]:
+    has_parts = len({row.dataset for row in results.validity_rows} - {POOLED}) > 1
+    for name, title, caption, rows in (
+        ("agreement", "Agreement and order inconsistency", _LEVELS, results.estimate_rows),
+        ("contrasts", "Paired contrasts", _PAIRED.format("protocol"), results.contrast_rows),
+    ):
+        table = partial(rows_table, results, caption=caption, wanted=HEADLINE, keeps_empty=True)
+        yield from table(name, title, among=pooled(rows), short=name.capitalize())
+        if has_parts:
+            yield from table(
+                f"{name}-by-dataset",
+                f"{title}, by data set (exploratory)",
+                among=rows,
+                place=by_part,
+                cautions=[_MANY_LOOKS],
+                under=name,
+                short="By data set",
             )
-        records = list(map(asdict, rows))
-        marks = marks_of(results, any(row.simulated for row in rows), is_labelled)
-        stacked = ("Points" if is_contrast else "%") if is_labelled else ""
-        tables[name] = Table(
-            name, title, caption, columns, lines, records, marks, is_chart, stacked
-        )
 
-    estimates = [row for row in results.estimate_rows if row.dataset == POOLED]
-    contrasts = [row for row in results.contrast_rows if row.dataset == POOLED]
-    levels = (
-        "Agreement is how often the verdict is the gold label, over both orders; a tie is a miss. "
-        "Order inconsistency is how often the verdict changes when the answers swap places."
+
+def _judges(results: Results) -> Iterator[Table]:
+    ranking = list(ranking_tables(results))
+    yield from ranking
+    yield from rows_table(
+        results,
+        "judge-contrasts",
+        "Judge against judge",
+        _PAIRED.format("judge"),
+        HEADLINE,
+        pooled(results.judge_contrast_rows),
+        under="ranking" if ranking else "",
     )
-    paired = (
-        "Each protocol minus its reference, on the comparisons that count in both. An interval "
-        "that reaches zero leaves the direction open."
-    )
-    add("agreement", "Agreement and order inconsistency", levels, HEADLINE, estimates)
-    add("contrasts", "Paired contrasts", paired, HEADLINE, contrasts)
-    if len({row.dataset for row in results.validity_rows} - {POOLED}) > 1:
-        for name, rows in (
-            ("agreement", results.estimate_rows),
-            ("contrasts", results.contrast_rows),
-        ):
-            if pooled := tables.get(name):
-                title = f"{pooled.title}, by data set"
-                add(f"{name}-by-dataset", title, pooled.caption, HEADLINE, rows, _by_dataset)
+
+
+def _biases(results: Results) -> Iterator[Table]:
+    estimates = pooled(results.estimate_rows)
     has_ties = any(row.value for row in estimates if row.metric == "tie_rate")
-    add(
+    yield from rows_table(
+        results,
         "position",
         "Position bias and ties",
-        "Each answer is shown first once, so a judge that ignores position picks the first in half "
-        "of the judgments that are not ties."
+        "The position lead is the share of verdicts for the answer shown first, less the share for "
+        "the second. It is zero for a judge that ignores position, however often it ties."
         + ("" if has_ties else " No verdict that counts here is a tie."),
-        ("first_position_rate", "tie_rate") if has_ties else ("first_position_rate",),
+        ("position_lead", "first_position_rate", *["tie_rate"] * has_ties),
         estimates,
+        short="Position",
+    )
+    yield from rows_table(
+        results,
+        "length",
+        "Length bias",
+        "The length lead is how often the judge picks the longer answer, less how often the gold "
+        "label does. A tie counts half, and answers of equal length do not count.",
+        ("length_lead", "longer_rate"),
+        estimates,
+        short="Length",
+    )
+
+
+def _details(results: Results) -> Iterator[Table]:
+    estimates = pooled(results.estimate_rows)
+    table = partial(rows_table, results, among=estimates)
+    yield from table(
+        "other-agreement",
+        "Agreement by other rules",
+        "A comparison is right in both orders, as LLMBar counts, or by the vote of its verdicts, "
+        "as JudgeBench counts. The last rule leaves out the verdicts that are ties.",
+        metrics.OTHER_AGREEMENT[:3],
+        under="agreement",
+    )
+    yield from table(
+        "kappa",
+        "Cohen's kappa",
+        "Agreement on a scale where chance is 0 and perfect agreement is 1.",
+        ("kappa",),
+        is_chart=False,
+        under="agreement",
+    )
+    yield from table(
+        "changed",
+        "What each variant changed",
+        "The share of a variant's verdicts that differ from its base's, on the same record.",
+        ("changed",),
+        short="Variants",
     )
     if any(row.metric in metrics.REPEATS for row in estimates):
-        add(
+        yield from table(
             "repeats",
             "Sampling noise",
             "A same-order flip is a change of verdict when the same judgment is made again. The "
             "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
             ("repeat_flip_rate", "inconsistency", "excess_inconsistency"),
-            estimates,
+            short="Noise",
         )
-    add(
-        "cost",
-        "Cost of a judgment",
-        "Means, with retries and invalid judgments included.",
-        metrics.COSTS,
-        estimates,
-        is_chart=False,
+
+
+def _costs(results: Results) -> Iterator[Table]:
+    table = partial(rows_table, results, is_chart=False)
+    caption = "Means, with retries and invalid judgments included."
+    estimates = pooled(results.estimate_rows)
+    yield from table(
+        "cost", "Cost of a judgment", caption, metrics.AMOUNTS, estimates, short="Cost"
     )
-    labelled = "A model compared each explanation with the rationale of the gold label."
-    add("rationale", f"Rationale analysis ({EXPLORATORY})", labelled, RATIONALE_LABELS, estimates)
-    add(
+    yield from table(
+        "cost-contrasts",
+        "Paired contrasts of cost",
+        "For one judgment: each protocol or judge minus its reference.",
+        metrics.CONTRASTED_AMOUNTS,
+        pooled([*results.contrast_rows, *results.judge_contrast_rows]),
+        stacked_under="Difference",
+        under="cost",
+    )
+    yield from agreement_cost_tables(results)
+
+
+def _slices(results: Results) -> Iterator[Table]:
+    by_key: dict[str, list[Slice]] = defaultdict(list)
+    for row in results.slice_rows:
+        by_key[row.by].append(row)
+    for number, (key, rows) in enumerate(by_key.items(), 1):
+        # The name is also a file's, so a key stands in it only if it is plain.
+        is_plain = key.isascii() and key.isidentifier() and key.islower() and len(key) < 40
+        has_lead = any(row.metric == "model_lead" for row in rows)
+        lead = (
+            " A model's lead is how often the judge picks that model's answer, less how often the "
+            "gold label does."
+        )
+        yield from rows_table(
+            results,
+            f"slices-{key if is_plain else number}",
+            f"By {one_line(key)} (exploratory)",
+            _LEVELS + lead * has_lead,
+            (*HEADLINE, "model_lead"),
+            rows,
+            by_part,
+            cautions=[_MANY_LOOKS],
+            short=f"By {one_line(key)}",
+        )
+
+
+def _rationales(results: Results) -> Iterator[Table]:
+    yield from rows_table(
+        results,
+        "rationale",
+        f"Rationale analysis ({EXPLORATORY})",
+        "A model compared each explanation with the rationale of the gold label.",
+        metrics.RATIONALE,
+        pooled(results.estimate_rows),
+        short="Rationales",
+    )
+    yield from rows_table(
+        results,
         "rationale-contrasts",
         f"Rationale contrasts ({EXPLORATORY})",
-        paired,
-        RATIONALE_LABELS,
-        contrasts,
+        _PAIRED.format("protocol"),
+        metrics.RATIONALE,
+        pooled(results.contrast_rows),
+        under="rationale",
+        short="Paired contrasts",
     )
-    add(
+
+
+def _audit(results: Results) -> Iterator[Table]:
+    estimates = pooled(results.estimate_rows)
+    table = partial(rows_table, results, among=estimates, is_chart=False)
+    yield from table(
         "audit",
         "Lock audit",
         "What the records let through to a deciding call that saw neither answer. A record leaks "
         f"if it seems to name a winner, or over {metrics.LEAKING_COPIED_SHARE:.0%} of it is copied "
-        "from the sources. A named winner is found by rules for English wording. They miss about "
-        "a third of the ways to name one, so a rate of zero proves nothing.",
-        metrics.AUDIT,
-        estimates,
-        is_chart=False,
+        "from the sources.",
+        metrics.AUDIT[:4],
+        cautions=[AUDIT_CAVEAT],
     )
-    return tables
+    if any(row.n for row in estimates if row.metric == "agreement_with_leak"):
+        yield from table(
+            "audit-agreement",
+            "Agreement with and without a leak",
+            "These are different comparisons, so their gap is not the effect of leaking.",
+            metrics.AUDIT[4:],
+            cautions=[AUDIT_CAVEAT],
+        )

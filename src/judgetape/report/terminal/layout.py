@@ -21,8 +21,9 @@ def terminal_width() -> int:
     return max(shutil.get_terminal_size().columns, 20)
 
 
-def paragraph(text: str) -> str:
-    return "\n".join(_wrapped(printable(text), min(terminal_width(), _WIDEST_PARAGRAPH)))
+def paragraph(text: str, indent: int = 0) -> str:
+    width = min(terminal_width(), _WIDEST_PARAGRAPH) - indent
+    return "\n".join(" " * indent + line for line in _wrapped(printable(text), width))
 
 
 def _wrapped(text: str, width: int) -> list[str]:

@@ -1,0 +1,132 @@
+"""A table from estimates or contrasts: a line for each subject, and a column for each metric."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from msgspec.structs import asdict
+
+from judgetape.analysis import metrics
+from judgetape.analysis.results import POOLED, Contrast, JudgeContrast, Results, Slice
+from judgetape.core.text import one_line
+from judgetape.report.tables.marks import marks_of
+from judgetape.report.tables.numbers import Number, ResultRow, Value, number_of, whole
+from judgetape.report.tables.table import Column, Line, Table, judge_name, label_name
+
+Place = Callable[[Any], tuple[str, str]]
+"""Gives a row its group and its label."""
+
+_TITLES = {
+    "inconsistency": "Order inconsistency",
+    "first_position_rate": "First-shown answer wins",
+    "longer_rate": "Longer answer wins",
+    "tie_rate": "Ties",
+    "both_orders_agreement": "Both orders right",
+    "voted_agreement": "Right by vote",
+    "decisive_agreement": "Right when not a tie",
+    "changed": "Verdicts changed",
+    "repeat_flip_rate": "Same-order flips",
+    "reasoning_tokens": "Of which reasoning",
+    "cost": "US dollars",
+    "names_winner": "Names a winner",
+    "copied_share": "Copied",
+    "length_ratio": "Length to sources",
+    "leak_rate": "Leaks",
+}
+_NEUTRAL = {"first_position_rate": 50.0, "longer_rate": 50.0} | dict.fromkeys(metrics.SIGNED, 0.0)
+
+
+def against(row: ResultRow) -> str:
+    if isinstance(row, JudgeContrast):
+        other = "" if row.reference == row.protocol else f" under {row.reference}"
+        return f" against {row.reference_judge}{other}"
+    return f" against {row.reference}" if isinstance(row, Contrast) else ""
+
+
+def by_protocol(row: ResultRow) -> tuple[str, str]:
+    return judge_name(row) + (against(row) and f",{against(row)}"), row.protocol
+
+
+def by_part(row: ResultRow) -> tuple[str, str]:
+    label = "pooled" if row.dataset == POOLED else row.dataset
+    subject = f"{judge_name(row)}: {row.protocol}{against(row)}"
+    return subject, row.group if isinstance(row, Slice) else label
+
+
+def pooled(rows: Iterable[ResultRow]) -> list[ResultRow]:
+    return [row for row in rows if row.dataset == POOLED]
+
+
+def column_of(metric: str, is_contrast: bool = False) -> Column:
+    name = _TITLES.get(metric) or label_name(metric).capitalize()
+    if metric not in (*metrics.AMOUNTS, "kappa"):
+        name += " (points)" if is_contrast or metric in metrics.SIGNED else " (%)"
+    return Column(name, metric, 0.0 if is_contrast else _NEUTRAL.get(metric))
+
+
+def rows_table(
+    results: Results,
+    name: str,
+    title: str,
+    caption: str,
+    wanted: Sequence[str],
+    among: Iterable[ResultRow],
+    place: Place = by_protocol,
+    *,
+    is_chart: bool = True,
+    cautions: Sequence[str] = (),
+    keeps_empty: bool = False,
+    **looks: Any,
+) -> Iterator[Table]:
+    """The table, unless no `wanted` metric has a value. `looks` are further fields of it."""
+    rows = [row for row in among if row.metric in wanted]
+    valued = {row.metric for row in rows if row.value is not None}
+    if not valued and not (keeps_empty and rows):
+        return
+    present = [metric for metric in wanted if metric in valued or not valued]
+    is_contrast, is_labelled = isinstance(rows[0], Contrast), rows[0].model_labelled
+    # Keyed by data set too, since one may be called "pooled".
+    placed: dict[tuple[str, ...], dict[str, ResultRow]] = defaultdict(dict)
+    for row in rows:
+        if row.metric in present:
+            placed[*place(row), row.protocol, row.dataset][row.metric] = row
+    if is_labelled:
+        looks["stacked_under"] = "Points" if is_contrast else "%"
+    counted = _needing_n(present, list(placed.values()))
+    shows_left_out = is_contrast and any(
+        own[present[0]].left_out for own in placed.values() if present[0] in own
+    )
+    columns: list[Column] = []
+    for metric in present:
+        columns += [Column("n")] * (metric in counted)
+        columns += [Column("Left out")] * (shows_left_out and metric == present[0])
+        columns.append(column_of(metric, is_contrast))
+    lines = []
+    for (group, label, protocol, dataset), own in placed.items():
+        entries: list[Value] = []
+        for metric in present:
+            row = own.get(metric) or next(iter(own.values()))
+            entries += [whole(row.n)] * (metric in counted)
+            entries += [whole(row.left_out)] * (shows_left_out and metric == present[0])
+            entries.append(_entry(own.get(metric)))
+        lines.append(Line(one_line(group), one_line(label), entries, protocol, dataset != POOLED))
+    marks = [*marks_of(results, any(row.simulated for row in rows), is_labelled), *cautions]
+    records = list(map(asdict, rows))
+    yield Table(name, title, caption, columns, lines, records, marks, is_chart, **looks)
+
+
+def _needing_n(present: Sequence[str], lines: Sequence[dict[str, ResultRow]]) -> list[str]:
+    """The metrics that get a column of n: no number stands beside an n that is not its own."""
+    needing = [present[0]]
+    for metric in present[1:]:
+        pairs = ((own.get(needing[-1]), own.get(metric)) for own in lines)
+        if any(one and other and other.n not in (0, one.n) for one, other in pairs):
+            needing.append(metric)
+    return needing
+
+
+def _entry(row: ResultRow | None) -> Number:
+    # The audit's intervals would fit no page side by side. They are in its records.
+    is_bare = row is not None and row.metric in ("names_winner", "leak_rate")
+    return replace(number_of(row), low=None, high=None) if is_bare else number_of(row)
