@@ -151,3 +151,33 @@ def test_a_full_queue_has_a_remedy(cli, provider, tmp_path):
     )
     study = write_study(tmp_path, provider.judge())
     assert "--shard I/N" in cli("record", study, "--yes", "--batch", exit_code=3).stderr
+
+
+@pytest.mark.parametrize("api", PROVIDERS)
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda line: line[: len(line) // 2],
+        lambda line: b"\xff not JSON",
+        lambda line: b"[]",
+        lambda line: line[: line.index(b",")] + b', "result": null, "response": 5}',
+    ],
+)
+def test_one_bad_line_costs_one_call(cli, provider, tmp_path, api, spoil):
+    def spoil_one():
+        name = list(provider.files)[-1]
+        first, *rest = provider.files[name].splitlines()
+        provider.files[name] = b"\n".join([rest[0], spoil(first), *rest[1:]])
+        provider.after_submission = lambda: None
+
+    provider.after_submission = spoil_one
+    study = write_study(tmp_path, provider.judge(api), 3, protocols=["standard"])
+    assert "billed for 1 failed attempt" in cli("record", study, "--yes", "--batch").stderr
+    assert (len(provider.requests), len(recorded(study))) == (7, 6)
+
+
+def test_the_plan_shows_a_batch_that_is_out(cli, waiting_shard):
+    (batch,) = Study.load(waiting_shard).plan().batches
+    assert batch.batch_ids == ["batch_0"]
+    said = " ".join(cli("plan", waiting_shard).stdout.split())
+    assert f"A batch of {batch.calls} calls for judge" in said

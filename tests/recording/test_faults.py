@@ -1,6 +1,7 @@
 """Whatever goes wrong while recording, no failure becomes a number and no reply is lost."""
 
 import errno
+import json
 import signal
 import sys
 import threading
@@ -11,8 +12,8 @@ import pytest
 from judgetape import RecordingIncomplete, Study
 from judgetape.judges import retry
 from judgetape.judges.failures import Failure, Kind
-from tests.support.chaos import chaos_run
-from tests.support.provider import API_NAMES, Http, by_prompt, error
+from tests.support.chaos import chaos_run, pings
+from tests.support.provider import API_NAMES, Http, by_prompt, delta, error, stream
 from tests.support.studies import recorded, start, write_study
 
 STANDARD = {"protocols": ["standard"]}
@@ -23,7 +24,7 @@ def test_chaos_changes_no_result(tmp_path):
     outcome = chaos_run(tmp_path, comparisons=4, kills=2, seed=1)
     assert outcome.results == outcome.undisturbed_results
     assert (outcome.kills, outcome.stored, outcome.asked_again) == (2, 4 * 14 * 3, 0)
-    assert len(outcome.faults) == 6
+    assert len(outcome.faults) == 11
 
 
 def test_a_dead_endpoint_gives_no_metric(cli, provider, tmp_path, no_waiting, monkeypatch):
@@ -48,6 +49,9 @@ def test_a_server_that_is_down_stops_the_run(cli, provider, tmp_path):
     [
         (error(429, code="insufficient_quota"), 3, "The quota is spent"),
         (error(429, headers={"retry-after": "86400"}), 3, "wait 86,400 s"),
+        (error(403, "Your account has been flagged."), 2, "its account is in order"),
+        (error(400, "This organization has been disabled."), 2, "its account is in order"),
+        (error(400, code="billing_not_active"), 3, "The quota is spent"),
         (error(401, "bad key"), 2, "Name a key with api_key_env"),
         (error(404, code="model_not_found"), 2, "test-model is unknown or retired"),
         (error(400, "effort 'high' is not supported"), 2, "Change that setting"),
@@ -55,10 +59,11 @@ def test_a_server_that_is_down_stops_the_run(cli, provider, tmp_path):
 )
 def test_a_fatal_error_stops_the_run_at_once(cli, provider, tmp_path, reply, exit_code, remedy):
     provider.respond = lambda request: reply
-    study = write_study(tmp_path, provider.judge(), 50)
+    study = write_study(tmp_path, provider.judge(effort="high"), 50)
     result = cli("record", study, "--yes", "--concurrency", 4, exit_code=exit_code)
     assert remedy in result.stderr
     assert len(provider.requests) <= 4
+    assert recorded(study) == []
 
 
 @pytest.mark.parametrize(
@@ -145,8 +150,10 @@ def test_a_full_disk_costs_only_the_calls_in_flight(provider, tmp_path, monkeypa
 
 
 @posix_only
-@pytest.mark.parametrize("presses", [1, 2])
-def test_ctrl_c(provider, tmp_path, presses):
+@pytest.mark.parametrize(
+    ("stop", "presses"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1)]
+)
+def test_ctrl_c_and_sigterm(provider, tmp_path, stop, presses):
     release = threading.Event()
     provider.respond = lambda request: release.wait(30) and by_prompt(request)
     study = write_study(tmp_path, provider.judge(), 10)
@@ -157,7 +164,7 @@ def test_ctrl_c(provider, tmp_path, presses):
     )
     while provider.in_flight < 4 and run.poll() is None:
         time.sleep(0.01)
-    run.send_signal(signal.SIGINT)
+    run.send_signal(stop)
     assert any("Finishing the calls in flight" in line for line in run.stderr)
     if presses == 1:
         release.set()
@@ -190,3 +197,74 @@ def test_a_comparison_that_always_fails_is_no_dead_server(
     study = write_study(tmp_path, provider.judge(), 3)
     cli("record", study, "--yes", "--concurrency", 1, exit_code=3)
     assert len(recorded(study)) == 2 * 14
+
+
+def _repeated(chunk):
+    return (chunk for _ in pings())
+
+
+@pytest.mark.parametrize(
+    ("api", "chunk"),
+    [
+        ("chat", b": ping\n\n"),
+        ("chat", b"\n"),
+        ("chat", stream(delta(content="")).body),
+        ("messages", stream({"type": "ping"}).body),
+        ("responses", stream({"type": "response.in_progress"}).body),
+    ],
+)
+def test_a_server_that_only_pings_fails_in_time(cli, provider, tmp_path, monkeypatch, api, chunk):
+    monkeypatch.setattr(retry, "TRIES", 1)
+    provider.respond = lambda _: Http(200, _repeated(chunk), {"content-type": "text/event-stream"})
+    study = write_study(tmp_path, provider.judge(api, timeout=0.1), 1, **STANDARD)
+    message = cli("record", study, "--yes", exit_code=3).stderr
+    assert "Timeout" in message or "timed out" in message
+
+
+def test_a_slow_reply_outlasts_the_timeout(cli, provider, tmp_path):
+    def slowly(text):
+        for place in range(0, len(text), 4):
+            time.sleep(0.1)
+            yield stream(delta(content=text[place : place + 4])).body
+        yield stream(delta("stop"), done=True).body
+
+    text = json.dumps({"explanation": "slow but sure", "verdict": "A"})
+    provider.respond = lambda request: Http(200, slowly(text))
+    cli("record", write_study(tmp_path, provider.judge(timeout=0.8), 1, **STANDARD), "--yes")
+    assert len(provider.requests) == 2
+
+
+def test_a_crowded_cache_is_tried_with_fewer_calls(provider, tmp_path, no_waiting):
+    crowded = stream({"error": {"code": 500, "message": "Context size has been exceeded."}})
+    provider.respond = lambda request: time.sleep(0.01) or (provider.in_flight > 2 and crowded)
+    results = Study.load(write_study(tmp_path, provider.judge(), 20, **STANDARD)).record()
+    assert {row.outcome for row in results.rows} == {"ok"}
+    assert len(provider.requests) < 40 + 25
+
+
+def test_a_cassette_that_cannot_be_written_costs_no_call(provider, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("judgetape.cassettes.streams.Streams.create", refuse)
+    with pytest.raises(RecordingIncomplete, match="cannot be written"):
+        Study.load(write_study(tmp_path, provider.judge())).record()
+    assert provider.requests == []
+
+
+def test_shards_that_overlap_take_turns(provider, tmp_path):
+    provider.respond = lambda request: time.sleep(0.02)
+    study = Study.load(write_study(tmp_path, provider.judge(), 16, **STANDARD))
+    runs = [threading.Thread(target=study.shard(*it).record) for it in ((1, 2), (1, 4), (3, 4))]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert len(provider.requests) == len(study.shard(1, 2).replay().rows) > 0
+
+
+def test_the_command_for_resuming_keeps_the_options(cli, provider, tmp_path):
+    judge = provider.judge(price={"input": 1, "output": 1}, max_tokens=10)
+    options = ["--limit", "2", "--max-cost", "0.0001", "--concurrency", "3", "--allow-truncated"]
+    message = cli("record", write_study(tmp_path, judge), *options, exit_code=3).stderr
+    assert message.split()[-len(options) :] == options

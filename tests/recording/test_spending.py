@@ -5,7 +5,7 @@ import pytest
 
 from judgetape import RecordingIncomplete, Study
 from judgetape.judges.wire.api import Reply
-from tests.support.provider import Http, by_prompt
+from tests.support.provider import Http, by_prompt, delta, stream
 from tests.support.studies import SIMULATED, pairs, recorded, write_study
 
 STANDARD = {"protocols": ["standard"]}
@@ -134,3 +134,64 @@ def test_one_reply_without_usage_does_not_hide_what_is_spent(cli, provider, tmp_
     provider.respond = lambda request: Reply("ok", by_prompt(request), "m", 100, tokens.pop())
     study = write_study(tmp_path, provider.judge(**PRICED), 1, **STANDARD)
     assert "over $0.0100 spent" in cli("record", study, "--yes").stderr
+
+
+LIMIT = {"code": "rate_limit_exceeded", "message": "Please try again in 2ms."}
+TURNED_AWAY = {
+    "responses": stream(
+        {"type": "response.created", "response": {}},
+        {"type": "response.failed", "response": {"status": "failed", "error": LIMIT}},
+    ),
+    "messages": stream(
+        {"type": "message_start", "message": {"content": []}},
+        {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
+    ),
+    "chat": stream(delta(role="assistant", content=""), {"error": {"code": 429, "message": "No"}}),
+}
+
+
+def every_other(provider, fault):
+    provider.respond = lambda request: len(provider.requests) % 2 and fault
+
+
+@pytest.mark.parametrize("api", TURNED_AWAY)
+def test_a_call_that_is_turned_away_costs_nothing(cli, provider, tmp_path, no_waiting, api):
+    every_other(provider, TURNED_AWAY[api])
+    study = write_study(tmp_path, provider.judge(api, **PRICED), 5, **STANDARD)
+    # Ten replies of 50 tokens, and room for one worst case.
+    said = cli("record", study, "--max-cost", 0.0151, "--concurrency", 1).stderr
+    assert "0 failed, $0.0050 spent\n" in said
+
+
+@pytest.mark.parametrize("ending", [[], [{"error": LIMIT}]])
+def test_spent_includes_what_failed_calls_may_have_cost(
+    cli, provider, tmp_path, no_waiting, ending
+):
+    every_other(provider, stream(delta(content="The first"), *ending))
+    study = write_study(tmp_path, provider.judge(**PRICED), 2, **STANDARD)
+    said = cli("record", study, "--yes", "--concurrency", 1).stderr
+    assert "up to $0.0420 spent, with $0.0400 that may have been billed for 4 failed" in said
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch"]])
+def test_a_stages_limit_is_sent_planned_and_capped(cli, provider, tmp_path, no_waiting, batch):
+    stage = {
+        "name": "decide",
+        "sees": ["first", "second"],
+        "system": "Be brief.",
+        "prompt": "{{ first }} or {{ second }}?",
+        "max_tokens": 100,
+        "verdict": {"pattern": "([AB])", "labels": {"A": "A", "B": "B"}},
+    }
+    provider.respond = lambda request: "A"
+    study = Study(
+        data=pairs(2),
+        judges={"judge": provider.judge(price=PRICED["price"])},
+        protocols=[{"name": "brief", "stages": [stage]}],
+        cassette=str(tmp_path / "cassette"),
+    )
+    assert study.plan().cost.high == pytest.approx(4 * 100 * 10 / 1e6)
+    study.record(max_cost=0.004, batch=bool(batch))
+    body = provider.requests[0].body
+    assert (body["max_tokens"], body["messages"][0]["content"]) == (100, "Be brief.")
+    assert "response_format" not in body

@@ -9,11 +9,13 @@ import json
 import random
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 from judgetape.judges.wire import api_at
 from judgetape.judges.wire.api import Reply
@@ -23,7 +25,10 @@ API_NAMES = ("messages", "responses", "chat")
 
 @dataclass
 class Http:
-    """A reply to send as it is. With `cut`, the connection drops before the promised end."""
+    """A reply to send as it is. With `cut`, the connection drops before the promised end.
+
+    A `body` that is an iterator is sent as it comes.
+    """
 
     status: int
     body: object = b""
@@ -33,6 +38,18 @@ class Http:
 
 def error(status, message="no", headers=None, **fields):
     return Http(status, {"type": "error", "error": {"message": message, **fields}}, headers or {})
+
+
+def stream(*events, done=False):
+    """A 200 that streams `events`."""
+    lines = [*map(json.dumps, events), *["[DONE]"] * done]
+    content = "".join(f"data: {line}\n\n" for line in lines).encode()
+    return Http(200, content, {"content-type": "text/event-stream"})
+
+
+def delta(finish=None, **fields):
+    """An event of a Chat stream."""
+    return {"model": "m", "choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
 
 
 @dataclass
@@ -235,6 +252,9 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = self.server.provider.route(self.command, self.path, headers, content)
+        if isinstance(reply.body, Iterator):
+            self._send_slowly(reply)
+            return
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         length = {"content-length": len(body) + reply.cut}
@@ -245,6 +265,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = reply.cut
 
     do_POST = do_GET
+
+    def _send_slowly(self, reply):
+        self.send_response(reply.status)
+        for name, value in (reply.headers | {"transfer-encoding": "chunked"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in chain(reply.body, [b""]):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+            self.wfile.flush()
 
     def log_message(self, *_):
         pass

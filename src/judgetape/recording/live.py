@@ -104,9 +104,9 @@ class LiveRun:
             lane.in_flight += 1
             in_flight += 1
             if len(self._workers) < in_flight:
-                worker = threading.Thread(target=self._work, daemon=True)
-                worker.start()
-                self._workers.append(worker)
+                # Listed first: Ctrl-C during `start` must leave no worker that is never dismissed.
+                self._workers.append(threading.Thread(target=self._work, daemon=True))
+                self._workers[-1].start()
             self._jobs.put(lane.ready.popleft())
         return in_flight > 0
 

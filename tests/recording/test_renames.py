@@ -1,0 +1,115 @@
+"""A stored reply is never bought again because a name changed, and never serves two draws."""
+
+import json
+
+import pytest
+
+from judgetape import CassetteMiss, FunctionJudge, Study
+from tests.support.provider import at_random, error
+from tests.support.studies import pairs, recorded, write_study
+
+pytestmark = pytest.mark.usefixtures("no_waiting")
+LOCK = {"protocols": ["evidence-lock"]}
+
+
+@pytest.fixture
+def record(provider, tmp_path):
+    """Record, and give the number of calls that were bought and the judges' verdicts."""
+    provider.respond = at_random
+
+    def run(judges, rows=3, **settings):
+        before = len(provider.requests)
+        tables = {name: provider.judge(model=model) for name, model in judges.items()}
+        study = Study.load(write_study(tmp_path, tables, rows, **(LOCK | settings)))
+        planned, results = study.plan().calls, study.record(progress=False)
+        assert len(provider.requests) - before == planned
+        return planned, [row.shown_verdict for row in results.rows]
+
+    return run
+
+
+def split(rows):
+    return [row | {"dataset": f"part-{number}"} for number, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("new", pairs(3)),
+        ("old", pairs(3, dataset="renamed")),
+        ("new", split(pairs(3))),
+        ("old", [row | {"id": f"other-{row['id']}"} for row in pairs(3)]),
+    ],
+)
+def test_a_new_name_buys_nothing(record, name, rows):
+    settings = {"repeats": 2, "variants": {"again": {"of": "evidence-lock"}}}
+    bought, verdicts = record({"old": "m"}, **settings)
+    assert bought == 3 * 2 * 2 * 3
+    assert record({name: "m"}, rows, **settings) == (0, verdicts)
+
+
+def test_the_labellers_calls_are_kept_too(record):
+    assert record({"old": "m"}, labeller="old")[0] == 18
+    assert record({"new": "m"}, labeller="new")[0] == 0
+
+
+def test_a_name_may_pass_to_another_model(record):
+    _, first = record({"judge": "one"})
+    _, second = record({"judge": "two"})
+    bought, verdicts = record({"a": "one", "b": "two", "judge": "three"})
+    assert (bought, verdicts[0:2], verdicts[2:4]) == (12, first[:2], second[:2])
+
+
+def test_judges_with_the_same_settings_stay_separate_draws(record, tmp_path):
+    record({"old": "m"})
+    assert record({"a": "m", "b": "m"})[0] == 12
+    assert record({"a": "m", "b": "m", "c": "m"})[0] == 12
+    assert record({"x": "m", "y": "m", "z": "m"})[0] == 0
+    ids = [line["id"] for line in recorded(tmp_path / "study.toml") if line["judge"] in "xyz"]
+    assert len(set(ids)) == len(ids) == 36
+
+
+def test_repeats_and_copies_of_a_pair_stay_separate_draws(record):
+    rows = pairs(1)
+    record({"old": "m"}, rows)
+    assert record({"new": "m"}, [*rows, rows[0] | {"id": "copy"}], repeats=2)[0] == 16 - 4
+
+
+def test_a_renamed_variant_is_kept_but_another_protocol_draws_its_own_record(record):
+    record({"judge": "m"}, variants={"half": {"of": "evidence-lock", "omit": 0.5}})
+    assert record({"judge": "m"}, variants={"lossy": {"of": "evidence-lock", "omit": 0.5}})[0] == 0
+    assert record({"judge": "m"}, protocols=["record-with-sources"])[0] == 12
+
+
+def test_a_split_is_given_no_command_that_would_strand_calls(record, provider, tmp_path):
+    record({"judge": "m"})
+    study = Study.load(write_study(tmp_path, provider.judge(model="m"), split(pairs(3)), **LOCK))
+    assert (study.plan().renamed, study.plan().renames) == (12, [])
+    with pytest.raises(CassetteMiss, match="`record` copies them at no cost"):
+        study.replay()
+
+
+@pytest.mark.parametrize(("name", "rows"), [("new", pairs(2)), ("old", split(pairs(2)))])
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_batch_that_is_out_is_kept(cli, provider, tmp_path, name, rows, batch):
+    provider.after_submission = lambda: error(500)
+    study = write_study(tmp_path, {"old": provider.judge()}, **LOCK)
+    cli("record", study, "--yes", "--batch", exit_code=3)
+    provider.after_submission = lambda: None
+    Study.load(write_study(tmp_path, {name: provider.judge()}, rows, **LOCK)).record(batch=batch)
+    assert len(provider.requests) == 8
+
+
+def test_another_function_is_not_a_rename(tmp_path):
+    def first(messages, schema):
+        return json.dumps({"verdict": "A"})
+
+    def second(messages, schema):
+        return json.dumps({"verdict": "B"})
+
+    def study(name, function):
+        judges = {name: FunctionJudge(function, version="1")}
+        return Study(data=pairs(1), judges=judges, protocols="standard", cassette=str(tmp_path))
+
+    study("one", first).record()
+    assert (study("two", second).plan().calls, study("two", first).plan().calls) == (2, 0)
