@@ -9,12 +9,14 @@ import re
 from judgetape.judges.wire.api import Finding, Reply
 from judgetape.protocols.step import Call
 
-# Scripts that are written without spaces: Thai to Myanmar, Khmer, and those of East Asia.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_HAN = "\u3400-\u9fff"
+# Scripts that are written without spaces: Thai to Myanmar, Khmer, kana, and Han.
+_UNSPACED = f"\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff{_HAN}"
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
-# Tokenizers split a text into such pieces first: words, short numbers, and marks that end a word.
+# A tokenizer needs at least a token for each word, short number, and mark that ends a word.
 _PIECE = re.compile(
-    rf"[{_UNSPACED}]{{1,2}}|\d{{1,3}}|[^\s\d{_UNSPACED},.;:!?]{{1,24}}|[,.;:!?]+(?=\s)"
+    rf"[{_HAN}]{{2}}|[\u3000-\u30ff{_HAN}]{{1,4}}|[{_UNSPACED}]{{1,6}}"
+    rf"|\d{{1,3}}|[^\s\d{_UNSPACED}]*[^\s\d{_UNSPACED},.;:!?]|(?<=\w)[,.;:!?](?=\s)"
 )
 
 _SMALLEST_CONTEXT = 256
@@ -59,7 +61,8 @@ def _is_reply_cut(reply: Reply, call: Call, token_limit: int) -> bool:
     if call.stage.schema is None:
         # Other finish reasons can be believed.
         return reply.output_tokens == token_limit and reply.stop in ("completed", "")
-    if (reply.output_tokens or 0) < token_limit:
+    # Some servers count the token that they stopped at.
+    if (reply.output_tokens or 0) - token_limit not in (0, 1):
         return False
     answer = reply.text.rpartition("</think>")[2]
     try:
