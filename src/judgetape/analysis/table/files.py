@@ -68,7 +68,7 @@ def analyze(
     judgments = reading.finish()
     try:
         results = analyze_judgments(judgments, **options)
-        if any(row.left_out for row in results.validity_rows):
+        if any(row.left_out or row.one_order for row in results.validity_rows):
             _refuse_split_pairs(judgments)
     except ConflictingRows as conflict:
         raise InputError(f"{reading.places(*conflict.rows)} {conflict.problem}") from None
