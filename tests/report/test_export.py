@@ -1,7 +1,12 @@
 import csv
 import json
 import os
+import random
+import shutil
+import subprocess
+import warnings
 from base64 import b64decode
+from io import BytesIO
 from itertools import pairwise
 
 import pytest
@@ -10,13 +15,16 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findSystemFonts
+from matplotlib.ft2font import FT2Font
 
 from judgetape import Study, analyze
 from judgetape.api.reports import figures
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.report.document import Report
-from judgetape.report.export.table_formats import latex, markdown
-from judgetape.report.figures.flow import layers_of
+from judgetape.report.export.latex import latex
+from judgetape.report.export.table_formats import markdown
+from judgetape.report.figures.flow_layout import layers_of
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Column, Line, Table
 from tests.support.reports import OWN_PROTOCOL, recorded_study, write_table
@@ -75,6 +83,49 @@ def test_a_name_stays_text_in_latex():
         r"\textasciitilde{} {[}{*}{]} a-{}-b"
     )
     assert rf"{escaped} & $-$1.0 \\" in latex(table_named(r"\input{x} 5% & $a_b^c$ #1 ~ [*] a--b"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_tables_of_any_shape_fit_an_article_and_lose_no_number(tmp_path):
+    draw = random.Random(1)
+    words = [
+        "gpt-4o",
+        "meta-llama/Llama-3.1-405B-Instruct-Turbo",
+        "W" * 30,
+        "(points)",
+        r"\&_%~[*]",
+    ]
+
+    def name():
+        return " ".join(draw.choices([*words, "agreement", "inconsistency"], k=draw.randint(1, 4)))
+
+    def entry():
+        return draw.choice(
+            [Number(-0.123, -0.456, 1, signed=True), Number(1e6, decimals=0), name()]
+        )
+
+    texts = []
+    for _ in range(25):
+        columns = [Column(name()) for _ in range(draw.randint(1, 9))]
+        lines = [
+            Line(name(), name(), [entry() for _ in columns]) for _ in range(draw.randint(1, 9))
+        ]
+        texts.append(latex(Table("t", name(), name(), columns, lines, [], [name()])))
+        numbers = [each for line in lines for each in line.entries if isinstance(each, Number)]
+        assert texts[-1].count("$-$12.3") + texts[-1].count("1,000,000") == len(numbers)
+    head = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "t.tex").write_text("\\clearpage\n".join([head, *texts, r"\end{document}"]))
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "t.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "Overfull" not in log and "too large" not in log
+
+
+def test_a_name_is_drawn_in_an_installed_font_that_has_its_script(tmp_path):
+    if not any(FT2Font(path).get_char_index(ord("通")) for path in findSystemFonts()):
+        pytest.skip("no font for Chinese is installed")
+    table = write_table(tmp_path / "t.csv", {("通义千问", "标准"): ["AA", "AB"]})
+    with warnings.catch_warnings(action="error"):
+        figures(analyze(table))["agreement"].savefig(BytesIO(), format="png")
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN_PROTOCOLS, "own.toml"])

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import zlib
+from base64 import b64decode
 from functools import cache
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
@@ -40,7 +42,7 @@ def recorded_study(base):
 def write_table(path, cells):
     """`cells` gives each (judge, protocol) its canonical verdicts, as "AB" for A and then B.
 
-    The gold label is A. "t" is a tie and "-" an invalid verdict.
+    The gold label is A. "t" is a tie, "-" an invalid verdict and "." a missing row.
     """
     with path.open("w", newline="", encoding="utf-8") as stream:
         table = csv.writer(stream)
@@ -49,7 +51,8 @@ def write_table(path, cells):
             for number, both in enumerate(verdicts):
                 for order, verdict in zip(("AB", "BA"), both, strict=True):
                     word = {"t": "tie", "-": ""}.get(verdict, verdict)
-                    table.writerow([f"q{number}", *names, order, word, "A"])
+                    if word != ".":
+                        table.writerow([f"q{number}", *names, order, word, "A"])
     return path
 
 
@@ -76,6 +79,13 @@ class Page(HTMLParser):
 
     def json(self, name):
         return json.loads(self.by_id(name).text)
+
+    def unpacked(self, name=None):
+        """The values that the element `name` holds packed, or that any does."""
+        holders = self.root.iterfind(".//script[@type='application/octet-stream']")
+        packs = [b64decode(one.text) for one in holders if name in (None, one.get("id"))]
+        lines = (line for pack in packs for line in zlib.decompress(pack, -15).splitlines())
+        return list(map(json.loads, lines))
 
 
 def text_of(element):

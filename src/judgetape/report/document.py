@@ -1,28 +1,86 @@
 """A report of a study or of results: one page, figures, and files for a paper."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING, Self, Unpack, get_args
 
-from judgetape.core.errors import InputError
+from judgetape.analysis.options import AnalysisOptions
+from judgetape.core.errors import InputError, choices
 from judgetape.core.files import PathLike, reading, write_text
 from judgetape.report.content import Content
-from judgetape.report.export.files import export
-from judgetape.report.figures.collection import Figures, figures_of
-from judgetape.report.page.html import GENERATOR, page_html
+from judgetape.report.page.account import Account, account_of
+from judgetape.report.page.html import GENERATOR, TextRule, WrittenPage, page_of
+from judgetape.report.page.public import without_text
+from judgetape.report.page.texts import Texts
+from judgetape.report.tables.table import Table
+
+if TYPE_CHECKING:
+    from judgetape.report.figures.collection import Figures
+    from judgetape.study.definition import StudyDefinition
 
 
 @dataclass(frozen=True, repr=False)
 class Report(Content):
-    """A notebook displays it as the page."""
+    """A report, which a notebook displays as the page."""
+
+    texts: Texts | None = None
+    """The sources and replies behind the cases."""
+    text_rule: TextRule = "fit"
+    read_from: Sequence[Path] = ()
+    """The judgment tables behind the results."""
+
+    @classmethod
+    def of_study(
+        cls,
+        study: "StudyDefinition",
+        margin: float | None = None,
+        keeps_texts: bool = True,
+        **options: Unpack[AnalysisOptions],
+    ) -> Self:
+        """Replay the study once, for both its results and its texts."""
+        from judgetape.study.replay import replay
+
+        texts = Texts() if keeps_texts else None
+        results = replay(study, on_trace=texts.add if texts else None, **options)
+        return cls(results, study, margin=margin, texts=texts)
+
+    def with_text(self, rule: TextRule) -> Self:
+        """The same report, holding the texts that fit its page, all of them, or none."""
+        if rule not in get_args(TextRule):
+            raise InputError(f"text={rule!r}: {choices(str(rule), get_args(TextRule))}")
+        if rule == "none":
+            return replace(self, results=without_text(self.results), texts=None, text_rule=rule)
+        return replace(self, text_rule=rule)
 
     @cached_property
-    def html(self) -> str:
-        return page_html(self)
+    def account(self) -> Account:
+        return account_of(self)
 
-    def figures(self) -> Figures:
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Every table that the results have numbers for, and those of the diagnosis."""
+        return super().tables | self.account.tables
+
+    @cached_property
+    def page(self) -> WrittenPage:
+        source = ", ".join(path.name for path in self.read_from)
+        if self.study and self.study.file:
+            source = self.study.file.name + self.study.selection
+        source = "" if self.text_rule == "none" else source
+        return page_of(self, self.account, source, self.texts, self.text_rule)
+
+    @property
+    def html(self) -> str:
+        """The page's text."""
+        return self.page.html
+
+    def figures(self) -> "Figures":
+        """The matplotlib figures, by name."""
+        from judgetape.report.figures.collection import figures_of
+
         return figures_of(self)
 
     def write(self, path: PathLike) -> None:
@@ -34,13 +92,15 @@ class Report(Content):
 
     def export(self, folder: PathLike) -> list[Path]:
         """Write figures as SVG, PDF and PNG, and tables as Markdown, LaTeX and CSV."""
+        from judgetape.report.export.files import export
+
         return export(self, Path(folder), self._guard)
 
     def _guard(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self.study:
                 self.study.guard_output(path)
-            if self.table and path.exists() and path.samefile(self.table):
+            if path.exists() and any(map(path.samefile, self.read_from)):
                 raise InputError(f"{path}: is the table that is being read. Write elsewhere.")
 
     def __repr__(self) -> str:

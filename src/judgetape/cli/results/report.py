@@ -6,12 +6,23 @@ from typing import Any
 import click
 
 from judgetape.cli.results import output
+from judgetape.cli.results.analyze import table_options, with_labels
 from judgetape.cli.studies.options import is_study, limit_option, load_study
 from judgetape.core.text import counted, printable
 
+_FOR_TABLES = {
+    "format": "--format",
+    "columns": "--column",
+    "labels": "An option such as --a-wins",
+    "verdicts": "--verdicts",
+    "seed": "--seed",
+}
+
 
 @click.command("report")
-@click.argument("path", metavar="STUDY_OR_TABLE", type=click.Path(path_type=Path))
+@click.argument(
+    "paths", metavar="STUDY_OR_TABLE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @click.option(
     "-o",
     "--output",
@@ -27,17 +38,24 @@ from judgetape.core.text import counted, printable
     metavar="DIR",
     help="Write figures (SVG, PDF, PNG) and tables (Markdown, LaTeX, CSV) here.",
 )
-@output.reference_option
-@output.invalid_option
-@output.verdicts_option
+@click.option(
+    "--no-text",
+    is_flag=True,
+    help="Leave out all sources, replies, ids and metadata, for a report that may be published.",
+)
+@click.option("--all-text", is_flag=True, help="Hold every text, even past 25 MB.")
+@output.analysis_options
+@table_options
 @click.option("--seed", type=int, metavar="S", help="Decides a table's resamples.")
 @output.paper_option
 @output.margin_option
 @limit_option
 def command(
-    path: Path,
+    paths: tuple[Path, ...],
     page: Path | None,
     folder: Path | None,
+    no_text: bool,
+    all_text: bool,
     paper: bool,
     margin: float,
     limit: int | None,
@@ -45,8 +63,17 @@ def command(
 ) -> None:
     """Write the results as one page that needs no network.
 
-    A study is a .toml file or its folder. Any other file is read as a judgment table.
+    A study is a .toml file or its folder. Any other files are read as judgment tables, as
+    `analyze` reads them.
+
+    \b
+    Examples:
+      judgetape report study.toml -o report.html
+      judgetape report study.toml -o public.html --no-text
+      judgetape report verdicts.csv --by category --export paper
     """
+    if no_text and all_text:
+        raise click.UsageError("Give --no-text or --all-text, and not both.")
     if not page and not folder:
         raise click.UsageError("Say where to write: -o FILE.html, --export DIR, or both.")
     from judgetape.analysis.results import SIMULATED_WARNING
@@ -56,27 +83,30 @@ def command(
 
     if page:
         check_page_name(page)
-    options = {name: value for name, value in options.items() if value is not None}
+    options = output.given_options(with_labels(options), paper)
     fraction = margin / 100 if paper else None
-    if is_study(path):
-        if misplaced := sorted(options.keys() & {"verdicts", "seed"}):
-            raise click.UsageError(
-                f"--{misplaced[0]} is for a judgment table, and this is a study."
-            )
-        from judgetape.study.replay import replay
-
-        study = load_study(path, limit)
-        report = Report(replay(study, **options), study, margin=fraction)
+    if any(map(is_study, paths)):
+        if len(paths) > 1:
+            raise click.UsageError("A report is of one study, or of judgment tables alone.")
+        if misplaced := [flag for name, flag in _FOR_TABLES.items() if name in options]:
+            raise click.UsageError(f"{misplaced[0]} is for a judgment table, and this is a study.")
+        study = load_study(paths[0], limit)
+        report = Report.of_study(study, fraction, bool(page) and not no_text, **options)
     elif limit:
         raise click.UsageError("--limit is for a study, and this is a judgment table.")
     else:
-        report = Report(analyze(path, **options), table=path, margin=fraction)
+        report = Report(analyze(paths, **options), read_from=paths, margin=fraction)
+    notes = report.results.notes
+    report = report.with_text("none" if no_text else "all" if all_text else "fit")
     if page:
         report.write(page)
         click.echo(printable(f"The report is {page}."))
+        if left_out := report.page.left_out:
+            lost = f"To keep it small, it lacks the texts of {counted(left_out, 'comparison')}."
+            click.echo(paragraph(f"{lost} --all-text includes them."))
     if folder:
         click.echo(printable(f"Wrote {counted(len(report.export(folder)), 'file')} to {folder}."))
-    for note in report.results.notes:
+    for note in notes:
         click.echo(paragraph(f"Note: {note}"))
     if report.results.simulated:
         click.echo(paragraph(SIMULATED_WARNING))

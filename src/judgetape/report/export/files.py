@@ -6,11 +6,14 @@ from pathlib import Path
 
 from judgetape.core.files import write_text
 from judgetape.report.content import Content
-from judgetape.report.export.table_formats import FORMATS
+from judgetape.report.export.latex import latex
+from judgetape.report.export.table_formats import csv, markdown
 from judgetape.report.figures.collection import figures_of
+from judgetape.report.figures.fonts import lean_fonts
 from judgetape.report.figures.style import save_figure
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")
+_TABLE_FORMATS = {"md": markdown, "tex": latex, "csv": csv}
 
 
 def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) -> list[Path]:
@@ -18,7 +21,7 @@ def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) 
     texts = {folder / "results.json": content.json() + "\n"} | {
         folder / f"{name}.{suffix}": write(table)
         for name, table in content.tables.items()
-        for suffix, write in FORMATS.items()
+        for suffix, write in _TABLE_FORMATS.items()
     }
     pictures = {
         figure: [folder / f"{name}.{suffix}" for suffix in _FIGURE_FORMATS]
@@ -28,6 +31,8 @@ def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) 
     guard(paths)
     for path, text in texts.items():
         write_text(path, text)
-    for figure, own in pictures.items():
-        save_figure(figure, *own)
+    with lean_fonts() as use_lean_fonts:
+        for figure, own in pictures.items():
+            use_lean_fonts(figure)
+            save_figure(figure, *own)
     return paths

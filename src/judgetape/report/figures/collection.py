@@ -1,15 +1,16 @@
-"""All of a report's figures, and the colour that each protocol has in them."""
+"""All of a report's figures."""
 
 from base64 import b64encode
-from itertools import cycle
+from html import escape
 
 from matplotlib.figure import Figure
 
-from judgetape.analysis.contrasts import in_order
 from judgetape.report.content import Content
+from judgetape.report.figures.charts import colours_of, plot_of
 from judgetape.report.figures.flow import flow_figure
-from judgetape.report.figures.results import forest_figure, tokens_figure
-from judgetape.report.figures.style import PALETTE, figure_bytes
+from judgetape.report.figures.fonts import cover_scripts
+from judgetape.report.figures.results import forest_figure, plot_figure
+from judgetape.report.figures.style import figure_bytes
 
 
 class Figures(dict[str, Figure]):
@@ -17,20 +18,13 @@ class Figures(dict[str, Figure]):
 
     def _repr_html_(self) -> str:
         return "".join(
-            f'<h4>{name}</h4><img alt="{name}" src="{data_uri(figure)}">'
+            f'<h4>{escape(name)}</h4><img alt="{escape(name)}" src="{_data_uri(figure)}">'
             for name, figure in self.items()
         )
 
 
-def data_uri(figure: Figure) -> str:
+def _data_uri(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{b64encode(figure_bytes(figure, 'svg')).decode()}"
-
-
-def colours_of(content: Content) -> dict[str, str]:
-    """By protocol, in the order in which the results list them."""
-    names = [row.protocol for row in content.results.validity_rows]
-    names += [protocol.name for protocol in content.study.protocols] if content.study else []
-    return dict(zip(in_order(names), cycle(PALETTE)))
 
 
 def figures_of(content: Content) -> Figures:
@@ -38,8 +32,10 @@ def figures_of(content: Content) -> Figures:
     if content.study:
         drawn["flow"] = flow_figure(content.study.protocols, colours)
     for name, table in content.tables.items():
-        if table.is_chart:
+        if plot := plot_of(table):
+            drawn[name] = plot_figure(table, plot, colours)
+        elif table.is_chart:
             drawn[name] = forest_figure(table, colours)
-    if tokens := tokens_figure(content.results, colours):
-        drawn["tokens"] = tokens
+    for figure in drawn.values():
+        cover_scripts(figure)
     return drawn

@@ -1,20 +1,22 @@
-"""A report's charts as matplotlib figures."""
+"""A report's charts as matplotlib figures.
+
+Margins are set by hand, in inches: a layout engine would draw each figure twice.
+"""
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import NullLocator
+from rich.cells import cell_len, set_cell_size
 
-from judgetape.analysis.results import POOLED, Results
-from judgetape.core.text import one_line, shortened
+from judgetape.core.text import one_line
+from judgetape.report.figures.charts import Axis, Plot, span_of, ticks_of
 from judgetape.report.figures.style import MARKERS, MUTED, figure_bytes, styled
-from judgetape.report.tables.marks import marks_of
-from judgetape.report.tables.numbers import Number, number_of
-from judgetape.report.tables.table import Line, Table, judge_name
+from judgetape.report.tables.table import Line, Table
 
 Colours = Mapping[str, str]
 """By protocol."""
@@ -22,9 +24,10 @@ Colours = Mapping[str, str]
 MOST_LINES = 240
 """In one figure, which is then as tall as five pages."""
 
-_WIDTH = 7.0
-_LINE_HEIGHT = 0.19
+_WIDTH, _PLOT_WIDTH, _PLOT_HEIGHT = 7.0, 4.8, 2.6
+_LINE_HEIGHT, _NOTE_HEIGHT, _TITLE_HEIGHT, _TICKS_HEIGHT = 0.19, 0.14, 0.32, 0.33
 _NOTE_CHARACTERS_AN_INCH = 16
+_BARS = "Bars are 95% intervals."
 
 
 class NotebookFigure(Figure):
@@ -34,52 +37,69 @@ class NotebookFigure(Figure):
         return figure_bytes(self, "png")
 
 
-def add_notes(figure: Figure, notes: Sequence[str]) -> None:
-    """Write under the figure, which grows to make room."""
+def bare_figure(width: float, height: float) -> Figure:
+    """One with no layout engine. Call this within `styled`."""
+    return NotebookFigure((width, height), layout="none")
+
+
+def add_notes(figure: Figure, notes: Sequence[str]) -> float:
+    """Write under the figure, which grows to make room. This gives the room, in inches."""
     width = int(figure.get_figwidth() * _NOTE_CHARACTERS_AN_INCH)
-    if lines := [line for note in notes for line in textwrap.wrap(note, width)]:
-        figure.set_figheight(figure.get_figheight() + 0.15 * len(lines))
-        figure.supxlabel("\n".join(lines), x=0.01, ha="left", ma="left", size=7.5)
+    if not (lines := [line for note in notes for line in textwrap.wrap(note, width)]):
+        return 0
+    room = _NOTE_HEIGHT * len(lines) + 0.06
+    figure.set_figheight(figure.get_figheight() + room)
+    label = figure.supxlabel("\n".join(lines), x=0.01, ha="left", ma="left", size=7.5)
+    label.set_y(0.05 / figure.get_figheight())
+    return room
 
 
-def ticks_of(chart: Table, panel: int) -> list[float]:
-    """Round percentages. The first and the last take in every interval."""
-    ends = [end for line in chart.lines for end in _percent_span(line, panel)]
-    if (neutral := chart.columns[panel].neutral) is not None:
-        ends.append(neutral)
-    low, high = min(ends, default=0), max(ends, default=100)
-    if high - low < 0.1:
-        low, high = (low - 5, high) if high > 95 else (low, high + 5)
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [round(float(tick), 6) + 0.0 for tick in ticks]
+def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    across, up = figure.get_size_inches()
+    axes = figure.add_axes((left / across, bottom / up, width / across, height / up))
+    axes.xaxis.set_minor_locator(NullLocator())
+    return axes
 
 
-def _percent_span(line: Line, panel: int) -> list[float]:
-    entry = line.entries[panel]
-    return [100 * end for end in entry.span or ()] if isinstance(entry, Number) else []
+def _fitted(text: str, cells: int) -> str:
+    """A Chinese character takes two cells."""
+    return text if cell_len(text) <= cells else set_cell_size(text, cells - 1) + "…"
+
+
+def _inches(text: str) -> float:
+    """About its width at a label's size, and seldom less."""
+    return sum(0.105 if it.isupper() or it in "mw" else 0.07 * cell_len(it) for it in text)
 
 
 def forest_figure(chart: Table, colours: Colours) -> Figure:
     """A panel for each metric, and a point with its interval for each line."""
     entries: list[Line | str] = []
     for group, lines in chart.groups.items():
-        entries += [group, *lines]
-    notes = ["Bars are 95% intervals.", *chart.marks]
+        entries += [group, *lines] if group else lines
+    notes = [_BARS, *chart.marks]
     if len(entries) > MOST_LINES:
         notes.append(f"Only the first lines are drawn. The table has all {len(chart.lines):,}.")
         del entries[MOST_LINES:]
+    labels = [_fitted(line.label, 36) for line in entries if isinstance(line, Line)]
+    margin = 0.3 + max(map(_inches, labels), default=0)
     columns = min(len(chart.panels), 2)
     rows = -(-len(chart.panels) // columns)
+    width, height = (_WIDTH - margin) / columns, _LINE_HEIGHT * len(entries)
+    characters = int(width * 12)
+    titles = {at: textwrap.wrap(it.heading, characters) for at, it in chart.panels.items()}
+    top = _TITLE_HEIGHT + 0.17 * (max(map(len, titles.values())) - 1)
     with styled():
-        figure = NotebookFigure((_WIDTH, rows * (0.65 + _LINE_HEIGHT * len(entries))))
-        panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06})
-        for axes, panel in zip(panels.flat, chart.panels, strict=False):
+        figure = bare_figure(_WIDTH, rows * (top + height + _TICKS_HEIGHT))
+        bottom = add_notes(figure, notes) + _TICKS_HEIGHT
+        for place, (panel, title) in enumerate(titles.items()):
+            row, column = divmod(place, columns)
+            lift = (rows - 1 - row) * (top + height + _TICKS_HEIGHT)
+            axes = _axes(figure, margin + column * width, bottom + lift, width - 0.35, height)
+            # Given a place, a title or a label does not measure everything else to find one.
+            axes.set_title("\n".join(title), y=1)
             _forest(axes, chart, panel, entries, colours)
-        for axes in panels.flat[len(chart.panels) :]:
-            axes.set_axis_off()
-        for axes in panels[:, 0]:
-            _label(axes, entries)
-        add_notes(figure, notes)
+            if column == 0:
+                _label(axes, entries)
     return figure
 
 
@@ -87,93 +107,71 @@ def _forest(
     axes: Axes, chart: Table, panel: int, entries: Sequence[Line | str], colours: Colours
 ) -> None:
     points = [
-        (place, colours[line.protocol], *ends)
+        (place, colours.get(line.protocol, MUTED), *ends)
         for place, line in enumerate(entries)
-        if isinstance(line, Line) and (ends := _percent_span(line, panel))
+        if isinstance(line, Line) and (ends := span_of(line, panel))
     ]
+    ticks = ticks_of(chart, panel)
+    axes.set(xlim=(ticks[0], ticks[-1]), ylim=(len(entries) - 0.3, -0.5))
+    axes.set_xticks(ticks, list(map(Axis.written, ticks)))
+    axes.xaxis.set_label_coords(0, 0)
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+    # A heading may run on across the panel, so the rules stop at each.
+    breaks = [-1, *(at for at, it in enumerate(entries) if isinstance(it, str)), len(entries) + 0.2]
+    runs = [(one + 0.5, other - 0.5) for one, other in pairwise(breaks) if other - one > 1]
+    neutral = chart.columns[panel].neutral
+    rules = [(tick, "#E6E6E6") for tick in ticks] + ([] if neutral is None else [(neutral, MUTED)])
+    if strokes := [(x, shade, *run) for x, shade in rules for run in runs]:
+        xs, shades, tops, ends = zip(*strokes, strict=True)
+        axes.vlines(xs, tops, ends, colors=list(shades), lw=0.8, zorder=1, clip_on=False)
     if points:
         places, shades, lows, values, highs = zip(*points, strict=True)
         axes.hlines(places, lows, highs, colors=list(shades), lw=1.6, clip_on=False)
         axes.scatter(values, places, 18, c=list(shades), zorder=3, clip_on=False)
-    if (neutral := chart.columns[panel].neutral) is not None:
-        axes.axvline(neutral, color=MUTED, lw=0.8, zorder=1, clip_on=False)
-    for place, entry in enumerate(entries):
-        if isinstance(entry, str):
-            # A heading may run on across the panel, so no grid line is left under it.
-            axes.axhspan(place - 0.5, place + 0.5, -0.02, 1.02, color="white", lw=0, clip_on=False)
-    ticks = ticks_of(chart, panel)
-    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set(xlim=(ticks[0], ticks[-1]), ylim=(len(entries) - 0.3, -0.5), yticks=[])
-    axes.set_title(chart.columns[panel].heading)
-    axes.spines["left"].set_visible(False)
-    axes.grid(axis="x")
 
 
 def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
     # Above its neighbour, into which a long heading runs.
     axes.set_zorder(1)
-    at_edge = ("figure fraction", "data")
+    box, where = axes.get_position(), axes.get_yaxis_transform()
+    edge, gap = (0.01 - box.x0) / box.width, -0.02 / box.width
     for place, entry in enumerate(entries):
         if isinstance(entry, str):
-            text = shortened(entry, 90)
-            heading = axes.annotate(
-                text, (0.01, place), xycoords=at_edge, va="center", weight="bold", size=8.5
-            )
-            heading.set_in_layout(False)
+            text = _fitted(entry, 90)
+            axes.text(edge, place, text, transform=where, va="center", weight="bold", size=8.5)
         else:
-            where = axes.get_yaxis_transform()
-            label = shortened(entry.label, 32)
-            axes.text(-0.05, place, label, transform=where, ha="right", va="center", size=8.5)
+            text = _fitted(entry.label, 36)
+            axes.text(gap, place, text, transform=where, ha="right", va="center", size=8.5)
 
 
-def tokens_figure(results: Results, colours: Colours, marked: bool = True) -> Figure | None:
-    """Agreement against output tokens. None if the results have no tokens."""
-    pooled = [row for row in results.estimate_rows if row.dataset == POOLED]
-    tokens = {
-        (row.judge, row.protocol): row.value for row in pooled if row.metric == "output_tokens"
-    }
-    points = [
-        (row, cost, ends)
-        for row in pooled
-        if row.metric == "agreement" and (ends := number_of(row).span)
-        if (cost := tokens.get((row.judge, row.protocol)))
-    ]
-    if not points:
-        return None
-    shapes = dict(zip(dict.fromkeys(judge_name(row) for row, _, _ in points), cycle(MARKERS)))
-    keys = [
-        *((name, colours[name], "-", "") for name in dict.fromkeys(p[0].protocol for p in points)),
-        *((name, MUTED, "", shape) for name, shape in shapes.items()),
-    ]
+def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
+    """A point with its interval for each line, in its group's shape and its protocol's colour."""
+    shapes = dict(zip(plot.series, cycle(MARKERS)))
+    keys = [(one_line(name), colours.get(name, MUTED), "-", "") for name in plot.protocols]
+    keys += [(name, MUTED, "", shape) for name, shape in shapes.items()]
+    names = [_fitted(key[0], 56) for key in keys]
+    columns = 2 if max(map(_inches, names)) < 1.9 else 1
+    legend = 0.25 + _LINE_HEIGHT * -(-len(keys) // columns)
     with styled():
-        figure = NotebookFigure((4.6, 3.2 + 0.1 * len(keys)))
-        axes = figure.subplots()
-        for row, cost, (low, value, high) in points:
-            colour = colours[row.protocol]
-            axes.plot([cost, cost], [100 * low, 100 * high], color=colour, lw=1.4)
-            axes.plot(cost, 100 * value, shapes[judge_name(row)], color=colour, ms=5)
-        costs = [cost for _, cost, _ in points]
-        if is_wide := max(costs) > 20 * min(costs):
-            axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-            axes.xaxis.set_minor_formatter(NullFormatter())
-        else:
-            axes.set_xlim(0, 1.08 * max(costs))
-        axes.xaxis.set_major_formatter("{x:,g}")
-        axes.set_xlabel("Mean output tokens for a judgment" + (" (log scale)" if is_wide else ""))
-        axes.set_ylabel("Agreement (%)")
+        figure = bare_figure(_PLOT_WIDTH, legend + _PLOT_HEIGHT + 0.55)
+        bottom = add_notes(figure, [_BARS, *table.marks]) + 0.55
+        axes = _axes(figure, 0.7, bottom, _PLOT_WIDTH - 1, _PLOT_HEIGHT)
+        for group, points in plot.series.items():
+            _, protocols, xs, lows, ys, highs = zip(*points, strict=True)
+            shades = [colours.get(name, MUTED) for name in protocols]
+            if table.joined:
+                axes.plot(xs, ys, color=MUTED, lw=1, clip_on=False)
+            axes.vlines(xs, lows, highs, colors=shades, lw=1.4, clip_on=False)
+            axes.scatter(xs, ys, 28, c=shades, marker=shapes[group], zorder=3, clip_on=False)
+        axes.set_xscale("log" if plot.x.is_log else "linear")
+        for drawn, axis in ((axes.xaxis, plot.x), (axes.yaxis, plot.y)):
+            drawn.set_ticks(axis.ticks, list(map(axis.written, axis.ticks)))
+            drawn.set_minor_locator(NullLocator())
+            drawn.set_label_text(axis.title)
+        axes.set_xlim(plot.x.ticks[0], plot.x.ticks[-1])
+        axes.set_ylim(plot.y.ticks[0], plot.y.ticks[-1])
         axes.grid()
-        figure.legend(
-            [
-                Line2D([], [], color=color, ls=ls, marker=marker, lw=3)
-                for _, color, ls, marker in keys
-            ],
-            [shortened(one_line(key[0]), 34) for key in keys],
-            loc="outside upper center",
-            ncols=2 if max(len(key[0]) for key in keys) <= 26 else 1,
-            fontsize=8.5,
-        )
-        if marked:
-            simulated = any(row.simulated for row, _, _ in points)
-            add_notes(figure, ["Bars are 95% intervals.", *marks_of(results, simulated)])
+        marks = [Line2D([], [], color=it, ls=ls, marker=shape, lw=3) for _, it, ls, shape in keys]
+        figure.legend(marks, names, loc="upper center", ncols=columns, fontsize=8.5)
     return figure

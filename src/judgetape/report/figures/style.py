@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings, filterwarnings
-
-import matplotlib.style
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 
 from judgetape.core.errors import InputError
 from judgetape.core.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -34,6 +33,8 @@ _METADATA: dict[str, dict[str, None]] = {
 _STYLE: dict[str, Any] = {
     # A name such as "$5 model" is text, not a formula.
     "text.parse_math": False,
+    # Hinting is for small sizes on a screen, and it is the dearest part of setting a text.
+    "text.hinting": "no_hinting",
     "svg.hashsalt": "judgetape",
     "pdf.fonttype": 42,
     "font.size": 9.5,
@@ -41,7 +42,7 @@ _STYLE: dict[str, Any] = {
     "figure.constrained_layout.use": True,
     "figure.titlesize": 11,
     "axes.titlesize": 10,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
@@ -53,6 +54,8 @@ _STYLE: dict[str, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style over matplotlib's defaults, whatever the user's matplotlibrc says."""
+    import matplotlib.style
+
     with matplotlib.style.context(["default", _STYLE]):
         yield
 
@@ -65,20 +68,29 @@ def figure_format(path: Path) -> str:
     return suffix
 
 
-def figure_bytes(figure: Figure, file_format: str) -> bytes:
+def figure_bytes(figure: "Figure", file_format: str) -> bytes:
+    from judgetape.report.figures.fonts import cover_scripts
+
+    cover_scripts(figure)
     stream = BytesIO()
+    # Pillow's usual level takes twice the time for a tenth less.
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
     with styled(), catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes, which needs no warning too.
+        # A name in a script that every font lacks is drawn as boxes, which needs no warning too.
         filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(stream, format=file_format, metadata=_METADATA[file_format])
+        figure.savefig(stream, format=file_format, metadata=_METADATA[file_format], **quick)
     return stream.getvalue()
 
 
-def save_figure(figure: Figure, *paths: Path) -> None:
+def save_figure(figure: "Figure", *paths: Path) -> None:
     """The layout is worked out for the first file, and kept for the others."""
+    import matplotlib
+
     for path in paths:
         content = figure_bytes(figure, figure_format(path))
         with replacing(path) as stream:
             stream.write(content)
-        with matplotlib.style.context("default"):
+        with matplotlib.rc_context(
+            {"figure.constrained_layout.use": False, "figure.autolayout": False}
+        ):
             figure.set_layout_engine(None)

@@ -4,38 +4,96 @@ from base64 import b64encode
 from collections import Counter
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
+from math import inf
+from typing import Any, Literal, NamedTuple
 
-import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
-from judgetape.analysis.intervals import FEWEST_COMPARISONS, RESAMPLES
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING
 from judgetape.core.text import counted, one_line
 from judgetape.report.content import Content
-from judgetape.report.figures.collection import colours_of, data_uri
-from judgetape.report.figures.flow import flow_figure
-from judgetape.report.figures.results import ticks_of, tokens_figure
+from judgetape.report.figures.charts import Axis, colours_of, plot_of, span_of, ticks_of
+from judgetape.report.figures.flow_layout import BOX_HEIGHT, diagram_of
 from judgetape.report.figures.style import PALETTE
-from judgetape.report.findings import findings_of, unworded
-from judgetape.report.page.cases import explorer_data, script_json
+from judgetape.report.findings import SUGGESTIVE, findings_of, unworded
+from judgetape.report.page.account import Account
+from judgetape.report.page.cases import index_of
+from judgetape.report.page.packing import pack_of, packed_line, script_json
+from judgetape.report.page.texts import Texts
+from judgetape.report.tables.marks import method_note
 from judgetape.report.tables.numbers import amount
 from judgetape.report.tables.validity import by_reason
 
 GENERATOR = '<meta name="generator" content="judgetape">'
 
-_PIXELS_AN_INCH = 108
+TextRule = Literal["fit", "all", "none"]
+"""Which texts a page holds: as many as fit within MOST_BYTES, all, or none of the users'."""
+
+MOST_BYTES = 25_000_000
+
+_SCRIPTS = ("dom", "store", "search", "text", "address", "case", "list", "keys")
+_STYLES = ("page", "explorer", "print")
 
 
-def page_html(report: Content) -> str:
-    results, study = report.results, report.study
+class WrittenPage(NamedTuple):
+    html: str
+    left_out: int
+    """The comparisons whose texts did not fit."""
+
+
+def page_of(
+    report: Content, account: Account, source: str, texts: Texts | None, rule: TextRule
+) -> WrittenPage:
+    """`source` names the files that the report was made from."""
     colours = colours_of(report)
-    swatches = "".join(f".c{index}{{--c:{colour}}}" for index, colour in enumerate(PALETTE))
-    style, script = _asset("page.css") + swatches, _asset("explorer.js")
-    explorer = explorer_data(results, study, list(colours))
-    tokens = tokens_figure(results, colours, marked=False)
+    index = index_of(report, list(colours))
+    swatches = "".join(f".c{place}{{--c:{colour}}}" for place, colour in enumerate(PALETTE))
+    style = swatches + "".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    template = _environment(colours).get_template("page.html")
+    results = report.results
+    fixed = {
+        "generator": Markup(GENERATOR),
+        "policy": (
+            f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
+            f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
+        ),
+        "style": Markup(style),
+        "script": Markup(script),
+        "report": report,
+        "account": account,
+        "source": source,
+        "is_public": rule == "none",
+        "warning": SIMULATED_WARNING if results.simulated else "",
+        "basis": _basis(report),
+        "method": method_note(results),
+        "findings": findings_of(results),
+        "unworded": unworded(results),
+        "cases": len(index.cases),
+        "has_texts": texts is not None,
+        "results_json": Markup(script_json(report.json())),
+    }
+    names = index.comparisons() if texts else []
+
+    def within(room: float) -> tuple[WrittenPage, int]:
+        """The page, and the room that its texts take."""
+        chosen = texts.within(room, names) if texts else []
+        packs = list(texts.packs(chosen)) if texts else []
+        data = pack_of([packed_line(index), packed_line([held for held, _ in packs])])
+        left_out = len(names) - len(chosen)
+        packed = [Markup(pack) for _, pack in packs]
+        html = template.render(fixed, index=Markup(data), packs=packed, left_out=left_out)
+        return WrittenPage(html, left_out), sum(map(len, packed))
+
+    page, taken = within(MOST_BYTES if rule == "fit" else inf)
+    if rule == "fit" and taken and (excess := len(page.html.encode()) - MOST_BYTES) > 0:
+        # The margin is for the sentence that says what is left out, and for each pack's element.
+        page, _ = within(taken - excess - MOST_BYTES / 200)
+    return page
+
+
+def _environment(colours: dict[str, str]) -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -43,41 +101,19 @@ def page_html(report: Content) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        amount=amount,
-        counted=counted,
-        line=one_line,
-    )
+    environment.filters.update(amount=amount, counted=counted, line=one_line)
     environment.globals.update(
         swatch={name: f"c{PALETTE.index(colour)}" for name, colour in colours.items()},
         ticks_of=ticks_of,
+        span_of=span_of,
+        written=Axis.written,
+        plot_of=plot_of,
+        diagram_of=diagram_of,
+        BOX_HEIGHT=BOX_HEIGHT,
+        SUGGESTIVE=SUGGESTIVE,
+        MOST_BYTES=MOST_BYTES,
     )
-    return environment.get_template("page.html").render(
-        generator=Markup(GENERATOR),
-        policy=(
-            f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
-            f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
-        ),
-        style=Markup(style),
-        script=Markup(script),
-        report=report,
-        warning=SIMULATED_WARNING if results.simulated else "",
-        basis=_basis(report),
-        findings=findings_of(results),
-        unworded=unworded(results),
-        flows=[
-            (protocol, _picture(flow_figure([protocol], colours, titled=False)))
-            for protocol in (study.protocols if study else ())
-        ],
-        tokens=tokens and _picture(tokens),
-        explorer=explorer,
-        explorer_json=Markup(script_json(explorer)),
-        results_json=Markup(
-            script_json(msgspec.Raw(msgspec.json.format(report.json(), indent=-1)))
-        ),
-        resamples=RESAMPLES,
-        fewest=FEWEST_COMPARISONS,
-    )
+    return environment
 
 
 def _asset(name: str) -> str:
@@ -86,11 +122,6 @@ def _asset(name: str) -> str:
 
 def _hash(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-def _picture(figure: Figure) -> dict[str, Any]:
-    width, height = (round(_PIXELS_AN_INCH * side) for side in figure.get_size_inches())
-    return {"src": data_uri(figure), "width": width, "height": height}
 
 
 def _basis(report: Content) -> dict[str, Any]:
@@ -105,12 +136,11 @@ def _basis(report: Content) -> dict[str, Any]:
             is_simulated = any(row.labels_simulated for row in results.rows)
             model = study.roster[study.labeller].model
             labeller[study.labeller] = "simulated" if is_simulated else model
+    judges |= {name: f"panel of {len(own)}" for name, own in results.options.panels.items()}
     judges |= {row.judge: "simulated" for row in pooled if row.simulated}
     comparisons = {(row.dataset, row.comparison_id) for row in results.rows}
     outcomes = sum((Counter(row.outcomes) for row in pooled), Counter[str]())
-    table = report.table.name if report.table else ""
     return {
-        "source": study.path.name + study.selection if study else table,
         "judges": judges,
         "labeller": labeller,
         "comparisons": len(comparisons),

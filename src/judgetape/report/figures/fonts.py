@@ -1,0 +1,115 @@
+"""The fonts of a figure's texts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from matplotlib import get_data_path
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, findSystemFonts, fontManager, get_font
+from matplotlib.ft2font import FaceFlags, FT2Font, StyleFlags
+from matplotlib.text import Text
+
+_USUAL = "DejaVu Sans"
+_FILES = {"normal": "DejaVuSans.ttf", "bold": "DejaVuSans-Bold.ttf"}
+_COMMON = frozenset(map(chr, range(0x20, 0x7F))) | frozenset("\n–—−…·×’“”")
+
+
+def cover_scripts(figure: Figure) -> None:
+    """Give each text the installed fonts that have whatever characters the usual font lacks."""
+    for text in _texts(figure):
+        rare = sorted(set(text.get_text()) - _COMMON)
+        if families := dict.fromkeys(filter(None, map(_family_with, rare))):
+            text.set_fontfamily([_USUAL, *families])
+
+
+def _texts(artist: Artist) -> Iterator[Text]:
+    """Those that are drawn. `findobj` would first build ticks for every axis that is not."""
+    if isinstance(artist, Text):
+        yield artist
+    is_bare = isinstance(artist, Axes) and not artist.axison
+    for child in artist.get_children():
+        if child.get_visible() and not (is_bare and isinstance(child, Axis)):
+            yield from _texts(child)
+
+
+def _usual_file(weight: str) -> Path:
+    return Path(get_data_path(), "fonts", "ttf", _FILES[weight])
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    code = ord(character)
+    if all(get_font(_usual_file(weight)).get_char_index(code) for weight in _FILES):
+        return None
+    return next((_family(path) for path, has in _installed() if has(code)), None)
+
+
+@cache
+def _installed() -> list[tuple[str, Callable[[int], bool]]]:
+    """Each font's file and a test for its characters. Plain TrueType faces come first.
+
+    The system is asked afresh, since matplotlib's own list misses fonts that came after it.
+    """
+    found = []
+    for path in findSystemFonts():
+        with suppress(OSError, RuntimeError):
+            font = FT2Font(path)
+            if FaceFlags.SCALABLE in font.face_flags and FaceFlags.COLOR not in font.face_flags:
+                is_styled = font.style_flags != StyleFlags.NORMAL
+                rank = (is_styled, not font.get_sfnt_table("maxp"), "Serif" in font.family_name)
+                found.append((rank, path))
+    return [(path, _coverage(path)) for _, path in sorted(found)]
+
+
+def _coverage(path: str) -> Callable[[int], bool]:
+    # Read when first asked, and not held open: a system may have thousands of fonts.
+    codes = cache(lambda: frozenset(FT2Font(path).get_charmap()))
+    return lambda code: code in codes()
+
+
+@cache
+def _family(path: str) -> str:
+    """A family of just this file. It stands for bold too, as many scripts come in one weight."""
+    fontManager.ttflist += [
+        FontEntry(fname=path, name=path, weight=weight, size="scalable") for weight in (400, 700)
+    ]
+    return path
+
+
+@contextmanager
+def lean_fonts() -> Iterator[Callable[[Figure], None]]:
+    """Give a function that sets a figure in a copy of the usual font that has few characters.
+
+    Each PDF embeds its own cut of a font, and cutting the whole font takes longer than drawing the
+    figure. The copies last only as long as this context. A figure that needs more is left alone.
+    """
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copies = {weight: _cut(weight, Path(folder)) for weight in _FILES}
+
+        def use(figure: Figure) -> None:
+            texts = list(_texts(figure))
+            if all(_COMMON.issuperset(text.get_text()) for text in texts):
+                for text in texts:
+                    weight = "bold" if text.get_fontweight() == "bold" else "normal"
+                    text.get_fontproperties().set_file(copies[weight])
+
+        yield use
+
+
+def _cut(weight: str, folder: Path) -> Path:
+    from fontTools import subset
+
+    options = subset.Options(hinting=False, notdef_outline=True, legacy_kern=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
+    cutter = subset.Subsetter(options)
+    cutter.populate(text="".join(_COMMON))
+    with subset.load_font(_usual_file(weight), options, dontLoadGlyphNames=True) as font:
+        cutter.subset(font)
+        font.save(path := folder / _FILES[weight])
+    return path

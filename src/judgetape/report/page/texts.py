@@ -1,0 +1,122 @@
+"""The texts behind the cases: sources, records and replies, packed as the replay passes them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from judgetape.core.comparison import Comparison, Turn
+from judgetape.protocols.variants.variant import Variant
+from judgetape.report.page.cases import ComparisonName
+from judgetape.report.page.packing import pack_of, packed_line
+
+if TYPE_CHECKING:
+    from judgetape.study.trace import Played, Trace
+
+_PACK_BYTES = 200_000
+"""Small enough that a case opens at once, without waiting for the others' texts."""
+_TURN_HEADING = re.compile(r"(?:\A|\n\n)\[(system|developer|user|assistant|tool)\]\n")
+
+
+class Texts:
+    """Give `add` to a replay. Only one comparison's texts are held unpacked at a time."""
+
+    def __init__(self) -> None:
+        self._lines: dict[ComparisonName, bytes] = defaultdict(bytes)
+        self._comparison: Comparison | None = None
+        self._judgments: list[tuple[Any, ...]] = []
+
+    def add(self, trace: "Trace") -> None:
+        task, key = trace.task, trace.task.key
+        if task.comparison is not self._comparison:
+            self._pack()
+            self._comparison = task.comparison
+        calls = [*_borrowed(trace), *(_call(played, trace) for played in trace.played)]
+        self._judgments.append((key.judge, key.protocol, key.order, key.repeat, calls))
+
+    def _pack(self) -> None:
+        if comparison := self._comparison:
+            name = ComparisonName(comparison.dataset, comparison.id)
+            self._lines[name] += packed_line([*name, _sources(comparison), self._judgments])
+        self._comparison, self._judgments = None, []
+
+    def within(self, room: float, names: Iterable[ComparisonName]) -> list[ComparisonName]:
+        """Those of `names` whose texts fit into `room` characters of a page, taken in order."""
+        self._pack()
+        chosen = []
+        for name in names:
+            if 0 < (size := len(self._lines[name]) * 4 / 3) <= room:
+                chosen.append(name)
+                room -= size
+        return chosen
+
+    def packs(self, names: Sequence[ComparisonName]) -> Iterator[tuple[list[ComparisonName], str]]:
+        """The comparisons in each pack, and the pack."""
+        held: list[ComparisonName] = []
+        size = 0
+        for name in names:
+            held.append(name)
+            size += len(self._lines[name])
+            if size >= _PACK_BYTES or name == names[-1]:
+                yield held, pack_of(self._lines[each] for each in held)
+                held, size = [], 0
+
+
+def _sources(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "context": comparison.context,
+        "A": _answer(comparison.answer_a),
+        "B": _answer(comparison.answer_b),
+        "inputs": comparison.inputs,
+        "rationale": comparison.rationale,
+        "metadata": comparison.groups,
+    }
+
+
+def _answer(text: str) -> str | list[Turn]:
+    """An answer may be a whole conversation, which the data's readers write out with headings."""
+    before, *parts = _TURN_HEADING.split(text)
+    return text if before or not parts else list(map(Turn, parts[::2], parts[1::2]))
+
+
+def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
+    """The records of a variant's base, each with what was left of it if the variant took any."""
+    variant = trace.task.protocol
+    if not isinstance(variant, Variant):
+        return
+    shown = trace.records_shown()
+    places = {stage.name: place for place, stage in variant.record_stages.items()}
+    for played in trace.borrowed:
+        name, _, outcome, value = _call(played, trace)
+        place, written = places.get(name, name), played.reading.text
+        about = f"from {variant.base.name}" + f" · shown in the place of {place}" * (place != name)
+        is_edited = outcome == "ok" and variant.edit and shown.get(place, written) != written
+        yield name, about, outcome, value, *([_structured(shown[place])] if is_edited else [])
+
+
+def _call(played: "Played", trace: "Trace") -> tuple[Any, ...]:
+    stage, reply, reading = played.call.stage, played.reply, played.reading
+    about = f"saw {', '.join(stage.sees)}"
+    if trace.task.to_label is not None:
+        about = "model-labelled" + " · simulated" * reply.simulated
+    elif played.judge != trace.task.key.judge:
+        about += f" · answered by {played.judge}"
+    if played.call.attempt > 1:
+        about += f" · attempt {played.call.attempt}"
+    if reading.outcome != "ok":
+        return stage.name, about, reading.outcome, reply.text or reply.refusal
+    # A record is shown as it was passed on, and any other reply as it came.
+    text = reply.text if stage.decides or stage.score else reading.text
+    return stage.name, about, "ok", _structured(text or reading.text)
+
+
+def _structured(text: str) -> object:
+    """A JSON object as itself, which the page sets out as fields. Other text stays a string."""
+    if text.startswith("{"):
+        try:
+            return msgspec.Raw(msgspec.json.format(text, indent=-1))
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    return text
