@@ -95,8 +95,9 @@ def plot_of(table: Table) -> Plot | None:
     across, up = table.plot
     series = {}
     for group, lines in table.groups.items():
+        # A curve has one colour.
         points = [
-            Point(line.label, line.protocol, x[1], *y)
+            Point(line.label, (lines[0] if table.joined else line).protocol, x[1], *y)
             for line in lines
             if (x := span_of(line, across)) and (y := span_of(line, up))
         ]
@@ -107,7 +108,7 @@ def plot_of(table: Table) -> Plot | None:
     x_axis = _amounts(table.columns[across].heading, [p.x for own in series.values() for p in own])
     named = {point.protocol for own in series.values() for point in own} - {""}
     y_axis = Axis(table.columns[up].heading, ticks_of(table, up))
-    return Plot(x_axis, y_axis, series, [] if table.joined else in_order(list(named)))
+    return Plot(x_axis, y_axis, series, in_order(list(named)))
 
 
 def _amounts(title: str, values: Sequence[float]) -> Axis:
