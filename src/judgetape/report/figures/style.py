@@ -49,14 +49,16 @@ _STYLE: dict[str, Any] = {
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
 }
+# Otherwise saving gives a layout engine to a figure that had none.
+_NO_LAYOUT = {"figure.constrained_layout.use": False}
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(**changes: Any) -> Iterator[None]:
     """Our style over matplotlib's defaults, whatever the user's matplotlibrc says."""
     import matplotlib.style
 
-    with matplotlib.style.context(["default", _STYLE]):
+    with matplotlib.style.context(["default", _STYLE, changes]):
         yield
 
 
@@ -75,7 +77,7 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
     stream = BytesIO()
     # Pillow's usual level takes twice the time for a tenth less.
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
-    with styled(), catch_warnings():
+    with styled(**_NO_LAYOUT), catch_warnings():
         # A name in a script that every font lacks is drawn as boxes, which needs no warning too.
         filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(stream, format=file_format, metadata=_METADATA[file_format], **quick)
@@ -84,13 +86,9 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
 
 def save_figure(figure: "Figure", *paths: Path) -> None:
     """The layout is worked out for the first file, and kept for the others."""
-    import matplotlib
-
     for path in paths:
         content = figure_bytes(figure, figure_format(path))
         with replacing(path) as stream:
             stream.write(content)
-        with matplotlib.rc_context(
-            {"figure.constrained_layout.use": False, "figure.autolayout": False}
-        ):
+        with styled(**_NO_LAYOUT):
             figure.set_layout_engine(None)

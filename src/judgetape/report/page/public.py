@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from judgetape.analysis.notes import cautions
 from judgetape.analysis.results import Results
 from judgetape.core.text import counted
 
@@ -39,7 +40,8 @@ def without_text(results: Results) -> Results:
         for row in results.slice_rows
     ]
     # Only notes that are known to quote nothing are kept, so that no new kind of note can leak.
-    notes = [note for note in results.notes if note in results.origin_notes]
+    safe = {*results.origin_notes, *cautions(results.estimate_rows, results.validity_rows)}
+    notes = [note for note in results.notes if note in safe]
     if others := len(results.notes) - len(notes):
         notes.append(f"This report leaves out {counted(others, 'note')} that may quote the data.")
     return replace(results, rows=rows, slice_rows=slices, notes=tuple(notes))
