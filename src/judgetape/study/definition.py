@@ -1,7 +1,8 @@
 """A study file, read and checked: its comparisons, protocols and judges."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import chain, zip_longest
@@ -10,6 +11,8 @@ from typing import Any, Self
 
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.options import IntervalMethod
+from judgetape.analysis.panels import check_panels
+from judgetape.analysis.slices import check_keys
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
@@ -103,13 +106,14 @@ class StudyDefinition:
             file.seed,
             file.repeats,
             file.attempts,
-            _contrasts(file, protocols, path),
+            None if file.contrasts is None else [(one, other) for one, other in file.contrasts],
             file.intervals,
             file.by,
             file.reference_judge,
-            _panels(file, path),
+            {name: table.judges for name, table in file.panels.items()},
             in_code=in_memory is not None,
         )
+        _check_analysis(study)
         for name, judge in judges.items():
             for protocol in study.protocols_of(name):
                 judge.check_protocol(protocol)
@@ -176,7 +180,7 @@ def study_file(path: Path) -> Path:
 def _protocols(file: StudySettings, judges: Mapping[str, Judge], path: Path) -> list[Protocol]:
     """Those that the study lists, if a judge takes prompts, and then those that judges bring."""
     own = {it.name: it for judge in judges.values() if (it := judge.own_protocol)}
-    try:
+    with _at_key(path, "protocols"):
         listed = [
             protocol_of(each, f"table {number}")
             if isinstance(each, dict)
@@ -184,8 +188,6 @@ def _protocols(file: StudySettings, judges: Mapping[str, Judge], path: Path) -> 
             for number, each in enumerate(file.protocols, 1)
             if isinstance(each, dict) or each not in own
         ]
-    except InputError as error:
-        raise InputError(f"{path}: protocols: {error}") from None
     prompted = [name for name, judge in judges.items() if not judge.own_protocol]
     if prompted and not listed:
         raise InputError(f'{path}: protocols: none is for {prompted[0]}. Add one, as "standard".')
@@ -263,26 +265,22 @@ def _comparisons(tables: Iterable[tuple[object, Any]], study: Path) -> list[Comp
     return comparisons
 
 
-def _panels(file: StudySettings, path: Path) -> dict[str, tuple[str, ...]]:
-    panels = {name: tuple(table.judges) for name, table in file.panels.items()}
-    known = [*file.judges, *panels]
-    if file.reference_judge is not None:
-        try:
-            spelled(file.reference_judge, known, "judge")
-        except InputError as error:
-            raise InputError(f"{path}: reference_judge: {error}") from None
-    return panels
-
-
-def _contrasts(
-    file: StudySettings, protocols: Sequence[Protocol], path: Path
-) -> list[tuple[str, str]] | None:
-    if file.contrasts is None:
-        return None
-    pairs = [(protocol, reference) for protocol, reference in file.contrasts]
+@contextmanager
+def _at_key(path: Path, key: str) -> Iterator[None]:
     try:
-        # Now, and not first in the analysis, after the calls have been paid for.
-        choose_contrasts([protocol.name for protocol in protocols], None, pairs)
+        yield
     except InputError as error:
-        raise InputError(f"{path}: contrasts: {error}") from None
-    return pairs
+        raise InputError(f"{path}: {key}: {error}") from None
+
+
+def _check_analysis(study: StudyDefinition) -> None:
+    """Now, and not first in the analysis, after the calls have been paid for."""
+    with _at_key(study.path, "contrasts"):
+        choose_contrasts([each.name for each in study.protocols], None, study.contrasts)
+    with _at_key(study.path, "panels"):
+        check_panels(study.panels, study.judges)
+    with _at_key(study.path, "by"):
+        check_keys(study.by, (each.groups for each in study.comparisons))
+    if study.reference_judge:
+        with _at_key(study.path, "reference_judge"):
+            spelled(study.reference_judge, [*study.judges, *study.panels], "judge")
