@@ -25,8 +25,9 @@ from judgetape.lab.calibration.observed import from_judgments
 from judgetape.lab.calibration.result import Calibration
 from judgetape.lab.workers import Workers
 from judgetape.protocols.protocol import Protocol, load_protocol
+from judgetape.simulation.flows import load_flows, with_variants
 from judgetape.simulation.parameters import load_judge_model
-from judgetape.simulation.verdicts import SimulatedPairs, load_flows, with_variants
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 
 SIZE = 1500

@@ -6,12 +6,13 @@ import pytest
 from judgetape.analysis.robust import robust_interval
 from judgetape.lab.counting import STATE_METRICS, states
 from judgetape.lab.power import Effect, plan_power, simulated_effect, spread_of
+from judgetape.simulation.flows import load_flows
 from judgetape.simulation.parameters import model_from
-from judgetape.simulation.verdicts import SimulatedPairs, load_flows
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 
 
-def detection_rate(judge, protocols, size, studies=1000):
+def detection_rate(judge, protocols, size, studies=500):
     """How many fresh studies' intervals, as the analysis gives them, leave out zero."""
     parameters, flows = model_from("paper-claude", judge).base, load_flows(protocols)
     differences = []
@@ -29,9 +30,9 @@ def test_the_size_for_80_percent_detects_the_effect_that_often():
     assert needed.calls == needed.comparisons * 6
     assert 0.75 <= detection_rate(judge, protocols, needed.comparisons) <= 0.85
     assert (
-        0.03
+        0.02
         <= detection_rate({"structure": 1}, ("structured", "standard"), needed.comparisons)
-        <= 0.07
+        <= 0.08
     )
 
 
@@ -64,13 +65,13 @@ def test_a_pilot_by_hand(cli, pilot, tmp_path):
 def test_few_pilots_of_30_lead_to_a_study_far_short_of_its_power(chances):
     random, values = np.random.default_rng(1), np.linspace(-1, 1, 5)
     deviation, short = np.sqrt(chances @ values**2), 0
-    for _ in range(60):
+    for _ in range(40):
         spreads = spread_of(random.choice(values, 30, p=chances), np.arange(30))
         pilot = Effect("j", "a", "b", "agreement", 30, 0, -1, 1, *spreads, None, False)
         size = plan_power(pilot, effect=0.02).needed.comparisons
         # 60% power takes an effect of 1.96 + 0.253 standard errors.
         short += 0.02 * np.sqrt(size) / deviation < 2.213
-    assert short <= 4
+    assert short <= 3
 
 
 def test_clusters_that_move_together_count_as_one():

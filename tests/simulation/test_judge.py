@@ -15,10 +15,11 @@ from judgetape.core.verdict import Choice
 from judgetape.protocols.parsing import VERDICT_SCHEMA, record_parser
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.protocols.schema import completed
+from judgetape.simulation.flows import Flow
 from judgetape.simulation.judge import CallIdentity, Question, TextIdentity, answer, check_protocol
 from judgetape.simulation.notes import find_records, read_record
 from judgetape.simulation.parameters import ALWAYS_FIRST, ALWAYS_TIE, ORACLE, model_from
-from judgetape.simulation.verdicts import Flow, SimulatedPairs
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 from tests.support.simulated_calls import judged, numbered, scores
 

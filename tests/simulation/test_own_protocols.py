@@ -7,11 +7,12 @@ from msgspec import structs
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice, Position
 from judgetape.protocols.protocol import STARTER_PROTOCOLS, load_protocol, protocol_of
+from judgetape.simulation.flows import Flow
 from judgetape.simulation.labels import label_problems, labels_meant, labels_untold
 from judgetape.simulation.parameters import ALWAYS_TIE, model_from
 from judgetape.simulation.phrases import phrase
 from judgetape.simulation.roles import check_protocol
-from judgetape.simulation.verdicts import Flow, SimulatedPairs
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 from tests.support.simulated_calls import judged, numbered, scores
 

@@ -13,8 +13,9 @@ from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
 from judgetape.lab.workers import Workers
+from judgetape.simulation.flows import Flow
 from judgetape.simulation.parameters import JudgeModel, Parameters
-from judgetape.simulation.verdicts import Flow, SimulatedPairs, Verdicts
+from judgetape.simulation.verdicts import SimulatedPairs, Verdicts
 from judgetape.simulation.world import numbered_keys
 
 Doubles = NDArray[np.float64]

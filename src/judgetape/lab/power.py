@@ -22,8 +22,8 @@ from judgetape.lab.calibration.observed import one_judge
 from judgetape.lab.counting import Doubles, Experiment, Quantity, even_sizes, tally
 from judgetape.lab.workers import Workers
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
+from judgetape.simulation.flows import Flow, load_flows, with_variants
 from judgetape.simulation.parameters import model_from
-from judgetape.simulation.verdicts import Flow, load_flows, with_variants
 
 SPREAD_CONFIDENCE = 0.9
 """A plan from a pilot assumes a spread that the true one stays under this often."""
@@ -126,9 +126,7 @@ def pilot_effect(
     _, in_one, in_other = np.intersect1d(one.comparisons, other.comparisons, return_indices=True)
     judged = one.scores[metric][in_one] - other.scores[metric][in_other]
     counts = ~np.isnan(judged)
-    named = sorted({(row.dataset, row.comparison_id): row.cluster for row in rows}.items())
-    owners = np.array([cluster or repr(key) for key, cluster in named])
-    differences, clusters = judged[counts], owners[one.comparisons[in_one][counts]]
+    differences, clusters = judged[counts], one.clusters[in_one][counts]
     found = robust_interval(differences, clusters, signed=True)
     if found is None or found.n < _FEWEST:
         raise InputError(
@@ -197,7 +195,10 @@ def plan_power(measured: Effect, power: float = 0.8, effect: float | None = None
         return PowerPlan(measured, measured.value, power, None, None, [])
 
     def needed(wanted: float, effect_size: float = size, spread: Effect = measured) -> int:
-        sizes = range(_FEWEST, 10**15)
+        most = 2 * _FEWEST
+        while power_at(most, effect_size, spread) < wanted:
+            most *= 8
+        sizes = range(_FEWEST, most + 1)
         return sizes[bisect_left(sizes, wanted, key=lambda n: power_at(n, effect_size, spread))]
 
     def at(n: int) -> Size:

@@ -24,9 +24,9 @@ from judgetape.lab.counting import METRICS, Experiment, Moments, Quantity, even_
 from judgetape.lab.shapley import Share, loss_shares
 from judgetape.lab.workers import Progress, Workers
 from judgetape.protocols.protocol import PAPER_PROTOCOLS, Protocol
+from judgetape.simulation.flows import distinct, load_flows, with_variants
 from judgetape.simulation.labels import label_problems
 from judgetape.simulation.parameters import JudgeModel, model_from
-from judgetape.simulation.verdicts import distinct, load_flows, with_variants
 from judgetape.tabular.csv_rows import csv_text
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from judgetape.simulation.world import CRITERIA, UNIT, K
+from judgetape.simulation.world import CRITERIA, EQUAL_WEIGHT, UNIT, K
 
 _NOTHING = "nothing"
 _NUMBER = r"[-+]?[0-9]{1,25}(?:\.[0-9]+)?"
@@ -20,6 +20,8 @@ _NOTE = re.compile(
     rf"\[sim ([0-9a-f]{{6}})\] ({'|'.join((*CRITERIA, _NOTHING))}): "
     rf"weight ({_NUMBER}), (gap|level) ({_NUMBER})"
 )
+_WEIGHT = re.compile(f"weight {_NUMBER}")
+_BUILT_IN = "A record of criteria and of the evidence in answer"
 _ROWS = {name: row for row, name in enumerate(CRITERIA)}
 
 CONCESSION = "On the other hand,"
@@ -76,12 +78,16 @@ def find_records(prompt: str) -> dict[str, str]:
         records[-1][note[2]] = note
     named: dict[str, str] = {}
     assessments = 0
+    # With no protocol to go by, only a built-in record is known to have had an importance.
+    is_unweighted = _BUILT_IN in prompt and '"evidence' in prompt and '"importance"' not in prompt
     for number, notes in enumerate(records, 1):
         name = f"record {number}"
         if next(iter(notes.values()))[4] == "level":
             name = f"assessment {number} of {side_by_position(assessments)}"
             assessments += 1
         named[name] = "\n".join(note[0] for note in notes.values())
+        if is_unweighted:
+            named[name] = _WEIGHT.sub(f"weight {EQUAL_WEIGHT / UNIT}", named[name])
     return named
 
 

@@ -19,9 +19,9 @@ from judgetape.lab.counting import Doubles
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import records_seen
+from judgetape.simulation.flows import Flow, load_flows
 from judgetape.simulation.parameters import LOSSES, NEUTRAL
 from judgetape.simulation.replies import importance_fields
-from judgetape.simulation.verdicts import Flow, load_flows
 
 MORE = "twice the comparisons"
 WORTH_RUNNING = 0.1

@@ -20,7 +20,7 @@ from judgetape.lab.counting import (
     Doubles,
     States,
 )
-from judgetape.simulation.verdicts import Flow
+from judgetape.simulation.flows import Flow
 
 LONGER = ""
 """Stands among the protocols for a judge that always picks the longer answer."""

@@ -20,7 +20,7 @@ from judgetape.protocols.protocol import (
     Protocol,
     load_protocol,
 )
-from judgetape.simulation.verdicts import Flow
+from judgetape.simulation.flows import Flow
 
 ASSUMED_SIZE = 1500
 """Comparisons behind a figure that comes with no n."""

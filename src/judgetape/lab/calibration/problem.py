@@ -10,8 +10,9 @@ from judgetape.lab.calibration.figures import LONGER, SCORES, Figure, scores_of
 from judgetape.lab.calibration.observed import Observed
 from judgetape.lab.calibration.space import Space
 from judgetape.lab.counting import CHUNK, STATES, Doubles, States, state_of, states
+from judgetape.simulation.flows import Flow
 from judgetape.simulation.parameters import Parameters
-from judgetape.simulation.verdicts import Flow, SimulatedPairs
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 
 _SIMULATED_FOR_EACH = 10
