@@ -90,6 +90,13 @@ def _size(measure: Measure) -> Number:
     return replace(_points(measure), signed=False)
 
 
+def _directed(measure: Measure, up: str, down: str) -> str:
+    if measure.value >= 0:
+        return f"{up} {_size(measure)}"
+    turned = replace(measure, value=-measure.value, low=-measure.high, high=-measure.low)
+    return f"{down} {_size(turned)}"
+
+
 def _moves(both: Both) -> str:
     """Such as "agreement by -4.0 points [-6.1, -1.9] and inconsistency by …"."""
     metrics = {"agreement": both.agreement, "inconsistency": both.inconsistency}
@@ -111,8 +118,8 @@ def _loss(lock: LockDiagnosis) -> str:
         return one_line(f"No comparison has valid verdicts under both it and {lock.reference}.")
     over = counted(lock.loss.inconsistency.n, "comparison")
     lost, added = lock.loss.agreement, lock.loss.inconsistency
-    said = f"loses {_size(lost)} of agreement and " if lost else ""
-    said += f"adds {_size(added)} of order inconsistency"
+    said = f"{_directed(lost, 'loses', 'gains')} of agreement and " if lost else ""
+    said += f"{_directed(added, 'adds', 'removes')} of order inconsistency"
     return one_line(f"Against {lock.reference}, on {over}, the lock {said}.")
 
 
