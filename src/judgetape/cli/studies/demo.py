@@ -33,16 +33,15 @@ def command(folder: Path, size: int) -> None:
     from judgetape.report.document import Report, is_report
     from judgetape.scaffold import write_demo
     from judgetape.study.definition import StudyDefinition
-    from judgetape.study.replay import replay
 
     page = folder / "report.html"
     if page.exists() and not is_report(page):
         raise InputError(f"{page}: is already there, and would be lost. Name another folder.")
     study = StudyDefinition.load(write_demo(folder, size))
     record(study, RecordOptions())
-    results = replay(study)
-    Report(results, study).write(page)
-    print_results(results)
+    report = Report.of_study(study)
+    report.write(page)
+    print_results(report.results)
     click.echo(
         printable(f"\nThe study is {study.path}.\nThe report is {page}: open it in a browser.")
     )
