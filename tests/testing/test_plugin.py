@@ -266,7 +266,7 @@ def test_a_study_follows_its_files(judgetape_study, tmp_path):
     data = tmp_path / "pairs.jsonl"
     data.write_text("".join(data.read_text().splitlines(keepends=True)[:3]))
     assert len(study.results.rows) == 24
-    with pytest.raises(AssertionError, match="pairs/q3: removed"):
+    with pytest.raises(AssertionError, match="`pairs/q3` was removed"):
         study.check()
     shutil.rmtree(tmp_path / "cassette")
     with pytest.raises(Exception, match="has no recording"):
