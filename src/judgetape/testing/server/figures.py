@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from judgetape.judges.simulated import simulated_among
-from judgetape.simulation.verdicts import SimulatedPairs, load_flows
+from judgetape.simulation.flows import load_flows
+from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 from judgetape.study.definition import StudyDefinition
 
