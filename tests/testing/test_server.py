@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from judgetape import InputError, Study
 from judgetape.core.comparison import Comparison
+from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Choice
 from judgetape.data.reader import read_comparisons
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS
@@ -51,7 +52,7 @@ def test_an_oracle_is_right_on_every_fixture_under_every_protocol(tmp_path):
 
 def test_the_whole_replication_runs_against_it(tmp_path):
     results = replicate(tmp_path, size=2)
-    labelled = [row for row in results["estimates"] if row["model_labelled"]]
+    labelled = [row for row in results["estimates"] if row["metric"] in RATIONALE_LABELS]
     assert {row["n"] for row in labelled if row["dataset"] == "all"} == {6}
     assert all(row["simulated"] for row in results["estimates"])
 
