@@ -27,24 +27,23 @@ def pairs(protocols, **options):
 
 
 @pytest.mark.parametrize(
-    ("verdicts", "agreement", "inconsistency", "ties", "first"),
+    ("verdicts", "expected"),
     [
-        ("AA", 1, 0, 0, 0.5),
-        ("BB", 0, 0, 0, 0.5),
-        ("AB", 0.5, 1, 0, 1),
-        ("BA", 0.5, 1, 0, 0),
-        ("tA", 0.5, 1, 0.5, 0),
-        ("tt", 0, 0, 1, 0),
+        ("AA", (1, 0, 0, 0.5, 0, 1, 1, 1)),
+        ("BB", (0, 0, 0, 0.5, 0, 0, 0, 0)),
+        ("AB", (0.5, 1, 0, 1, 1, 0, 0, 0.5)),
+        ("BA", (0.5, 1, 0, 0, -1, 0, 0, 0.5)),
+        ("tA", (0.5, 1, 0.5, 0, -0.5, 0, 1, 1)),
+        ("tt", (0, 0, 1, 0, 0, 0, 0, None)),
     ],
 )
-def test_one_comparison(verdicts, agreement, inconsistency, ties, first):
-    assert values(judged(verdicts)) == {
-        "agreement": agreement,
-        "inconsistency": inconsistency,
-        "tie_rate": ties,
-        "first_position_rate": first,
-        "invalid_rate": 0,
-    }
+def test_one_comparison(verdicts, expected):
+    names = (
+        *("agreement", "inconsistency", "tie_rate", "first_position_rate", "position_lead"),
+        *("both_orders_agreement", "voted_agreement", "decisive_agreement"),
+    )
+    rest = {"invalid_rate": 0, "kappa": None}
+    assert values(judged(verdicts)) == dict(zip(names, expected, strict=True)) | rest
 
 
 def test_equal_outcomes_give_equal_intervals_and_no_contrast():
@@ -54,7 +53,7 @@ def test_equal_outcomes_give_equal_intervals_and_no_contrast():
     assert one.low < one.value == 0.675 < one.high
     assert (one.low, one.high) == (other.low, other.high)
     contrast = results.contrast("j", "other")
-    assert (contrast.value, contrast.low, contrast.high) == (0, 0, 0)
+    assert contrast.value == 0 < contrast.high == -contrast.low
 
 
 def test_a_contrast_is_paired():
@@ -88,7 +87,7 @@ def test_invalid_wrong_keeps_invalid_verdicts_but_not_missing_orders():
 
 
 @pytest.mark.parametrize("invalid", ["exclude", "wrong"])
-@pytest.mark.parametrize("verdicts", ["?? " * 40, "A. " * 40])
+@pytest.mark.parametrize("verdicts", ["?? " * 40, "?. " * 40])
 def test_a_cell_with_nothing_valid_is_null(verdicts, invalid):
     results = analyze_judgments(judged(verdicts, "other") + judged("AA " * 40), invalid=invalid)
     document = json.loads(results.to_json())

@@ -64,3 +64,16 @@ def test_the_margin_is_in_points(tmp_path, cli, margin, finding):
     paper = json.loads(printed)["paper"]
     assert paper["status"] == "reported in v1, later withdrawn"
     assert paper["claims"][0]["finding"] == finding
+
+
+def test_a_claim_says_why_it_is_undecided():
+    def claims(lock):
+        rows = judged("AA " * 40, dataset="coval", output_tokens=100)
+        rows += judged(lock, "pointwise-lock", dataset="coval", output_tokens=500)
+        found = compare_with_paper(analyze_judgments(rows)).claims
+        return {(it.claim.metric, it.claim.dataset): (it.finding, it.reason) for it in found}
+
+    small = claims("AA " * 38 + "BB BB")
+    assert small["agreement", "all"] == small["agreement", "coval"] == ("undecided", "too small")
+    assert small["output_tokens", "all"] == ("supported", "")
+    assert claims("BB ?? " * 20)["agreement", "all"] == ("undecided", "invalid")

@@ -1,89 +1,84 @@
-import re
-
-from judgetape import analyze
+from judgetape.analysis.analyze import analyze_judgments
 from judgetape.report.findings import findings_of, unworded
-from tests.support.reports import write_table
+from tests.support.judgments import judged
 
-RIGHT_ON_62 = ["AA"] * 62 + ["BB"] * 38
-RIGHT_ON_50 = ["AA"] * 50 + ["BB"] * 50
+RIGHT_ON_62 = "AA " * 62 + "BB " * 38
+RIGHT_ON_50 = "AA " * 50 + "BB " * 50
 
 
-def worded(tmp_path, cells):
-    results = analyze(write_table(tmp_path / "t.csv", cells))
-    found = {
+def worded(cells, kind="finding", **options):
+    rows = [row for (judge, protocol), own in cells.items() for row in judged(own, protocol, judge)]
+    return {
         finding.headline: {
             judge: " ".join(sentence.text for sentence in sentences)
             for judge, sentences in finding.details.items()
         }
-        for finding in findings_of(results)
+        for finding in findings_of(analyze_judgments(rows, **options))
+        if finding.kind == kind
     }
-    return found, unworded(results)
 
 
-def test_a_contrast_is_worded_with_its_interval_and_one_of_no_width_is_not(tmp_path):
-    found, rest = worded(tmp_path, {("j", "standard"): RIGHT_ON_62, ("j", "lock"): RIGHT_ON_50})
-    assert list(found) == [
-        "Against standard, lock lowers agreement.",
-        "How often the verdict is the gold label",
-    ]
-    sentence = found["Against standard, lock lowers agreement."]["j"]
-    assert re.fullmatch(r"Agreement is lower: -12\.0 \[-1[89]\.0, -6\.0\] points\.", sentence)
-    assert "3 pooled results whose interval has no width" in rest
+def test_a_contrast_is_worded_with_its_interval_and_both_levels():
+    found = worded({("j", "standard"): RIGHT_ON_62, ("j", "lock"): RIGHT_ON_50})
+    assert list(found) == ["Against standard, lock lowers agreement."]
+    # Bonett and Price: -12/102, with a standard error of 0.0348.
+    assert found["Against standard, lock lowers agreement."]["j"].startswith(
+        "Agreement is lower: -12.0 [-18.6, -4.9] points, 50.0% against 62.0%."
+    )
 
 
-def test_judges_that_disagree_or_have_no_interval_are_counted_apart(tmp_path):
+def test_a_result_that_fails_the_correction_is_only_suggestive():
+    cells = {("j", "standard"): RIGHT_ON_62, ("j", "lock"): "AA " * 56 + "BB " * 44}
+    assert worded(cells) == {}
+    assert list(worded(cells, "suggestive")) == ["Against standard, lock may lower agreement."]
+
+
+def test_judges_that_disagree_are_counted_apart_and_set_against_each_other():
     cells = {
         **{("down", "standard"): RIGHT_ON_62, ("down", "lock"): RIGHT_ON_50},
         **{("up", "standard"): RIGHT_ON_50, ("up", "lock"): RIGHT_ON_62},
-        **{("few", "standard"): ["AA"] * 29, ("few", "lock"): ["BB"] * 29},
     }
-    found, _ = worded(tmp_path, cells)
-    headline = (
-        "Against standard, lock lowers agreement for 1 of 3 judges "
-        "and raises agreement for 1 of 3 judges."
-    )
-    assert set(found[headline]) == {"down", "up"}
+    assert list(worded(cells)) == [
+        "Against standard, lock lowers agreement for 1 of 2 judges "
+        "and raises agreement for 1 of 2 judges.",
+        "Against down, up has lower agreement under 1 of 2 protocols "
+        "and has higher agreement under 1 of 2 protocols.",
+    ]
 
 
-def test_an_interval_across_zero_gives_no_direction(tmp_path):
-    one, other = ["AA", "AB"] * 20, ["AB", "AA"] * 20
-    found, rest = worded(tmp_path, {("j", "standard"): one, ("j", "lock"): other})
+def test_an_interval_across_zero_gives_no_direction():
+    found = worded({("j", "standard"): "AA AB " * 20, ("j", "lock"): "AB AA " * 20}, "unclear")
     headline = (
         "Against standard, lock shows no clear difference in agreement or order inconsistency."
     )
     assert found[headline]["j"].startswith("Agreement shows no clear change: 0.0 [-")
-    assert rest == ""
 
 
-def test_too_few_comparisons_give_no_finding(tmp_path):
-    found, rest = worded(tmp_path, {("j", "standard"): ["AA"] * 29, ("j", "lock"): ["AB"] * 29})
-    assert found == {}
-    assert "6 pooled results with fewer than 30 comparisons" in rest
+def test_ties_neither_hide_position_bias_nor_pass_for_it():
+    cells = {"first": "AB tt tt ", "second": "BA tt tt ", "ties": "tt AA AA "}
+    found = worded({(judge, "p"): own * 20 for judge, own in cells.items()})
+    assert [headline for headline in found if "favour" in headline] == [
+        "Judge first favours the answer shown first.",
+        "Judge second favours the answer shown second.",
+    ]
+    assert worded({("j", "p"): "?? AA " * 20}, invalid="wrong") == {}
 
 
-def test_position_bias_is_found_and_ties_do_not_pass_for_it(tmp_path):
-    found, _ = worded(
-        tmp_path, {("first", "p"): ["AB", "AA"] * 20, ("ties", "p"): ["tt", "AA"] * 20}
+def test_the_best_and_the_most_biased_judge_are_named():
+    found = worded({("a", "p"): "AA " * 60, ("b", "p"): "AB AA " * 30, ("c", "p"): "BB AA " * 30})
+    assert "Of 3 judges, a has the highest agreement under p." in found
+    assert "Of 3 judges, b has the largest position bias under p." in found
+
+
+def test_two_levels_side_by_side_rest_on_the_same_comparisons():
+    lock = "AA " * 45 + "BB " * 15 + "?A " * 40
+    found = worded({("j", "standard"): RIGHT_ON_62, ("j", "lock"): lock})
+    assert (
+        "75.0% against 100.0% (on only 60 of 100 comparisons)."
+        in found["Against standard, lock lowers agreement."]["j"]
     )
-    biased = found["Where the answer shown first wins more than half of the time"]
-    assert list(biased) == ["first"]
-    assert "Under 1 protocol: 75.0% [" in biased["first"]
 
 
-def test_a_bias_toward_the_second_answer_is_found_too(tmp_path):
-    cells = {("second", "p"): ["BA", "AA"] * 20, ("ties", "p"): ["tt", "AA"] * 20}
-    found, _ = worded(tmp_path, cells)
-    biased = found["Where the answer shown second wins more than half of the time"]
-    assert list(biased) == ["second"] and "the first wins 25.0% [" in biased["second"]
-    failing = write_table(tmp_path / "t.csv", {("j", "p"): ["--", "AA"] * 20})
-    assert "second" not in str(findings_of(analyze(failing, invalid="wrong")))
-
-
-def test_a_sentence_says_when_it_rests_on_part_of_the_comparisons(tmp_path):
-    cells = {("j", "standard"): RIGHT_ON_62, ("j", "lock"): RIGHT_ON_50[:60] + ["-A"] * 40}
-    found, _ = worded(tmp_path, cells)
-    part = "(on only 60 of 100 comparisons)"
-    assert found["Against standard, lock lowers agreement."]["j"].endswith(f"points {part}.")
-    assert found["How often the verdict is the gold label"]["j"].endswith(
-        f"under standard to 83.3% [73.3, 91.7] under lock {part}."
-    )
+def test_a_cell_without_numbers_is_named():
+    assert unworded(analyze_judgments(judged("??"))) == "No comparison counts for j under standard."
+    assert unworded(analyze_judgments(judged("AA"))) == ""

@@ -19,7 +19,7 @@ def eighty_columns(monkeypatch):
 def shown(rows, **options):
     """The tables, with each run of white space as one space."""
     return " ".join(
-        click.unstyle(results_text(Content(analyze_judgments(rows, **options)))).split()
+        click.unstyle(results_text(Content(analyze_judgments(rows, **options)), True)).split()
     )
 
 
@@ -68,7 +68,7 @@ def test_every_table_fits_80_columns():
         )
     ]
     results = analyze_judgments(rows)
-    text = click.unstyle(results_text(Content(results, margin=0.02)))
+    text = click.unstyle(results_text(Content(results, margin=0.02), everything=True))
     assert max(map(cell_len, text.splitlines())) <= 80
     for words in (
         *("SIMULATED", "by data set", "Sampling noise", "1,234,567", "Lock audit"),
@@ -78,12 +78,16 @@ def test_every_table_fits_80_columns():
 
 
 def test_the_numbers_and_what_was_left_out():
-    text = shown(judged("AA AA AB BB A? .A") + judged("BB " * 6, "other"), notes=["Mixed models."])
+    text = shown(
+        judged("AA AA AB BB A? .A") + judged("BB " * 6, "other"),
+        notes=["Mixed models."],
+        intervals="bootstrap",
+    )
     assert "j standard 4 62.5 25.0 other" in text
-    assert "j standard 4 62.5 other" in text
+    assert "j standard 4 +25.0 62.5 other" in text
     assert "j, against standard other 4 2 -62.5 -25.0" in text
     assert "standard 1 of 11 2 of 6 41.7 75.0 of which missing 0 1 of which unreadable 1 1" in text
-    assert "Below 30 comparisons there is no interval" in text
+    assert "Below 30 comparisons there is none" in text
     assert "Note: Mixed models." in text
     assert "imulated" not in text
 
@@ -95,3 +99,41 @@ def test_no_value_is_not_shown_as_zero():
 def test_the_paper_needs_its_protocols():
     content = Content(analyze_judgments(judged("AA", "mine")), margin=0.02)
     assert "Nothing can be set beside the paper" in results_text(content)
+
+
+def test_the_default_is_one_screen_with_the_findings_first():
+    rows = [
+        row
+        for judge in range(12)
+        for protocol, usual in {"standard": "AA ", "x": "AB ", "y": "BB "}.items()
+        for row in judged(usual * 30 + "AB " * judge, protocol, f"judge{judge}")
+    ]
+    text = click.unstyle(results_text(Content(analyze_judgments(rows, pilot=(30, 100)))))
+    assert len(text.splitlines()) <= 50
+    assert text.index("Against standard, x lowers") < text.index("Agreement and order")
+    assert "a pilot: the first 30 of 100" in text and "--all" in text
+    assert "Position bias and ties" not in text
+
+
+def test_print_shows_every_table_without_styles():
+    text = str(analyze_judgments(judged("AA AB")))
+    assert "Position bias and ties" in text and "\x1b" not in text
+
+
+def test_a_number_stands_beside_its_own_n_and_the_audit_keeps_its_caveat():
+    rows = judged("AA " * 12, audit=LockAudit(False, 0.0, 0.5))
+    rows[0].audit = LockAudit(True, 0.0, 0.5)
+    table = Content(analyze_judgments(rows)).tables["audit-agreement"]
+    assert [entry.value for entry in table.lines[0].entries] == [1, 1, 11, 1]
+    assert "proves nothing" in table.marks[-1]
+
+
+def test_the_ranking_and_the_frontier():
+    rows = judged("AA BB", judge="a", output_tokens=10) + judged(
+        "AA AA", judge="b", output_tokens=90
+    )
+    rows += judged("AB BB", judge="c", output_tokens=50)
+    tables = Content(analyze_judgments(rows)).tables
+    ranked = [(row["judge"], row["difference"]) for row in tables["ranking"].records]
+    assert ranked == [("b", 0.5), ("a", None), ("c", -0.25)]
+    assert [row["on_frontier"] for row in tables["agreement-cost"].records] == [True, True, False]

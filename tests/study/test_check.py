@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from judgetape import CheckFailed
+from judgetape.testing.plugin.study_fixture import SharedWork, StudyUnderTest
 from tests.support.studies import SIMULATED, edit_cassette, pairs, write_study
 
 ORACLE = {"provider": "simulated"}
@@ -33,8 +35,10 @@ def test_drift_names_the_numbers_and_the_comparison(cli, study):
     before = baseline.read_text()
     edit_cassette(study, flip_one_verdict)
     message = cli("check", study, exit_code=1).stderr
-    assert "judge, standard, all, agreement\n    1.0000 n=4 -> 0.8750 n=4" in message
-    assert "judge, structured - standard, all, agreement\n    0.0000 n=4 -> 0.1250 n=4" in message
+    # Agresti and Coull's interval for 4 of 4.
+    assert "judge, standard, all, agreement\n    1.0000 [0.4541, 1.0000] n=4 -> 0.8750 [" in message
+    assert "judge, structured - standard, all, agreement\n    0.0000 [" in message
+    assert len(message.splitlines()) < 30
     assert "1 comparison changed" in message
     assert "pairs/q2\n    judge, standard: AA -> BA" in message
     assert baseline.read_text() == before
@@ -88,3 +92,50 @@ def test_the_judgment_table_gives_the_same_numbers(cli, tmp_path):
     analysed = json.loads(cli("analyze", tmp_path / "t.csv", "--json").stdout)
     assert analysed == replayed
     assert analysed["notes"] == ["The gold labels of 35 comparisons are model-labelled."]
+
+
+def test_an_added_judge_is_one_line(cli, tmp_path):
+    study = write_study(tmp_path, {"one": ORACLE}, 4)
+    cli("record", study)
+    cli("check", study, "--update")
+    write_study(tmp_path, {"one": ORACLE, "two": ORACLE}, 4)
+    cli("record", study)
+    lines = cli("check", study, exit_code=1).stderr.splitlines()
+    assert "judge `two` was added; nothing else moved." in lines and len(lines) < 8
+
+
+def test_check_follows_the_baselines_method_and_update_the_studys(cli, tmp_path):
+    study = write_study(tmp_path, SIMULATED, 30, protocols=["standard"], intervals="bootstrap")
+    cli("record", study)
+    cli("check", study, "--update")
+    write_study(tmp_path, SIMULATED, 30, protocols=["standard"])
+    assert "bootstrap intervals" in " ".join(cli("check", study).stdout.split())
+    cli("check", study, "--update")
+    assert json.loads(study.with_name("study.baseline.json").read_text())["intervals"] == "robust"
+
+
+def test_update_mends_a_merge_conflict(cli, study):
+    cli("check", study, "--update")
+    baseline = study.with_name("study.baseline.json")
+    whole = baseline.read_text()
+    baseline.write_text(whole.replace('\n "cells"', '\n<<<<<<< HEAD\n=======\n>>>>>>> b\n "cells"'))
+    message = cli("check", study, exit_code=2).stderr
+    assert "conflict markers" in message and "--update" in message
+    cli("check", study, "--update")
+    assert baseline.read_text() == whole
+
+
+def test_a_claim_fails_on_a_lock_that_is_mostly_invalid(cli, tmp_path):
+    def spoil(line):
+        if (line["protocol"], line["stage"]) == ("evidence-lock", "decide"):
+            is_kept = int(line["comparison"][1:]) < 20
+            text = json.dumps({"explanation": "", "verdict": "tie"}) if is_kept else "no verdict"
+            line["response"]["body"]["choices"][0]["message"]["content"] = text
+
+    path = write_study(tmp_path, ORACLE, 60, protocols=["standard", "evidence-lock"], attempts=1)
+    cli("record", path)
+    edit_cassette(path, spoil)
+    study = StudyUnderTest(path, SharedWork(None), may_record=False)
+    with pytest.raises(CheckFailed, match=r"invalid verdicts leave out 4\d of 60"):
+        study.assert_claim("evidence-lock", "below")
+    study.assert_claim("evidence-lock", "below", most_left_out=0.9)

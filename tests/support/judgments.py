@@ -22,7 +22,7 @@ def judged(verdicts, protocol="standard", judge="j", dataset="d", gold="A", **fi
             order,
             to_shown(_CHOICES[letter], order) if letter in _CHOICES else None,
             _CHOICES.get(letter),
-            Choice(gold),
+            gold and Choice(gold),
             repeat,
             _INVALID.get(letter, "ok"),
             **fields,

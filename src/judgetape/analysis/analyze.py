@@ -146,7 +146,7 @@ def _judge_contrasts(
         if judge != reference and (met := counterpart(protocol, judges[reference])):
             unmet.discard(judge)
             for fields in _differences(cell, cells[reference, met], scopes, options):
-                yield JudgeContrast(judge, protocol, met, *fields, reference_judge=reference)
+                yield JudgeContrast(judge, protocol, met, *(*fields, reference))
     if unmet:
         notes.append(
             f"The reference judge {reference} shares no protocol with {listed(sorted(unmet))}. "
@@ -162,7 +162,8 @@ def _differences(
     sample = Sample(paired, scopes)
     levels = sample.means(np.array(list(paired.minuends.values()))).T.ravel().tolist()
     for (dataset, summary), level in zip(sample.summaries(options, POOLED), levels, strict=True):
-        both = (None, None) if summary.value is None else (level, level - summary.value)
+        value = summary[2]
+        both = (None, None) if value is None else (level, level - value)
         yield dataset, *summary, None, *both
 
 

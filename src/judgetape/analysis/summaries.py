@@ -25,20 +25,8 @@ class Grouping(NamedTuple):
     """For groups that are the answers' writers: which answer, A or B, is the group's own."""
 
 
-class Summary(NamedTuple):
-    """The fields that estimates and contrasts share, in their order."""
-
-    metric: str
-    n: int
-    value: float | None
-    low: float | None
-    high: float | None
-    left_out: int
-    simulated: bool
-    model_labelled: bool
-    exploratory: bool
-    clusters: int
-    p: float | None
+Summary = tuple[Any, ...]
+"""The fields that estimates and contrasts share, in their order from `metric` to `p`."""
 
 
 class Sample:
@@ -104,7 +92,7 @@ class Sample:
         )
         flat = (np.broadcast_to(column, n.shape).T.ravel().tolist() for column in columns)
         groups = (name for name in self.names for _ in names)
-        yield from zip(groups, map(Summary, *flat), strict=True)
+        yield from zip(groups, zip(*flat, strict=True), strict=True)
 
     def _by_group(self, members: NDArray[Any]) -> Floats:
         return np.asarray(np.add.reduceat(members, self._groups, -1, np.float64))
