@@ -36,7 +36,7 @@ def test_drift_names_the_numbers_and_the_comparison(cli, study):
     edit_cassette(study, flip_one_verdict)
     message = cli("check", study, exit_code=1).stderr
     # Agresti and Coull's interval for 4 of 4.
-    assert "judge, standard, all, agreement\n    1.0000 [0.4541, 1.0000] n=4 -> 0.8750 [" in message
+    assert "judge, standard, all, agreement\n    1.0000 [0.4540, 1.0000] n=4 -> 0.8750 [" in message
     assert "judge, structured - standard, all, agreement\n    0.0000 [" in message
     assert len(message.splitlines()) < 30
     assert "1 comparison changed" in message

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from judgetape.analysis.results import Results
@@ -21,8 +20,6 @@ class Content:
     results: Results
     study: "StudyDefinition | None" = None
     """With it come the protocols' flows, and the calls in the explorer."""
-    table: Path | None = None
-    """The judgment table that the results were read from."""
     margin: float | None = None
     """With it, the paper's claims are tested, and "close" means within this fraction."""
 

@@ -63,10 +63,16 @@ def ranking_tables(results: Results) -> Iterator[Table]:
 
 
 def agreement_cost_tables(results: Results) -> Iterator[Table]:
-    """Against dollars if every judge has a price, and else against output tokens."""
+    """Against dollars if every judge has a price, and against output tokens."""
     levels, dollars = _levels(results, "agreement"), _levels(results, "cost")
-    is_priced = all(cell in dollars and dollars[cell].value for cell in levels)
-    metric = "cost" if is_priced else "output_tokens"
+    if all(cell in dollars and dollars[cell].value for cell in levels):
+        yield from _against(results, levels, "cost", "agreement-cost", "dollars")
+    yield from _against(results, levels, "output_tokens", "tokens", "tokens")
+
+
+def _against(
+    results: Results, levels: _ByCell, metric: str, name: str, unit: str
+) -> Iterator[Table]:
     costs = _levels(results, metric)
     if len(cells := [cell for cell in levels if cell in costs]) < 2:
         return
@@ -82,8 +88,8 @@ def agreement_cost_tables(results: Results) -> Iterator[Table]:
         lines.append(Line(judge_name(row), one_line(row.protocol), entries, row.protocol))
         records.append(asdict(row) | {metric: costs[cell].value, "on_frontier": is_best})
     yield Table(
-        "agreement-cost",
-        "Agreement against cost",
+        name,
+        f"Agreement against cost in {unit}",
         "The cost is the mean for one judgment. A judge and protocol is on the frontier if nothing "
         "cheaper agreed as often in this study.",
         [column_of(metric), column_of("agreement"), Column("On the frontier")],
@@ -91,5 +97,5 @@ def agreement_cost_tables(results: Results) -> Iterator[Table]:
         records,
         marks_of(results, any(levels[cell].simulated for cell in cells)),
         plot=(0, 1),
-        short="Value",
+        short=f"Value for {unit}",
     )

@@ -39,6 +39,7 @@ def validity_tables(results: Results) -> Iterator[Table]:
             for row in rows
         ],
         marks_of(results, any(row.simulated for row in rows)),
+        short="Invalid",
     )
 
 
