@@ -12,7 +12,7 @@ from judgetape import analyze
 def analysis_seconds(judgments: pd.DataFrame) -> tuple[float, float, int]:
     """Ours for everything, scipy's for agreement and inconsistency alone, and their number."""
     start = process_time()
-    results = analyze(judgments)
+    results = analyze(judgments, intervals="bootstrap")
     ours = process_time() - start
 
     table = judgments.assign(hit=judgments.canonical_verdict == judgments.gold)
