@@ -63,9 +63,10 @@ def test_a_hand_worked_table_in_every_format(cli, tmp_path):
     md, tex, sheet = (
         (tmp_path / f"out/agreement.{suffix}").read_text() for suffix in ("md", "tex", "csv")
     )
-    assert "| standard | 4 | 50.0 | 50.0 |" in md
-    assert r"standard & 4 & 50.0 & 50.0 \\" in tex
-    assert "\n'=1+1,standard,all,agreement,4,0.5,,," in sheet
+    # Agresti and Coull's interval for 2 of 4, and the same by hand for the scores 1, ½, 0 and ½.
+    assert "| standard | 4 | 50.0 [19.8, 80.2] | 50.0 [15.0, 85.0] |" in md
+    assert r"standard & 4 & 50.0 [19.8, 80.2] & 50.0 [15.0, 85.0] \\" in tex
+    assert "\n'=1+1,standard,all,agreement,4,0.5,0.19" in sheet
     assert "SIMULATED" not in md + tex + sheet
 
 
@@ -144,7 +145,7 @@ def test_a_flow_draws_just_what_each_stage_sees(name, tmp_path):
 def test_figures_plot_the_results_and_display_in_a_notebook(tmp_path):
     cells = {("j", "standard"): ["AA", "AB"], ("j", "lock"): ["BB", "BA"]}
     drawn = figures(analyze(write_table(tmp_path / "t.csv", cells)))
-    assert list(drawn) == ["agreement", "contrasts", "position"]
+    assert list(drawn) == ["agreement", "contrasts", "position", "other-agreement"]
     assert all(isinstance(figure, Figure) for figure in drawn.values())
     (points,) = drawn["agreement"].axes[0].findobj(PathCollection)
     assert list(points.get_offsets()[:, 0]) == [75, 25]

@@ -23,9 +23,10 @@ def reported(study, cli, tmp_path_factory):
     return Page(path), json.loads(cli("replay", study, "--json", *options).stdout)
 
 
-def forest_rows(page):
+def forest_rows(page, names=("agreement", "contrasts", "position", "length", "rationale")):
     for figure in page.root.iterfind(".//figure[@data-exhibit]"):
-        for table in figure.iterfind(".//table[@data-metric]"):
+        is_wanted = figure.get("data-exhibit").startswith(names)
+        for table in figure.iterfind(".//table[@data-metric]") if is_wanted else ():
             for heading, *rows in table.iterfind("tbody"):
                 for row in rows:
                     yield table, text_of(heading), row
@@ -61,6 +62,39 @@ def test_every_visible_number_and_mark_is_that_of_replay(reported):
         seen.add(key)
     assert seen >= {key for key in expected if key[3] in ("agreement", "inconsistency")}
     assert seen >= {key for key in expected if key[2:] == ("all", "shortcut")}
+
+
+def test_judges_are_ranked_on_the_page_and_suggestive_results_are_set_apart(cli, tmp_path):
+    # Against the first, the second loses 6 of 40, which passes its own test and not Holm's.
+    wrong = {"first": 0, "second": 6, "third": 30}
+    cells = {(name, "p"): ["BB"] * n + ["AA"] * (40 - n) for name, n in wrong.items()}
+    options = ("--reference-judge", "first", "--intervals", "robust", "-o", tmp_path / "r.html")
+    cli("report", write_table(tmp_path / "t.csv", cells), *options)
+    page = Page(tmp_path / "r.html")
+    shown = [(row[0].text, text_of(row[2]).split()[0]) for *_, row in forest_rows(page, "ranking")]
+    values = ["100.0", "85.0", "25.0", "reference", "-15.0", "-75.0"]
+    assert shown == list(zip([*wrong, *wrong], values, strict=True))
+    assert "second" in text_of(page.by_id("suggestive"))
+    assert "third" not in text_of(page.by_id("suggestive"))
+
+
+def test_a_lock_s_diagnosis_is_on_the_page_with_its_curve(tmp_path):
+    variants = {"omit": {"of": "evidence-lock", "omit": [0.5, 1.0]}}
+    protocols = ["structured", "evidence-lock"]
+    study = Study.load(write_study(tmp_path, SIMULATED, 10, protocols=protocols, variants=variants))
+    results = study.record(progress=False)
+    report = write_report(study, tmp_path / "r.html")
+    page = Page(tmp_path / "r.html")
+    assert "Against structured, on 10 comparisons" in text_of(page.by_id("diagnosis"))
+    drawn = [each.get("data-exhibit") for each in page.root.iterfind(".//*[@data-exhibit]")]
+    assert sorted(drawn) == sorted(report.tables)
+    curve = page.root.find(".//*[@data-exhibit='omission-curve']")
+    low, *_, high = (float(it.text) for it in curve.iterfind(".//text[@text-anchor='end']"))
+    points = [each.split(",") for each in curve.find(".//polyline").get("points").split()]
+    assert [float(x) for x, _ in points] == [50, 245, 440]
+    levels = [results.estimate("judge", it).value for it in (protocols[1], "omit-0.5", "omit-1")]
+    read = [(low + (260 - float(y)) / 250 * (high - low)) / 100 for _, y in points]
+    assert read == pytest.approx(levels, abs=0.001)
 
 
 def test_the_cost_table_holds_the_calls_that_each_protocol_makes(reported):
@@ -142,7 +176,7 @@ def test_a_study_that_is_not_recorded_is_a_miss(cli, tmp_path):
 def test_the_demo_replaces_its_own_report_and_no_other_page(cli, tmp_path):
     page = tmp_path / "demo/report.html"
     assert str(page) in cli("demo", page.parent, "-n", 1).stdout
-    assert "No finding is drawn" in text_of(Page(page).by_id("findings"))
+    assert "(End of " in str(Page(page).unpacked())
     first = page.read_bytes()
     moved = shutil.move(page.parent, tmp_path / "moved")
     cli("demo", moved, "-n", 1)

@@ -44,7 +44,6 @@ _TEXT_WIDTH = 35.5
 _GAP, _INDENT = 0.8, 1.0
 _NARROWEST_LABELS, _WIDEST_COLUMN = 8.0, 12.0
 _MOST_LINES_IN_A_FLOAT = 34
-_LONG_WORD = 12
 
 
 class _Column(NamedTuple):
@@ -70,13 +69,14 @@ def _within(value: Value, width: float, ragged: str = "right") -> str:
     """On one line if it fits. Otherwise wrapped, even within a long name."""
     if isinstance(value, Number) or _ems(value) <= width:
         return _text(value)
-    return rf"\parbox[t]{{{width:.1f}em}}{{\ragged{ragged} {_breakable(value)}\strut}}"
+    return rf"\parbox[t]{{{width:.1f}em}}{{\ragged{ragged} {_breakable(value, width)}\strut}}"
 
 
-def _breakable(text: str) -> str:
+def _breakable(text: str, width: float = _TEXT_WIDTH / 2) -> str:
+    """A word that is wider than `width` may be broken."""
     words = (
-        r"\hspace{0pt}".join(map(_text, re.findall(r"[^-_/.]{1,6}[-_/.]?|.", word)))
-        if (len(word) > _LONG_WORD and not word.rstrip(".,:;").isalpha()) or len(word) > 16
+        r"\hspace{0pt}".join(map(_text, re.findall(r"[^-_/.]{1,5}[-_/.]?|.", word)))
+        if _ems(word) > width
         else _text(word)
         for word in text.split(" ")
     )

@@ -125,6 +125,9 @@ def _forest(
     if strokes := [(x, shade, *run) for x, shade in rules for run in runs]:
         xs, shades, tops, ends = zip(*strokes, strict=True)
         axes.vlines(xs, tops, ends, colors=list(shades), lw=0.8, zorder=1, clip_on=False)
+    for place, line in enumerate(entries):
+        if isinstance(line, Line) and isinstance(word := line.entries[panel], str):
+            axes.text(neutral or 0, place, f" {word}", va="center", color=MUTED, size=8.5)
     if points:
         places, shades, lows, values, highs = zip(*points, strict=True)
         axes.hlines(places, lows, highs, colors=list(shades), lw=1.6, clip_on=False)
