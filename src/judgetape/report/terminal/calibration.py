@@ -11,6 +11,7 @@ from judgetape.report.tables.numbers import amount, percent
 from judgetape.report.tables.table import grouped, label_name
 from judgetape.report.terminal.lab import joined
 from judgetape.report.terminal.layout import heading, paragraph, table
+from judgetape.simulation.parameters import LOSSES
 
 if TYPE_CHECKING:
     from judgetape.lab.calibration.causes import Causes
@@ -127,12 +128,14 @@ def _ranges(calibration: "Calibration") -> Iterator[str]:
         '"Not identified" means that the figures leave the parameter largely open, and "no '
         'evidence" that it acts in none of these protocols.'
     )
-    yield heading(_causes(calibration.causes))
+    searched = ("narrowed", "not identified")
+    if any(it.parameter in LOSSES and it.status in searched for it in calibration.spreads):
+        yield heading(_causes(calibration.causes))
 
 
 def _causes(causes: "Causes") -> str:
     if not causes.needed and not causes.needs_more:
-        return "The figures demand no loss: a judge whose records lose nothing could give them."
+        return "The figures demand no loss: they fit with every loss that was searched at zero."
     demands = [*causes.needed]
     if causes.needs_more:
         demands.append("some further loss" if causes.needed else "some loss")
