@@ -10,13 +10,15 @@ from judgetape.judges.wire.api import Finding, Reply
 from judgetape.protocols.step import Call
 
 _HAN = "\u3400-\u9fff"
-# Scripts that are written without spaces: Thai to Myanmar, Khmer, kana, and Han.
-_UNSPACED = f"\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff{_HAN}"
+# Scripts that are written without spaces: Thai to Myanmar, kana, and Han.
+_UNSPACED = f"\u0e00-\u109f\u3000-\u30ff{_HAN}"
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_MARK = ",.;:!?"
+_LETTERS = rf"[^\s\d{_UNSPACED}{_MARK}]++"
 # A tokenizer needs at least a token for each word, short number, and mark that ends a word.
 _PIECE = re.compile(
-    rf"[{_HAN}]{{2}}|[\u3000-\u30ff{_HAN}]{{1,4}}|[{_UNSPACED}]{{1,6}}"
-    rf"|\d{{1,3}}|[^\s\d{_UNSPACED}]*[^\s\d{_UNSPACED},.;:!?]|(?<=\w)[,.;:!?](?=\s)"
+    rf"[{_HAN}]{{2}}|[\u3000-\u30ff{_HAN}]{{1,4}}|[{_UNSPACED}]{{1,6}}|\d{{1,3}}"
+    rf"|{_LETTERS}(?:[{_MARK}]++{_LETTERS})*|(?<=\w)[{_MARK}](?=\s)"
 )
 
 _SMALLEST_CONTEXT = 256
