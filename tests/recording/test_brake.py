@@ -34,6 +34,7 @@ def last_command(message):
         (PROSE, PROSE, 'structured = "none"'),
         (Reply("refused", "", "m", 1, 1, refusal="I will not."), "I will not.", "another `model`"),
         (TRUNCATED, "Well", "Raise max_tokens from 5"),
+        (Reply("truncated", "Well", "m", 1, 2), "Well", "context size"),
         (error(400, "prompt is too long"), "too long", "context size"),
         (
             Http(200, {"choices": [{"message": ONLY_THOUGHT, "finish_reason": "stop"}]}),
@@ -41,7 +42,7 @@ def last_command(message):
             "as thinking",
         ),
     ],
-    ids=["prose", "refused", "truncated", "rejected", "thought"],
+    ids=["prose", "refused", "truncated", "context", "rejected", "thought"],
 )
 def test_a_broken_judge_is_stopped(cli, provider, tmp_path, way, reply, shown, remedy):
     provider.respond = lambda request: reply

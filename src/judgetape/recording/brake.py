@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from judgetape.core.text import counted
 from judgetape.study.trace import Pending, Task
 
 # So many comparisons among so many in a row. Where one in ten fails, each has a chance below 1e-7.
@@ -131,9 +130,7 @@ class Trials:
             useless = sum(self._useless[each] for each in groups)
             useful = sum(self._useful[each] for each in groups)
             if useless >= _FAILED_TRIAL and useful < 2 * useless:
-                return (
-                    f"{useless:,} of {counted(useless + useful, 'first try')}{where} were useless"
-                )
+                return f"{useless:,} of {useless + useful:,} first attempts{where} were useless"
         return None
 
     def _is_proven(self, group: Group) -> bool:

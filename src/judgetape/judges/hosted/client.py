@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib import import_module
+from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -22,6 +23,7 @@ from judgetape.judges.wire.api import Finding, NotAReply, count, is_error
 from judgetape.judges.wire.streams import decoded
 
 CONNECT_SECONDS = 10
+_BUNCH_BYTES = 256_000
 
 # All that another server gets. The SDKs would add the organisation, project and custom headers.
 _PLAIN_HEADERS = frozenset(
@@ -149,7 +151,7 @@ class Client:
                     raise arrival.error from None
             raise self._failure_in_a_200(error, arrival.had_output) from None
         # A connection is used again only if it was read to its end, which is all that is left.
-        next(arrival.chunks, None)
+        list(islice(arrival.chunks, 2))
         return body
 
     def answer_of(self, reply: Any, request_id: str) -> Answer:
@@ -199,11 +201,19 @@ class _Arrival:
     def _read(
         self, answer: httpx2.Response, errors: tuple[type[Exception], ...]
     ) -> Iterator[bytes]:
+        # Events are read in bunches, which costs half as much as one between each two waits.
+        bunch, pause, due = bytearray(), min(1, self._patience / 4), 0.0
         try:
             for chunk in answer.iter_bytes():
-                yield chunk
-                if time.monotonic() > self._deadline:
-                    raise httpx2.ReadTimeout(f"no output for {self._patience:g} s, the `timeout`")
+                bunch += chunk
+                if (now := time.monotonic()) >= due or len(bunch) > _BUNCH_BYTES:
+                    yield bytes(bunch)
+                    bunch.clear()
+                    due = now + pause
+                    if now > self._deadline:
+                        cause = f"no output for {self._patience:g} s, the judge's `timeout`"
+                        raise httpx2.ReadTimeout(cause)
         except errors as error:
             # What came before it may be a whole reply.
             self.error = error
+        yield bytes(bunch)

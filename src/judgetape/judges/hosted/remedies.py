@@ -111,16 +111,27 @@ def _is_stray_responses(settings: HostedSettings) -> bool:
 _MENDED_BY_USERS = {Kind.KEY: _for_key, Kind.MODEL: _for_model, Kind.SETTING: _for_setting}
 
 
+def _more_context(settings: HostedSettings) -> str:
+    if settings.at_provider and settings.facts.key_variable:
+        return "Use a model that has a longer context, or shorten those comparisons."
+    return settings.facts.more_context
+
+
 def remedy_for_reply(
     settings: HostedSettings, call: Call, outcome: Outcome, body: object
 ) -> str | None:
     """For a reply that gave no verdict, what is known of this server. None leaves the usual."""
     if outcome == "rejected" and (finding_in(body) or TOO_LONG.search(str(body).lower())):
-        if settings.at_provider and settings.facts.key_variable:
-            return "Use a model that has a longer context, or shorten those comparisons."
-        return settings.facts.more_context
-    if outcome == "truncated" and not settings.limit_for(call.stage.max_tokens):
-        return "The server's own limit cut it. Set max_tokens, or raise the server's context size."
+        return _more_context(settings)
+    if outcome == "truncated":
+        limit = settings.limit_for(call.stage.max_tokens)
+        written = APIS[settings.api_name].read(body).output_tokens
+        if limit is None:
+            return "The server's own limit cut it. Set max_tokens, or raise the server's context."
+        if written and written < 0.9 * limit:
+            return (
+                f"It was cut at {written:,} tokens, short of max_tokens. {_more_context(settings)}"
+            )
     if outcome != "unreadable" or call.stage.schema is None:
         return None
     if _is_stray_responses(settings):
