@@ -12,7 +12,7 @@ from judgetape.protocols.protocol import load_protocol, protocol_of
 from judgetape.protocols.step import render_call
 from judgetape.protocols.variants.edits import Edit
 from judgetape.protocols.variants.loading import load_variants
-from judgetape.report.figures.flow_layout import diagram_of
+from judgetape.report.figures.flow_layout import diagram_of, layers_of
 
 LOCK = load_protocol("evidence-lock")
 SCHEMA = LOCK.stages[0].schema
@@ -145,6 +145,11 @@ def test_a_variant_that_cannot_work_is_refused(table, cause):
 )
 def test_a_flow_shows_what_is_reused_edited_and_given(protocol, texts):
     assert [box.text for box in diagram_of(protocol()).boxes[3:]] == texts
+
+
+def test_in_a_flow_an_edited_record_reaches_the_decision_only_through_its_edits():
+    (variant,) = variants(of="pointwise-lock", cut=9, swap=True)
+    assert [len(layer) for layer in layers_of(variant)] == [3, 2, 1, 1, 1]
 
 
 def test_a_flow_of_scores_ends_in_their_comparison():

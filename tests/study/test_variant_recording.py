@@ -127,6 +127,20 @@ def test_omission_follows_the_seed_and_not_the_names(provider, tmp_path):
     assert first != prompts(tmp_path / "3", "one", "half", 2)
 
 
+def test_renaming_judges_or_growing_a_series_buys_no_stored_call(provider, tmp_path):
+    def study(writer, reader, omit):
+        judges = {writer: provider.judge(), reader: provider.judge(model="second")}
+        variants = {"omit": LOCK | {"omit": omit}, "other": LOCK | {"decider": reader}}
+        return study_of(tmp_path, judges, variants=variants)
+
+    provider.respond = at_random
+    record(study("one", "two", 0.5))
+    provider.requests.clear()
+    record(study("uno", "due", 0.5))
+    record(study("uno", "due", [0.5]))
+    assert provider.requests == []
+
+
 def test_pruning_takes_only_a_dropped_variant_s_own_calls(cli, tmp_path):
     record(study_of(tmp_path, SIMULATED, variants=THREE))
     path = study_of(tmp_path, SIMULATED, variants={"again": LOCK})

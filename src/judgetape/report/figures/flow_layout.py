@@ -79,7 +79,7 @@ def _steps_of(protocol: Protocol) -> dict[str, _Step]:
             steps[stage.name] = steps[stage.name]._replace(text=f"{stage.name}\n(reused)")
         records = tuple(protocol.record_stages)
         for number, words in enumerate(_edits(protocol)):
-            others = (name for name in decision.inputs if name not in records)
+            others = [name for name in decision.inputs if name not in records]
             steps[f":edit {number}"] = _Step(words, "source", records)
             records = (f":edit {number}",)
             decision = decision._replace(inputs=(*others, *records))
