@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from judgetape.core.verdict import Choice, Position, to_canonical, to_shown
 from judgetape.protocols.protocol import load_protocol
-from judgetape.protocols.rules import PLAIN_VERDICT
 from judgetape.protocols.step import Call, read_reply
 
 RECORD = load_protocol("evidence-lock").stages[0]
@@ -63,7 +62,8 @@ def test_any_text_is_read_or_unreadable(text):
 @given(st.text(), st.sampled_from(list(Position)))
 def test_no_explanation_changes_the_verdict(explanation, position):
     reply = json.dumps({"explanation": explanation, "verdict": position.value})
-    assert PLAIN_VERDICT.read(reply) == (position, position.value, explanation)
+    reading = read_reply(Call(load_protocol("standard").stages[0], 1, ""), "ok", reply)
+    assert (reading.verdict, reading.text) == (position, explanation)
 
 
 @pytest.mark.parametrize("outcome", ["truncated", "refused", "rejected"])

@@ -77,6 +77,21 @@ def test_both_messages_share_a_tag_that_neither_input_holds():
 
 
 @pytest.mark.parametrize(
+    ("pattern", "labels"),
+    [
+        (r"\[\[([AB])\]\]", "A B"),
+        (r"(?:\(|[(])(?P<who>(?:a|b))\)", "A B"),
+        (r"Winner:(\s+[AB])", "A B"),
+        (r"(?i)(A|B|TIE)", "A B tie"),
+        (r"(\w+(?=!))", "A B tie"),
+    ],
+)
+def test_the_default_labels_are_those_that_the_pattern_can_find(pattern, labels):
+    call = only_call({"first": ""}, prompt="{{ first }}", verdict={"pattern": pattern})
+    assert list(call.stage.verdict.labels) == labels.split()
+
+
+@pytest.mark.parametrize(
     ("one", "two", "verdict"), [(7, 5, "A"), (-1, 0, "B"), (0, 0, "tie"), (9, 10, "B")]
 )
 def test_the_higher_score_wins(one, two, verdict):
@@ -105,6 +120,7 @@ def test_the_higher_score_wins(one, two, verdict):
         (TEXT, r"(\w)", r"\w", "verdict.pattern: has 0 groups"),
         (TEXT, r"(\w)", r"(\w)(\w)", "verdict.pattern: has 2 groups"),
         (TEXT, r"'\[(\w)\]'", r'"\b(A|B)\b"', "became a backspace"),
+        (TEXT, '{ A = "A"', '{ "[A]" = "A"', "cannot capture '[A]'"),
         (TEXT, "verdict.pattern", "verdict.field", "verdict.field: the stage has no schema"),
         (TEXT, "verdict.pattern", "# ", "verdict.pattern is missing"),
         (TEXT, 'B = "B"', 'B = "tie"', "verdict.labels: no label that the judge can write means"),

@@ -1,11 +1,12 @@
 """Each kind of pipeline bug is planted in turn, and selfcheck must name it."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from judgetape.analysis import analyze
+from judgetape.analysis import analyze, summaries
 from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.protocols import step
 from judgetape.protocols.protocol import STARTER_PROTOCOLS
@@ -66,19 +67,21 @@ def pointwise_shared(patch):
         return next((entry for entry in entries if entry.digest == digest), None), False
 
     patch.setattr(trace.Cassette, "entries_of", of_either_order)
-    patch.setattr(trace, "_find", by_request_alone)
+    patch.setattr(trace, "find_reply", by_request_alone)
 
 
 def judgments_resampled(patch):
-    def over_judgments(values, seed, interval=analyze.bootstrap_interval):
+    def over_judgments(values, seed, interval=summaries.bootstrap_interval):
         return interval(np.concatenate([np.floor(values), np.ceil(values)]), seed)
 
-    patch.setattr(analyze, "bootstrap_interval", over_judgments)
+    patch.setattr(summaries, "bootstrap_interval", over_judgments)
 
 
 def comparisons_counted_twice(patch):
-    real = analyze.bootstrap_interval
-    patch.setattr(analyze, "bootstrap_interval", lambda values, seed: real(values.repeat(2), seed))
+    real = summaries.bootstrap_interval
+    patch.setattr(
+        summaries, "bootstrap_interval", lambda values, seed: real(values.repeat(2), seed)
+    )
 
 
 def paired_by_rank(patch):
@@ -91,11 +94,12 @@ def paired_by_rank(patch):
 
 
 def unpaired(patch):
-    def out_of_step(*arrays, intersect=np.intersect1d, **options):
-        shared, in_one, in_other = intersect(*arrays, **options)
-        return shared, in_one, np.roll(in_other, 1)
+    def out_of_step(one, other, *given, real=analyze.difference):
+        shifted = copy.deepcopy(other)
+        shifted.scores["agreement"][:] = np.roll(other.scores["agreement"], 10)
+        return real(one, shifted, *given)
 
-    patch.setattr(analyze.np, "intersect1d", out_of_step)
+    patch.setattr(analyze, "difference", out_of_step)
 
 
 @pytest.mark.parametrize(

@@ -77,13 +77,6 @@ def label_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def parse_verdict(text: str, prompt: str = "") -> tuple[Position, str] | None:
-    from judgetape.protocols.rules import PLAIN_VERDICT
-
-    found = PLAIN_VERDICT.read(text, prompt)
-    return found and (found.value, found.explanation)
-
-
 @cache
 def _member(field: str) -> re.Pattern[str]:
     return re.compile(rf'"{re.escape(field)}"\s*:\s*(?:"([^"]{{1,80}})"|([\w.+-]+))')

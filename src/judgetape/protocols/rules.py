@@ -99,7 +99,3 @@ class ScoreRule(_Rule[float]):
 
 def _loosely(label: str) -> str:
     return " ".join(label.split()).casefold()
-
-
-PLAIN_VERDICT = VerdictRule(field="verdict", labels=PLAIN_LABELS)
-"""The rule of a stage with a schema that gives none of its own."""

@@ -1,6 +1,5 @@
 """One stage of a protocol, and the checks of its table in a protocol file."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from judgetape.core.errors import choices
 from judgetape.core.settings import Settings
 from judgetape.core.verdict import Position
 from judgetape.protocols.parsing import Pick, label_text, record_parser
+from judgetape.protocols.patterns import compiled, may_capture
 from judgetape.protocols.rules import PLAIN_LABELS, ScoreRule, VerdictRule
 from judgetape.protocols.schema import completed
 from judgetape.protocols.template import Template
@@ -170,13 +170,21 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
             )
     if options:
         labels = {label: meant for label, meant in labels.items() if label in options}
+    pattern = place.get("pattern")
+    found = {it: meant for it, meant in labels.items() if not pattern or may_capture(pattern, it)}
     for position in (Position.FIRST, Position.SECOND):
-        if position not in labels.values():
+        own_labels = [label for label, meant in labels.items() if meant is position]
+        if own_labels and found.keys().isdisjoint(own_labels):
+            raise ValueError(
+                f"verdict.labels: the group of verdict.pattern cannot capture {own_labels[0]!r}. "
+                'Map just the text within the group, as in labels = { "1" = "A", "2" = "B" }.'
+            )
+        if not own_labels:
             raise ValueError(
                 f"verdict.labels: no label that the judge can write means the "
                 f'{position.name.lower()} answer. Add one, with the value "{position.value}".'
             )
-    return VerdictRule(**place, labels=labels)
+    return VerdictRule(**place, labels=found if table.labels is None else labels)
 
 
 def _position(label: str, meant: str) -> Position:
@@ -202,7 +210,7 @@ def _place(key: str, table: _RuleTable, schema: dict[str, Any] | None) -> dict[s
             raise ValueError(
                 f"{key}.field: the stage has no schema. Add one, or use {key}.pattern."
             )
-        pattern = None if table.pattern is None else _compiled(table.pattern, f"{key}.pattern")
+        pattern = None if table.pattern is None else compiled(table.pattern, f"{key}.pattern")
         return {"pattern": pattern, "pick": table.pick}
     if table.pattern is not None:
         raise ValueError(
@@ -220,24 +228,3 @@ def _place(key: str, table: _RuleTable, schema: dict[str, Any] | None) -> dict[s
         # A labeller is shown the explanation, so its recorded calls depend on this choice.
         explanation = "explanation"
     return {"field": field, "pick": table.pick, "explanation_field": explanation}
-
-
-def _compiled(source: str, key: str) -> re.Pattern[str]:
-    if "\b" in source:
-        raise ValueError(
-            rf"{key}: its \b became a backspace. Write it in single quotes in TOML, and as r'…' in "
-            "Python."
-        )
-    try:
-        pattern = re.compile(source)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(
-            f"{key}: is not a regular expression: {error}. Mend it; a bracket that the judge "
-            r"writes needs a backslash, as in '\[\[(A|B)\]\]'."
-        ) from None
-    if pattern.groups != 1:
-        raise ValueError(
-            f"{key}: has {pattern.groups} groups, and needs exactly one. Put (…) around what the "
-            r"judge chooses, (?:…) around any other group, and \( \) for real brackets."
-        )
-    return pattern
