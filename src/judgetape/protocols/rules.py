@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -19,7 +19,7 @@ PLAIN_LABELS = {position.value: position for position in Position}
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 
 
-class Found(NamedTuple, Generic[Value]):
+class Found(msgspec.Struct, Generic[Value], frozen=True, gc=False):
     value: Value
     label: str
     """As the protocol spells it."""
@@ -50,11 +50,14 @@ class _Rule(Generic[Value]):
         return meant and Found(*meant, text.strip())
 
     def _in_field(self, field: str, text: str, prompt: str) -> Found[Value] | None:
-        is_repeated = self.pick == "only" and text.count(f'"{field}"') > 1
         reply = parse_object(text, prompt, self._decode, self.pick)
-        if reply is None or (is_repeated and self._is_contradicted(field, text)):
+        if reply is None:
             return None
-        meant = self.meaning(label_text(reply.value))
+        is_repeated = self.pick == "only" and text.count(f'"{field}"') > 1
+        if is_repeated and self._is_contradicted(field, text):
+            return None
+        value = reply.value
+        meant = self.meaning(value if type(value) is str else label_text(value))
         return meant and Found(*meant, reply.explanation if type(reply.explanation) is str else "")
 
     def _is_contradicted(self, field: str, text: str) -> bool:
@@ -76,13 +79,12 @@ class VerdictRule(_Rule[Position]):
     """What the judge writes, and the position that it means."""
 
     def meaning(self, written: str) -> tuple[Position, str] | None:
-        label: str | None = written
-        if label not in self.labels:
-            # Letter case counts only where it tells two labels apart, as with "m" and "M".
-            alike = [each for each in self.labels if _loosely(each) == _loosely(written)]
-            exact = [each for each in alike if each == written.strip()]
-            label = (exact or alike)[0] if len(exact or alike) == 1 else None
-        return None if label is None else (self.labels[label], label)
+        if position := self.labels.get(written):
+            return position, written
+        # Letter case counts only where it tells two labels apart, as with "m" and "M".
+        alike = [each for each in self.labels if _loosely(each) == _loosely(written)]
+        alike = [each for each in alike if each == written.strip()] or alike
+        return (self.labels[alike[0]], alike[0]) if len(alike) == 1 else None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
