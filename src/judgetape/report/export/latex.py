@@ -155,7 +155,8 @@ def latex(table: Table) -> str:
     ]
     height = len(caption) // 70 + sum(4 + sum(n for _, n in body) for *_, body in blocks)
     if height <= _MOST_LINES_IN_A_FLOAT + 8:
-        lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering" + size, caption]
+        lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering" + size]
+        lines += [r"\setlength{\belowcaptionskip}{0.5em}", caption]
         for columns, head, body in blocks:
             lines += [rf"\begin{{tabular}}{columns}", *head, *(row for row, _ in body)]
             lines += [r"\bottomrule", r"\end{tabular}\par\smallskip"]

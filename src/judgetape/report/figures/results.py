@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 
 from judgetape.core.text import one_line
 from judgetape.report.figures.charts import Axis, Plot, span_of, ticks_of
-from judgetape.report.figures.style import MARKERS, MUTED, figure_bytes, styled
+from judgetape.report.figures.style import MARKERS, MUTED, NO_LAYOUT, figure_bytes, styled
 from judgetape.report.tables.table import Line, Table
 
 Colours = Mapping[str, str]
@@ -35,11 +35,6 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return figure_bytes(self, "png")
-
-
-def bare_figure(width: float, height: float) -> Figure:
-    """One with no layout engine. Call this within `styled`."""
-    return NotebookFigure((width, height), layout="none")
 
 
 def add_notes(figure: Figure, notes: Sequence[str]) -> float:
@@ -88,8 +83,8 @@ def forest_figure(chart: Table, colours: Colours) -> Figure:
     characters = int(width * 12)
     titles = {at: textwrap.wrap(it.heading, characters) for at, it in chart.panels.items()}
     top = _TITLE_HEIGHT + 0.17 * (max(map(len, titles.values())) - 1)
-    with styled():
-        figure = bare_figure(_WIDTH, rows * (top + height + _TICKS_HEIGHT))
+    with styled(**NO_LAYOUT):
+        figure = NotebookFigure((_WIDTH, rows * (top + height + _TICKS_HEIGHT)))
         bottom = add_notes(figure, notes) + _TICKS_HEIGHT
         for place, (panel, title) in enumerate(titles.items()):
             row, column = divmod(place, columns)
@@ -123,8 +118,8 @@ def _forest(
     neutral = chart.columns[panel].neutral
     rules = [(tick, "#E6E6E6") for tick in ticks] + ([] if neutral is None else [(neutral, MUTED)])
     if strokes := [(x, shade, *run) for x, shade in rules for run in runs]:
-        xs, shades, tops, ends = zip(*strokes, strict=True)
-        axes.vlines(xs, tops, ends, colors=list(shades), lw=0.8, zorder=1, clip_on=False)
+        xs, shades, tops, feet = zip(*strokes, strict=True)
+        axes.vlines(xs, tops, feet, colors=list(shades), lw=0.8, zorder=1, clip_on=False)
     for place, line in enumerate(entries):
         if isinstance(line, Line) and isinstance(word := line.entries[panel], str):
             axes.text(neutral or 0, place, f" {word}", va="center", color=MUTED, size=8.5)
@@ -156,8 +151,8 @@ def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
     names = [_fitted(key[0], 56) for key in keys]
     columns = 2 if max(map(_inches, names)) < 1.9 else 1
     legend = 0.25 + _LINE_HEIGHT * -(-len(keys) // columns)
-    with styled():
-        figure = bare_figure(_PLOT_WIDTH, legend + _PLOT_HEIGHT + 0.55)
+    with styled(**NO_LAYOUT):
+        figure = NotebookFigure((_PLOT_WIDTH, legend + _PLOT_HEIGHT + 0.55))
         bottom = add_notes(figure, [_BARS, *table.marks]) + 0.55
         axes = _axes(figure, 0.7, bottom, _PLOT_WIDTH - 1, _PLOT_HEIGHT)
         for group, points in plot.series.items():

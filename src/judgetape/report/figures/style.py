@@ -49,8 +49,8 @@ _STYLE: dict[str, Any] = {
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
 }
-# Otherwise saving gives a layout engine to a figure that had none.
-_NO_LAYOUT = {"figure.constrained_layout.use": False}
+NO_LAYOUT = {"figure.constrained_layout.use": False}
+"""For a figure that is laid out by hand. Without it, even saving one adds a layout engine."""
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
     stream = BytesIO()
     # Pillow's usual level takes twice the time for a tenth less.
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
-    with styled(**_NO_LAYOUT), catch_warnings():
+    with styled(**NO_LAYOUT), catch_warnings():
         # A name in a script that every font lacks is drawn as boxes, which needs no warning too.
         filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(stream, format=file_format, metadata=_METADATA[file_format], **quick)
@@ -90,5 +90,5 @@ def save_figure(figure: "Figure", *paths: Path) -> None:
         content = figure_bytes(figure, figure_format(path))
         with replacing(path) as stream:
             stream.write(content)
-        with styled(**_NO_LAYOUT):
+        with styled(**NO_LAYOUT):
             figure.set_layout_engine(None)
