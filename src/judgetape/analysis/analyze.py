@@ -69,12 +69,7 @@ def analyze_judgments(
         sample = Sample(cell, scopes)
         estimates += (Estimate(*name, at, *it) for at, it in sample.summaries(options, POOLED))
         validity += _validity(name, cell, sample)
-    slices = [
-        Slice(*name, POOLED, *summary, None, key, group)
-        for key, grouping in slicings.items()
-        for name, cell in cells.items()
-        for group, summary in Sample(cell, grouping).summaries(options, None)
-    ]
+    slices = [Slice(*fields) for fields in _slices(cells, slicings, options)]
     contrasts = list(_protocol_contrasts(cells, scopes, options, said))
     judge_contrasts = list(_judge_contrasts(cells, scopes, options, said))
     tests = _adjust(estimates, contrasts, judge_contrasts)
@@ -105,6 +100,16 @@ def _scopes(comparisons: Comparisons, notes: list[str]) -> Grouping:
         names[names.index(POOLED)] = name
         notes.append(f"The data set {POOLED!r} is shown as {name!r}: {POOLED!r} pools them.")
     return Grouping([POOLED, *names], np.array([0 * dataset, dataset + 1]))
+
+
+def _slices(
+    cells: _Cells, slicings: Mapping[str, Grouping], options: Options
+) -> Iterator[tuple[Any, ...]]:
+    """Each slice's fields."""
+    for key, grouping in slicings.items():
+        for name, cell in cells.items():
+            for group, summary in Sample(cell, grouping).summaries(options, None):
+                yield *name, POOLED, *summary, None, key, group
 
 
 def _protocol_contrasts(
@@ -146,7 +151,8 @@ def _judge_contrasts(
         if judge != reference and (met := counterpart(protocol, judges[reference])):
             unmet.discard(judge)
             for fields in _differences(cell, cells[reference, met], scopes, options):
-                yield JudgeContrast(judge, protocol, met, *(*fields, reference))
+                whole: tuple[Any, ...] = (*fields, reference)
+                yield JudgeContrast(judge, protocol, met, *whole)
     if unmet:
         notes.append(
             f"The reference judge {reference} shares no protocol with {listed(sorted(unmet))}. "

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from judgetape.analysis import metrics, scores
 from judgetape.analysis.arrays import REASONS, Flags, JudgmentArrays
 from judgetape.analysis.intervals import Counts, Floats
-from judgetape.analysis.options import InvalidRule as InvalidRule
+from judgetape.analysis.options import InvalidRule
 from judgetape.analysis.scores import INVALID, TIE, UNLABELLED, Verdicts, ratio
 from judgetape.core.judgment import RATIONALE_LABELS, LockAudit
 

@@ -1,4 +1,4 @@
-"""Percentile bootstrap intervals for a mean of per-comparison scores.
+"""The paper's intervals: the percentile bootstrap, for a mean of per-comparison scores.
 
 An interval is a function of the values, as a multiset, and the seed. Random numbers come from
 `RandomState`, whose streams NumPy has frozen.
