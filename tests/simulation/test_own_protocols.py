@@ -129,7 +129,7 @@ def test_what_the_model_cannot_act_on_is_refused_by_name():
     with pytest.raises(InputError, match=r"stage 'one'.*both answers"):
         check_protocol(rating((["first", "second"], ["second"]), score={"range": [1, 5]}))
     with pytest.raises(InputError, match=r"stage 'decide'.*reads 'B'"):
-        check_protocol(deciding(AB, "(A|b+c)", "A", "B"))
+        check_protocol(deciding(AB, "(A|B)(?<!B)", "A", "B"))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from judgetape.simulation import stages
 from judgetape.simulation.draws import Draws, Keys, key_of
 from judgetape.simulation.flows import AS_MEANT, Change, Flow, Step
-from judgetape.simulation.flows import load_flows as load_flows
 from judgetape.simulation.parameters import Parameters
 from judgetape.simulation.stages import BOTH, FIRST, SIDES, Record, Sight
 from judgetape.simulation.world import K, World
