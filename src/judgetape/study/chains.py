@@ -58,10 +58,15 @@ def find_reply(
     It was passed over if the lead was fed a later attempt: this one could not be read back then.
     """
     stage = call.stage.name
+    if lead is None:
+        for entry in entries:
+            if entry.digest == digest and entry.stage == stage and entry.attempt == call.attempt:
+                return entry, False
+        return None, False
     replies = [entry for entry in entries if entry.digest == digest and entry.stage == stage]
     candidates = [entry for entry in replies if entry.attempt == call.attempt]
-    if lead is None or not candidates:
-        return (candidates[0] if candidates else None), False
+    if not candidates:
+        return None, False
     fed_id = (lead.fed or {}).get(stage)
     chosen = next((entry for entry in candidates if entry.id in (fed_id, lead.id)), candidates[0])
     return chosen, any(entry.id == fed_id and entry.attempt > call.attempt for entry in replies)

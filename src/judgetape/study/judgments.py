@@ -24,7 +24,14 @@ class JudgmentMaker:
             self._comparison = comparison
             self._cluster, self._groups = comparison.cluster_name, comparison.groups
         calls = trace.calls
-        replies = [played.reply for played in calls]
+        sent: int | None = 0
+        received: int | None = 0
+        thought: int | None = 0
+        for played in calls:
+            reply = played.reply
+            sent = _plus(sent, reply.input_tokens)
+            received = _plus(received, reply.output_tokens)
+            thought = _plus(thought, reply.reasoning_tokens)
         choice, of_base = choice_of(trace), trace.base and choice_of(trace.base)
         return Judgment(
             comparison_id=comparison.id,
@@ -39,10 +46,10 @@ class JudgmentMaker:
             outcome=ending.outcome,
             simulated=trace.simulated,
             gold_origin=comparison.gold_origin,
-            calls=len(replies),
-            input_tokens=_total([reply.input_tokens for reply in replies]),
-            output_tokens=_total([reply.output_tokens for reply in replies]),
-            reasoning_tokens=_total([reply.reasoning_tokens for reply in replies]),
+            calls=len(calls),
+            input_tokens=sent,
+            output_tokens=received,
+            reasoning_tokens=thought,
             audit=_audit(trace) if in_full and choice else None,
             cluster=self._cluster,
             length_a=len(comparison.answer_a),
@@ -82,5 +89,5 @@ def _audit(trace: Trace) -> LockAudit | None:
     return audit_lock(seen, trace.sources) if seen else None
 
 
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
+def _plus(total: int | None, count: int | None) -> int | None:
+    return None if total is None or count is None else total + count

@@ -262,8 +262,8 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
     while not pending:
         calls = step(task.protocol, sources, readings, task.attempts)
         if isinstance(calls, Reading):
-            reopened = {} if calls.outcome == "ok" else reopened_stages(task.again, played, entries)
-            if reopened.keys().isdisjoint(readings):
+            reopened = calls.outcome != "ok" and reopened_stages(task.again, played, entries)
+            if not reopened or reopened.keys().isdisjoint(readings):
                 return Trace(task, sources, played, pending, calls, base)
             after |= reopened
             readings = {name: tried for name, tried in readings.items() if name not in reopened}
