@@ -1,8 +1,11 @@
 import threading
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from judgetape import Price, RecordingIncomplete
+from judgetape.judges.hosted.judge import HostedJudge
+from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.recording.budget import Budget, dollars
 from tests.support.studies import pairs, write_study
 
@@ -47,3 +50,11 @@ def test_a_long_prompt_counts_against_the_cap(cli, provider, tmp_path):
     study = write_study(tmp_path, judge, pairs(1, context="x" * 20_000), protocols=["standard"])
     assert "could cost $2." in cli("record", study, "--max-cost", 2, exit_code=3).stderr
     assert provider.requests == []
+
+
+@pytest.mark.parametrize("sent", [900, 200_000, 200_001, 400_000])
+def test_a_tiered_price_is_the_listed_one(sent):
+    price = HostedJudge(HostedSettings(provider="gemini", model="gemini-2.5-pro")).price()
+    usage = Usage(input_tokens=sent, output_tokens=700, cache_read_tokens=500)
+    listed = calc_price(usage, "gemini-2.5-pro", provider_id="google").total_price
+    assert price.cost(sent, 700, 500, 0) == pytest.approx(float(listed))

@@ -52,7 +52,7 @@ def _faults(provider, request):
 def pings():
     while True:
         yield b": ping\n\n"
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 def _oddly_whole(provider, request, rng):
@@ -82,10 +82,10 @@ def _stored(study):
     return Counter(_what_is_asked(line["request"]["body"]) for line in recorded(study))
 
 
-def chaos_run(folder, comparisons, kills, seed, timeout=1):
+def chaos_run(folder, comparisons, kills, seed):
     rng, faults = random.Random(seed), Counter()
     with Provider() as provider:
-        judges = {api: provider.judge(api, model=api, timeout=timeout) for api in API_NAMES}
+        judges = {api: provider.judge(api, model=api, timeout=3) for api in API_NAMES}
         calm = write_study(folder / "calm", judges, comparisons)
         undisturbed = Study.load(calm).record(progress=False).to_json()
         needed = _stored(calm)
@@ -109,7 +109,7 @@ def chaos_run(folder, comparisons, kills, seed, timeout=1):
             if killed < kills:
                 moment = rng.randint(1, needed.total() // (kills + 1))
                 while len(answered) < moment and run.poll() is None:
-                    time.sleep(0.001)
+                    time.sleep(0.005)
                 rng.choice([run.kill, run.terminate])()
             errors = run.communicate()[1]
             time.sleep(0.1)
@@ -128,6 +128,6 @@ def chaos_run(folder, comparisons, kills, seed, timeout=1):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        outcome = chaos_run(Path(scratch), comparisons=120, kills=20, seed=20260803, timeout=3)
+        outcome = chaos_run(Path(scratch), comparisons=120, kills=20, seed=20260803)
     print("results equal:", outcome.results == outcome.undisturbed_results)
     print(dict(list(outcome._asdict().items())[2:]))

@@ -1,7 +1,10 @@
 """A judge at a provider, or at a server that speaks a provider's API."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -92,17 +95,34 @@ class HostedJudge(WireJudge):
         # A model that is listed without a price has an unknown price, not none.
         if listed is None or listed.model_price.output_mtok is None:
             return None
+        return Price(_by_rates(listed.model_price), share)
 
-        def cost(input_tokens: int, output_tokens: int, cached: int, written: int) -> float:
-            usage = Usage(
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
-                cache_read_tokens=cached,
-                cache_write_tokens=written,
-            )
-            return float(listed.model_price.calc_price(usage)["total_price"])
 
-        return Price(cost, share)
+def _by_rates(listed: Any) -> Callable[[int, int, int, int], float]:
+    """Within a tier of prompt sizes a price is linear, so the slow library is asked once a tier."""
+    from genai_prices import Usage
+
+    tiers = (tier for each in vars(listed).values() for tier in getattr(each, "tiers", ()))
+    starts = sorted({0, *(tier.start for tier in tiers)})
+
+    def exact(sent: int, received: int = 0, cached: int = 0, written: int = 0) -> Any:
+        caching = {"cache_read_tokens": cached, "cache_write_tokens": written}
+        usage = Usage(input_tokens=sent, output_tokens=received, **caching)
+        return listed.calc_price(usage)["total_price"]
+
+    @cache
+    def rates(tier: int) -> list[float]:
+        least = starts[tier] + 1
+        base = exact(least)
+        steps = [exact(least + 1), exact(least, 1), exact(least, 0, 1), exact(least, 0, 0, 1)]
+        own = [step - base for step in steps]
+        return [float(rate) for rate in (base - least * own[0], *own)]
+
+    def cost(sent: int, received: int, cached: int, written: int) -> float:
+        fixed, *each = rates(max(bisect_left(starts, sent) - 1, 0))
+        return fixed + sent * each[0] + received * each[1] + cached * each[2] + written * each[3]
+
+    return cost
 
 
 def _check_version(sdk: Sdk, place: str) -> None:

@@ -28,6 +28,12 @@ _OUTCOMES: dict[str, Outcome] = {
     "content_filter": "refused",
     "safety": "refused",
 }
+_TOTALS = frozenset(("prompt_tokens", "completion_tokens", "total_tokens"))
+_OTHER_CACHE_COUNTS = {
+    "prompt_cache_hit_tokens": "cached_tokens",
+    "cache_read_input_tokens": "cached_tokens",
+    "cache_creation_input_tokens": "cache_write_tokens",
+}
 _FAILURES = ("error", "abort", "insufficient_system_resource")
 
 
@@ -72,21 +78,22 @@ class Chat(Api):
         if prompt and output is not None:
             # Some servers bill for reasoning, but count it in the total alone.
             output = max(output, (count(usage, "total_tokens") or 0) - prompt)
-        return Reply(
-            "refused" if refusal else _OUTCOMES.get(stop.lower().partition(":")[0], "ok"),
-            text,
-            body.get("model") or "",
-            prompt,
-            output,
-            count(usage, "completion_tokens_details", "reasoning_tokens"),
-            count(usage, "prompt_cache_hit_tokens")
-            or count(usage, "cache_read_input_tokens")
-            or count(usage, "prompt_tokens_details", "cached_tokens"),
-            count(usage, "cache_creation_input_tokens")
-            or count(usage, "prompt_tokens_details", "cache_write_tokens"),
-            refusal,
-            stop,
+        outcome: Outcome = (
+            "ok" if stop == "stop" else _OUTCOMES.get(stop.lower().partition(":")[0], "ok")
         )
+        reply = Reply(
+            "refused" if refusal else outcome, text, body.get("model") or "", prompt, output
+        )
+        reply.refusal, reply.stop = refusal, stop
+        if type(usage) is dict and not usage.keys() <= _TOTALS:
+            details = usage.get("prompt_tokens_details")
+            reply.reasoning_tokens = count(usage, "completion_tokens_details", "reasoning_tokens")
+            reply.cached_tokens = count(details, "cached_tokens")
+            reply.cache_write_tokens = count(details, "cache_write_tokens")
+            for name in usage.keys() & _OTHER_CACHE_COUNTS.keys():
+                field = _OTHER_CACHE_COUNTS[name]
+                setattr(reply, field, getattr(reply, field) or count(usage, name))
+        return reply
 
     def _is_output(self, event: Json) -> bool:
         for choice in event.get("choices") or ():
