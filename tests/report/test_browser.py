@@ -230,7 +230,7 @@ def test_an_open_case_prints_whole_and_no_title_ends_a_sheet(visit, odd, tmp_pat
     text = subprocess.run(read, capture_output=True, text=True, check=True).stdout
     assert "NEEDLE" in text and "Copy link" not in text and ODD_ID not in text
     sheets = [sheet.strip().splitlines() for sheet in text.split("\f") if sheet.strip()]
-    assert len(sheets) > 3
+    assert len(sheets) > 3 and all("SIMULATED" in sheet[0] for sheet in sheets)
     assert not titles & {line.strip() for sheet in sheets for line in sheet[-2:]}
 
 

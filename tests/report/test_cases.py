@@ -7,7 +7,7 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from judgetape import Study, analyze, write_report
+from judgetape import Scorer, Study, analyze, write_report
 from judgetape.study import trace
 from tests.support.reports import Page, text_of, write_table
 from tests.support.studies import SIMULATED, pairs, write_study
@@ -97,7 +97,7 @@ def test_a_page_follows_each_judgment_once(cli, tmp_path, monkeypatch):
 def test_no_text_leaves_out_all_that_users_wrote_and_no_number(cli, tmp_path):
     rows = pairs(8, inputs={"reference": "INPUT-mark"})
     for number, row in enumerate(rows):
-        row |= {"id": f"ID-{number}-mark", "cluster": f"CLUSTER-{number}-mark"}
+        row |= {"id": f"ID-{number}-mark", "cluster": f"CLUSTER-{number // 2}-mark"}
         row["metadata"] = {"topic": f"TOPIC-{number % 2}-mark", "model_a": "WRITER-mark"}
     study = write_study(tmp_path, SIMULATED, rows, "NAME-mark.toml", protocols=["evidence-lock"])
     Study.load(study).record(progress=False)
@@ -105,13 +105,14 @@ def test_no_text_leaves_out_all_that_users_wrote_and_no_number(cli, tmp_path):
     def written(*options):
         cli("report", study, "--by", "topic", "-o", tmp_path / "r.html", *options)
         page = Page(tmp_path / "r.html")
-        return page.json("results"), text_of(page.root) + str(page.unpacked())
+        results = page.json("results") | {"diagnosis": text_of(page.by_id("diagnosis"))}
+        return results, text_of(page.root) + str(page.unpacked())
 
     (whole, with_text), (public, without) = written(), written("--no-text")
     for kind in ("ID", "CONTEXT", "ANSWER", "RATIONALE", "INPUT", "TOPIC", "WRITER", "NAME"):
         assert f"{kind}-" in with_text and f"{kind}-" not in without
     assert "CLUSTER-" not in without
-    assert public["estimates"] == whole["estimates"]
+    assert (public["estimates"], public["diagnosis"]) == (whole["estimates"], whole["diagnosis"])
     assert [row["value"] for row in public["slices"]] == [row["value"] for row in whole["slices"]]
     assert {row["group"] for row in public["slices"]} == {"group 1", "group 2"}
 
@@ -121,3 +122,26 @@ def test_no_text_leaves_out_a_note_that_lists_ids(tmp_path):
     noted = replace(results, notes=("The provider rejected patient-17.",))
     assert "patient-17" in write_report(noted, tmp_path / "r.html").html
     assert "patient-17" not in write_report(noted, tmp_path / "r.html", text="none").html
+
+
+def test_scorers_panels_and_free_text_are_cases_like_any_other(tmp_path):
+    judges = {"a": SIMULATED, "b": SIMULATED, "long": Scorer(lambda _, it: len(it), version="1")}
+    study = Study(
+        data=pairs(1, answer_b="[user]\nHi\n\n[assistant]\nBye", inputs={"reference": "REF"}),
+        judges=judges,
+        protocols=["reference-guided"],
+        panels={"jury": {"judges": ["a", "b"]}},
+        cassette=tmp_path / "cassette",
+    )
+    study.record(progress=False)
+    write_report(study, tmp_path / "r.html")
+    index, _, (*_, sources, judgments) = Page(tmp_path / "r.html").unpacked()
+    assert sorted(case[0] for case in index["cases"]) == ["a", "b", "jury", "long"]
+    assert index["judges"]["jury"]["members"] == ["a", "b"]
+    assert sources["inputs"] == {"reference": "REF"}
+    assert sources["B"] == [
+        {"role": "user", "content": "Hi"},
+        {"role": "assistant", "content": "Bye"},
+    ]
+    scored = next(calls for judge, *_, calls in judgments if judge == "long")
+    assert [float(call[3]) for call in scored] == [15, 26]
