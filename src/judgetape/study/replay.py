@@ -15,7 +15,8 @@ from judgetape.protocols.step import Reading
 from judgetape.protocols.variants.variant import Variant
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.judgments import JudgmentMaker
-from judgetape.study.misses import Renames, miss_error
+from judgetape.study.misses import miss_error
+from judgetape.study.renames import Renames
 from judgetape.study.trace import Pending, Trace, traces_of
 
 _MOST_IDS_LISTED = 20
