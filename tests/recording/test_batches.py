@@ -181,3 +181,17 @@ def test_the_plan_shows_a_batch_that_is_out(cli, waiting_shard):
     assert batch.batch_ids == ["batch_0"]
     said = " ".join(cli("plan", waiting_shard).stdout.split())
     assert f"A batch of {batch.calls} calls for judge" in said
+
+
+def test_a_trial_wave_that_always_fails_ends_the_run(cli, provider, tmp_path):
+    provider.respond = lambda request: error(500)
+    study = write_study(tmp_path, provider.judge(), 100, protocols=["standard"])
+    assert "30 calls brought no reply" in cli("record", study, "-y", "--batch", exit_code=3).stderr
+    assert len(provider.batches) == 3
+
+
+def test_a_pilot_takes_the_place_of_the_trial_wave(cli, provider, tmp_path):
+    study = write_study(tmp_path, provider.judge(), 20, protocols=["standard"])
+    cli("record", study, "--yes", "--limit", 1)
+    cli("record", study, "--yes", "--batch")
+    assert (len(provider.batches), len(provider.requests)) == (1, 40)

@@ -109,7 +109,9 @@ class BatchRun:
         if self._failures:
             wave = [each for each in wave if self._failures[_custom_id(each)] < _TRIES_AN_ITEM]
         chosen: dict[str, dict[str, Pending]] = defaultdict(dict)
-        for pending in wave if session.options.allow_invalid else self._trials.admitted(wave):
+        admitted = wave if session.options.allow_invalid else self._trials.admitted(wave)
+        stored = session.cassette.appended
+        for pending in admitted:
             worst = accounts[pending.judge].at_worst(pending, batch=True)
             if not session.budget.try_reserve(worst):
                 if not chosen:
@@ -127,7 +129,9 @@ class BatchRun:
             for account, ticket in tickets:
                 self._collect(account, ticket, {})
         self._end_wave()
-        return traces if chosen else []
+        # A trial that can get no reply at all would be followed by one for every few calls left.
+        is_hopeless = session.cassette.appended == stored and session.last_failure
+        return traces if chosen and not (is_hopeless and len(admitted) < len(wave)) else []
 
     def _end_wave(self) -> None:
         """Every reply of the wave is stored by now, so stopping loses none."""
