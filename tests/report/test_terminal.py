@@ -136,4 +136,4 @@ def test_the_ranking_and_the_frontier():
     tables = Content(analyze_judgments(rows)).tables
     ranked = [(row["judge"], row["difference"]) for row in tables["ranking"].records]
     assert ranked == [("b", 0.5), ("a", None), ("c", -0.25)]
-    assert [row["on_frontier"] for row in tables["agreement-cost"].records] == [True, True, False]
+    assert [row["on_frontier"] for row in tables["tokens"].records] == [True, True, False]
