@@ -16,6 +16,9 @@ from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 
 _SIMULATED_FOR_EACH = 10
+"""Made-up comparisons for each observed one. Their own error is added to the figures'."""
+_MANY_CALLS = 10
+"""A study with more calls for each judgment is fitted on half as many, to stay quick."""
 _MOST_CHUNKS = 4
 _LAST_DIGIT = 0.001
 _RARE_TIES = 0.005
@@ -104,7 +107,9 @@ def rough_problem(
     seen: Observed, base: Parameters, fixed: Mapping[str, float], seed: int
 ) -> Problem:
     """The figures' true covariance depends on the judge, so a first fit must do without it."""
-    chunks = int(np.clip(np.ceil(_SIMULATED_FOR_EACH * seen.sizes.max() / CHUNK), 1, _MOST_CHUNKS))
+    is_dear = sum(flow.calls for flow in seen.flows) > _MANY_CALLS
+    wanted = _SIMULATED_FOR_EACH / (1 + is_dear) * seen.sizes.max()
+    chunks = int(np.clip(np.ceil(wanted / CHUNK), 1, _MOST_CHUNKS))
     trial = Trial(seen.flows, seen.figures, seed, chunks)
     space = acting(Space.around(base, fixed), trial)
     rates = seen.values * (1 - seen.values)
