@@ -1,6 +1,7 @@
 """A cassette: a folder of JSON Lines files, indexed on load and appended to as replies arrive."""
 
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -22,6 +23,7 @@ from judgetape.core.judgment import JudgmentKey
 WRITING = "writing-"
 """Starts the name of a file that replies are appended to. The writing process's mark follows."""
 
+_PROBE_BYTES = 16_384
 _PROCESS_MARK = os.urandom(6).hex()
 
 
@@ -132,6 +134,9 @@ class Cassette:
         with self._append_lock:
             try:
                 self._own_file = self._own_file or self._start_file()
+                # A full disk or a spent quota still lets an empty file be made.
+                with tempfile.TemporaryFile(dir=self.folder) as probe:
+                    probe.write(bytes(_PROBE_BYTES))
             except OSError as error:
                 raise self._unwritable(error) from None
 
