@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from judgetape.cassettes.recording import FORMAT, Heading, Recording
+from judgetape.cassettes.recording import FORMAT, Heading, Recording, Response
 from judgetape.cassettes.streams import NotZstd, Source, Streams
 from judgetape.core import limits
 from judgetape.core.errors import InputError
@@ -25,6 +25,7 @@ ROLLOVER_BYTES = 45_000_000
 _DAMAGE = (ValueError, msgspec.MsgspecError, RecursionError)
 _CONFLICT_MARKER = re.compile(rb"(<{7,}|={7,}|>{7,}|\|{7,})(\s|$)")
 _SCAN_BYTES = 256 * 1024
+_LINE_END = len(b"}\n")
 
 
 class _Unread(Heading):
@@ -37,6 +38,7 @@ class _Version(Struct):
 
 _decode_heading = msgspec.json.Decoder(_Unread).decode
 _decode_recording = msgspec.json.Decoder(Recording).decode
+_decode_response = msgspec.json.Decoder(Response).decode
 
 
 class Entry(Struct, gc=False):
@@ -54,6 +56,8 @@ class Entry(Struct, gc=False):
     offset: int
     size: int
     matched: str = ""
+    response_size: int = 0
+    """Of the response that ends the line. 0 if that was not seen to be so."""
 
     @property
     def place(self) -> str:
@@ -71,8 +75,19 @@ class Entry(Struct, gc=False):
         except _DAMAGE as error:
             raise damaged(self.place, error) from None
 
+    def response(self) -> Response:
+        """That of `read`, without a second pass over the request, which is most of a line."""
+        if size := self.response_size:
+            start = self.offset + self.size - _LINE_END - size
+            try:
+                return _decode_response(self.file.streams.bytes_at(self.file.source, start, size))
+            except _DAMAGE:
+                pass  # `read` names the damage.
+        return self.read().response
 
-Visit = Callable[[Entry, bytes], None]
+
+Visit = Callable[[Entry, bytes, Recording | None], None]
+"""Takes a line, and its call unless the response is damaged."""
 
 
 def damaged(place: str, cause: object) -> InputError:
@@ -109,10 +124,19 @@ class CassetteFile:
             intern(heading.order),
             heading.repeat,
         )
-        call = (intern(heading.stage), heading.attempt, heading.digest, heading.provenance.time)
-        place = (self, line_number, offset, size)
         return Entry(
-            key, *call, heading.id, heading.fed or None, *place, heading.provenance.matched
+            key,
+            intern(heading.stage),
+            heading.attempt,
+            heading.digest,
+            heading.provenance.time,
+            heading.id,
+            heading.fed or None,
+            self,
+            line_number,
+            offset,
+            size,
+            heading.provenance.matched,
         )
 
     def scan(self, skip_markers: bool = False, visit: Visit | None = None) -> Iterator[Entry]:
@@ -124,15 +148,17 @@ class CassetteFile:
         self.torn_line = None
         for number, (start, line) in enumerate(self._lines(), self._scanned_lines + 1):
             is_skipped = skip_markers and _CONFLICT_MARKER.match(line)
-            heading = None if is_skipped else self._heading(line, number)
+            heading = None if is_skipped else self._heading(line, number, visit is not None)
             if self.torn_line:
                 # Its writer may be alive, and the rest of the line must not be read as one.
                 break
             self._scanned_lines, self._scanned_to = number, start + len(line)
             if heading is not None:
                 entry = self.entry(heading, number, start, len(line))
+                if type(heading) is _Unread and line.endswith(heading.response, 0, -_LINE_END):
+                    entry.response_size = len(heading.response)
                 if visit:
-                    visit(entry, line)
+                    visit(entry, line, heading if isinstance(heading, Recording) else None)
                 yield entry
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
@@ -150,7 +176,8 @@ class CassetteFile:
             finally:
                 buffered.detach()
 
-    def _heading(self, line: bytes, number: int) -> Heading | None:
+    def _heading(self, line: bytes, number: int, whole: bool) -> Heading | None:
+        """With `whole` it is the Recording, unless the response is damaged."""
         if len(line) > limits.LINE_BYTES:
             raise InputError(
                 f"{self.path}, line {number}: is over the limit of "
@@ -158,10 +185,12 @@ class CassetteFile:
             )
         cause: object = "its format version is unknown"
         try:
-            heading = _decode_heading(line)
+            heading = _decode_recording(line) if whole else _decode_heading(line)
             if heading.format == FORMAT:
                 return heading
         except _DAMAGE as error:
+            if whole:
+                return self._heading(line, number, False)
             cause = error
         if line.isspace():
             return None

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -17,9 +18,12 @@ from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.judges.wire.stored import reply_in
-from judgetape.maintenance.played_calls import CallName, played_calls_of, unused_by_all
 from judgetape.recording.tickets import WaitingBatch, waiting_batches
-from judgetape.study.definition import StudyDefinition
+
+# What reads a study is slow to import, and a cassette may be looked into without one.
+if TYPE_CHECKING:
+    from judgetape.maintenance.played_calls import CallName
+    from judgetape.study.definition import StudyDefinition
 
 
 class _Addressed(Struct):
@@ -58,18 +62,19 @@ class Stats(Struct):
     missing: int | None = None
 
 
-def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
+def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
     groups: dict[tuple[str, str], Group] = {}
     models: Counter[str] = Counter()
     calls: dict[CallName, str] = {}
 
-    def count(entry: Entry, line: bytes) -> None:
+    def count(entry: Entry, line: bytes, call: Recording | None) -> None:
         # A crash, or copying cassettes together, can leave a line twice.
         if (name := entry.sort_key()) in calls:
             return
         calls[name] = entry.time
-        group = groups.setdefault(entry.key[:2], Group(*entry.key[:2]))
-        recording = entry.read(line)
+        cell = entry.key[:2]
+        group = groups.get(cell) or groups.setdefault(cell, Group(*cell))
+        recording = call or entry.read(line)
         group.calls += 1
         group.rejected += not 0 < recording.response.status < 400
         if reply := _reply_at(entry, recording):
@@ -92,6 +97,8 @@ def stats_of(folder: Path, study: StudyDefinition | None) -> Stats:
             waiting_batches(folder),
         )
         if study:
+            from judgetape.maintenance.played_calls import played_calls_of, unused_by_all
+
             calls_played = played_calls_of(study, cassette)
             stats.used, stats.missing = len(calls_played.used), calls_played.missing
             stats.stale = len(calls_played.stale)
@@ -128,7 +135,7 @@ class Findings(Struct):
         return not (self.damage or self.secrets or self.stale)
 
 
-def verify(cassettes: Mapping[Path, StudyDefinition | None], top: Path) -> Findings:
+def verify(cassettes: Mapping[Path, "StudyDefinition | None"], top: Path) -> Findings:
     """Check each cassette, with its study if it has one. Places are given from `top`."""
     found = Findings(cassettes=len(cassettes))
     for folder, study in cassettes.items():
@@ -136,7 +143,7 @@ def verify(cassettes: Mapping[Path, StudyDefinition | None], top: Path) -> Findi
     return found
 
 
-def _verify(folder: Path, study: StudyDefinition | None, found: Findings, top: str) -> None:
+def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top: str) -> None:
     secrets = secrets_in_environment()
     damage: dict[str, None] = {}
     exposed: dict[str, None] = {}
@@ -145,11 +152,11 @@ def _verify(folder: Path, study: StudyDefinition | None, found: Findings, top: s
         first_line = str(error).partition("\n")[0].removeprefix(top)
         damage[first_line.replace("the cassette is damaged: ", "", 1)] = None
 
-    def check(entry: Entry, line: bytes) -> None:
+    def check(entry: Entry, line: bytes, call: Recording | None) -> None:
         if kind := secret_in(line, secrets):
             exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
         try:
-            _check_call(entry, entry.read(line))
+            _check_call(entry, call or entry.read(line))
         except InputError as error:
             note(error)
 
@@ -170,6 +177,8 @@ def _verify(folder: Path, study: StudyDefinition | None, found: Findings, top: s
                 places = (entry.place.removeprefix(top) for entry in own.values())
                 found.duplicates.append(" and ".join(places))
         if study and not damage:
+            from judgetape.maintenance.played_calls import played_calls_of, unused_by_all
+
             calls_played = played_calls_of(study, cassette)
             found.stale += [f"{entry.key}, stage {entry.stage}" for entry in calls_played.stale]
             unused = unused_by_all(study, cassette, calls_played)

@@ -3,20 +3,26 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgetape.cassettes.file import SUFFIXES
 from judgetape.cassettes.store import WRITING, cassette_paths
 from judgetape.cassettes.tidy import is_finished
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
-from judgetape.study.definition import StudyDefinition
+
+if TYPE_CHECKING:
+    from judgetape.study.definition import StudyDefinition
 
 _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 
-def cassette_at(path: Path, must_exist: bool = True) -> tuple[Path, StudyDefinition | None]:
+def cassette_at(path: Path, must_exist: bool = True) -> tuple[Path, "StudyDefinition | None"]:
     """The cassette that `path` is, or that the study there names."""
     if path.suffix.lower() == ".toml" or (path / "study.toml").is_file():
+        # Slow to import, and not needed for a cassette alone.
+        from judgetape.study.definition import StudyDefinition
+
         study = StudyDefinition.load(path)
         return study.cassette, study
     if path.is_file():
@@ -29,7 +35,7 @@ def cassette_at(path: Path, must_exist: bool = True) -> tuple[Path, StudyDefinit
     return path, None
 
 
-def cassettes_at(path: Path) -> dict[Path, StudyDefinition | None]:
+def cassettes_at(path: Path) -> dict[Path, "StudyDefinition | None"]:
     """Like `cassette_at`, but a folder stands for every cassette within it too."""
     below = [folder for folder, names in folders_under(path) if _holds_calls(folder, names)]
     found: dict[Path, StudyDefinition | None] = dict.fromkeys(below)

@@ -6,6 +6,7 @@ Replay, planning and every way of recording drive the protocol's step through he
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from msgspec import Struct, structs
 
@@ -30,6 +31,8 @@ from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.chains import Played as Played
 from judgetape.study.chains import fed_to, find_reply, leads_among, reopened_stages
 from judgetape.study.definition import StudyDefinition
+
+_request_of = attrgetter("stage", "digest")
 
 
 class Stored(typing.Protocol):
@@ -177,7 +180,7 @@ def traces_of(
             comparison = task.comparison
             followed.clear()
         trace = follow(task, cassette, followed)
-        if task.protocol in bases:
+        if bases and task.protocol in bases:
             followed[task.key] = trace
         yield trace
         ending = trace.ending
@@ -236,7 +239,7 @@ def follow(
     if base_task := task.base():
         base = (followed or {}).get(base_task.key) or follow(base_task, cassette)
     entries = cassette.entries_of(task.key)
-    if len(entries) < 2 or len({(entry.stage, entry.digest) for entry in entries}) == len(entries):
+    if len(entries) < 2 or len(set(map(_request_of, entries))) == len(entries):
         return _walk(task, entries, None, base)
     entries, traces = leads_among(entries), []
     for lead in entries:
@@ -247,20 +250,20 @@ def follow(
 
 
 def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace | None) -> Trace:
-    sources = task.sources()
+    sources, protocol = task.sources(), task.protocol
     readings: dict[str, list[Reading]] = {}
     played: list[Played] = []
     pending: list[Pending] = []
     trace = Trace(task, sources, played, pending, None, base)
     if base:
         shown = trace.records_shown()
-        if len(shown) < len(task.protocol.stages) - 1:
+        if len(shown) < len(protocol.stages) - 1:
             # The record is still to come, or its failure ends the variant as it ended the base.
             return structs.replace(trace, ending=base.ending)
         readings = {name: [Reading("ok", text)] for name, text in shown.items()}
     after: dict[str, Entry] = {}
     while not pending:
-        calls = step(task.protocol, sources, readings, task.attempts)
+        calls = step(protocol, sources, readings, task.attempts)
         if isinstance(calls, Reading):
             reopened = calls.outcome != "ok" and reopened_stages(task.again, played, entries)
             if not reopened or reopened.keys().isdisjoint(readings):
@@ -269,27 +272,27 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             readings = {name: tried for name, tried in readings.items() if name not in reopened}
             continue
         for call in calls:
-            opens = {}
-            if before := after.get(call.stage.name):
+            stage, opens = call.stage, {}
+            if after and (before := after.get(stage.name)):
                 opens = {before.stage: before.id} if call.attempt == 1 else {}
                 call = structs.replace(call, attempt=before.attempt + call.attempt)
-            name = task.judge_of(call.stage)
+            name = task.judge_of(stage)
             judge = task.roster[name]
             request = judge.encoded_request(call, task.comparison)
             entry, is_passed_over = find_reply(call, digest_of(request), entries, lead)
             if entry is None:
-                asked = (task.key, task.comparison, task.protocol, call, request)
-                fed = fed_to(call.stage.sees, trace.calls) | opens
+                asked = (task.key, task.comparison, protocol, call, request)
+                fed = fed_to(stage.sees, trace.calls) | opens
                 pending.append(Pending(*asked, name, task, fed))
                 continue
             try:
-                reply = judge.reply_in(entry.read().response)
+                reply = judge.reply_in(entry.response())
             except NotAReply as error:
                 raise damaged(entry.place, error) from None
             reading = read_reply(call, reply.outcome, reply.text)
             if is_passed_over and reading.outcome == "ok":
                 # A better parser can read it now, but a later attempt fed the next stage.
                 reading = Reading("unreadable")
-            readings.setdefault(call.stage.name, []).append(reading)
+            readings.setdefault(stage.name, []).append(reading)
             played.append(Played(name, call, entry, reply, reading, len(request)))
     return trace

@@ -194,11 +194,12 @@ def is_error(body: Any) -> bool:
     )
 
 
-def count(usage: Any, *keys: str) -> int | None:
-    """A token count from deep in `usage`. A missing one is unknown, not zero."""
-    for key in keys:
-        usage = usage.get(key) if type(usage) is dict else None
-    return usage if type(usage) is int else None
+def count(usage: Any, key: str, inner: str | None = None) -> int | None:
+    """A token count in `usage`, or a level deeper. A missing one is unknown, not zero."""
+    found = usage.get(key) if type(usage) is dict else None
+    if found is not None and inner:
+        return count(found, inner)
+    return found if type(found) is int else None
 
 
 def without_none(**fields: Any) -> Json:
