@@ -1,7 +1,8 @@
 """The manual's `sh` and `python` blocks run, in order, in an empty folder for each page.
 
-A block with a title is a file, and is written there instead. The examples of released manuals run
-too, as programs that follow them must keep working.
+A block with a title is a file, and is written there instead. A block that is meant to fail ends in
+`# exits with N`, and an `output` block quotes what the one before it printed. The examples of
+released manuals run too, as programs that follow them must keep working.
 """
 
 import os
@@ -16,7 +17,7 @@ import pytest
 from judgetape.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 RUNNERS = {"sh": ["sh", "-e", "-c"], "python": [sys.executable, "-c"]}
 RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
@@ -24,7 +25,7 @@ RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
 
 def examples_in(page):
     blocks = BLOCK.findall(page.read_text())
-    return tuple(block for block in blocks if block[1] or block[0] in RUNNERS)
+    return tuple(block for block in blocks if block[1] or block[0] in (*RUNNERS, "output"))
 
 
 # A released page whose examples are still today's runs once.
@@ -36,10 +37,13 @@ RUNNABLE = {examples_in(page): page for page in (*RELEASED, *PAGES) if examples_
 def test_the_examples_run(page, tmp_path):
     environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = ""
     for language, title, text in examples_in(page):
         if title:
             (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title).write_text(text)
+        elif language == "output":
+            assert " ".join(text.split()) in " ".join(printed.split()), printed
         else:
             run = subprocess.run(
                 [*RUNNERS[language], text],
@@ -49,7 +53,9 @@ def test_the_examples_run(page, tmp_path):
                 capture_output=True,
                 text=True,
             )
-            assert run.returncode == 0, f"{text}\n{run.stdout}\n{run.stderr}"
+            printed = f"{run.stdout}\n{run.stderr}"
+            failure = re.search(r"# exits with (\d)\n\Z", text)
+            assert run.returncode == (int(failure[1]) if failure else 0), f"{text}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
