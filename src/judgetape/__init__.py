@@ -1,4 +1,23 @@
-"""Record, replay and simulate pairwise LLM-judge studies."""
+"""Record, replay and simulate pairwise LLM-judge studies.
+
+```python
+from judgetape import Study
+
+study = Study.load("study.toml")
+study.record()  # makes the calls that the cassette lacks, which may cost money
+print(study.replay().estimates)  # needs no key
+```
+
+| to do this | use |
+|---|---|
+| run a study | `Study`, which gives `Results` |
+| get results from another tool's verdicts | `analyze` |
+| write a page, or draw figures | `write_report`, `figures` |
+| judge with your own code | `FunctionJudge`, `Scorer`, or a subclass of `Judge` |
+| record and replay your own HTTP calls | `use_cassette`, `draw` |
+| ask a simulated judge "what if" | `simulate` |
+| test your pipeline against a mock server | `judgetape.testing.server.serving` |
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -26,27 +45,28 @@ if TYPE_CHECKING:
     from judgetape.testing.intercept.sdk_cassette import use_cassette as use_cassette
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
+# The API reference lists them in this order.
 _HOMES = {
+    "Study": "api.study",
+    "Results": "analysis.results",
+    "analyze": "analysis.table.files",
+    "write_report": "api.reports",
+    "figures": "api.reports",
+    "use_cassette": "testing.intercept.sdk_cassette",
+    "draw": "testing.intercept.draws",
+    "simulate": "lab.sweep",
+    "FunctionJudge": "judges.python.judges",
+    "Scorer": "judges.python.judges",
+    "Reply": "judges.wire.api",
+    "Judge": "judges.judge",
+    "Connection": "judges.judge",
     "Answer": "judges.judge",
+    "Price": "judges.prices",
+    "JudgetapeError": "core.errors",
+    "InputError": "core.errors",
     "CassetteMiss": "core.errors",
     "CheckFailed": "core.errors",
-    "Connection": "judges.judge",
-    "FunctionJudge": "judges.python.judges",
-    "InputError": "core.errors",
-    "Judge": "judges.judge",
-    "JudgetapeError": "core.errors",
-    "Price": "judges.prices",
     "RecordingIncomplete": "core.errors",
-    "Reply": "judges.wire.api",
-    "Results": "analysis.results",
-    "Scorer": "judges.python.judges",
-    "Study": "api.study",
-    "analyze": "analysis.table.files",
-    "draw": "testing.intercept.draws",
-    "figures": "api.reports",
-    "simulate": "lab.sweep",
-    "use_cassette": "testing.intercept.sdk_cassette",
-    "write_report": "api.reports",
 }
 __all__ = list(_HOMES)
 

@@ -26,6 +26,8 @@ SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of an
 
 
 class Estimate(Struct, frozen=True, gc=False):
+    """One metric of one judge and protocol. `Results.estimates` describes each field."""
+
     judge: str
     protocol: str
     dataset: str
@@ -56,7 +58,10 @@ class Slice(Estimate, frozen=True, gc=False):
 
 
 class Contrast(Struct, frozen=True, gc=False):
-    """`protocol` minus `reference`, on the comparisons that count in both."""
+    """`protocol` minus `reference`, on the comparisons that count in both.
+
+    `Results.contrasts` describes each field.
+    """
 
     judge: str
     protocol: str
@@ -131,21 +136,29 @@ class Results:
     """
 
     rows: list[Judgment]
+    """The judgments, from which `judgments` is made."""
     options: Options
+    """The choices that the analysis was made with."""
     notes: tuple[str, ...]
     """Sentences that every output shows."""
     origin_notes: list[str]
     """Those of the notes that must go wherever a number goes."""
     estimate_rows: list[Estimate] = field(default_factory=list)
+    """`estimates` as a list of objects, which needs no pandas."""
     contrast_rows: list[Contrast] = field(default_factory=list)
+    """`contrasts` as a list of objects."""
     judge_contrast_rows: list[JudgeContrast] = field(default_factory=list)
+    """`judge_contrasts` as a list of objects."""
     slice_rows: list[Slice] = field(default_factory=list)
+    """`slices` as a list of objects."""
     validity_rows: list[Validity] = field(default_factory=list)
+    """`validity` as a list of objects."""
     leaders: list[Leader] = field(default_factory=list)
+    """Each `judge` that is clearly ahead of all the others on a `metric`."""
 
     @property
     def seed(self) -> int:
-        """The one that decided the bootstrap's resamples."""
+        """The seed that decided the bootstrap's resamples."""
         return self.options.seed
 
     @property
@@ -174,14 +187,20 @@ class Results:
         metric: str = "agreement",
         dataset: str = POOLED,
     ) -> Contrast:
-        """The row of `contrasts` that gives `protocol` minus `reference` for this `judge`."""
+        """The row of `contrasts` that gives `protocol` minus `reference` for this `judge`.
+
+        `metric` and `dataset` choose the row. The data set "all" pools every data set.
+        """
         names = {"judge": judge, "protocol": protocol, "reference": reference}
         return _find(self.contrast_rows, **names, dataset=dataset, metric=metric)
 
     def judge_contrast(
         self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
     ) -> JudgeContrast:
-        """The row that gives `judge` under `protocol` minus the reference judge."""
+        """The row that gives `judge` under `protocol` minus the reference judge.
+
+        `metric` and `dataset` choose the row, as in `contrast`.
+        """
         names = {"judge": judge, "protocol": protocol, "dataset": dataset, "metric": metric}
         return _find(self.judge_contrast_rows, **names)
 
@@ -205,7 +224,30 @@ class Results:
 
     @cached_property
     def judgments(self) -> "pd.DataFrame":
-        """The judgment table: a row for each judge, protocol, comparison, repeat and order."""
+        """The judgment table: a row for each judge, protocol, comparison, repeat and order.
+
+        - `judge`, `protocol`, `dataset`, `comparison_id` and `repeat` name the judgment. `order`
+          is "AB" if answer A was shown first, and otherwise "BA".
+        - `shown_verdict` is "A" for the answer shown first, "B" for the second, or "tie".
+          `canonical_verdict` is "A" for answer A in either order. Both are missing if invalid.
+        - `gold` is the label, and `outcome` is ok, truncated, refused, unreadable or rejected.
+        - `simulated` marks a simulated judge.
+        - `calls`, `input_tokens`, `output_tokens` and `reasoning_tokens` are what it took.
+
+        These columns are there only if they hold something:
+
+        - `cost` is in US dollars, and `verdict_label` is the verdict in the judge's own words.
+        - `gold_origin` is "synthetic" or "model-labelled" where people did not give the label.
+        - `cluster` is shared by comparisons that are not independent.
+        - `length_a` and `length_b` are the answers' lengths in characters.
+        - `changed` says whether a variant's verdict differs from its base's.
+        - `recalls_decisive_criterion`, `unsupported_claims`, `contradiction`, `shortcut`,
+          `verdict_follows` and `right_for_wrong_reason` are a labeller's view of the judge's
+          explanation. `labels_simulated` marks a simulated labeller.
+        - `names_winner`, `copied_share` and `length_ratio` are the lock audit: whether the record
+          states a preference, how much of it is copied, and its length over that of the sources.
+        - Each key of the metadata has a column. Keys whose names would clash share `metadata`.
+        """
         import pandas as pd
 
         return pd.DataFrame(table_columns(self.rows))
@@ -214,9 +256,16 @@ class Results:
     def estimates(self) -> "pd.DataFrame":
         """A row for each `judge`, `protocol`, `dataset` and `metric`.
 
-        `value` has the 95% interval from `low` to `high`. It rests on `n` comparisons in so many
-        `clusters`, and `left_out` more were judged. A lead has `p`, and Holm's `p_adjusted`.
-        `simulated`, `model_labelled` and `exploratory` are cautions.
+        - `dataset` is "all" in a row that pools every data set.
+        - `metric` is a name such as "agreement" or "inconsistency". docs/statistics.md has all.
+        - `value` is the estimate, and its 95% interval runs from `low` to `high`.
+        - `n` comparisons count, and they fall into so many independent `clusters`. `left_out`
+          more were judged, but do not count.
+        - `p` tests whether a lead, such as "position_lead", is zero. `p_adjusted` is that p-value
+          after Holm's correction, for a pooled row.
+        - `simulated` marks a number that comes from a simulated judge or labeller.
+        - `model_labelled` marks one that rests on a model's labels.
+        - `exploratory` marks one that is a hint to follow up, and not a finding.
         """
         return _frame(Estimate, self.estimate_rows)
 
@@ -225,6 +274,7 @@ class Results:
         """Like `estimates`, for `protocol` minus `reference` on the comparisons that both share.
 
         `level` and `reference_level` are the two protocols' own values on those comparisons.
+        `value` is their difference, and `p` tests whether it is zero.
         """
         return _frame(Contrast, self.contrast_rows)
 
@@ -242,9 +292,13 @@ class Results:
     def validity(self) -> "pd.DataFrame":
         """For each `judge`, `protocol` and `dataset`: what is invalid, and what is left out.
 
-        It counts `judgments`, and `invalid_judgments` by their `outcomes`; and `comparisons`, and
-        those `left_out` by their `reasons`. `agreement_if_wrong` and `agreement_if_right` bound
-        what they could change. `one_order` marks a judge that saw no pair in both orders.
+        - Of so many `judgments`, `invalid_judgments` gave no verdict. `outcomes` counts those by
+          how they ended.
+        - Of so many `comparisons`, `left_out` do not count. `reasons` counts those by cause.
+        - `agreement_if_wrong` and `agreement_if_right` are what agreement would be, had the
+          comparisons that were left out all been wrong, or all right.
+        - `one_order` marks a judge that saw no pair in both orders.
+        - `simulated` marks a simulated judge.
         """
         return _frame(Validity, self.validity_rows)
 

@@ -37,8 +37,10 @@ class Study:
     - `cassette` is the folder of recorded calls, and `baseline` the file that `check` reads.
     - `repeats` is how often each judgment is made, and `attempts` how often a call is tried
       for a readable reply. `seed` decides simulated judges and the bootstrap.
-    - `panels`, `variants`, `labeller`, `contrasts`, `intervals`, `by` and `reference_judge` are
-      as in a file, as in `panels={"jury": {"judges": ["a", "b", "c"]}}`.
+    - `panels` gives judges that are a majority of others: `{"jury": {"judges": ["a", "b", "c"]}}`.
+    - `variants` gives experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
+    - `labeller` is the judge that labels the other judges' explanations, by name or as a dict.
+    - `contrasts`, `intervals`, `by` and `reference_judge` choose the statistics, as in `replay`.
     """
 
     def __init__(self, **keys: Any) -> None:
@@ -98,11 +100,16 @@ class Study:
     ) -> Results:
         """Make the missing calls, then replay. This spends money without asking: see `plan`.
 
-        `concurrency` is the calls in flight, over all judges. `max_cost` caps this run, in US
-        dollars. `batch` uses the providers' batch APIs. `retry_invalid` asks again where a
-        judgment ended with no verdict. A run stops when many replies give none: `allow_invalid`
-        goes on, and `allow_truncated` goes on if they are truncated. `progress` reports to
-        standard error. `confirm` is shown the plan before any paid call, and raises to decline.
+        Args:
+            concurrency: The most calls that are in flight at once, over all judges.
+            max_cost: The most that this run may spend, in US dollars.
+            batch: Use the providers' batch APIs.
+            retry_invalid: Ask again where a judgment ended with no verdict.
+            allow_invalid: Go on when many replies give no verdict. By default the run stops.
+            allow_truncated: Go on when many replies are truncated.
+            progress: Report progress to standard error.
+            confirm: A function that is given the plan before any paid call. It raises an
+                exception to decline.
         """
         from judgetape.recording.record import RecordOptions, record
 

@@ -24,7 +24,9 @@ class JudgeCall(Struct, frozen=True, gc=False):
     key: JudgmentKey
     """The judgment that it is part of."""
     comparison: Comparison
+    """The comparison that is being judged."""
     protocol: Protocol
+    """The protocol that the call belongs to."""
     call: Call
     """Its `messages`, its `attempt`, and its `stage`, whose `schema` is None for free text."""
     request: bytes
@@ -39,11 +41,14 @@ class Answer(Struct, frozen=True, gc=False):
     model: str = ""
     """The model that served the call."""
     request_id: str = ""
+    """The provider's id for the call, if it gave one."""
     url: str = ""
+    """The address that was called, if there was one."""
     status: int = 200
-    """Any other marks a prompt that the judge will never take."""
+    """A status other than 200 marks a prompt that the judge will never take."""
 
     def stored(self, time: str = "", batch: str = "") -> tuple[Response, Provenance]:
+        """The form that a cassette keeps, with the `time` of the call and its `batch`, if any."""
         provenance = Provenance(time, self.model, self.request_id, self.url, batch)
         return Response(self.status, self.body), provenance
 
@@ -72,7 +77,7 @@ class Connection(ABC):
     """Answers a judge's calls during one recording."""
 
     batches: Batches | None = None
-    """Without them, calls are made live even when batches are asked for."""
+    """The judge's batch API. If it is None, calls are made live even when batches are asked for."""
 
     @abstractmethod
     def answer(self, asked: JudgeCall) -> Answer:
@@ -104,7 +109,7 @@ class Judge(ABC):
     model = ""
     """What reports call it, beside its name."""
     simulated = False
-    """If so, its calls cost nothing, and its results are marked wherever they appear."""
+    """Whether it is simulated. If so, its calls are free and its results are marked everywhere."""
     token_limit: int | None = None
     """The most output tokens that a call can bring. A cap on cost needs it."""
     thinking_tokens = 0
@@ -137,21 +142,27 @@ class Judge(ABC):
         return self.token_limit
 
     def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
-        """How to mend a reply that gave no verdict, if it knows better than the usual advice."""
+        """Advice for a `call` that gave no verdict, or None for the usual advice.
+
+        `outcome` says how the call ended, and `body` is that of its stored Answer.
+        """
         return None
 
     def check_protocol(self, protocol: Protocol) -> None:  # noqa: B027
         """Raise InputError if it cannot follow `protocol`. A study asks this as it loads."""
 
     def check_ready(self, place: str) -> None:  # noqa: B027
-        """Raise InputError if it lacks something, such as a key, before consent is asked for."""
+        """Raise InputError if it lacks something, such as a key, before consent is asked for.
+
+        The error's message starts with `place`, which names the judge in its study.
+        """
 
     def recognises(self, response: Response) -> bool:
-        """Whether a reply to the same request, filed under another judge's name, can be its own."""
+        """Whether `response`, filed for the same request under another name, can be its own."""
         return True
 
     def encoded_request(self, call: Call, comparison: Comparison) -> bytes:
-        """`request` in the form that is stored and hashed."""
+        """The `request` for `call` and `comparison`, in the form that is stored and hashed."""
         return encode_request(self.request(call, comparison))
 
     def reply_in(self, response: Response) -> Reply:
