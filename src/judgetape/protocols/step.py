@@ -1,11 +1,14 @@
 """The one pure step: from the replies so far to the next calls, or to the judgment."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
+from judgetape.protocols.json_objects import members_of
+from judgetape.protocols.parsing import parse_object
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.quoting import context_text
 from judgetape.protocols.thinking import without_thinking
@@ -36,6 +39,8 @@ class Reading(Struct, frozen=True, gc=False):
     label: str = ""
     """The judge's own word for its verdict or score. After a comparison it is like "7 vs 5"."""
     score: float | None = None
+    is_final: bool = False
+    """Whether an unreadable reply ends its judgment, however many attempts are left."""
 
 
 _UNREADABLE = Reading("unreadable")
@@ -66,6 +71,27 @@ def render_call(stage: Stage, known: Mapping[str, str], attempt: int = 1) -> Cal
 
 def read_reply(call: Call, outcome: Outcome, text: str) -> Reading:
     """Parse the visible text of a reply that the provider ended with `outcome`."""
+    reading = _read(call, outcome, text)
+    if reading is _UNREADABLE and call.stage.schema and _passes_for_an_answer(text, call.prompt):
+        return Reading("unreadable", is_final=True)
+    return reading
+
+
+def _passes_for_an_answer(text: str, prompt: str) -> bool:
+    """Whether it ends in an object within unclosed thinking, or is one that gives a name twice.
+
+    Format 1 cassettes hold no attempt after such a reply, so asking for one would be a miss.
+    """
+    found = parse_object(text, prompt, lambda own: isinstance(json.loads(own), dict) and own)
+    if not found:
+        return False
+    if found is text:
+        names = [name for name, _ in members_of(text)]
+        return len(set(names)) < len(names)
+    return parse_object(without_thinking(text, prompt), prompt, json.loads) is None
+
+
+def _read(call: Call, outcome: Outcome, text: str) -> Reading:
     stage = call.stage
     if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
         return Reading(outcome)
@@ -99,7 +125,9 @@ def step(
         tried = readings.get(stage.name, ())
         if tried and tried[-1].outcome == "ok":
             known[stage.name] = tried[-1].text
-        elif tried and (len(tried) >= attempts or tried[-1].outcome == "rejected"):
+        elif tried and (
+            len(tried) >= attempts or tried[-1].outcome == "rejected" or tried[-1].is_final
+        ):
             return tried[-1]
         elif all(name in known for name in stage.sees):
             ready.append((stage, len(tried) + 1))

@@ -12,8 +12,6 @@ from judgetape.study.definition import StudyDefinition
 from judgetape.study.renames import Renames
 from judgetape.study.trace import Pending
 
-__all__ = ["Renames", "check_intact", "miss_error", "rename_advice"]
-
 
 def rename_advice(commands: list[str]) -> str:
     advice = "Some of these calls are stored under another name. `record` copies them at no cost."
