@@ -195,7 +195,7 @@ class Bench:
                     f"{ours * 1e3:.2f} ms a call",
                     f"SDK floor {floor * 1e3:.2f} ms",
                     f"{ours / floor:.2f} times",
-                    f"1.6 times: {_met(ours <= 1.6 * floor)}",
+                    f"1.5 times: {_met(ours <= 1.5 * floor)}",
                 )
         (self.scratch / "empty").mkdir()
         ours, floor = pytest_start(self.scratch / "empty", runs=21)
