@@ -1,11 +1,12 @@
 """A stored reply is never bought again because a name changed, and never serves two draws."""
 
 import json
+import random
 
 import pytest
 
 from judgetape import CassetteMiss, FunctionJudge, Study
-from tests.support.provider import at_random, error
+from tests.support.provider import at_random, error, filled
 from tests.support.studies import pairs, recorded, write_study
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
@@ -113,3 +114,35 @@ def test_another_function_is_not_a_rename(tmp_path):
 
     study("one", first).record()
     assert (study("two", second).plan().calls, study("two", first).plan().calls) == (2, 0)
+
+
+def test_a_name_that_returns_does_not_share_its_replies_with_its_heir(record, cli, tmp_path):
+    _, first = record({"old": "m"}, 6)
+    assert record({"new": "m"}, 6) == (0, first)
+    bought, both = record({"old": "m", "new": "m"}, 6)
+    assert bought == 6 * 2 * 2
+    assert [it for start in range(0, 24, 4) for it in both[start : start + 2]] == first
+    cli("cassette", "tidy", tmp_path / "study.toml", "--prune", "--yes")
+    assert record({"old": "m", "new": "m"}, 6) == (0, both)
+
+
+def test_a_variant_gets_the_verdicts_of_the_function_that_it_names(tmp_path):
+    def saying(verdict):
+        def ask(messages, schema):
+            return json.dumps(filled(schema, random.Random(0)) | {"verdict": verdict})
+
+        return FunctionJudge(ask, version="1")
+
+    for decider, verdict in (("first", "A"), ("never", "tie")):
+        table = (
+            Study(
+                data=pairs(2),
+                judges={"first": saying("A"), "never": saying("tie")},
+                variants={"read": {"of": "evidence-lock", "decider": decider}},
+                cassette=str(tmp_path / "cassette"),
+                **LOCK,
+            )
+            .record(progress=False)
+            .judgments
+        )
+        assert set(table[table.protocol == "read"].shown_verdict) == {verdict}

@@ -18,7 +18,10 @@ def check_panels(panels: Panels, judges: Collection[str]) -> None:
     """Refuse a panel that is not two or more of `judges`, under a name of its own."""
     for name, members in panels.items():
         if name.casefold() in map(str.casefold, judges):
-            raise InputError(f"The panel {name!r} has a judge's name. Give it another.")
+            raise InputError(
+                f"The panel {name!r} has a judge's name. Give it another or, if a table holds this "
+                "panel's rows already, leave the panel out."
+            )
         if isinstance(members, str) or len(set(members)) < max(len(members), 2):
             raise InputError(f"The panel {name!r} needs two or more judges, each named once.")
         for member in members:

@@ -90,6 +90,11 @@ class Cassette:
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
         return self._by_judgment.get(key, ())
 
+    def set_aside(self, entry: Entry) -> None:
+        """Leave a call out of this view of the cassette. It stays on disk."""
+        own = self._by_judgment[entry.key]
+        own[:] = [each for each in own if each.sort_key() != entry.sort_key()]
+
     def refresh(self) -> list[Entry]:
         """Index and return the lines that other writers have added, or sorted into new files."""
         added: list[Entry] = []

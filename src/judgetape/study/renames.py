@@ -15,6 +15,7 @@ from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import JudgmentKey
+from judgetape.study.copies import COPY_MARK
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.trace import Pending, Task, follow, traces_of
 
@@ -80,7 +81,8 @@ class Renames:
     def keep(self) -> None:
         """Copy what was found to its new name. The originals stay until they are pruned."""
         for key, entry in self.calls:
-            self._cassette.append(structs.replace(entry.read(), **key._asdict()))
+            fed = {**(entry.fed or {}), COPY_MARK: entry.id}
+            self._cassette.append(structs.replace(entry.read(), **key._asdict(), fed=fed))
         self._cassette.sync()
 
     def commands(self) -> list[str]:
@@ -114,7 +116,8 @@ class Renames:
             trace = follow(task, self)
             played = [each.entry for each in trace.played if _draw_of(each.entry) in spare]
             # Two protocols may begin alike and still be meant to draw records of their own.
-            if played and (trace.ending or source.protocol == key.protocol):
+            is_all_of_it = len(played) == len(set(map(_draw_of, entries)))
+            if played and (trace.ending or is_all_of_it or source.protocol == key.protocol):
                 self._lent[key] = [*before, *played]
                 self._taken.update(map(_draw_of, played))
                 return True

@@ -30,6 +30,7 @@ from judgetape.protocols.step import Reading, read_reply, sources_shown, step
 from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.chains import Played as Played
 from judgetape.study.chains import fed_to, find_reply, leads_among, reopened_stages
+from judgetape.study.copies import set_second_copies_aside
 from judgetape.study.definition import StudyDefinition
 
 _request_of = attrgetter("stage", "digest")
@@ -172,6 +173,14 @@ def traces_of(
     study: StudyDefinition, cassette: Stored, again: frozenset[str] = frozenset()
 ) -> Iterator[Trace]:
     """Every judgment's trace, each followed by that of its labelling where it has one."""
+
+    def played_under(keys: set[JudgmentKey]) -> Iterator[Entry]:
+        for task in tasks_of(study):
+            if task.key in keys:
+                yield from (each.entry for each in follow(task, cassette).played)
+
+    if isinstance(cassette, Cassette):
+        set_second_copies_aside(cassette, played_under)
     bases = {each.base for each in study.protocols if isinstance(each, Variant)}
     followed: dict[JudgmentKey, Trace] = {}
     comparison = None

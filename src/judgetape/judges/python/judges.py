@@ -84,6 +84,11 @@ class _PythonJudge(Judge):
 
         return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
 
+    def _request_with(self, body: Json, call: Call) -> Json:
+        # A call for another judge is filed under that judge, and two functions may share a version.
+        answerer = {"judge": call.stage.judge} if call.stage.judge else {}
+        return {"python": self.key, "version": self._settings.version, **answerer, "body": body}
+
     def recognises(self, response: Response) -> bool:
         stored = response.body.get("function") if isinstance(response.body, dict) else None
         return stored is not None and stored == self._fingerprint
@@ -137,7 +142,7 @@ class FunctionJudge(_PythonJudge):
 
     def request(self, call: Call, comparison: Comparison) -> Json:
         body = {"messages": call.messages, "schema": call.stage.schema}
-        return {"python": self.key, "version": self._settings.version, "body": body}
+        return self._request_with(body, call)
 
     def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
         if outcome == "unreadable":
@@ -198,7 +203,7 @@ class Scorer(_PythonJudge):
 
     def request(self, call: Call, comparison: Comparison) -> Json:
         body = dict(zip(self.arguments, self._given(call), strict=True))
-        return {"python": self.key, "version": self._settings.version, "body": body}
+        return self._request_with(body, call)
 
     def _given(self, call: Call) -> tuple[Any, Any]:
         context, answer = call.inputs.values()
