@@ -49,7 +49,7 @@ def page_of(
     colours = colours_of(report)
     index = index_of(report, list(colours))
     swatches = "".join(f".c{place}{{--c:{colour}}}" for place, colour in enumerate(PALETTE))
-    sheets = [*_STYLES, *["simulated"] * results.simulated]
+    sheets = [*_STYLES, *["simulated"] * report.results.simulated]
     style = swatches + "".join(_asset(f"{name}.css") for name in sheets)
     script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     template = _environment(colours).get_template("page.html")
