@@ -27,6 +27,8 @@ def write_report(
 ) -> Report:
     """Write the page of `source` to `path`, and return the report, which a notebook displays.
 
+    `source` is a `Study`, or the `Results` of `analyze` or of a replay.
+
     `text` says which sources and replies the page holds: those that `"fit"` within 25 MB, `"all"`,
     or `"none"`, which also puts numbers in place of ids and of the values of metadata. `paper`
     tests the paper's claims, in which "close" means within the fraction `margin`. `options` are
@@ -39,9 +41,10 @@ def write_report(
 
 
 def figures(source: "Study | Results", **options: Unpack[AnalysisOptions]) -> "Figures":
-    """The matplotlib figures of the report of `source`, by name. `flow` needs a study.
+    """The matplotlib figures of the report of `source`, by name.
 
-    `options` are those of `Study.replay`.
+    `source` is a `Study` or `Results`. Only a study has the figure "flow", which shows what each
+    call sees. `options` are those of `Study.replay`.
     """
     return _report_of(source, options).figures()
 

@@ -45,4 +45,9 @@ def main() -> None:
 
     Exit status: 0 done; 1 a check failed or replay missed; 2 bad input or usage; 3 recording is
     incomplete and can be resumed.
+
+    \b
+    Example:
+      judgetape init my-study
+      judgetape replay my-study/study.toml
     """

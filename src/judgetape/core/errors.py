@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 
 class JudgetapeError(Exception):
+    """The base of judgetape's errors. Its message gives the place, the cause and the remedy."""
+
     exit_code = 2
+    """The status with which a command exits after this error."""
 
 
 class InputError(JudgetapeError):

@@ -12,22 +12,27 @@ _HIDDEN_PROMPT_TOKENS = 1000
 
 @dataclass(frozen=True)
 class Price:
+    """What a judge's tokens cost, in US dollars. Make one with `Price.per_million(3, 15)`."""
+
     cost: Callable[[int, int, int, int], float]
-    """Of one call's input and output tokens, and of the input's read from and put in a cache."""
+    """One call's cost, from its tokens: input, output, read from a cache, and written to one."""
     batch_share: float = 1
     """The share of that cost which a call in a batch has."""
 
     @classmethod
     def per_million(cls, input: float, output: float, batch_share: float = 1) -> Self:
-        """So many US dollars for a million `input` tokens, and for a million `output`."""
+        """So many US dollars for a million `input` tokens, and for a million `output`.
+
+        A call in a batch costs the share `batch_share` of that.
+        """
         return cls(lambda sent, received, *_: (sent * input + received * output) / 1e6, batch_share)
 
     def of_tokens(self, input_tokens: float, output_tokens: float) -> float:
-        """For one call: some models cost more a token above a certain prompt size."""
+        """The cost of one call. Some models charge more for a token above a certain prompt size."""
         return self.cost(round(input_tokens), round(output_tokens), 0, 0)
 
     def of_reply(self, reply: Reply) -> float | None:
-        """None if the server reported no usage."""
+        """The cost of `reply`, or None if the server reported no usage."""
         if reply.outcome == "rejected" and not reply.input_tokens:
             return 0
         # Zeros stand for "not counted" at gateways, and at OpenAI when reasoning is cut short.
@@ -39,6 +44,9 @@ class Price:
         return self.cost(total, reply.output_tokens, cached, written)
 
     def at_worst(self, request: bytes, token_limit: int) -> float:
-        """No token is shorter than a byte, and every one of them might be written to a cache."""
+        """The most that `request` can cost, if its reply has at most `token_limit` tokens.
+
+        No token is shorter than a byte, and every one of them might be written to a cache.
+        """
         most = len(request) + _HIDDEN_PROMPT_TOKENS
         return self.cost(most, token_limit, 0, most)

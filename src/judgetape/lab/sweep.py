@@ -39,7 +39,10 @@ _FIGURE_COLUMNS = ("dataset", "metric", "n", "value", "low", "high", "simulated"
 
 @dataclass(frozen=True, repr=False)
 class Simulation:
-    """Intervals show how far a figure may lie from the model's own, given so many comparisons."""
+    """What `simulate` gives: the DataFrames `estimates`, `contrasts` and `shapley`.
+
+    Intervals show how far a figure may lie from the model's own, given so many comparisons.
+    """
 
     model: JudgeModel
     grid: Mapping[str, Sequence[float]]
@@ -100,18 +103,29 @@ class Simulation:
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
+        """A row for each point of the sweep, `judge`, `protocol`, `dataset` and `metric`.
+
+        Each varied parameter has a column. `value` rests on `n` comparisons, and its 95% interval
+        runs from `low` to `high`. `simulated` is always true.
+        """
         return frame_of(self.rows(contrasts=False), self._columns("protocol"))
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
+        """Like `estimates`, for `protocol` minus `reference`."""
         return frame_of(self.rows(contrasts=True), self._columns("protocol", "reference"))
 
     @cached_property
     def shapley(self) -> "pd.DataFrame":
-        """Empty unless `simulate` was given `shapley=True`."""
+        """Each lock's loss, split among its causes. It is empty without `shapley=True`.
+
+        `value` is the part of the change in `metric` that falls to one `mechanism`. `judge`,
+        `protocol`, `dataset`, `n` and `simulated` are as in `estimates`.
+        """
         return frame_of(map(msgspec.structs.asdict, self.shares), Share.__struct_fields__)
 
     def to_json(self) -> str:
+        """The three tables as JSON, with the notes and the seed."""
         document = {
             "estimates": list(self.rows(contrasts=False)),
             "contrasts": list(self.rows(contrasts=True)),

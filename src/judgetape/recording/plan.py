@@ -42,6 +42,8 @@ def total_of(ranges: list[Range]) -> Range:
 
 @dataclass
 class PlanRow:
+    """The calls of one judge under one protocol. Tokens and cost are ranges."""
+
     judge: str
     protocol: str
     simulated: bool
@@ -97,14 +99,17 @@ class Plan:
 
     @property
     def calls(self) -> int:
+        """The number of calls to make."""
         return sum(row.calls for row in self.rows)
 
     @property
     def paid_calls(self) -> int:
+        """The number of calls to make to judges that are not simulated."""
         return sum(row.calls for row in self.rows if not row.simulated)
 
     @property
     def cost(self) -> Range | None:
+        """The range of their cost in US dollars, or None if any judge's price is unknown."""
         known = [row.cost for row in self.rows if row.cost]
         return total_of(known) if len(known) == len(self.rows) else None
 

@@ -32,9 +32,11 @@ def command(
 ) -> None:
     """Show the calls to make, and what they may cost.
 
-    It needs no key and makes no call. For example, to see the cost through the batch APIs:
+    It needs no key and makes no call.
 
     \b
+    Examples:
+      judgetape plan study.toml
       judgetape plan study.toml --batch
     """
     from judgetape.recording.plan import plan_of

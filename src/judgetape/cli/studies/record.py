@@ -56,9 +56,10 @@ def command(
     """Make the calls that the cassette lacks.
 
     It shows the plan and asks before it spends anything. You can stop it at any time, and the same
-    command resumes. For example, try ten comparisons, and then record the rest under a cap:
+    command resumes. It is wise to try ten comparisons, and then record the rest under a cap.
 
     \b
+    Example:
       judgetape record study.toml --limit 10
       judgetape record study.toml --max-cost 50
     """

@@ -149,7 +149,10 @@ def serving(
     truncations: float = 0,
     refusals: float = 0,
 ) -> Iterator[RunningServer]:
-    """Serve a study's simulated judges from a thread, on a free port unless one is given.
+    """Serve a study's simulated judges from a thread, for the length of a `with` block.
+
+    `study` is a Study or the path of its file. The server listens at `host`, on a free port unless
+    `port` names one. The block gives a `RunningServer`, which holds its URLs.
 
     `verdict_format` is the reply to a request that has no schema. `verdicts` are the words for the
     first answer, the second and, if there are three, a tie. `score_range` is the lowest and the
