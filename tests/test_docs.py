@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from judgetape.cli.main import main
 
@@ -71,3 +72,23 @@ def test_links_and_options_exist(page):
         if command:
             known = {option for parameter in command.params for option in parameter.opts}
             assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, rest
+
+
+def commands_under(command, words=()):
+    yield words, command
+    if isinstance(command, click.Group):
+        for name in command.list_commands(None):
+            yield from commands_under(command.get_command(None, name), (*words, name))
+
+
+def test_every_command_s_help_has_an_example_with_real_options():
+    commands = dict(commands_under(main))
+    assert ("cassette", "tidy") in commands
+    for words, command in commands.items():
+        printed = CliRunner().invoke(main, [*words, "--help"]).stdout
+        examples = re.search(r"^  Examples?:\n((?:    .+\n)+)", printed, re.MULTILINE)
+        assert examples, words
+        uses = re.findall(" ".join(["judgetape", *words]) + r"\b((?:\\\n|.)*)", examples[1])
+        assert uses, words
+        known = {option for parameter in command.params for option in parameter.opts}
+        assert set(re.findall(r" (--?[a-z][\w-]*)", " ".join(uses))) <= known, words
