@@ -38,6 +38,8 @@ class WireJudge(Judge):
         if len(form) != (5 if call.system else 3):
             # The judge joins the two messages, or its settings hold one of the marks.
             return super().encoded_request(call, comparison)
+        if not call.system:
+            return b"".join((form[0], msgspec.json.encode(call.prompt), form[2]))
         parts = form.copy()
         parts[1::2] = [
             msgspec.json.encode(call.prompt if b"prompt" in mark else call.system)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import sha256
 
 from judgetape.core.comparison import Turn
@@ -15,7 +16,8 @@ def unused_tag(base: str, texts: Iterable[str]) -> str:
 
     The texts are never escaped: the judge must see code and markup as they were written.
     """
-    clashing = [text for text in texts if base in text.lower()]
+    # Each tag has an underscore, and most texts have none, which is far quicker to find out.
+    clashing = [text for text in texts if "_" in text and base in text.lower()]
     if not clashing:
         return base
     # A text cannot hold 48 bits of its own hash.
@@ -23,8 +25,12 @@ def unused_tag(base: str, texts: Iterable[str]) -> str:
 
 
 def context_text(context: str | tuple[Turn, ...]) -> str:
-    if isinstance(context, str):
-        return context
+    return context if isinstance(context, str) else _conversation_text(tuple(context))
+
+
+# The judgments of one comparison come one after another.
+@lru_cache(maxsize=1)
+def _conversation_text(context: tuple[Turn, ...]) -> str:
     tag = unused_tag(_TURN_TAG, (turn.role + turn.content for turn in context))
     return "\n".join(
         f"<{tag} role={json.dumps(turn.role, ensure_ascii=False)}>\n{turn.content}\n</{tag}>"

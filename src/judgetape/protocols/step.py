@@ -129,7 +129,7 @@ def step(
             len(tried) >= attempts or tried[-1].outcome == "rejected" or tried[-1].is_final
         ):
             return tried[-1]
-        elif all(name in known for name in stage.sees):
+        elif all(map(known.__contains__, stage.sees)):
             ready.append((stage, len(tried) + 1))
     if ready:
         return [render_call(stage, known, attempt) for stage, attempt in ready]

@@ -37,12 +37,13 @@ class Template:
         """The tag follows from all of `inputs`, so a stage's two messages have the same one."""
         tag = unused_tag(QUOTE_TAG, inputs.values()) if self.quotes else ""
         before, after = (f"<{tag}>\n", f"\n</{tag}>") if self.quotes else ("", "")
-        fixed = {TAG_SLOT: tag, _BRACES: "{{"}
         parts = self._parts.copy()
-        parts[1::2] = [
-            fixed[name] if name in fixed else f"{before}{inputs[name]}{after}"
-            for name in parts[1::2]
-        ]
+        for at in range(1, len(parts), 2):
+            name = parts[at]
+            if name == TAG_SLOT:
+                parts[at] = tag
+            else:
+                parts[at] = "{{" if name == _BRACES else f"{before}{inputs[name]}{after}"
         return "".join(parts)
 
     def with_slots(self, texts: Mapping[str, str]) -> "Template":

@@ -29,3 +29,9 @@ def _literal(value: str) -> str:
     except ValueError:
         return repr(shlex.split(value)[0]) if value else "True"
     return value
+
+
+def rename_advice(commands: list[str]) -> str:
+    advice = "Some of these calls are stored under another name. `record` copies them at no cost."
+    listed = "".join(f"\n  {command}" for command in commands)
+    return f"{advice} To move them instead:{listed}" if commands else advice

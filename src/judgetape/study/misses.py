@@ -8,15 +8,10 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted
+from judgetape.study.advice import rename_advice
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.renames import Renames
 from judgetape.study.trace import Pending
-
-
-def rename_advice(commands: list[str]) -> str:
-    advice = "Some of these calls are stored under another name. `record` copies them at no cost."
-    listed = "".join(f"\n  {command}" for command in commands)
-    return f"{advice} To move them instead:{listed}" if commands else advice
 
 
 def miss_error(

@@ -7,7 +7,7 @@ from judgetape.core.text import counted, one_line, printable
 from judgetape.maintenance.inspection import Findings, Stats
 from judgetape.report.tables.numbers import amount
 from judgetape.report.terminal.layout import heading, paragraph, table
-from judgetape.study.misses import rename_advice
+from judgetape.study.advice import rename_advice
 
 _MOST_LISTED = 5
 _KINDS = {

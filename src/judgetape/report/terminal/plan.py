@@ -8,7 +8,7 @@ from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.tables.numbers import NO_VALUE, amount
 from judgetape.report.terminal.layout import paragraph, table
-from judgetape.study.misses import rename_advice
+from judgetape.study.advice import rename_advice
 
 _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")
 
