@@ -11,8 +11,8 @@ from judgetape.core.errors import InputError
 from judgetape.core.settings import read_toml
 from judgetape.core.text import counted
 from judgetape.maintenance.target import folders_under
+from judgetape.study.advice import rename_advice
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.misses import rename_advice
 from judgetape.study.renames import Renames
 from judgetape.study.trace import traces_of
 
