@@ -73,3 +73,9 @@ def test_the_papers_protocols_come_first_in_any_letter_case():
     results = analyze_judgments(rows, reference="STANDARD")
     assert list(dict.fromkeys(results.estimates.protocol)) == ["standard", "Structured", "a"]
     assert set(results.contrasts.reference) == {"standard"}
+
+
+@pytest.mark.parametrize(("other", "is_unpaired"), [("evidence-lock", False), ("mine", True)])
+def test_a_missing_reference_is_noted_only_if_a_protocol_has_no_contrast(other, is_unpaired):
+    results = analyze_judgments(judged("AA", "structured") + judged("AB", other))
+    assert any("no reference" in note for note in results.notes) == is_unpaired

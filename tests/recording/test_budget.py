@@ -7,7 +7,7 @@ from judgetape import Price, RecordingIncomplete
 from judgetape.judges.hosted.judge import HostedJudge
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.recording.budget import Budget, dollars
-from tests.support.studies import pairs, write_study
+from tests.support.studies import pairs, start, write_study
 
 
 def test_reservations_and_charges_share_the_cap():
@@ -58,3 +58,17 @@ def test_a_tiered_price_is_the_listed_one(sent):
     usage = Usage(input_tokens=sent, output_tokens=700, cache_read_tokens=500)
     listed = calc_price(usage, "gemini-2.5-pro", provider_id="google").total_price
     assert price.cost(sent, 700, 500, 0) == pytest.approx(float(listed))
+
+
+def test_a_full_disk_is_refused_before_any_call(provider, tmp_path):
+    resource = pytest.importorskip("resource")
+    study = write_study(tmp_path, provider.judge(), protocols=["standard"])
+    # As on a full disk, a file can be made, but it cannot hold a reply.
+    run = start(
+        "record",
+        study,
+        "--yes",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
+    )
+    assert "cannot be written" in run.communicate()[1]
+    assert (run.returncode, provider.requests) == (3, [])

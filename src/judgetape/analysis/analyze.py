@@ -128,7 +128,7 @@ def _protocol_contrasts(
                 notes.append(f"Judge {judge} has no judgments under {pair[1]} to contrast with.")
     is_default = options.reference is None and options.contrasts is None
     unpaired = {name for own in judges.values() if len(own) > 1 for name in own}
-    unpaired -= {*options.bases, *options.bases.values()}
+    unpaired -= {name for pair in pairs for name in pair}
     if is_default and unpaired and "standard" not in map(str.lower, protocols):
         notes.append(
             "No protocol is called standard, so there is no reference to contrast the others "
