@@ -7,7 +7,7 @@ import pytest
 
 from judgetape import CassetteMiss, FunctionJudge, Study
 from tests.support.provider import at_random, error, filled
-from tests.support.studies import pairs, recorded, write_study
+from tests.support.studies import MINE, cassette_files, pairs, recorded, write_study
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 LOCK = {"protocols": ["evidence-lock"]}
@@ -146,3 +146,15 @@ def test_a_variant_gets_the_verdicts_of_the_function_that_it_names(tmp_path):
             .judgments
         )
         assert set(table[table.protocol == "read"].shown_verdict) == {verdict}
+
+
+def test_an_unfinished_protocol_keeps_its_records_under_a_new_name(record, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.toml").write_text(MINE)
+    record({"judge": "m"}, protocols=["one.toml"])
+    study = tmp_path / "study.toml"
+    notes = [line for line in recorded(study) if line["stage"] == "notes"]
+    (file,) = cassette_files(study)
+    file.write_text("".join(f"{json.dumps(line)}\n" for line in notes))
+    bought, _ = record({"judge": "m"}, protocols=["two.toml"])
+    assert bought == 3 * 2
