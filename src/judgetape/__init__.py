@@ -17,6 +17,10 @@ print(study.replay().estimates)  # needs no key
 | record and replay your own HTTP calls | `use_cassette`, `draw` |
 | ask a simulated judge "what if" | `simulate` |
 | test your pipeline against a mock server | `judgetape.testing.server.serving` |
+
+This page has the names that you import. The objects that they return are on the page `returned`,
+and those that a subclass of `Judge` meets are on the page `subclassing`. The terms are defined in
+the manual, on its page of concepts.
 """
 
 from importlib import import_module

@@ -14,24 +14,31 @@ IntervalMethod = Literal["robust", "bootstrap"]
 
 @dataclass(frozen=True)
 class Options:
+    """The choices that an analysis takes.
+
+    `Study.replay`, `analyze`, `write_report` and `figures` take these fields as keywords.
+    """
+
     reference: str | None = None
-    """Every protocol is contrasted with this one. By default it is `standard`, if there is one."""
+    """Every protocol is contrasted with this one. By default it is "standard", if there is one."""
     contrasts: Sequence[Pair] | None = None
-    """(protocol, reference) pairs that replace the default ones."""
+    """The (protocol, reference) pairs to contrast, in place of the default ones."""
     bases: Mapping[str, str] = field(default_factory=dict)
-    """Each variant's base protocol, with which it is always contrasted."""
+    """The base of each variant, by the variant's name. The two are always contrasted."""
     reference_judge: str | None = None
-    """Every judge is set against this one. By default it is the first by name."""
+    """Every judge is contrasted with this one: by default a study's first, or the first by name."""
     panels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Each panel's judges."""
+    """The judges that vote in each panel, as in `{"jury": ["a", "b", "c"]}`."""
     by: Sequence[str] | None = None
-    """The keys to slice by. None gives the built-in slices that the data allows."""
+    """The keys to slice by. By default, the built-in slices that the data allows are given."""
     intervals: IntervalMethod = "robust"
+    """The method of the intervals, which is "robust" or "bootstrap"."""
     invalid: InvalidRule = "exclude"
+    """An invalid verdict leaves its comparison out ("exclude"), or counts as wrong ("wrong")."""
     seed: int = DEFAULT_SEED
-    """Decides the bootstrap's resamples."""
+    """The seed of the bootstrap's resamples."""
     pilot: tuple[int, int] | None = None
-    """If these are only a study's first comparisons: how many, and of how many."""
+    """For a pilot, its size and that of the whole study. `Study.pilot` sets this for you."""
 
     def __post_init__(self) -> None:
         for name, kind in (("invalid", InvalidRule), ("intervals", IntervalMethod)):

@@ -26,50 +26,67 @@ SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of an
 
 
 class Estimate(Struct, frozen=True, gc=False):
-    """One metric of one judge and protocol. `Results.estimates` describes each field."""
+    """One row of `Results.estimates`: the value of one metric, for one judge and protocol."""
 
     judge: str
+    """The judge's name."""
     protocol: str
+    """The protocol's name."""
     dataset: str
+    """The name of the data set, or "all" in a row that pools every data set."""
     metric: str
+    """What was measured, such as "agreement" or "inconsistency"."""
     n: int
-    """The comparisons that count."""
+    """The number of comparisons that count."""
     value: float | None
+    """The estimate itself, or None if no comparison counts. A rate is a fraction."""
     low: float | None
+    """The lower end of the 95% interval, or None if there is no interval."""
     high: float | None
+    """The upper end of the 95% interval, or None if there is no interval."""
     left_out: int = 0
-    """The comparisons that were judged, but do not count."""
+    """The number of comparisons that were judged, but do not count."""
     simulated: bool = False
+    """Whether the number comes from a simulated judge or labeller."""
     model_labelled: bool = False
+    """Whether the number rests on labels that a model gave."""
     exploratory: bool = False
+    """Whether the number is only a hint to follow up, which cannot be a finding."""
     clusters: int = 0
-    """The independent groups that the `n` comparisons fall into."""
+    """The number of independent groups that the `n` comparisons fall into."""
     p: float | None = None
-    """For a lead: of the test that it is zero."""
+    """For "position_lead" and other leads, the p-value of the test that the lead is zero."""
     p_adjusted: float | None = None
-    """By Holm's method, for a pooled row."""
+    """That p-value after Holm's correction. Only a pooled row has it."""
 
 
 class Slice(Estimate, frozen=True, gc=False):
-    """An estimate on the comparisons whose key `by` has the value `group`."""
+    """One row of `Results.slices`: an `Estimate` for one group of comparisons."""
 
     by: str = ""
+    """The key that the comparisons were grouped by, such as "topic"."""
     group: str = ""
+    """The value of that key in this group, such as "maths"."""
 
 
 class Contrast(Struct, frozen=True, gc=False):
-    """`protocol` minus `reference`, on the comparisons that count in both.
+    """One row of `Results.contrasts`: the difference between two protocols, for one judge.
 
-    `Results.contrasts` describes each field.
+    `judge`, `dataset`, `metric`, `low`, `high`, `left_out`, `simulated`, `model_labelled`,
+    `exploratory`, `clusters` and `p_adjusted` mean what they do in an `Estimate`.
     """
 
     judge: str
     protocol: str
+    """The protocol that is being tested."""
     reference: str
+    """The protocol that is subtracted from it."""
     dataset: str
     metric: str
     n: int
+    """The number of comparisons that count under both protocols."""
     value: float | None
+    """`level` minus `reference_level`, or None if no comparison counts."""
     low: float | None
     high: float | None
     left_out: int = 0
@@ -78,83 +95,109 @@ class Contrast(Struct, frozen=True, gc=False):
     exploratory: bool = False
     clusters: int = 0
     p: float | None = None
+    """The p-value of the test that the difference is zero."""
     p_adjusted: float | None = None
     level: float | None = None
-    """The protocol's own value on those comparisons."""
+    """The value of `protocol` on the `n` comparisons."""
     reference_level: float | None = None
+    """The value of `reference` on the same comparisons."""
 
 
 class JudgeContrast(Contrast, frozen=True, gc=False):
-    """`judge` under `protocol`, minus `reference_judge` under the protocol `reference`."""
+    """One row of `Results.judge_contrasts`: a `Contrast` between two judges.
+
+    It gives `judge` under `protocol`, minus `reference_judge` under the protocol `reference`.
+    """
 
     reference_judge: str = ""
+    """The judge that is subtracted."""
 
 
 class Leader(Struct, frozen=True):
-    """A judge whose `metric` lies further from zero than that of each other one in a line-up."""
+    """A judge that is clearly the best, or the most biased, of those that were compared."""
 
     line_up: str
-    """The protocol under which they are compared."""
+    """The protocol under which the judges were compared."""
     metric: str
+    """What it leads in: "agreement", "position_lead" or "length_lead"."""
     judge: str
+    """The judge whose value lies further from zero than that of every other."""
     protocol: str
+    """That judge's own protocol, which differs from `line_up` if it has only one."""
     judges: int
+    """The number of judges that were compared."""
     p_adjusted: float
+    """The p-value of its narrowest lead, corrected for the number of tests."""
 
 
 Row = TypeVar("Row", bound=Estimate | Contrast)
 
 
 class Validity(Struct, frozen=True):
-    """What a cell's agreement and inconsistency rest on."""
+    """One row of `Results.validity`: how many judgments are invalid, and what that leaves out.
+
+    There is a row for each `judge`, `protocol` and `dataset`.
+    """
 
     judge: str
     protocol: str
     dataset: str
     judgments: int
+    """The number of judgments, valid or not."""
     invalid_judgments: int
+    """The number of judgments that have no verdict."""
     outcomes: dict[str, int]
-    """The invalid judgments, by outcome."""
+    """The invalid judgments, counted by how they ended, as in `{"truncated": 3}`."""
     comparisons: int
+    """The number of comparisons that were judged."""
     left_out: int
+    """The number of those that do not count in agreement and inconsistency."""
     reasons: dict[str, int]
-    """The comparisons left out, by an invalid judgment's outcome, or `missing` for an order."""
+    """The same, counted by cause: an outcome, or "missing" if an order has no judgment."""
     agreement_if_wrong: float | None
-    """Agreement over all labelled comparisons, had those left out all been wrong."""
+    """What agreement would be if the comparisons that were left out had all been wrong."""
     agreement_if_right: float | None
+    """What agreement would be if they had all been right."""
     simulated: bool
+    """Whether the judge is simulated."""
     one_order: bool = False
     """Whether no comparison was judged in both orders."""
 
 
 @dataclass(frozen=True, repr=False)
 class Results:
-    """What a study or a judgment table gives. `print` shows its findings and tables.
+    """The results of a study, or of a judgment table.
+
+    ```python
+    print(results)  # the findings and every table
+    results.estimate("gpt", "standard", "agreement").value
+    results.contrasts.query("dataset == 'all'")
+    ```
 
     `estimates`, `contrasts`, `judge_contrasts`, `slices`, `validity` and `judgments` are
-    DataFrames. Values are fractions.
+    DataFrames. Rates are fractions, so 75% is 0.75.
     """
 
     rows: list[Judgment]
-    """The judgments, from which `judgments` is made."""
+    """The judgments, from which `judgments` is made. @private"""
     options: Options
     """The choices that the analysis was made with."""
     notes: tuple[str, ...]
-    """Sentences that every output shows."""
+    """Sentences to read with the numbers, such as a warning that this is only a pilot."""
     origin_notes: list[str]
-    """Those of the notes that must go wherever a number goes."""
+    """Those of the notes that must go wherever a number goes. @private"""
     estimate_rows: list[Estimate] = field(default_factory=list)
-    """`estimates` as a list of objects, which needs no pandas."""
+    """The rows of `estimates` as objects, which need no pandas."""
     contrast_rows: list[Contrast] = field(default_factory=list)
-    """`contrasts` as a list of objects."""
+    """The rows of `contrasts` as objects."""
     judge_contrast_rows: list[JudgeContrast] = field(default_factory=list)
-    """`judge_contrasts` as a list of objects."""
+    """The rows of `judge_contrasts` as objects."""
     slice_rows: list[Slice] = field(default_factory=list)
-    """`slices` as a list of objects."""
+    """The rows of `slices` as objects."""
     validity_rows: list[Validity] = field(default_factory=list)
-    """`validity` as a list of objects."""
+    """The rows of `validity` as objects."""
     leaders: list[Leader] = field(default_factory=list)
-    """Each `judge` that is clearly ahead of all the others on a `metric`."""
+    """The judges that are clearly the best, or the most biased, if there are any."""
 
     @property
     def seed(self) -> int:
@@ -163,7 +206,7 @@ class Results:
 
     @property
     def invalid(self) -> InvalidRule:
-        """Whether an invalid verdict left its comparison out, or counted as wrong."""
+        """It is "exclude" if invalid verdicts left their comparisons out, and otherwise "wrong"."""
         return self.options.invalid
 
     @property
@@ -174,7 +217,10 @@ class Results:
     def estimate(
         self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
     ) -> Estimate:
-        """The row of `estimates` for this `judge`, `protocol`, `metric` and `dataset`."""
+        """Return the row of `estimates` for this `judge`, `protocol`, `metric` and `dataset`.
+
+        The data set "all" pools every data set. If there is no such row, this raises `InputError`.
+        """
         return _find(
             self.estimate_rows, judge=judge, protocol=protocol, dataset=dataset, metric=metric
         )
@@ -187,9 +233,9 @@ class Results:
         metric: str = "agreement",
         dataset: str = POOLED,
     ) -> Contrast:
-        """The row of `contrasts` that gives `protocol` minus `reference` for this `judge`.
+        """Return the row of `contrasts` that gives `protocol` minus `reference` for this `judge`.
 
-        `metric` and `dataset` choose the row. The data set "all" pools every data set.
+        `metric` and `dataset` choose the row, as they do in `estimate`.
         """
         names = {"judge": judge, "protocol": protocol, "reference": reference}
         return _find(self.contrast_rows, **names, dataset=dataset, metric=metric)
@@ -197,15 +243,18 @@ class Results:
     def judge_contrast(
         self, judge: str, protocol: str, metric: str = "agreement", dataset: str = POOLED
     ) -> JudgeContrast:
-        """The row that gives `judge` under `protocol` minus the reference judge.
+        """Return the row that gives `judge` under `protocol`, minus the reference judge.
 
-        `metric` and `dataset` choose the row, as in `contrast`.
+        `metric` and `dataset` choose the row, as they do in `estimate`.
         """
         names = {"judge": judge, "protocol": protocol, "dataset": dataset, "metric": metric}
         return _find(self.judge_contrast_rows, **names)
 
     def to_json(self, **sections: object) -> str:
-        """What `--json` prints, with any further `sections` at the end."""
+        """Return the JSON that `judgetape replay --json` prints.
+
+        Any keywords, which are the `sections`, are added to its end.
+        """
         document = {
             "estimates": self.estimate_rows,
             "contrasts": self.contrast_rows,
@@ -229,10 +278,12 @@ class Results:
         - `judge`, `protocol`, `dataset`, `comparison_id` and `repeat` name the judgment. `order`
           is "AB" if answer A was shown first, and otherwise "BA".
         - `shown_verdict` is "A" for the answer shown first, "B" for the second, or "tie".
-          `canonical_verdict` is "A" for answer A in either order. Both are missing if invalid.
-        - `gold` is the label, and `outcome` is ok, truncated, refused, unreadable or rejected.
+          `canonical_verdict` is "A" for answer A in either order. An invalid judgment has neither.
+        - `gold` is the gold label.
+        - `outcome` is "ok", "truncated", "refused", "unreadable" or "rejected".
         - `simulated` marks a simulated judge.
-        - `calls`, `input_tokens`, `output_tokens` and `reasoning_tokens` are what it took.
+        - `calls`, `input_tokens`, `output_tokens` and `reasoning_tokens` count what the judgment
+          used, over all of its stages and attempts.
 
         These columns are there only if they hold something:
 
@@ -254,50 +305,60 @@ class Results:
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
-        """A row for each `judge`, `protocol`, `dataset` and `metric`.
+        """The value of each `metric`, with a row for each `judge`, `protocol` and `dataset`.
 
         - `dataset` is "all" in a row that pools every data set.
-        - `metric` is a name such as "agreement" or "inconsistency". docs/statistics.md has all.
+        - `metric` is a name such as "agreement". The manual's page on statistics lists them all.
         - `value` is the estimate, and its 95% interval runs from `low` to `high`.
-        - `n` comparisons count, and they fall into so many independent `clusters`. `left_out`
-          more were judged, but do not count.
-        - `p` tests whether a lead, such as "position_lead", is zero. `p_adjusted` is that p-value
-          after Holm's correction, for a pooled row.
+        - `n` is the number of comparisons that count, and `clusters` is the number of independent
+          groups among them. `left_out` is the number that were judged, but do not count.
+        - `p` is the p-value of the test that a lead, such as "position_lead", is zero. `p_adjusted`
+          is that p-value after Holm's correction, and only a pooled row has it.
         - `simulated` marks a number that comes from a simulated judge or labeller.
-        - `model_labelled` marks one that rests on a model's labels.
-        - `exploratory` marks one that is a hint to follow up, and not a finding.
+        - `model_labelled` marks a number that rests on a model's labels.
+        - `exploratory` marks a number that is a hint to follow up, and cannot be a finding.
         """
         return _frame(Estimate, self.estimate_rows)
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
-        """Like `estimates`, for `protocol` minus `reference` on the comparisons that both share.
+        """The differences between protocols, on the comparisons that count under both.
 
-        `level` and `reference_level` are the two protocols' own values on those comparisons.
-        `value` is their difference, and `p` tests whether it is zero.
+        It has the columns of `estimates`, and three more. `reference` is the protocol that is
+        subtracted from `protocol`. `level` and `reference_level` are the two protocols' own values
+        on those comparisons. Here `value` is their difference, and `p` tests whether it is zero.
         """
         return _frame(Contrast, self.contrast_rows)
 
     @cached_property
     def judge_contrasts(self) -> "pd.DataFrame":
-        """Like `contrasts`, for `judge` minus `reference_judge` under the protocol `reference`."""
+        """The differences between judges, on the comparisons that count for both.
+
+        It has the columns of `contrasts`, and `reference_judge`. A row gives `judge` under
+        `protocol`, minus `reference_judge` under the protocol `reference`.
+        """
         return _frame(JudgeContrast, self.judge_contrast_rows)
 
     @cached_property
     def slices(self) -> "pd.DataFrame":
-        """Like `estimates`, on the comparisons whose key `by` has the value `group`."""
+        """The estimates for groups of comparisons, such as each topic.
+
+        It has the columns of `estimates`, and two more. `by` is the key that the comparisons were
+        grouped by, and `group` is that key's value.
+        """
         return _frame(Slice, self.slice_rows)
 
     @cached_property
     def validity(self) -> "pd.DataFrame":
-        """For each `judge`, `protocol` and `dataset`: what is invalid, and what is left out.
+        """What is invalid or left out, with a row for each `judge`, `protocol` and `dataset`.
 
-        - Of so many `judgments`, `invalid_judgments` gave no verdict. `outcomes` counts those by
-          how they ended.
-        - Of so many `comparisons`, `left_out` do not count. `reasons` counts those by cause.
-        - `agreement_if_wrong` and `agreement_if_right` are what agreement would be, had the
-          comparisons that were left out all been wrong, or all right.
-        - `one_order` marks a judge that saw no pair in both orders.
+        - `judgments` counts all the judgments, and `invalid_judgments` those with no verdict.
+          `outcomes` counts the invalid ones by how they ended.
+        - `comparisons` counts all the comparisons, and `left_out` those that do not count in the
+          results. `reasons` counts the latter by cause.
+        - `agreement_if_wrong` and `agreement_if_right` are what agreement would be if the
+          comparisons that were left out had all been wrong, or all right.
+        - `one_order` marks a judge that saw no comparison in both orders.
         - `simulated` marks a simulated judge.
         """
         return _frame(Validity, self.validity_rows)

@@ -25,14 +25,17 @@ def write_report(
     margin: float = DEFAULT_MARGIN,
     **options: Unpack[AnalysisOptions],
 ) -> Report:
-    """Write the page of `source` to `path`, and return the report, which a notebook displays.
+    """Write the results as one HTML page, and return the `Report`, which a notebook displays.
 
-    `source` is a `Study`, or the `Results` of `analyze` or of a replay.
-
-    `text` says which sources and replies the page holds: those that `"fit"` within 25 MB, `"all"`,
-    or `"none"`, which also puts numbers in place of ids and of the values of metadata. `paper`
-    tests the paper's claims, in which "close" means within the fraction `margin`. `options` are
-    those of `Study.replay`, such as `reference`, `reference_judge`, `by` and `intervals`.
+    Args:
+        source: A `Study`, or the `Results` of `analyze` or of a replay.
+        path: The file to write. Its name must end in `.html`.
+        text: Which sources and replies the page holds: those that "fit" within 25 MB, "all", or
+            "none". With "none", numbers also stand in for ids and for the values of metadata.
+        paper: Whether to test the paper's claims.
+        margin: With `paper`, how far apart two protocols may be and still count as close, as a
+            fraction.
+        **options: For a study, the options of `Study.replay`, such as `by` and `intervals`.
     """
     check_page_name(Path(path))
     report = _report_of(source, options, margin if paper else None, text != "none").with_text(text)
@@ -41,10 +44,10 @@ def write_report(
 
 
 def figures(source: "Study | Results", **options: Unpack[AnalysisOptions]) -> "Figures":
-    """The matplotlib figures of the report of `source`, by name.
+    """Return the report's matplotlib figures, in a dict by name.
 
     `source` is a `Study` or `Results`. Only a study has the figure "flow", which shows what each
-    call sees. `options` are those of `Study.replay`.
+    call sees. For a study, `options` are those of `Study.replay`.
     """
     return _report_of(source, options).figures()
 

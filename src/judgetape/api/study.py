@@ -24,21 +24,28 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """Judges, protocols and comparisons, with the cassette that holds their calls.
+    """Comparisons, judges and protocols, with the cassette that holds their calls.
 
-    It takes every key of a study file, and checks them in the same way. Paths start from the
-    working folder. `Study.load` reads a file instead.
+    ```python
+    study = Study.load("study.toml")
+    study = Study(data="pairs.jsonl", judges={"sim": {"provider": "simulated"}})
+    ```
+
+    The constructor's `keys` are those of a study file, and only `data` and `judges` are required.
+    Paths start from the working folder.
 
     - `data` is a DataFrame, a list of dicts, a path, or a list of DataFrames and paths. Each row
       has `id`, `context`, `answer_a`, `answer_b` and, where there is a label, `gold`.
-    - `judges` gives each judge by its name: a dict such as `{"provider": "openai", "model": …}`,
-      a `FunctionJudge`, a `Scorer` or another `Judge`.
+    - `judges` is a dict of judges by name. Each is a dict such as `{"provider": "openai", "model":
+      "gpt-5.5"}`, a `FunctionJudge`, a `Scorer` or another `Judge`.
     - `protocols` lists built-in names, paths of protocol files, and dicts with such a file's keys.
-    - `cassette` is the folder of recorded calls, and `baseline` the file that `check` reads.
-    - `repeats` is how often each judgment is made, and `attempts` how often a call is tried
-      for a readable reply. `seed` decides simulated judges and the bootstrap.
-    - `panels` gives judges that are a majority of others: `{"jury": {"judges": ["a", "b", "c"]}}`.
-    - `variants` gives experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
+    - `cassette` is the folder of recorded calls, and `baseline` is the file that `check` reads.
+    - `repeats` is how many times each judgment is made.
+    - `attempts` is how many times a call is made while its reply is truncated, refused or
+      unreadable.
+    - `seed` is the seed of simulated judges and of the bootstrap.
+    - `panels` adds judges that take a majority vote: `{"jury": {"judges": ["a", "b", "c"]}}`.
+    - `variants` adds experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
     - `labeller` is the judge that labels the other judges' explanations, by name or as a dict.
     - `contrasts`, `intervals`, `by` and `reference_judge` choose the statistics, as in `replay`.
     """
@@ -51,7 +58,7 @@ class Study:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read the study file `path`, or the study.toml of that folder."""
+        """Read the study file at `path`. If `path` is a folder, read its `study.toml`."""
         return cls._holding(StudyDefinition.load(path))
 
     @classmethod
@@ -71,19 +78,28 @@ class Study:
 
     @property
     def path(self) -> Path:
-        """The study file, from whose folder its other paths start. In code it is only a name."""
+        """The path of the study file. A study that is built in code has only the name `study`."""
         return self._definition.path
 
     def pilot(self, limit: int) -> Self:
-        """The study of the first `limit` comparisons, taken from the data sets in turn."""
+        """Return a study of the first `limit` comparisons, taken from the data sets in turn.
+
+        It shares this study's cassette, so the full study reuses its calls.
+        """
         return self._holding(self._definition.pilot(limit))
 
     def shard(self, index: int, count: int) -> Self:
-        """Part `index` (from 1) of `count`, for splitting a recording over machines."""
+        """Return part `index` of `count`, to split a recording over machines.
+
+        Parts count from 1. Copy the files of their cassettes into one folder afterwards.
+        """
         return self._holding(self._definition.shard(index, count))
 
     def plan(self, *, batch: bool = False) -> Plan:
-        """The calls that are recorded, stale and missing, and their cost, live or in a `batch`."""
+        """Count the calls that `record` would make, and estimate their cost. This needs no key.
+
+        Print the plan to see it as a table. With `batch`, it uses the prices of the batch APIs.
+        """
         return plan_of(self._definition, batch)
 
     def record(
@@ -98,18 +114,21 @@ class Study:
         progress: bool = True,
         confirm: Callable[[Plan], None] | None = None,
     ) -> Results:
-        """Make the missing calls, then replay. This spends money without asking: see `plan`.
+        """Make the calls that the cassette lacks, and return the results.
+
+        This spends money without asking, so look at `plan` first, or set `max_cost`. If the run
+        stops early, it raises `RecordingIncomplete`, and calling it again resumes.
 
         Args:
-            concurrency: The most calls that are in flight at once, over all judges.
+            concurrency: The most calls to make at once, over all judges.
             max_cost: The most that this run may spend, in US dollars.
-            batch: Use the providers' batch APIs.
-            retry_invalid: Ask again where a judgment ended with no verdict.
-            allow_invalid: Go on when many replies give no verdict. By default the run stops.
-            allow_truncated: Go on when many replies are truncated.
+            batch: Use the providers' batch APIs, which cost half as much and can take a day.
+            retry_invalid: Also ask again where a judgment ended with no verdict.
+            allow_invalid: Go on even if many replies give no verdict. By default the run stops.
+            allow_truncated: Go on even if many replies are truncated.
             progress: Report progress to standard error.
-            confirm: A function that is given the plan before any paid call. It raises an
-                exception to decline.
+            confirm: A function that is given the plan before any paid call. It raises an exception
+                to decline.
         """
         from judgetape.recording.record import RecordOptions, record
 
@@ -127,49 +146,57 @@ class Study:
         return self.replay()
 
     def replay(self, *, audit: bool = True, **options: Unpack[AnalysisOptions]) -> Results:
-        """The results, from the cassette alone. A call that is not in it raises CassetteMiss.
+        """Work out the results from the cassette alone. A missing call raises `CassetteMiss`.
 
-        `options` take the place of the study's own choices, for this replay alone:
+        `options` are the fields of `Options`. They replace the study's own choices, for this replay
+        alone. These are the usual ones:
 
-        - `reference` is the protocol, and `reference_judge` the judge, that the others are
-          contrasted with. `contrasts` lists (protocol, reference) pairs.
-        - `by` lists the keys to slice by, and `panels` gives each panel's judges by its name.
+        - `reference` is the protocol that the others are contrasted with, and `reference_judge` is
+          the judge. `contrasts` lists (protocol, reference) pairs instead.
+        - `by` lists the keys to slice by, and `panels` gives each panel's judges under its name.
         - `intervals` is "robust" or "bootstrap".
-        - With `invalid="wrong"`, an invalid verdict is a miss, and does not leave its comparison
+        - `invalid="wrong"` counts an invalid verdict as wrong. By default its comparison is left
           out.
 
-        `audit` runs the lock audit, and works out the costs in dollars.
+        `audit=False` saves time by skipping the lock audit and the costs in dollars.
         """
         return replay(self._definition, audit=audit, **options)
 
     def diagnose(self, *, reference: str | None = None) -> "DiagnosisReport":
-        """What each lock's loss goes with, from the cassette alone. Print it for the account.
+        """Find where each lock loses agreement, from the cassette alone. Print the result.
 
         `reference` is the protocol against which the loss is measured. By default it is
-        `structured`, else `standard`, else the first whose deciding call sees both answers.
+        `structured` if the study has it, then `standard`, and then the first protocol whose
+        deciding call sees both answers.
         """
         from judgetape.api.diagnosis import diagnose_study
 
         return diagnose_study(self._definition, reference)
 
     def calls(self) -> "pd.DataFrame":
-        """The recorded calls, one in each row. It works while some are still missing, too.
+        """Return a DataFrame with a row for each recorded call. Missing calls are left out.
 
         - `judge`, `protocol`, `dataset`, `comparison_id`, `order` and `repeat` name the judgment,
           as in `Results.judgments`. `stage` and `attempt` name the call within it.
-        - `answered_by` is the judge that replied: for a labelling call, say, the labeller.
-          `model` is the model that its server named, and `simulated` marks a simulated reply.
+        - `answered_by` is the judge that replied. It differs from `judge` for a labeller's call, or
+          for a variant that has another judge decide.
+        - `model` is the model that the server named, and `simulated` marks a simulated reply.
         - `system` and `prompt` are the messages, and `reply` is the text that came back.
-        - `outcome` is ok, truncated, refused, unreadable or rejected.
+        - `outcome` is "ok", "truncated", "refused", "unreadable" or "rejected".
         - `record` is what a stage passed on, and `explanation` is a deciding call's reasoning.
         - `verdict_label` is the judge's own word for its verdict. `shown_verdict` is the position
-          that it means, and `canonical_verdict` the answer. `score` is a scoring stage's number.
-        - `input_tokens`, `output_tokens` and `reasoning_tokens` are missing where unreported.
+          that this word means, and `canonical_verdict` is the answer that stood there.
+        - `score` is the number that a scoring stage gave.
+        - `input_tokens`, `output_tokens` and `reasoning_tokens` count the call's tokens. They are
+          missing if the server did not report them.
         """
         return calls_frame(self._definition)
 
     def check(self, *, update: bool = False) -> Results:
-        """Raise CheckFailed unless a replay gives the baseline's results. `update` writes it."""
+        """Replay the study, and raise `CheckFailed` unless the results match the baseline.
+
+        With `update`, write the results to the baseline instead. Either way they are returned.
+        """
         return check(self._definition, update)
 
 

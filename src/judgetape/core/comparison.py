@@ -20,29 +20,34 @@ WRITERS = ("model_a", "model_b")
 
 
 class Turn(Struct, frozen=True):
-    """One message of a conversation: who spoke, such as "user", and what they said."""
+    """One message of a conversation. `role` says who spoke, and `content` is what they said."""
 
     role: str
     content: str
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
-    """Two answers to one context. `id` is unique within `dataset`."""
+    """A context, such as a question, with two answers to it, `answer_a` and `answer_b`.
+
+    `context` is a text or a conversation. `dataset` names the comparison's data set, and `id` is
+    unique within that.
+    """
 
     id: str
     context: str | tuple[Turn, ...]
     answer_a: str
     answer_b: str
     gold: Choice | None
-    """The preferred answer, or a tie. None if the comparison has no label."""
+    """The gold label, whose `value` is "A", "B" or "tie". It is None if there is no label."""
     dataset: str
     rationale: str = ""
+    """Why people preferred that answer. No judge is shown it."""
     metadata: dict[str, Any] = {}
-    """Never shown to a judge. `names` maps "A" and "B" to what the rationale calls them."""
+    """Facts that no judge sees. `names` maps "A" and "B" to what the rationale calls them."""
     inputs: dict[str, str] = {}
     """Further texts that a stage may see, such as a reference answer."""
     cluster: str = ""
-    """As the data gives it. `cluster_name` adds the default."""
+    """The name of its cluster, if the data gives one. `cluster_name` adds the default."""
 
     @property
     def gold_origin(self) -> GoldOrigin:

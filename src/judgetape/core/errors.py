@@ -11,25 +11,28 @@ class JudgetapeError(Exception):
 
 
 class InputError(JudgetapeError):
-    """A file, option or environment variable cannot be used as it is."""
+    """A file, an option or an environment variable cannot be used as it is."""
 
 
 class CheckFailed(JudgetapeError, AssertionError):
-    """Results differ from what they are held to."""
+    """The results differ from the baseline, or do not support a claim that a test makes."""
 
     exit_code = 1
+    """A command exits with 1 after this error."""
 
 
 class CassetteMiss(JudgetapeError):
-    """Replay needs a call that was never recorded."""
+    """Replay needs a call that the cassette does not hold."""
 
     exit_code = 1
+    """A command exits with 1 after this error."""
 
 
 class RecordingIncomplete(JudgetapeError):
-    """Recording stopped early. What arrived is kept, and the next run resumes."""
+    """Recording stopped early. The replies that arrived are kept, and the next run resumes."""
 
     exit_code = 3
+    """A command exits with 3 after this error."""
 
 
 def choices(typed: str, valid: Iterable[str]) -> str:

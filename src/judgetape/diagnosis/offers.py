@@ -25,15 +25,20 @@ _PURPOSES: dict[Role, str] = {
 
 @dataclass
 class Offer:
+    """A variant that the study lacks, and that would add to its diagnosis."""
+
     name: str
+    """A name for the variant that the study does not use yet."""
     table: dict[str, Any]
-    """Its keys, as they stand under [variants.NAME]."""
+    """The variant's keys, as they would stand under `[variants.NAME]` in a study file."""
     purpose: str
+    """What it would show, in words."""
     calls: int
+    """The number of calls that recording it would take."""
     simulated: bool
     """Whether simulated judges would answer them all."""
     cost: Range | None
-    """In US dollars. None if a judge's price is unknown."""
+    """What they would cost in US dollars, or None if a judge's price is unknown."""
 
 
 def offers_for(study: StudyDefinition) -> list[Offer]:

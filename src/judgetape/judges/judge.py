@@ -19,25 +19,25 @@ from judgetape.protocols.step import Call
 
 
 class JudgeCall(Struct, frozen=True, gc=False):
-    """A call that the cassette lacks."""
+    """A call that the cassette lacks, which `Connection.answer` is asked to make."""
 
     key: JudgmentKey
-    """The judgment that it is part of."""
+    """The judgment that the call is part of."""
     comparison: Comparison
     """The comparison that is being judged."""
     protocol: Protocol
     """The protocol that the call belongs to."""
     call: Call
-    """Its `messages`, its `attempt`, and its `stage`, whose `schema` is None for free text."""
+    """The messages to send, and the stage that they come from."""
     request: bytes
-    """What `Judge.request` gave for it, as JSON."""
+    """What `Judge.request` returned for this call, encoded as JSON."""
 
 
 class Answer(Struct, frozen=True, gc=False):
-    """What a call brought, as it is to be stored."""
+    """What `Connection.answer` returns, and the cassette stores: `Answer({"choice": "A"})`."""
 
     body: Any
-    """A JSON value with no secret in it, which `Judge.read` is given in each replay."""
+    """A JSON value with no secret in it. `Judge.read` is given it in each replay."""
     model: str = ""
     """The model that served the call."""
     request_id: str = ""
@@ -45,10 +45,10 @@ class Answer(Struct, frozen=True, gc=False):
     url: str = ""
     """The address that was called, if there was one."""
     status: int = 200
-    """A status other than 200 marks a prompt that the judge will never take."""
+    """An HTTP status. Any but 200 marks the prompt as rejected, so it is not asked again."""
 
     def stored(self, time: str = "", batch: str = "") -> tuple[Response, Provenance]:
-        """The form that a cassette keeps, with the `time` of the call and its `batch`, if any."""
+        """The form that a cassette keeps, with the call's `time` and its `batch`. @private"""
         provenance = Provenance(time, self.model, self.request_id, self.url, batch)
         return Response(self.status, self.body), provenance
 
@@ -58,41 +58,65 @@ ItemResult = tuple[str, Answer | Failure]
 
 
 class Batches(ABC):
-    """A way to hand over many calls and collect them later. No method retries."""
+    """A provider's batch API. A `Connection` offers it as its `batches`.
+
+    A method raises `Failure` if its request fails, and must not try again by itself.
+    """
 
     @abstractmethod
     def submit(self, name: str, requests: Mapping[str, bytes]) -> str:
-        """Start a batch called `name` of `requests` by custom id, and return its id."""
+        """Start a batch called `name`, and return its id.
+
+        `requests` holds each call's request as JSON, under an id that its result must carry.
+        """
 
     @abstractmethod
     def results(self, batch_id: str) -> list[ItemResult] | None:
-        """What the batch brought, or None while it is running."""
+        """Return the results of the batch `batch_id`, or None while it is still running.
+
+        Each result is a pair: the request's id, and an `Answer` or a `Failure`. An empty id marks a
+        failure of the whole batch.
+        """
 
     @abstractmethod
     def find(self, name: str, size: int, since: float) -> list[str]:
-        """The batches that a submission may have started, when its answer never reached us."""
+        """Return the ids of the batches that a `submit` may have started before it failed.
+
+        The batch was called `name`, had `size` requests, and was sent at the Unix time `since`.
+        """
 
 
 class Connection(ABC):
-    """Answers a judge's calls during one recording."""
+    """The object that makes a judge's calls during one recording. A subclass gives `answer`."""
 
     batches: Batches | None = None
     """The judge's batch API. If it is None, calls are made live even when batches are asked for."""
 
     @abstractmethod
     def answer(self, asked: JudgeCall) -> Answer:
-        """Make one attempt at `asked`, or raise Failure. Several threads call this at once."""
+        """Make one attempt at the call `asked`. Several threads call this at once.
+
+        Raise `judgetape.judges.failures.Failure` if the call brings no reply. Any other exception
+        ends the run.
+        """
 
     def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
-        """Answer each call of `wave`. A simulated judge is asked in this way."""
+        """Answer each call in the list `wave`. Only a simulated judge is asked in this way."""
         return list(map(self.answer, wave))
 
     def reviewed(self, call: Call, answer: Answer) -> Answer:
-        """`answer`, live or from a batch, with whatever only its `call` shows to be wrong."""
+        """Return the `answer` to store for `call`. By default it is returned unchanged.
+
+        Override this to mark a fault that shows only beside the call, such as a prompt that the
+        server cut short. It is applied to the answers of batches too.
+        """
         return answer
 
     def explain(self, failure: Failure, place: str) -> JudgetapeError:
-        """The error that ends a run after `failure`. `place` names the judge in its study."""
+        """Return the error with which a run ends after `failure`.
+
+        `place` names the judge in its study, and should start the error's message.
+        """
         return RecordingIncomplete(f"{place}: keeps failing: {failure}")
 
     def close(self) -> None:  # noqa: B027
@@ -100,73 +124,82 @@ class Connection(ABC):
 
 
 class Judge(ABC):
-    """Whatever answers a protocol's calls. A study knows it by a name, which it need not know.
+    """The base class of every judge. Most programs need only `FunctionJudge` or `Scorer`.
 
     A subclass gives `request`, `connect` and `read`. Replay uses only `request` and `read`, so
-    they must need no key and no network.
+    those two must need no key and no network.
     """
 
     model = ""
-    """What reports call it, beside its name."""
+    """The model's name, which reports show beside the judge's name."""
     simulated = False
     """Whether it is simulated. If so, its calls are free and its results are marked everywhere."""
     token_limit: int | None = None
-    """The most output tokens that a call can bring. A cap on cost needs it."""
+    """The most output tokens that a reply can have. The cost cannot be capped without it."""
     thinking_tokens = 0
-    """A guess at the most that it thinks in a call, for a plan that has no usage to go by."""
+    """A guess at the most tokens that it thinks in a call. A plan uses it until usage is known."""
     own_protocol: Protocol | None = None
-    """For a judge that takes no prompts: the one that it follows, in place of the study's."""
+    """For a judge that takes no prompts, the protocol that replaces the study's. @private"""
 
     @abstractmethod
     def request(self, call: Call, comparison: Comparison) -> Json:
-        """All that can change the reply to `call`, as a JSON object. Any change is a new call.
+        """Return everything that can change the reply to `call`, as a JSON object.
 
-        `comparison` is for a simulation, which needs the label. Any other judge must take nothing
-        from it, since `call.messages` hold all that the stage may see.
+        A recorded reply is played only for the same object, so any change to it makes a new call.
+
+        `comparison` is there for a simulated judge, which needs the gold label. Any other judge
+        must take nothing from it, because `call.messages` hold all that the stage may see.
         """
 
     @abstractmethod
     def connect(self, place: str) -> Connection:
-        """Open what answers the calls. An error's message starts with `place`."""
+        """Open the `Connection` that makes the calls.
+
+        `place` names the judge in its study, and should start the message of any error.
+        """
 
     @abstractmethod
     def read(self, body: Any) -> Reply:
-        """The reply within the `body` of a stored Answer."""
+        """Turn the `body` of a stored `Answer` into a `Reply`."""
 
     def price(self) -> Price | None:
-        """What its tokens cost. None means that this is unknown, and never that they are free."""
+        """Return what its tokens cost. None means that the price is unknown, and never free."""
         return None
 
     def token_limit_in(self, stage: Stage) -> int | None:
-        """`token_limit` for the calls of one `stage`."""
+        """Return the most output tokens for a call of `stage`. By default it is `token_limit`."""
         return self.token_limit
 
     def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
-        """Advice for a `call` that gave no verdict, or None for the usual advice.
+        """Return advice for a `call` that gave no verdict, or None for the usual advice.
 
-        `outcome` says how the call ended, and `body` is that of its stored Answer.
+        `outcome` says how the call ended, and `body` is that of its stored `Answer`.
         """
         return None
 
     def check_protocol(self, protocol: Protocol) -> None:  # noqa: B027
-        """Raise InputError if it cannot follow `protocol`. A study asks this as it loads."""
+        """Raise `InputError` if the judge cannot follow `protocol`. A study asks as it loads."""
 
     def check_ready(self, place: str) -> None:  # noqa: B027
-        """Raise InputError if it lacks something, such as a key, before consent is asked for.
+        """Raise `InputError` if the judge lacks something that it needs to record, such as a key.
 
-        The error's message starts with `place`, which names the judge in its study.
+        This is called before the user is asked to agree to the cost. `place` names the judge in its
+        study, and should start the error's message.
         """
 
     def recognises(self, response: Response) -> bool:
-        """Whether `response`, filed for the same request under another name, can be its own."""
+        """Whether `response`, filed for the same request under another name, can be its own.
+
+        @private
+        """
         return True
 
     def encoded_request(self, call: Call, comparison: Comparison) -> bytes:
-        """The `request` for `call` and `comparison`, in the form that is stored and hashed."""
+        """The `request` for `call` and `comparison`, as it is stored and hashed. @private"""
         return encode_request(self.request(call, comparison))
 
     def reply_in(self, response: Response) -> Reply:
-        """`read` of a stored `response`, unless the prompt was rejected."""
+        """`read` of a stored `response`, unless the prompt was rejected. @private"""
         if response.status != 200:
             return Reply("rejected", input_tokens=0, output_tokens=0, reasoning_tokens=0)
         return self.read(response.body)

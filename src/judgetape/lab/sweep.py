@@ -39,9 +39,10 @@ _FIGURE_COLUMNS = ("dataset", "metric", "n", "value", "low", "high", "simulated"
 
 @dataclass(frozen=True, repr=False)
 class Simulation:
-    """What `simulate` gives: the DataFrames `estimates`, `contrasts` and `shapley`.
+    """What `simulate` returns: the DataFrames `estimates`, `contrasts` and `shapley`.
 
-    Intervals show how far a figure may lie from the model's own, given so many comparisons.
+    An interval shows how far a figure may lie from the model's true one, because only a finite
+    number of comparisons was simulated.
     """
 
     model: JudgeModel
@@ -50,6 +51,7 @@ class Simulation:
     tally: Moments
     shares: Sequence[Share] = ()
     notes: tuple[str, ...] = ()
+    """Sentences to read with the numbers, such as the preset's description."""
 
     @property
     def experiment(self) -> Experiment:
@@ -103,16 +105,19 @@ class Simulation:
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
-        """A row for each point of the sweep, `judge`, `protocol`, `dataset` and `metric`.
+        """The value of each `metric`, for each point of the sweep, `protocol` and `dataset`.
 
-        Each varied parameter has a column. `value` rests on `n` comparisons, and its 95% interval
-        runs from `low` to `high`. `simulated` is always true.
+        Each varied parameter has a column, and `judge` is the judge's name. `value` rests on `n`
+        comparisons, and its 95% interval runs from `low` to `high`. `simulated` is always true.
         """
         return frame_of(self.rows(contrasts=False), self._columns("protocol"))
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
-        """Like `estimates`, for `protocol` minus `reference`."""
+        """The differences between protocols, with the columns of `estimates` and `reference`.
+
+        Here `value` is the figure of `protocol` minus that of `reference`.
+        """
         return frame_of(self.rows(contrasts=True), self._columns("protocol", "reference"))
 
     @cached_property
@@ -125,7 +130,7 @@ class Simulation:
         return frame_of(map(msgspec.structs.asdict, self.shares), Share.__struct_fields__)
 
     def to_json(self) -> str:
-        """The three tables as JSON, with the notes and the seed."""
+        """Return the three tables as JSON, with the notes and the seed."""
         document = {
             "estimates": list(self.rows(contrasts=False)),
             "contrasts": list(self.rows(contrasts=True)),
@@ -137,7 +142,10 @@ class Simulation:
         return json_text(document)
 
     def to_csv(self) -> str:
-        """One table: a contrast has a `reference`, and a Shapley value a `mechanism`."""
+        """Return the three tables as one CSV text.
+
+        The row of a contrast has a `reference`, and that of a Shapley value has a `mechanism`.
+        """
         columns = self._columns("protocol", "reference", *(["mechanism"] if self.shares else []))
         shares = map(msgspec.structs.asdict, self.shares)
         parts = (self.rows(contrasts=False), self.rows(contrasts=True), shares)
@@ -176,27 +184,32 @@ def simulate(
     progress: Progress | None = None,
     **parameters: float,
 ) -> Simulation:
-    """Judge `n` simulated comparisons in both orders, at every combination of `vary`'s values.
+    """Work out what a simulated judge gives, at one setting or over a grid of settings.
 
-    A study gets the same verdicts from a judge of the same name, on comparisons with the ids 0, 1,
-    2 and so on. The result has the DataFrames `estimates`, `contrasts` and `shapley`.
+    ```python
+    sweep = simulate("paper-gpt", flattening=0.5, vary={"omission": [0, 0.2, 0.4]})
+    print(sweep.contrasts)
+    ```
+
+    It makes no call and needs no cassette. The manual's page on simulation lists the parameters.
 
     Args:
-        preset: "paper-claude", "paper-gpt", or the path of a preset. Without one, the judge is an
-            oracle but for the parameters that you give.
-        set: Parameters by name. A name such as "coval.omission" is for one data set.
+        preset: "paper-claude", "paper-gpt", or the path of a preset. Without one, the judge is
+            always right, except as the parameters that you give make it wrong.
+        set: The values of parameters, by name. A name such as "coval.omission" applies to one data
+            set.
         vary: The values to sweep, by parameter. Several parameters make a grid.
-        protocols: Built-in protocols by name, and your own by path.
-        variants: Tables as in a study file, such as {"again": {"of": "evidence-lock"}}.
-        reference: The protocol that every other is set against. By default it is "standard".
-        n: The comparisons at each point.
+        protocols: The protocols to simulate, as built-in names or paths of protocol files.
+        variants: Variants as in a study, such as `{"again": {"of": "evidence-lock"}}`.
+        reference: The protocol that every other is contrasted with. By default it is "standard".
+        n: The number of comparisons that are judged, in both orders, at each point.
         shapley: Whether to split each lock's loss among its mechanisms.
-        seed: Decides every draw.
-        judge: The judge's name, which its draws follow too.
-        workers: The processes to use. By default, as many cores as the work is worth.
+        seed: The seed of every random draw.
+        judge: The judge's name. The draws depend on it, as those of a judge in a study do.
+        workers: The number of processes. By default, all cores are used if the work is large.
         scheduler: The address of a Dask cluster to run on.
-        progress: Called with the tasks that are done, and all tasks.
-        **parameters: More parameters, as in `set`.
+        progress: A function that is called with the number of finished tasks and the total.
+        **parameters: More values of parameters, as in `set`.
     """
     fixed = {**(set or {}), **parameters}
     model = model_from(preset, fixed)

@@ -9,10 +9,13 @@ current_label: ContextVar[str] = ContextVar("judgetape_draw", default="")
 
 @contextmanager
 def draw(label: str | int) -> Iterator[None]:
-    """Label the calls of this thread or task, so that they keep their replies in any order.
+    """Within a `with` block, label the calls of this thread or task.
 
-    `label` is any text or number that is the same in each run, such as a sample's index. Labels
-    nest. Outside a cassette this does nothing.
+    Identical requests normally get their recorded replies in the order in which they start. With a
+    label, each keeps its own reply in any order.
+
+    `label` is any text or number that is the same in each run, such as a sample's index. One `draw`
+    block may stand within another. Outside a cassette this does nothing.
     """
     outer = current_label.get()
     token = current_label.set(f"{outer}/{label}" if outer else str(label))

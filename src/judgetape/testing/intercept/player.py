@@ -50,17 +50,16 @@ class _Failure:
 
 
 class Player(Block):
-    """What `use_cassette` gives.
-
-    `played` and `recorded` count the calls that were answered from the cassette and added to it.
-    `failed` has a line for each added call that ended in an error. `unplayed` counts the stored
-    calls that the block has not needed so far.
-    """
+    """What `with use_cassette(path) as player` gives. It counts what happens in the block."""
 
     def __init__(self, folder: Path, mode: Mode, rules: Rules) -> None:
         super().__init__(folder, mode.record, rules)
-        self.played = self.recorded = 0
+        self.played: int = 0
+        """The number of calls that were answered from the cassette."""
+        self.recorded: int = 0
+        """The number of calls that were added to the cassette."""
         self.failed: list[str] = []
+        """There is a line of text for each added call that ended in an error."""
         self.used: set[str] = set()
         self.is_open = True
         self._mode = mode
@@ -78,6 +77,7 @@ class Player(Block):
 
     @property
     def unplayed(self) -> int:
+        """The number of stored calls that the block has not needed so far."""
         return len(self.held - self.used)
 
     def play(self, sent: Sent, insist: bool = False) -> Response | None:

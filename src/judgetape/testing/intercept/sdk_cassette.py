@@ -30,24 +30,31 @@ def use_cassette(
     normalize: Normalize | None = None,
     passthrough: Iterable[str] = (),
 ) -> AbstractContextManager[Player]:
-    """Within a `with` block, answer every HTTP call from the cassette in the folder `path`.
+    """Within a `with` block, answer every HTTP call from a cassette.
 
-    Code that passed while recording passes on replay, and sees the same statuses, bytes, headers
-    and errors, less only secrets. A call that the cassette lacks raises CassetteMiss.
+    ```python
+    with use_cassette("cassettes/mine", record=True):
+        client.responses.create(model="gpt-5.5", input="Which is better?")
+    ```
+
+    On replay, your code sees the statuses, bytes, headers and errors that it saw while recording,
+    with secrets removed. A call that the cassette lacks raises `CassetteMiss`. Under pytest, the
+    suite's settings apply as well.
 
     Args:
         path: The cassette's folder.
-        record: Make the calls that the cassette lacks, and store them. Calls that met a passing
-            fault, such as a 503, are asked again. pytest's --judgetape-record sets this too.
-        ignore: Dotted paths in a JSON body that are not matched, such as "metadata.run". `*`
-            stands for every key or item, and "?name" is a query parameter.
-        normalize: A function from a request's JSON body to the one that is matched, for text that
-            changes in every run. It gets a copy, so the request is sent and stored as it was.
-        passthrough: URL patterns that are neither recorded nor blocked, such as "huggingface.co"
-            or "https://*.example.com/files". A pattern covers every address below it.
+        record: Make the calls that the cassette lacks, and store them. Calls that met a temporary
+            fault, such as a 503, are asked again. pytest's `--judgetape-record` sets this too.
+        ignore: Dotted paths in a JSON body that are not matched, such as "metadata.run". `*` stands
+            for every key or item, and "?name" is a query parameter.
+        normalize: A function that takes a request's JSON body and returns the one to match, for
+            text that changes in every run. It gets a copy, so the request is sent and stored as it
+            was.
+        passthrough: URL patterns that are neither recorded nor blocked, such as "huggingface.co" or
+            `"https://*.example.com/files"`. A pattern covers every address below it.
 
-    Under pytest, the suite's settings apply as well. The block gives a Player, whose `played`,
-    `recorded`, `failed` and `unplayed` tell what happened.
+    Returns:
+        A context manager. It gives a `Player`, which counts the calls that were played and added.
     """
     rules = Rules.of(ignore, normalize, passthrough)
     return _Block(in_use(Path(path).absolute(), checked_record(record), rules))

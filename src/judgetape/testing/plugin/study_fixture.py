@@ -72,7 +72,16 @@ def _outcome_of(work: Callable[[], Any]) -> Any:
 
 
 class StudyUnderTest:
-    """What the `judgetape_study` fixture gives. It always reflects the files as they are now."""
+    """A study, as the pytest fixture `judgetape_study` gives it.
+
+    ```python
+    def test_the_numbers_have_not_moved(judgetape_study):
+        judgetape_study("study.toml").check()
+    ```
+
+    The fixture takes a path that starts from the test file's folder, and `path` is the study file
+    that it found. The study is replayed again whenever one of its files has changed.
+    """
 
     def __init__(self, path: Path, work: SharedWork, may_record: bool) -> None:
         __tracebackhide__ = True
@@ -85,11 +94,12 @@ class StudyUnderTest:
 
     @property
     def results(self) -> Results:
+        """The results of a replay, as `Study.replay` gives them."""
         __tracebackhide__ = True
         return self._replay(audit=True)
 
     def check(self) -> Results:
-        """Fail unless the results are those of the committed baseline."""
+        """Fail the test unless the results are those of the baseline, and return them."""
         __tracebackhide__ = True
         study, _ = self._loaded()
         try:
@@ -109,11 +119,18 @@ class StudyUnderTest:
         margin: float = DEFAULT_MARGIN,
         most_left_out: float = MOST_LEFT_OUT,
     ) -> None:
-        """Fail unless the interval of `protocol` minus `reference` supports the claim.
+        """Fail the test unless the 95% interval of `protocol` minus `reference` supports a claim.
 
-        "below" and "above" are of zero, and "close" is within `margin` of it. With no `judge`,
-        the claim must hold for every one. It fails too if invalid verdicts leave out more than
-        the share `most_left_out` of the comparisons, as the rest then cannot speak for them all.
+        Args:
+            protocol: The protocol that the claim is about.
+            expects: Where the whole interval must lie: "below" zero, "above" it, or "close" to it.
+            reference: The protocol that is subtracted.
+            metric: The metric that the claim is about.
+            judge: The judge that the claim is about. By default it must hold for every judge.
+            dataset: The data set that the claim is about. By default all are pooled.
+            margin: How far from zero still counts as "close", as a fraction.
+            most_left_out: The test also fails if invalid verdicts leave out more than this share of
+                the comparisons, because the rest then cannot speak for them all.
         """
         __tracebackhide__ = True
         results = self._with_contrast(protocol, reference)

@@ -41,19 +41,18 @@ _MALFORMED = (
 
 @dataclass(frozen=True)
 class RunningServer:
-    """A mock judge server. Give its URLs to an SDK's client as `base_url`."""
+    """A mock judge server, as `serving` and the pytest fixture `judgetape_server` give it."""
 
     anthropic_url: str
+    """The `base_url` to give to Anthropic's client."""
     openai_url: str
+    """The `base_url` to give to OpenAI's client."""
     models: list[str]
-    """The judges' names. Any other model's name gets the first."""
+    """The judges' names. A request's `model` picks one, and any other name gets the first."""
     _study: StudyDefinition
 
     def figures(self, judge: str | None = None) -> TrueFigures:
-        """The true `agreement`, `inconsistency`, `first_shown` and `ties` of a judge, as shares.
-
-        They hold for a plain verdict on both answers. `judge` is the first one by default.
-        """
+        """Return the true figures of the judge named `judge`, or by default of the first judge."""
         return true_figures(self._study, spelled(judge or self.models[0], self.models, "judge"))
 
 
@@ -151,13 +150,23 @@ def serving(
 ) -> Iterator[RunningServer]:
     """Serve a study's simulated judges from a thread, for the length of a `with` block.
 
-    `study` is a Study or the path of its file. The server listens at `host`, on a free port unless
-    `port` names one. The block gives a `RunningServer`, which holds its URLs.
+    ```python
+    with serving("study.toml") as server:
+        client = openai.OpenAI(base_url=server.openai_url, api_key="none")
+    ```
 
-    `verdict_format` is the reply to a request that has no schema. `verdicts` are the words for the
-    first answer, the second and, if there are three, a tie. `score_range` is the lowest and the
-    highest score, where a request does not give them. `latency` is in seconds. `rate_limits`,
-    `truncations` and `refusals` are the shares of the requests that meet each fault.
+    Args:
+        study: A `Study`, or the path of its file.
+        host: The address to listen at. The server has no access control.
+        port: The port to listen on. By default a free one is chosen.
+        verdict_format: The form of the reply to a request that has no schema. It may hold
+            `{explanation}`, with `{verdict}`, or `{score_a}` and `{score_b}`, or `{score}`.
+        verdicts: The words for the first answer, the second and, if there are three, a tie.
+        score_range: The lowest and the highest score, where a request does not give them.
+        latency: The seconds to wait before each reply.
+        rate_limits: The share of requests that get a 429.
+        truncations: The share of requests whose reply is cut off.
+        refusals: The share of requests that the judge refuses.
     """
     served = definition_of(study if isinstance(study, Study) else Study.load(study))
     responder = Responder(served, Shaper(verdict_format, verdicts, score_range))

@@ -17,12 +17,16 @@ _AT_A_TIME = 20_000
 
 
 class TrueFigures(NamedTuple):
-    """Shares, for a plain verdict on both answers, over both orders of many comparisons."""
+    """A simulated judge's true figures as fractions, when it sees both answers and decides."""
 
     agreement: float
+    """The share of verdicts that equal the gold label."""
     inconsistency: float
+    """The share of comparisons whose verdict changes when the answers swap places."""
     first_shown: float
+    """The share of verdicts for the answer that was shown first."""
     ties: float
+    """The share of verdicts that are ties."""
 
 
 def true_figures(study: StudyDefinition, name: str) -> TrueFigures:
