@@ -22,8 +22,8 @@ REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
 Flags = NDArray[np.bool_]
 
 _CODES = {"A": A, "B": B, "tie": TIE}
-# By identity, since an enum's hash and value are slow.
-_LETTERS = {id(choice): choice.value for choice in Choice}
+_LETTERS = {None: None} | {choice: choice.value for choice in Choice}
+_VERDICT_CODES = {None: INVALID} | {choice: _CODES[choice.value] for choice in Choice}
 
 
 class ConflictingRows(InputError):
@@ -64,7 +64,7 @@ class Comparisons:
         )
         self.dataset = dataset[first_row]
         gold, labels = self.fact(
-            [_LETTERS.get(id(row.gold)) for row in judgments],
+            [_LETTERS[row.gold] for row in judgments],
             "gold labels",
             "Gold names the answer, not its position, so it is the same in both orders. "
             "Different comparisons need different ids or data sets.",
@@ -117,8 +117,7 @@ def arrays_of(
     order = np.lexsort((is_ba, repeat, comparison, cell))
     _refuse_duplicates(judgments, order, (cell, comparison, repeat, is_ba))
 
-    codes = {id(choice): _CODES[choice.value] for choice in Choice}
-    verdict = np.array([codes.get(id(row.canonical_verdict), INVALID) for row in judgments], "i1")
+    verdict = np.array([_VERDICT_CODES[row.canonical_verdict] for row in judgments], "i1")
     reason = np.zeros(len(judgments), dtype=np.intp)
     for index in np.flatnonzero(verdict == INVALID).tolist():
         outcome = judgments[index].outcome

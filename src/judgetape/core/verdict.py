@@ -9,7 +9,12 @@ ORDERS: tuple[Order, Order] = ("AB", "BA")
 Outcome = Literal["ok", "truncated", "refused", "unreadable", "rejected"]
 
 
-class Position(Enum):
+class _Member(Enum):
+    # An Enum's own hash runs in Python, and every judgment is looked up by these several times.
+    __hash__ = object.__hash__
+
+
+class Position(_Member):
     """What the judge named. Prompts call the answer that is shown first "A"."""
 
     FIRST = "A"
@@ -17,7 +22,7 @@ class Position(Enum):
     TIE = "tie"
 
 
-class Choice(Enum):
+class Choice(_Member):
     """One of a comparison's own answers, whichever was shown first."""
 
     A = "A"
@@ -25,10 +30,14 @@ class Choice(Enum):
     TIE = "tie"
 
 
+_CANONICAL = {
+    "AB": {Position.FIRST: Choice.A, Position.SECOND: Choice.B, Position.TIE: Choice.TIE},
+    "BA": {Position.FIRST: Choice.B, Position.SECOND: Choice.A, Position.TIE: Choice.TIE},
+}
+
+
 def to_canonical(shown: Position, order: Order) -> Choice:
-    if shown is Position.TIE:
-        return Choice.TIE
-    return Choice.A if (shown is Position.FIRST) == (order == "AB") else Choice.B
+    return _CANONICAL[order][shown]
 
 
 def to_shown(choice: Choice, order: Order) -> Position:

@@ -54,10 +54,15 @@ class Protocol:
         seen = (name for stage in self.stages for name in stage.sees)
         return tuple(dict.fromkeys(name for name in seen if name not in own))
 
+    @cached_property
+    def seen_last(self) -> tuple[str, ...]:
+        """All that the final stages see."""
+        return tuple(dict.fromkeys(name for stage in self.final_stages for name in stage.sees))
+
     @property
     def is_locked(self) -> bool:
         """Whether the verdict comes from calls that see neither answer."""
-        return not any("first" in each.sees or "second" in each.sees for each in self.final_stages)
+        return "first" not in self.seen_last and "second" not in self.seen_last
 
 
 class _CompareTable(Settings):

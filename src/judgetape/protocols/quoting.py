@@ -17,7 +17,10 @@ def unused_tag(base: str, texts: Iterable[str]) -> str:
     The texts are never escaped: the judge must see code and markup as they were written.
     """
     # Each tag has an underscore, and most texts have none, which is far quicker to find out.
-    clashing = [text for text in texts if "_" in text and base in text.lower()]
+    clashing = []
+    for text in texts:
+        if "_" in text and base in text.lower():
+            clashing.append(text)
     if not clashing:
         return base
     # A text cannot hold 48 bits of its own hash.

@@ -47,6 +47,10 @@ class Stage:
         return self.verdict is not None
 
     @cached_property
+    def needs(self) -> frozenset[str]:
+        return frozenset(self.sees)
+
+    @cached_property
     def slots(self) -> tuple[str, ...]:
         """What it sees, in the order in which its messages first show each."""
         in_system = self.system.slots if self.system else ()

@@ -61,7 +61,9 @@ def sources_shown(
 
 def render_call(stage: Stage, known: Mapping[str, str], attempt: int = 1) -> Call:
     """A stage's messages, made from what it sees of `known` and nothing else."""
-    inputs = {name: known[name] for name in stage.slots}
+    inputs = {}
+    for name in stage.slots:
+        inputs[name] = known[name]
     prompt = stage.template.render(inputs)
     system = stage.system.render(inputs) if stage.system else ""
     if stage.strip:
@@ -119,23 +121,23 @@ def step(
 
     `readings` holds each stage's attempts so far, by stage name.
     """
-    known = dict(sources)
-    ready: list[tuple[Stage, int]] = []
+    known: dict[str, str] = {**sources}
+    calls = []
     for stage in protocol.stages:
-        tried = readings.get(stage.name, ())
-        if tried and tried[-1].outcome == "ok":
-            known[stage.name] = tried[-1].text
-        elif tried and (
-            len(tried) >= attempts or tried[-1].outcome == "rejected" or tried[-1].is_final
-        ):
-            return tried[-1]
-        elif all(map(known.__contains__, stage.sees)):
-            ready.append((stage, len(tried) + 1))
-    if ready:
-        return [render_call(stage, known, attempt) for stage, attempt in ready]
+        if tried := readings.get(stage.name):
+            last = tried[-1]
+            if last.outcome == "ok":
+                known[stage.name] = last.text
+                continue
+            if len(tried) >= attempts or last.outcome == "rejected" or last.is_final:
+                return last
+        if known.keys() >= stage.needs:
+            calls.append(render_call(stage, known, len(tried) + 1 if tried else 1))
+    if calls:
+        return calls
     if protocol.compare:
         return _compared(*(readings[name][-1] for name in protocol.compare))
-    return readings[protocol.stages[-1].name][-1]
+    return last
 
 
 def _compared(first: Reading, second: Reading) -> Reading:

@@ -32,19 +32,27 @@ class Template:
                 raise ValueError(f"spells out {QUOTE_TAG}. Write {{{{ tag }}}} in its place.")
         if not quotes and TAG_SLOT in self._parts[1::2]:
             raise ValueError("has {{ tag }}, but with quote = false there is no tag. Take it out.")
+        self._usual_form = self._form(QUOTE_TAG)
 
     def render(self, inputs: Mapping[str, str]) -> str:
         """The tag follows from all of `inputs`, so a stage's two messages have the same one."""
-        tag = unused_tag(QUOTE_TAG, inputs.values()) if self.quotes else ""
-        before, after = (f"<{tag}>\n", f"\n</{tag}>") if self.quotes else ("", "")
-        parts = self._parts.copy()
+        tag = unused_tag(QUOTE_TAG, inputs.values()) if self.quotes else QUOTE_TAG
+        parts = self._usual_form.copy() if tag is QUOTE_TAG else self._form(tag)
         for at in range(1, len(parts), 2):
-            name = parts[at]
-            if name == TAG_SLOT:
-                parts[at] = tag
-            else:
-                parts[at] = "{{" if name == _BRACES else f"{before}{inputs[name]}{after}"
+            parts[at] = inputs[parts[at]]
         return "".join(parts)
+
+    def _form(self, tag: str) -> list[str]:
+        """All the text that lies around the inputs, with each input's name at an odd place."""
+        before, after = (f"<{tag}>\n", f"\n</{tag}>") if self.quotes else ("", "")
+        fixed = {TAG_SLOT: tag, _BRACES: "{{"}
+        form = self._parts[:1]
+        for name, text in zip(self._parts[1::2], self._parts[2::2], strict=True):
+            if name in fixed:
+                form[-1] += fixed[name] + text
+            else:
+                form[-1:] = form[-1] + before, name, after + text
+        return form
 
     def with_slots(self, texts: Mapping[str, str]) -> "Template":
         """This template with each slot in `texts` replaced by its text, which may hold slots."""

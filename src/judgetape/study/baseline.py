@@ -69,17 +69,16 @@ def baseline_of(results: Results) -> Baseline:
         for row in rows
     ]
     # Replay yields each judgment's repeats and orders in turn, so words need no sorting.
-    words: dict[tuple[str, str, str], dict[tuple[str, str], str]] = defaultdict(dict)
-    golds = {id(None): "none"} | {id(choice): choice.value for choice in Choice}
+    words: dict[tuple[str, str, Choice | None], dict[tuple[str, str], str]] = defaultdict(dict)
     for row in results.rows:
-        own, cell = (
-            words[row.dataset, row.comparison_id, golds[id(row.gold)]],
-            (row.judge, row.protocol),
-        )
+        own, cell = words[row.dataset, row.comparison_id, row.gold], (row.judge, row.protocol)
         own[cell] = own.get(cell, "") + _LETTERS[row.canonical_verdict]
     cells = sorted(next(iter(words.values()), ()))
     verdicts = [
-        _Verdicts(*name, " ".join(own[cell] for cell in cells)) for name, own in words.items()
+        _Verdicts(
+            dataset, name, gold.value if gold else "none", " ".join(map(own.__getitem__, cells))
+        )
+        for (dataset, name, gold), own in words.items()
     ]
     numbers.sort(key=lambda number: number[:5])
     return Baseline(

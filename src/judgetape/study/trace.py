@@ -30,7 +30,7 @@ from judgetape.protocols.step import Reading, read_reply, sources_shown, step
 from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.chains import Played as Played
 from judgetape.study.chains import fed_to, find_reply, leads_among, reopened_stages
-from judgetape.study.copies import set_second_copies_aside
+from judgetape.study.copies import copied_ids, set_second_copies_aside, with_rivals
 from judgetape.study.definition import StudyDefinition
 
 _request_of = attrgetter("stage", "digest")
@@ -56,7 +56,7 @@ class Task(Struct, frozen=True, gc=False):
 
     @property
     def order(self) -> Order:
-        return typing.cast(Order, self.key.order)
+        return self.key.order  # type: ignore[return-value]
 
     def judge_of(self, stage: Stage) -> str:
         """Who answers a stage's calls. They are filed under `key` whoever that is."""
@@ -69,13 +69,6 @@ class Task(Struct, frozen=True, gc=False):
     def may_wait(self) -> bool:
         """Whether its calls can depend on another judge's, or on another task's."""
         return isinstance(self.protocol, Variant) or len(self.judges()) > 1
-
-    def base(self) -> "Task | None":
-        """For a variant, the judgment whose record it reads."""
-        variant = self.protocol
-        if not isinstance(variant, Variant):
-            return None
-        return structs.replace(self, key=variant.base_key(self.key), protocol=variant.base)
 
     def sources(self) -> dict[str, str]:
         judged = self.to_label
@@ -94,7 +87,7 @@ class Pending(JudgeCall, frozen=True, gc=False):
         return new_recording(*identity, self.request, response, provenance, self.fed)
 
 
-class Trace(Struct, frozen=True, gc=False):
+class Trace(Struct, gc=False):
     task: Task
     sources: dict[str, str]
     played: list[Played]
@@ -173,14 +166,10 @@ def traces_of(
     study: StudyDefinition, cassette: Stored, again: frozenset[str] = frozenset()
 ) -> Iterator[Trace]:
     """Every judgment's trace, each followed by that of its labelling where it has one."""
-
-    def played_under(keys: set[JudgmentKey]) -> Iterator[Entry]:
-        for task in tasks_of(study):
-            if task.key in keys:
-                yield from (each.entry for each in follow(task, cassette).played)
-
-    if isinstance(cassette, Cassette):
-        set_second_copies_aside(cassette, played_under)
+    if isinstance(cassette, Cassette) and (copied := copied_ids(cassette)):
+        rivals = with_rivals(cassette, copied, (task.key for task in tasks_of(study)))
+        traces = (follow(task, cassette) for task in tasks_of(study) if task.key in rivals)
+        set_second_copies_aside(cassette, [it.entry for trace in traces for it in trace.played])
     bases = {each.base for each in study.protocols if isinstance(each, Variant)}
     followed: dict[JudgmentKey, Trace] = {}
     comparison = None
@@ -193,7 +182,7 @@ def traces_of(
             followed[task.key] = trace
         yield trace
         ending = trace.ending
-        if ending and ending.verdict and is_labelled(study, task):
+        if study.labeller and ending and ending.verdict and is_labelled(study, task):
             asked = (
                 study.roster,
                 labelling_protocol(study.labeller),
@@ -245,8 +234,11 @@ def follow(
 ) -> Trace:
     """`followed` may hold the trace of a variant's base, which saves reading it again."""
     base = None
-    if base_task := task.base():
-        base = (followed or {}).get(base_task.key) or follow(base_task, cassette)
+    if isinstance(task.protocol, Variant):
+        key = task.protocol.base_key(task.key)
+        base = (followed or {}).get(key) or follow(
+            structs.replace(task, key=key, protocol=task.protocol.base), cassette
+        )
     entries = cassette.entries_of(task.key)
     if len(entries) < 2 or len(set(map(_request_of, entries))) == len(entries):
         return _walk(task, entries, None, base)
@@ -259,7 +251,7 @@ def follow(
 
 
 def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace | None) -> Trace:
-    sources, protocol = task.sources(), task.protocol
+    sources, protocol, comparison = task.sources(), task.protocol, task.comparison
     readings: dict[str, list[Reading]] = {}
     played: list[Played] = []
     pending: list[Pending] = []
@@ -268,7 +260,8 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
         shown = trace.records_shown()
         if len(shown) < len(protocol.stages) - 1:
             # The record is still to come, or its failure ends the variant as it ended the base.
-            return structs.replace(trace, ending=base.ending)
+            trace.ending = base.ending
+            return trace
         readings = {name: [Reading("ok", text)] for name, text in shown.items()}
     after: dict[str, Entry] = {}
     while not pending:
@@ -276,22 +269,24 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
         if isinstance(calls, Reading):
             reopened = calls.outcome != "ok" and reopened_stages(task.again, played, entries)
             if not reopened or reopened.keys().isdisjoint(readings):
-                return Trace(task, sources, played, pending, calls, base)
+                trace.ending = calls
+                break
             after |= reopened
             readings = {name: tried for name, tried in readings.items() if name not in reopened}
             continue
         for call in calls:
-            stage, opens = call.stage, {}
-            if after and (before := after.get(stage.name)):
-                opens = {before.stage: before.id} if call.attempt == 1 else {}
+            stage = call.stage
+            if before := after.get(stage.name):
                 call = structs.replace(call, attempt=before.attempt + call.attempt)
-            name = task.judge_of(stage)
+            name = stage.judge or task.key.judge
             judge = task.roster[name]
-            request = judge.encoded_request(call, task.comparison)
+            request = judge.encoded_request(call, comparison)
             entry, is_passed_over = find_reply(call, digest_of(request), entries, lead)
             if entry is None:
-                asked = (task.key, task.comparison, protocol, call, request)
-                fed = fed_to(stage.sees, trace.calls) | opens
+                fed = fed_to(stage.sees, trace.calls)
+                if before and call.attempt == before.attempt + 1:
+                    fed[stage.name] = before.id
+                asked = (task.key, comparison, protocol, call, request)
                 pending.append(Pending(*asked, name, task, fed))
                 continue
             try:
