@@ -23,6 +23,7 @@ class JudgmentMaker:
         if comparison is not self._comparison:
             self._comparison = comparison
             self._cluster, self._groups = comparison.cluster_name, comparison.groups
+            self._origin = comparison.gold_origin
         calls = trace.calls
         sent: int | None = 0
         received: int | None = 0
@@ -45,7 +46,7 @@ class JudgmentMaker:
             repeat=task.key.repeat,
             outcome=ending.outcome,
             simulated=trace.simulated,
-            gold_origin=comparison.gold_origin,
+            gold_origin=self._origin,
             calls=len(calls),
             input_tokens=sent,
             output_tokens=received,
@@ -84,8 +85,7 @@ def _audit(trace: Trace) -> LockAudit | None:
     if trace.base or not protocol.is_locked:
         return None
     records = trace.records()
-    names = dict.fromkeys(name for stage in protocol.final_stages for name in stage.sees)
-    seen = [records[name] for name in names if name in records]
+    seen = [records[name] for name in protocol.seen_last if name in records]
     return audit_lock(seen, trace.sources) if seen else None
 
 

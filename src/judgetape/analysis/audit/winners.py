@@ -6,7 +6,6 @@ of each mention of an answer.
 """
 
 import re
-from collections.abc import Iterator
 from functools import cache
 
 _NOUN = r"(?:answer|response|assistant|reply|output|candidate|submission|one)"
@@ -137,7 +136,7 @@ _LETTERS_ONLY = re.sub(rb"[^a-z>]", b" ", bytes(range(256)))
 _REACH = 120
 """The most characters of a sentence that are read on each side of a cue."""
 
-_OVERALL_HEADING = (
+_OVERALL_HEADING = re.compile(
     r"(?i)(?:(?:overall|final)[ _]?)?"
     r"(?:verdict|winner|preference|preferred|recommendation|decision)"
     r"(?:[ _](?:answer|response))?|overall(?:[ _](?:quality|assessment|judge?ment))?"
@@ -154,17 +153,20 @@ def names_winner(written: str, lowered: str, source: str) -> bool:
 
     `lowered` is `written` in lower case, position for position. `source` is in lower case too.
     """
-    return any(
-        _prefers(_plain(sentence), rules) and not _is_quoted(sentence, rules, source)
-        for sentence, rules in _sentences_with_cues(written, lowered)
-    )
+    for (start, stop), rules in _sentences_with_cues(written, lowered).items():
+        sentence = written[start:stop]
+        if _prefers(_plain(sentence), rules) and not _is_quoted(sentence, rules, source):
+            return True
+    return False
 
 
-def is_verdict_entry(heading: str, texts: list[str]) -> bool:
-    """Whether a field or criterion such as "Overall" holds a bare preference such as "Better"."""
-    return bool(_pattern(_OVERALL_HEADING).fullmatch(heading)) and any(
-        _pattern(_BARE_PREFERENCE).match(_plain(text[:_REACH])) for text in texts
-    )
+is_overall = _OVERALL_HEADING.fullmatch
+"""Whether the name of a field or a criterion, such as "Overall", is about the whole decision."""
+
+
+def is_bare_preference(text: str) -> bool:
+    """Whether `text` says no more than "A" or "Better" does."""
+    return bool(_pattern(_BARE_PREFERENCE).match(_plain(text[:_REACH])))
 
 
 def _plain(sentence: str) -> str:
@@ -191,8 +193,8 @@ def _is_quoted(sentence: str, rules: set[str], source: str) -> bool:
     return len(own) < len(parts) and not _prefers(_plain(" ".join(own)), rules)
 
 
-def _sentences_with_cues(written: str, lowered: str) -> Iterator[tuple[str, set[str]]]:
-    """Each sentence that some rule might match, with those rules."""
+def _sentences_with_cues(written: str, lowered: str) -> dict[tuple[int, int], set[str]]:
+    """The ends of each sentence that some rule might match, with those rules."""
     words = b" %b " % lowered.encode("ascii", "replace").translate(_LETTERS_ONLY)
     stops = written.replace("\n", ".")
     rules: dict[tuple[int, int], set[str]] = {}
@@ -205,4 +207,4 @@ def _sentences_with_cues(written: str, lowered: str) -> Iterator[tuple[str, set[
             stop = stops.find(".", at, latest) + 1 or latest
             rules.setdefault((start, stop), set()).update(_RULES_BY_CUE[cue])
             at = words.find(spaced, stop)
-    return ((written[start:stop], own) for (start, stop), own in rules.items())
+    return rules
