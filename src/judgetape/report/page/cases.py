@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from functools import cache
+from itertools import chain, count
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -11,7 +13,7 @@ from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS, Choice
 from judgetape.protocols.variants.variant import Variant
 from judgetape.report.content import Content
-from judgetape.report.page.filters import disputes_among, filters_of, standing_of
+from judgetape.report.page.filters import Standing, disputes_among, filters_of, standing_of
 
 
 class ComparisonName(NamedTuple):
@@ -56,18 +58,27 @@ def index_of(content: Content, protocols: Sequence[str]) -> CaseIndex:
 
     is_disputed = disputes_among(rows)
     cases, ranks = [], []
+
+    @cache
+    def shown_by(*case: tuple[str, Standing]) -> tuple[list[int], tuple[int, int]]:
+        """The places of the filters that hold a case, and its rank."""
+        by_protocol = dict(case)
+        strengths = [shows(by_protocol) for shows in filters.values()]
+        found = [place for place, strength in enumerate(strengths) if strength]
+        return found, (found[0], -strengths[found[0]]) if found else (len(filters), 0)
+
     for (dataset, comparison, judge), own in judged.items():
         orders = len(judges[judge]["orders"])
-        case = {
-            name: standing_of(own.get(name, ()), orders, is_disputed)
-            for name in judges[judge]["protocols"]
-        }
-        strengths = [shows(case) for shows in filters.values()]
-        found = [place for place, strength in enumerate(strengths) if strength]
-        judgments = [_judgment(row) for each in own.values() for row in each]
+        found, rank = shown_by(
+            *(
+                (name, standing_of(own.get(name, ()), orders, is_disputed))
+                for name in judges[judge]["protocols"]
+            )
+        )
+        judgments = list(map(_judgment, chain.from_iterable(own.values())))
         gold = next(iter(own.values()))[0].gold
         cases.append(IndexedCase(judge, dataset, comparison, gold, found, judgments))
-        ranks.append((found[0], -strengths[found[0]]) if found else (len(filters), 0))
+        ranks.append(rank)
 
     # A filter that holds no case is not offered.
     used = sorted({place for case in cases for place in case.filters})
@@ -110,6 +121,6 @@ def _variants(content: Content) -> dict[str, dict[str, Any]]:
     }
 
 
-def _judgment(row: Judgment) -> tuple[Any, ...]:
-    shown, verdict = row.shown_verdict, row.canonical_verdict
-    return row.protocol, row.order, row.repeat, shown, verdict, row.outcome, row.verdict_label
+_judgment = attrgetter(
+    "protocol", "order", "repeat", "shown_verdict", "canonical_verdict", "outcome", "verdict_label"
+)

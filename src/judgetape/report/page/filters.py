@@ -5,11 +5,13 @@ A case is one judge's judgments of one comparison.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from judgetape.analysis.results import Results
 from judgetape.core.judgment import Judgment
+from judgetape.core.verdict import Choice
 
 if TYPE_CHECKING:
     from judgetape.study.definition import StudyDefinition
@@ -53,19 +55,29 @@ def standing_of(
     rows: Sequence[Judgment], orders: int, is_disputed: Callable[[Judgment], bool]
 ) -> Standing:
     """`orders` is how many orders the judge was run in. Each repeat should have them all."""
-    verdicts: dict[tuple[int, str], object] = {
-        (row.repeat, row.order): row.canonical_verdict
-        for row in rows
-        if row.canonical_verdict is not None
-    }
     gold = rows[0].gold if rows else None
-    right = list(verdicts.values()).count(gold)
-    is_whole = bool(rows) and len(rows) == orders * len({row.repeat for row in rows})
+    return _standing(tuple(map(_outline, rows)), gold, orders, sum(map(is_disputed, rows)))
+
+
+_outline = attrgetter("repeat", "order", "canonical_verdict", "changed")
+
+
+# Nearly all cases go in one of a few ways.
+@lru_cache(maxsize=4096)
+def _standing(
+    rows: tuple[tuple[int, str, Choice | None, bool | None], ...],
+    gold: Choice | None,
+    orders: int,
+    disputed: int,
+) -> Standing:
+    verdicts = {(repeat, order): verdict for repeat, order, verdict, _ in rows if verdict}
+    right = sum(verdict is gold for verdict in verdicts.values())
+    is_whole = bool(rows) and len(rows) == orders * len({repeat for repeat, *_ in rows})
     varies = len(set(verdicts.values())) > 1
     return Standing(
         wrong=0 if gold is None else len(verdicts) - right,
-        changed=[row.changed for row in rows].count(True),
-        disputed=sum(map(is_disputed, rows)),
+        changed=[changed for *_, changed in rows].count(True),
+        disputed=disputed,
         invalid=len(rows) - len(verdicts),
         is_whole=is_whole,
         is_right=is_whole and right == len(rows),
@@ -74,7 +86,7 @@ def standing_of(
     )
 
 
-def _differ_within(verdicts: dict[tuple[int, str], object], shared: int) -> bool:
+def _differ_within(verdicts: dict[tuple[int, str], Choice], shared: int) -> bool:
     """Whether two verdicts differ although that part of their keys is the same."""
     distinct = {(key[shared], verdict) for key, verdict in verdicts.items()}
     return len(distinct) > len({key[shared] for key in verdicts})

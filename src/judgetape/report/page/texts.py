@@ -33,7 +33,9 @@ class Texts:
         if task.comparison is not self._comparison:
             self._pack()
             self._comparison = task.comparison
-        calls = [*_borrowed(trace), *(_call(played, trace) for played in trace.played)]
+        calls = list(_borrowed(trace)) if trace.base else []
+        for played in trace.played:
+            calls.append(_call(played, trace))
         self._judgments.append((key.judge, key.protocol, key.order, key.repeat, calls))
 
     def _pack(self) -> None:
@@ -77,8 +79,10 @@ def _sources(comparison: Comparison) -> dict[str, Any]:
 
 def _answer(text: str) -> str | list[Turn]:
     """An answer may be a whole conversation, which the data's readers write out with headings."""
-    before, *parts = _TURN_HEADING.split(text)
-    return text if before or not parts else list(map(Turn, parts[::2], parts[1::2]))
+    if not _TURN_HEADING.match(text):
+        return text
+    _, *parts = _TURN_HEADING.split(text)
+    return list(map(Turn, parts[::2], parts[1::2]))
 
 
 def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
