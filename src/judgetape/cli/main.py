@@ -1,5 +1,8 @@
 """The `judgetape` command: finds a subcommand, and turns errors into exit codes."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -18,8 +21,19 @@ _COMMANDS = {
     "cassette": "studies",
 }
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a process of its own, which may be tuned as a caller's may not."""
+        # Otherwise NumPy's idle threads spin for a tenth of a second after each piece of work.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+        # A replay keeps nearly all that it makes, so frequent searches for garbage find nothing.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
