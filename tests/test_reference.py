@@ -1,44 +1,40 @@
-"""The API reference is made of docstrings, so they must describe what users meet."""
+"""The API reference is made of docstrings, so they must describe what users meet.
+
+Its build checks every name and parameter. These tests check what no signature shows.
+"""
 
 import inspect
 import re
 
-import pytest
-
 import judgetape
 from judgetape import Results, Study
-from judgetape.testing.server import serving
+from judgetape.analysis.options import AnalysisOptions, Options
+from judgetape.lab.sweep import Simulation
+from judgetape.study.settings import StudySettings
 
 ROWS = [{"id": 1, "context": "2 + 2?", "answer_a": "4", "answer_b": "5", "gold": "A"}]
 
 
 def described(*things):
-    """The words of their docstrings that stand in backticks, or before the colon of an argument."""
-    text = "\n".join(map(inspect.getdoc, things))
-    return set(re.findall(r"`(\w+)", text)) | set(re.findall(r"^ +\**(\w+):", text, re.MULTILINE))
+    """The words of their docstrings that stand in backticks."""
+    return set(re.findall(r"`(\w+)", "\n".join(map(inspect.getdoc, things))))
 
 
-def public_callables():
-    yield serving
-    for thing in (getattr(judgetape, name) for name in judgetape.__all__):
-        if inspect.isfunction(thing) or thing in (judgetape.FunctionJudge, judgetape.Scorer):
-            yield thing
-    for kind in (Study, Results):
-        members = inspect.getmembers(kind, inspect.isroutine)
-        yield from (it for name, it in members if callable(it) and not name.startswith("_"))
+def test_every_keyword_is_described():
+    assert set(StudySettings.model_fields) <= described(Study)
+    assert set(AnalysisOptions.__annotations__) == set(Options.__annotations__)
 
 
-@pytest.mark.parametrize("thing", [*public_callables()], ids=lambda thing: thing.__qualname__)
-def test_every_parameter_is_described(thing):
-    parameters = inspect.signature(thing).parameters.values()
-    named = {each.name for each in parameters if each.kind is not each.VAR_KEYWORD}
-    assert named - {"self"} <= described(thing)
-
-
-def test_every_column_is_described(tmp_path):
-    judges = {"sim": {"provider": "simulated"}}
-    study = Study(data=ROWS, judges=judges, cassette=tmp_path / "cassette")
+def test_every_column_of_a_study_is_described(tmp_path):
+    study = Study(
+        data=[row | {"rationale": "It is right."} for row in ROWS],
+        judges={"sim": {"provider": "simulated"}},
+        labeller={"provider": "simulated"},
+        variants={"again": {"of": "evidence-lock"}},
+        cassette=tmp_path / "cassette",
+    )
     results = study.record(progress=False)
+    assert {"changed", "shortcut", "names_winner"} <= set(results.judgments)
     assert set(study.calls()) <= described(Study.calls)
     for name, builds_on in {
         "judgments": [],
@@ -49,3 +45,10 @@ def test_every_column_is_described(tmp_path):
         "judge_contrasts": [Results.estimates, Results.contrasts],
     }.items():
         assert set(getattr(results, name)) <= described(getattr(Results, name), *builds_on), name
+
+
+def test_every_column_of_a_simulation_is_described():
+    simulation = judgetape.simulate(n=10, shapley=True, workers=1)
+    for name in ("estimates", "contrasts", "shapley"):
+        words = described(getattr(Simulation, name), Simulation.estimates)
+        assert set(getattr(simulation, name)) <= words, name

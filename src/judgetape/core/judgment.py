@@ -19,7 +19,11 @@ RATIONALE_LABELS = (
 
 
 class JudgmentKey(NamedTuple):
-    """With a stage and an attempt, this is a call's identity."""
+    """The identity of a judgment. With a stage and an attempt, it is that of a call.
+
+    `judge`, `protocol` and `dataset` are names, and `comparison` is the comparison's id. `order` is
+    "AB" or "BA", and `repeat` counts from 1.
+    """
 
     judge: str
     protocol: str

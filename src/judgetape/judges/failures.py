@@ -11,9 +11,12 @@ from judgetape.core.text import shortened
 
 
 class Kind(Enum):
+    """Why a call failed, which decides what recording does next."""
+
     PASSING = auto()
-    """Worth another try."""
+    """The fault is temporary, so the call is tried again."""
     RATE_LIMIT = auto()
+    """A rate limit was reached. The call is tried again, with fewer calls at once."""
     CROWDED = auto()
     """The calls in flight did not fit together into the server's memory."""
     BAD_SAMPLE = auto()
@@ -23,9 +26,13 @@ class Kind(Enum):
     UNEXPLAINED = auto()
     """Refused for a reason that we cannot place, so it is neither retried nor stored."""
     QUOTA = auto()
+    """The account's quota or credit is spent, so the run stops."""
     KEY = auto()
+    """The key or the account was refused, so the run stops."""
     MODEL = auto()
+    """The server does not know the model or the address, so the run stops."""
     SETTING = auto()
+    """One of the judge's settings was refused, so the run stops."""
 
 
 FATAL_KINDS = (Kind.QUOTA, Kind.KEY, Kind.MODEL, Kind.SETTING)
@@ -33,7 +40,13 @@ FATAL_KINDS = (Kind.QUOTA, Kind.KEY, Kind.MODEL, Kind.SETTING)
 
 
 class Failure(Exception):
-    """A call that brought no reply. Its text and body hold no secret."""
+    """A call that brought no reply, as in `Failure(Kind.PASSING, "the server is busy")`.
+
+    `kind` decides what happens next, and `cause` is the message. `status` and `body` are those of
+    the server's answer, if there was one. `retry_after` is the seconds to wait before another try.
+    `maybe_billed` counts the call against a cap on cost. The cause and the body must hold no
+    secret.
+    """
 
     def __init__(
         self,

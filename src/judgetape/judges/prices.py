@@ -17,18 +17,21 @@ class Price:
     cost: Callable[[int, int, int, int], float]
     """One call's cost, from its tokens: input, output, read from a cache, and written to one."""
     batch_share: float = 1
-    """The share of that cost which a call in a batch has."""
+    """The share of the usual cost that a call in a batch has."""
 
     @classmethod
     def per_million(cls, input: float, output: float, batch_share: float = 1) -> Self:
-        """So many US dollars for a million `input` tokens, and for a million `output`.
+        """Make a price from the US dollars for a million `input` tokens and a million `output`.
 
         A call in a batch costs the share `batch_share` of that.
         """
         return cls(lambda sent, received, *_: (sent * input + received * output) / 1e6, batch_share)
 
     def of_tokens(self, input_tokens: float, output_tokens: float) -> float:
-        """The cost of one call. Some models charge more for a token above a certain prompt size."""
+        """Return the cost of one call that has so many `input_tokens` and `output_tokens`.
+
+        Some models charge more for each token once the prompt passes a certain size.
+        """
         return self.cost(round(input_tokens), round(output_tokens), 0, 0)
 
     def of_reply(self, reply: Reply) -> float | None:

@@ -35,6 +35,8 @@ _HIDDEN = ("gold", "rationale", "metadata", "answer_a", "answer_b", TAG_SLOT)
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
+    """A protocol, with the `name`, the `description` and the `stages` that its file gives."""
+
     name: str
     description: str
     stages: tuple[Stage, ...]

@@ -24,12 +24,14 @@ _POSITIONS = {"a": Position.FIRST, "b": Position.SECOND, "tie": Position.TIE}
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """One stage of a protocol. `name` and `max_tokens` are as its protocol file gives them."""
+
     name: str
     sees: tuple[str, ...]
-    """Sources, a comparison's inputs, and earlier stages, by name."""
+    """The names of what it is shown: sources, a comparison's inputs, and earlier stages."""
     template: Template
     schema: dict[str, Any] | None
-    """None where the reply is free text."""
+    """The JSON schema of its reply. It is None where the reply is free text."""
     parse_record: Callable[[str, str], str | None]
     """From a reply's answer and its prompt to what later stages are shown."""
     judge: str | None = None

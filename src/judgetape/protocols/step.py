@@ -15,16 +15,19 @@ from judgetape.protocols.thinking import without_thinking
 
 
 class Call(Struct, frozen=True, gc=False):
+    """One `attempt`, counted from 1, at one `stage`. `prompt` is the text of its user message."""
+
     stage: Stage
     attempt: int
     prompt: str
     system: str = ""
-    """Empty where there is no system message."""
+    """The text of the system message. It is empty if there is none."""
     inputs: Mapping[str, str] = {}
     """The texts that were set into the messages, by name, in the order of their appearance."""
 
     @property
     def messages(self) -> list[dict[str, str]]:
+        """The messages to send, as dicts with a `role` and a `content`."""
         system = [{"role": "system", "content": self.system}] if self.system else []
         return [*system, {"role": "user", "content": self.prompt}]
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, repr=False)
 class Content:
     results: Results
+    """The results that the report shows."""
     study: "StudyDefinition | None" = None
     """With it come the protocols' flows, and the calls in the explorer."""
     margin: float | None = None

@@ -1,4 +1,4 @@
-"""Results as `print` and a notebook show them, rendered from the same tables as the report."""
+"""Results and plans as `print` and a notebook show them, from the same tables as the commands."""
 
 from collections.abc import Iterator
 from html import escape
@@ -6,14 +6,20 @@ from html import escape
 import click
 
 from judgetape.analysis.results import SIMULATED_WARNING, Results
+from judgetape.recording.plan import Plan
 from judgetape.report.content import Content
 from judgetape.report.findings import findings_of
 from judgetape.report.tables.table import Table
+from judgetape.report.terminal.plan import plan_text
 from judgetape.report.terminal.results import results_text
 
 
 def plain_text(results: Results) -> str:
     return click.unstyle(results_text(Content(results), everything=True))
+
+
+def plain_plan(plan: Plan) -> str:
+    return click.unstyle(plan_text(plan, in_python=True))
 
 
 def notebook_html(results: Results) -> str:

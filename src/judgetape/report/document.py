@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Report(Content):
-    """A report, which a notebook displays as the page."""
+    """The report that `write_report` returns. A notebook displays it as the page."""
 
     texts: Texts | None = None
     """The sources and replies behind the cases."""
@@ -74,24 +74,27 @@ class Report(Content):
 
     @property
     def html(self) -> str:
-        """The page's text."""
+        """The page, as HTML text."""
         return self.page.html
 
     def figures(self) -> "Figures":
-        """The matplotlib figures, by name."""
+        """Return the matplotlib figures, in a dict by name."""
         from judgetape.report.figures.collection import figures_of
 
         return figures_of(self)
 
     def write(self, path: PathLike) -> None:
-        """Write the page, which is one file that needs no network."""
+        """Write the page to `path`. It is one HTML file that needs no network."""
         path = Path(path)
         check_page_name(path)
         self._guard([path])
         write_text(path, self.html)
 
     def export(self, folder: PathLike) -> list[Path]:
-        """Write figures as SVG, PDF and PNG, and tables as Markdown, LaTeX and CSV."""
+        """Write the figures and tables into `folder`, and return the paths of the files.
+
+        Figures are written as SVG, PDF and PNG, and tables as Markdown, LaTeX and CSV.
+        """
         from judgetape.report.export.files import export
 
         return export(self, Path(folder), self._guard)

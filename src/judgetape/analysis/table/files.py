@@ -38,23 +38,25 @@ def analyze(
     verdicts: VerdictKind | None = None,
     **options: Unpack[AnalysisOptions],
 ) -> Results:
-    """Results from verdicts that any tool gave.
+    """Work out results from verdicts that you already have, from any tool.
 
-    `table` is a file's path, a DataFrame or a list of dicts, with a row for each judgment. It may
-    also be a list of several such tables, which are read as one. The columns are `comparison_id`
-    and either `shown_verdict` or `canonical_verdict`, and optionally `order`, `gold`, `judge`,
-    `protocol`, `dataset`, `cluster`, `length_a` and `length_b`. Other columns are metadata.
+    ```python
+    results = analyze("verdicts.csv", columns={"gold": "human"}, by=["topic"])
+    ```
 
-    `format` is "judgebench" or "fastchat", for those tools' own files. For any other table,
-    `columns` says which of its columns holds each of ours, as in `{"gold": "human"}`, and `labels`
-    gives its words for "A", "B", "tie", "none" (no verdict) and the orders "AB" and "BA", as in
-    `{"A": "left", "B": "right"}`. `verdicts` says whether a column called just `verdict` is
-    "shown" or "canonical".
-
-    Every protocol is contrasted with `reference`, which is `standard` if there is one, and every
-    judge with `reference_judge`. `by` lists the keys to slice by. `intervals` is "robust" or
-    "bootstrap", whose resamples follow `seed`. `invalid="wrong"` counts an invalid verdict as a
-    miss, and does not leave its comparison out. `panels` maps a name to the judges that vote in it.
+    Args:
+        table: A file's path, a DataFrame or a list of dicts, with a row for each judgment. A list
+            of several such tables is read as one. The columns `comparison_id` and either
+            `shown_verdict` or `canonical_verdict` are required. `order`, `gold`, `judge`,
+            `protocol`, `dataset`, `cluster`, `length_a`, `length_b` and `repeat` are optional.
+            `Results.judgments` describes them all. Other columns are metadata.
+        format: "judgebench" or "fastchat", to read that tool's own files.
+        columns: The table's own name for each of the columns above, as in `{"gold": "human"}`.
+        labels: The table's own words for "A", "B", "tie", "none" (no verdict) and the orders "AB"
+            and "BA", as in `{"A": "left", "B": "right"}`.
+        verdicts: Whether a column that is called just `verdict` is "shown" or "canonical".
+        **options: The fields of `Options`, such as `reference`, `reference_judge`, `by`, `panels`,
+            `intervals`, `invalid` and `seed`.
     """
     if verdicts not in (None, *get_args(VerdictKind)):
         raise InputError(f"verdicts={verdicts!r}: {choices(str(verdicts), get_args(VerdictKind))}")

@@ -36,25 +36,35 @@ class Decoding(Struct, frozen=True):
 
 
 class Reply(Struct, gc=False):
-    """A provider's reply as we read it. Tokens are None where they were not reported."""
+    """A judge's reply, as in `Reply("ok", text, input_tokens=900, output_tokens=40)`.
+
+    A count of tokens is None if it was not reported.
+    """
 
     outcome: Outcome
+    """How the call ended: "ok", "truncated", "refused", "unreadable" or "rejected"."""
     text: str = ""
-    """What is visible: no thinking, refusal or commentary."""
+    """The text of the reply, without any thinking, refusal or commentary."""
     model: str = ""
+    """The model that served the call."""
     input_tokens: int | None = None
-    """Cached tokens included."""
+    """The tokens of the prompt, including those that were cached."""
     output_tokens: int | None = None
-    """Reasoning tokens included."""
+    """The tokens of the reply, including those of its reasoning."""
     reasoning_tokens: int | None = None
+    """The part of `output_tokens` that the model spent on reasoning."""
     cached_tokens: int | None = None
+    """The part of `input_tokens` that was read from the provider's cache."""
     cache_write_tokens: int | None = None
+    """The part of `input_tokens` that was written to the provider's cache."""
     refusal: str = ""
+    """What the model said when it refused."""
     stop: str = ""
     """The provider's own word for why it stopped."""
 
     @property
     def simulated(self) -> bool:
+        """Whether `model` names a simulated judge."""
         return self.model.startswith(SIMULATED_MODEL)
 
 

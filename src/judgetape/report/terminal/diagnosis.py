@@ -27,12 +27,13 @@ _METHOD = (
 
 @dataclass(frozen=True, repr=False)
 class DiagnosisReport:
-    """What `judgetape diagnose` says. Print it for the account, or call `to_json`."""
+    """What `Study.diagnose` returns. `print` shows what `judgetape diagnose --all` does."""
 
     study: StudyDefinition
     results: Results
+    """The study's results, from which the diagnosis was made."""
     diagnosis: Diagnosis
-    """Its `locks` hold the measures and the `causes`, for each judge and lock."""
+    """The measures and the causes, for each judge and lock."""
     offers: Sequence[Offer]
     """The useful variants that the study lacks."""
 
@@ -42,7 +43,7 @@ class DiagnosisReport:
     __repr__ = __str__
 
     def text(self, tables: bool) -> str:
-        """The account in sentences, and with `tables` all its numbers in tables too."""
+        """Return the diagnosis in sentences. With `tables`, all its numbers follow in tables."""
         parts: list[str] = []
         for title, paragraphs in diagnosis_sentences(self.diagnosis).items():
             parts += [heading(f"== {title}"), *map(paragraph, paragraphs)]
@@ -54,7 +55,7 @@ class DiagnosisReport:
         return "\n\n".join([*(marks[:1] if self.results.simulated else ()), *parts, *marks])
 
     def to_json(self) -> str:
-        """The same as JSON, with values as fractions."""
+        """Return the JSON that `judgetape diagnose --json` prints, with values as fractions."""
         return json_text(
             {
                 "simulated": self.results.simulated,

@@ -13,12 +13,13 @@ from judgetape.study.advice import rename_advice
 _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: Plan, in_python: bool = False) -> str:
+    """With `in_python`, its advice names calls and keywords in place of options."""
     rows: list[list[str] | str] = []
     for (judge, simulated), own in groupby(plan.rows, lambda row: (row.judge, row.simulated)):
         rows.append(f"{judge} (simulated)" if simulated else judge)
         rows += map(_cells, own)
-    parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan)))]
+    parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan, in_python)))]
     if plan.renamed:
         parts.append(printable(rename_advice(plan.renames)))
     parts += (paragraph(printable(_waiting(batch))) for batch in plan.batches)
@@ -52,7 +53,7 @@ def _tokens(tokens: Range) -> str:
     return "-".join(f"{end:.0f}" if end >= 10 else f"{end:.1f}" for end in ends) + suffix
 
 
-def _summary(plan: Plan) -> list[str]:
+def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not plan.calls:
         return ["Every call is recorded."]
     sentences = [f"{counted(plan.calls, 'call')} to make."]
@@ -62,13 +63,17 @@ def _summary(plan: Plan) -> list[str]:
         sentences.append(f"At list prices they cost about {' to '.join(map(dollars, plan.cost))}.")
     else:
         unknown = ", ".join(dict.fromkeys(row.judge for row in plan.rows if row.cost is None))
+        price = "price = { input = 3, output = 15 }"
+        price = 'a `price` such as {"input": 3, "output": 15}' if in_python else price
         sentences.append(
             f"The cost is unknown: there is no price for {unknown}. To state one, add "
-            "price = { input = 3, output = 15 } to the judge, in US$ a million tokens."
+            f"{price} to the judge, in US$ a million tokens."
         )
     if not all(row.from_usage or row.simulated for row in plan.rows):
+        pilot = "study.pilot(10).record()" if in_python else "record --limit 10"
+        cap = "`max_cost`" if in_python else "--max-cost"
         sentences.append(
-            "The tokens are a guess until some usage is recorded: try `record --limit 10` first. "
-            "Only --max-cost is a cap."
+            f"The tokens are a guess until some usage is recorded: try `{pilot}` first. "
+            f"Only {cap} is a cap."
         )
     return sentences
