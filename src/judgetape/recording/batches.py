@@ -48,6 +48,7 @@ class BatchRun:
         self._accounts = accounts
         self._folder = session.cassette.folder
         self._trials = Trials(proven)
+        self._batch_option = "batch=True" if session.study.in_code else "--batch"
         self._asked: dict[str, Pending] = {}
         self._reserved: dict[str, float] = {}
         self._useless: list[tuple[Pending, Useless]] = []
@@ -159,7 +160,7 @@ class BatchRun:
             if failure.kind is Kind.MODEL and failure.status != 400:
                 raise InputError(
                     f"{account.place}: its server has no batch API ({failure}).\n"
-                    "Record without --batch."
+                    f"Record without {self._batch_option}."
                 ) from None
             raise self._refused(account, failure) from None
         ticket.save(self._folder)
@@ -168,10 +169,11 @@ class BatchRun:
     def _refused(self, account: Account, failure: Failure) -> JudgetapeError:
         if failure.kind in (*FATAL_KINDS, Kind.PASSING):
             return account.fatal(failure)
+        shard = "study.shard(i, n)" if self._session.study.in_code else "--shard I/N"
         return RecordingIncomplete(
             f"{account.place}: a batch was refused: {failure}\n"
-            "If the account's queue is too small for it, record one --shard I/N after another, "
-            "or without --batch."
+            f"If the account's queue is too small for it, record one {shard} after another, "
+            f"or without {self._batch_option}."
         )
 
     def _collect(self, account: Account, ticket: Ticket, wanted: _ByDigest) -> None:

@@ -64,9 +64,13 @@ class WaitingBatch:
     """A batch that was submitted, and so is paid for, but whose replies are not yet stored."""
 
     judge: str
+    """The name of the judge that answers it."""
     calls: int
+    """The number of calls in it."""
     submitted: str
+    """When it was submitted, as an ISO 8601 time."""
     batch_ids: list[str]
+    """The provider's id for it. There may be none or several if the provider's answer was lost."""
 
 
 def waiting_batches(cassette: Path) -> list[WaitingBatch]:

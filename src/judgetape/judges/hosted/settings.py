@@ -19,7 +19,7 @@ _MESSAGE_FIELDS = ("messages", "input", "system", "instructions", "prompt")
 _OWN_FIELDS = {
     "model": "Set the judge's `model`.",
     "stream": "Set the judge's `stream`.",
-    "background": "Record with --batch.",
+    "background": "Record in batches instead: --batch, or batch=True in Python.",
     "n": "Set the study's `repeats`.",
 }
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -14,7 +14,7 @@ from judgetape.report.figures.style import figure_bytes
 
 
 class Figures(dict[str, Figure]):
-    """Figures by name. A notebook displays them all."""
+    """A dict of matplotlib figures by name, such as "contrasts". A notebook displays them all."""
 
     def _repr_html_(self) -> str:
         return "".join(
