@@ -1,12 +1,16 @@
 """The four protocols in inspect-ai. It runs in the peer's own environment.
 
-Usage: python inspect_peer.py STUDY_FOLDER PROTOCOL_FOLDER SERVER_URL live|cached
+Usage: python inspect_peer.py STUDY_FOLDER PROTOCOL_FOLDER SERVER_URL MODE
+
+MODE is `live` or `cached` for two judges as inspect-ai asks them by default, or the name of an API
+for one judge that is told to stream.
 """
 
 import json
 import re
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +53,10 @@ samples = [
     for index in range(len(PROTOCOLS))
     for one, other in ((row["answer_a"], row["answer_b"]), (row["answer_b"], row["answer_a"]))
 ]
-models = [
-    get_model("anthropic/claude-sonnet-4-6", base_url=url, api_key="fake"),
-    get_model("openai/gpt-5.5-2026-04-23", base_url=f"{url}/v1", api_key="fake"),
-]
+claude = partial(get_model, "anthropic/claude-sonnet-4-6", base_url=url, api_key="fake")
+gpt = partial(get_model, "openai/gpt-5.5-2026-04-23", base_url=f"{url}/v1", api_key="fake")
+by_api = {"messages": claude, "responses": gpt, "chat": partial(gpt, responses_api=False)}
+models = [by_api[mode](streaming=True)] if mode in by_api else [claude(), gpt()]
 task = inspect_ai.Task(dataset=samples, solver=judge())
 logs = inspect_ai.eval(
     task, models, display="none", log_dir=str(folder / "logs"), max_connections=8, max_retries=0
