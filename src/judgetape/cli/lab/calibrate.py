@@ -13,15 +13,15 @@ from judgetape.core.errors import CheckFailed, InputError
 
 @click.command("calibrate")
 @click.argument("source", type=click.Path(path_type=Path))
-@click.option("--judge", metavar="NAME", help="The judge to fit, if there are several.")
-@click.option("--dataset", metavar="NAME", help="Fit one data set.  [default: all, pooled]")
+@click.option("--judge", metavar="NAME", help="Fit this judge, if SOURCE has several.")
+@click.option("--dataset", metavar="NAME", help="Fit only this data set.  [default: all, pooled]")
 @click.option(
     "--as",
     "likenesses",
     multiple=True,
     metavar="NAME=PROTOCOL",
     callback=lambda _, option, texts: dict(lab.pairs(option, texts)),
-    help="Simulate the protocol NAME as this built-in one or file. Repeat it for more.",
+    help="Treat the table's protocol NAME as this built-in protocol or file. Repeatable.",
 )
 @lab.set_option
 @click.option(
@@ -31,7 +31,12 @@ from judgetape.core.errors import CheckFailed, InputError
     type=click.Path(path_type=Path, dir_okay=False),
     help="Write a typical good fit as a preset, such as mine.toml.",
 )
-@click.option("--starts", type=int, metavar="N", help="Fits to resampled figures.  [default: 24]")
+@click.option(
+    "--starts",
+    type=int,
+    metavar="N",
+    help="Refit to this many resamples, to see how far fits vary.  [default: 24]",
+)
 @output.json_option
 @output.verdicts_option
 @lab.seed_option
@@ -52,8 +57,9 @@ def command(
 ) -> None:
     """Fit a simulated judge, and name the experiment to run next.
 
-    SOURCE is a recorded study, a judgment table, or a table of target figures with the columns
-    protocol, metric, value and, if known, n. Exit status 1 means that nothing fits.
+    SOURCE is a recorded study, a table of verdicts, or a table of published figures with the
+    columns protocol, metric, value and, if it is known, n. The command makes no call. It exits with
+    1 if no simulated judge fits.
 
     \b
     Example:

@@ -63,7 +63,9 @@ def _plot_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path
 
 
 preset_option = click.option(
-    "--preset", metavar="P", help="paper-claude, paper-gpt, or the path of a preset."
+    "--preset",
+    metavar="P",
+    help="Take the simulated judge's parameters from paper-claude, paper-gpt or a file.",
 )
 set_option = click.option(
     "--set",
@@ -71,7 +73,7 @@ set_option = click.option(
     multiple=True,
     metavar="K=V",
     callback=_values,
-    help="Fix a parameter, as in omission=0.2. Repeat it for more.",
+    help="Fix one of the simulated judge's parameters, as in omission=0.2. Repeatable.",
 )
 variant_option = click.option(
     "--variant",
@@ -79,14 +81,14 @@ variant_option = click.option(
     multiple=True,
     metavar="NAME=TABLE",
     callback=_variants,
-    help=f"Add a variant, as in {_VARIANT_EXAMPLE}. Repeat it for more.",
+    help=f"Add a variant, as in {_VARIANT_EXAMPLE}. Repeatable.",
 )
 seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     default=DEFAULT_SEED,
     metavar="S",
-    help=f"Decides every draw.  [default: {DEFAULT_SEED}]",
+    help=f"Seed the random draws.  [default: {DEFAULT_SEED}]",
 )
 plot_option = click.option(
     "--plot",
@@ -98,7 +100,7 @@ workers_option = click.option(
     "--workers",
     type=click.IntRange(1, 1024),
     metavar="N",
-    help="Processes to use.  [default: all cores, if the work is worth it]",
+    help="Use this many processes.  [default: all cores if the work is large]",
 )
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, with the same results."

@@ -19,32 +19,36 @@ from judgetape.cli.results import output
     default="evidence-lock",
     show_default=True,
     metavar="NAME_OR_FILE",
-    help="The protocol under test.",
+    help="Test this protocol.",
 )
 @click.option(
     "--reference",
     default="standard",
     show_default=True,
     metavar="NAME_OR_FILE",
-    help="What it is set against.",
+    help="Contrast it with this protocol.",
 )
 @click.option(
-    "--metric", default="agreement", show_default=True, metavar="M", help="Or inconsistency."
+    "--metric",
+    default="agreement",
+    show_default=True,
+    metavar="M",
+    help="Detect a difference in agreement or in inconsistency.",
 )
-@click.option("--judge", metavar="NAME", help="The pilot's judge, if it has several.")
+@click.option("--judge", metavar="NAME", help="Use this judge, if PILOT has several.")
 @click.option(
     "--power",
     type=float,
     default=0.8,
     show_default=True,
     metavar="P",
-    help="The chance of detection.",
+    help="Aim for this chance of detecting the difference.",
 )
 @click.option(
     "--effect",
     type=float,
     metavar="POINTS",
-    help="The smallest difference that matters.  [default: the measured one]",
+    help="Detect a difference of this many percentage points.  [default: the measured one]",
 )
 @output.json_option
 @output.verdicts_option
@@ -64,10 +68,11 @@ def command(
     seed: int,
     **contrast: str,
 ) -> None:
-    """Find the comparisons and calls that would detect a contrast.
+    """Find how many comparisons it takes to detect a difference.
 
-    The effect and its spread come from PILOT, a recorded study or a judgment table, or else from
-    a simulated judge. Detected means that the 95% interval leaves out zero.
+    The difference between two protocols is detected if its 95% interval leaves out zero. Its size
+    and spread come from PILOT, which is a recorded study or a table of verdicts. Without PILOT,
+    they come from the simulated judge that --preset and --set describe.
 
     \b
     Example:

@@ -38,14 +38,16 @@ def _steps(text: str) -> list[float]:
     multiple=True,
     metavar="K=FROM:TO:STEPS",
     callback=_grid,
-    help="Sweep a parameter over STEPS values, or a list such as 0,0.1,0.5. Repeat for a grid.",
+    help="Sweep the parameter K over STEPS values, or over a list as in K=0,0.1,0.5. Repeat "
+    "the option for a grid.",
 )
 @click.option(
     "--protocol",
     "protocols",
     multiple=True,
     metavar="NAME_OR_FILE",
-    help="A protocol to simulate. Repeat it for more.  [default: the paper's four]",
+    help="Simulate this protocol. Repeatable.  [default: standard, structured, evidence-lock "
+    "and pointwise-lock]",
 )
 @lab.variant_option
 @click.option(
@@ -54,13 +56,20 @@ def _steps(text: str) -> list[float]:
     help="Simulate this study's protocols and variants. Its judges and data are not used.",
 )
 @output.reference_option
-@click.option("-n", type=int, metavar="N", help="Comparisons at each point.  [default: 100000]")
+@click.option(
+    "-n",
+    type=int,
+    metavar="N",
+    help="Simulate this many comparisons at each point.  [default: 100000]",
+)
 @click.option("--shapley", is_flag=True, help="Split each lock's loss among its mechanisms.")
 @output.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with values as fractions.")
 @lab.plot_option
 @lab.seed_option
-@click.option("--judge", metavar="NAME", help="Draw as a study's judge of this name does.")
+@click.option(
+    "--judge", metavar="NAME", help="Make the same random draws as a study's judge of this name."
+)
 @lab.workers_option
 @lab.scheduler_option
 def command(
@@ -73,14 +82,17 @@ def command(
 ) -> None:
     """Ask a simulated judge "what if", in seconds.
 
+    A simulated judge is a small statistical model, whose numbers say nothing of any real one. With
+    no preset and no parameters, it is always right.
+
     \b
-    Parameters, which are 0 without a preset (structure is 1):
+    These parameters are 0 without a preset, except that structure is 1:
       perceiving   label_noise, taste, noise, structure
       deciding     position_bias, structured_bias, reader_bias, tie_band
       habits       order_effect, length_bias, misleading
       losses       omission, rounding, flattening, framing, drift, reader_noise
       remedies     anchoring, context_gain, repair
-    A name such as coval.omission is for one data set.
+    A name such as coval.omission sets a parameter for one data set.
 
     \b
     Example:

@@ -9,12 +9,12 @@ import click
 from judgetape.cli.results import output
 
 _LABELS = {
-    "a_wins": ("A", "The table's word for A, in verdicts and labels."),
-    "b_wins": ("B", "Its word for B."),
-    "tie": ("tie", "Its word for a tie."),
-    "no_verdict": ("none", "Its word for an invalid verdict, or for no label."),
-    "ab": ("AB", "Its word for the order in which answer A came first."),
-    "ba": ("BA", "Its word for the swapped order."),
+    "a_wins": ("A", "This word means A in the table's verdicts and labels."),
+    "b_wins": ("B", "This word means B."),
+    "tie": ("tie", "This word means a tie."),
+    "no_verdict": ("none", "This word means that there is no verdict, or no label."),
+    "ab": ("AB", "This word means the order in which answer A came first."),
+    "ba": ("BA", "This word means the order in which answer B came first."),
 }
 
 
@@ -34,7 +34,7 @@ _TABLE_OPTIONS = (
     click.option(
         "--format",
         type=click.Choice(["judgebench", "fastchat"], case_sensitive=False),
-        help="Read that tool's own output.",
+        help="Read the files that this tool writes.",
     ),
     click.option(
         "--column",
@@ -42,7 +42,8 @@ _TABLE_OPTIONS = (
         metavar="NAME=COLUMN",
         multiple=True,
         callback=_columns,
-        help="Take the column NAME from the table's COLUMN. Repeat a NAME to join columns.",
+        help="Read your COLUMN as the column NAME, as in gold=Human. Repeat a NAME to join "
+        "several columns.",
     ),
     output.verdicts_option,
     *(
@@ -83,7 +84,9 @@ def with_labels(options: dict[str, Any]) -> dict[str, Any]:
 @output.all_option
 @table_options
 @output.analysis_options
-@click.option("--seed", type=int, metavar="S", help="Decides the resamples.  [default: 20260803]")
+@click.option(
+    "--seed", type=int, metavar="S", help="Seed the bootstrap's resamples.  [default: 20260803]"
+)
 @output.paper_option
 @output.margin_option
 def command(
@@ -94,7 +97,7 @@ def command(
     margin: float,
     **options: Any,
 ) -> None:
-    """Give results from anyone's verdicts.
+    """Work out results from a table of verdicts from any tool.
 
     \b
     Each TABLE is CSV, JSON, Parquet or Excel, with a row for each judgment:

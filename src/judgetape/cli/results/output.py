@@ -45,12 +45,14 @@ invalid_option = click.option(
 verdicts_option = click.option(
     "--verdicts",
     type=click.Choice(["shown", "canonical"], case_sensitive=False),
-    help="What A means in a column called just `verdict`: the first shown, or answer A.",
+    help="Say what A means in a column that is called just `verdict`: the answer that was "
+    "shown first (shown), or always answer A (canonical).",
 )
 paper_option = click.option(
     "--paper",
     is_flag=True,
-    help="Test the paper's claims, beside its figures (reported in v1, later withdrawn).",
+    help="Test the claims of the Evidence Lock paper, and show its figures (reported in v1, "
+    "later withdrawn).",
 )
 margin_option = click.option(
     "--margin",
@@ -59,7 +61,8 @@ margin_option = click.option(
     show_default=True,
     metavar="POINTS",
     callback=_checked_margin,
-    help='With --paper: the most that two protocols differ if they "stay close".',
+    help="With --paper, count two protocols as close if they differ by at most this many "
+    "percentage points.",
 )
 all_option = click.option(
     "--all", "everything", is_flag=True, help="Print every table, and not only the main one."
@@ -69,14 +72,15 @@ _ANALYSIS_OPTIONS = (
     click.option(
         "--reference-judge",
         metavar="NAME",
-        help="Set every judge against this one.  [default: the first]",
+        help="Contrast every judge with this one.  [default: the first]",
     ),
     click.option(
         "--by",
         metavar="KEY",
         multiple=True,
         callback=lambda context, option, keys: keys or None,
-        help="Slice by a metadata key, or by length, model or preferred_model. Repeatable.",
+        help="Also give results for each value of a metadata key, or of length, model or "
+        "preferred_model. Repeatable.",
     ),
     click.option(
         "--panel",
@@ -89,7 +93,8 @@ _ANALYSIS_OPTIONS = (
     click.option(
         "--intervals",
         type=click.Choice(["robust", "bootstrap"], case_sensitive=False),
-        help="The method behind the intervals.  [default: robust; with --paper, bootstrap]",
+        help="Compute the 95% intervals by this method.  [default: robust, or bootstrap with "
+        "--paper]",
     ),
     invalid_option,
 )

@@ -18,9 +18,9 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.
 
 @click.group()
 def command() -> None:
-    """Look after cassettes.
+    """Inspect, tidy or convert the folders of recorded calls.
 
-    CASSETTE is a cassette's folder, or a study file that names one.
+    In each command, CASSETTE is a cassette's folder, or a study file that names one.
 
     \b
     Example:
@@ -33,6 +33,8 @@ def command() -> None:
 @_json_option
 def stats(path: Path, as_json: bool) -> None:
     """Count calls, tokens, files and uncollected batches.
+
+    CASSETTE is a cassette's folder, or a study file that names one.
 
     \b
     Example:
@@ -52,8 +54,9 @@ def stats(path: Path, as_json: bool) -> None:
 def verify(path: Path, as_json: bool) -> None:
     """Look for damage, secrets, and stale or unused calls.
 
-    CASSETTE may also be any folder above cassettes, and then all are checked. Stale and unused
-    calls need a study. Damage, a secret or a stale call gives exit status 1.
+    CASSETTE is a study file, a cassette's folder, or any folder with cassettes below it. A call is
+    stale if the study's request has changed since it was recorded, so only a study shows stale and
+    unused calls. The command exits with 1 if it finds damage, a secret or a stale call.
 
     \b
     Example:
@@ -79,7 +82,8 @@ def verify(path: Path, as_json: bool) -> None:
 def show(path: Path) -> None:
     """Print each call's request and reply as readable text.
 
-    CASSETTE may also be one file of a cassette, so git can use this to show what a commit changed.
+    CASSETTE is a study file, a cassette's folder, or one file of a cassette. So git can use this
+    command to show what a commit changed.
 
     \b
     Example:
@@ -104,14 +108,23 @@ def show(path: Path) -> None:
     default=None,
     help="Pack the files with zstd, or unpack them.  [default: as they are]",
 )
-@click.option("--prune", is_flag=True, help="Drop the calls that the study does not play.")
-@click.option("-y", "--yes", is_flag=True, help="With --prune: do not ask first.")
-@click.option("--force", is_flag=True, help="As --yes, even if the calls may still be needed.")
-@click.option("--drop-rejected", is_flag=True, help="Let rejected prompts be asked again.")
+@click.option("--prune", is_flag=True, help="Drop the calls that the study no longer uses.")
+@click.option("-y", "--yes", is_flag=True, help="Prune without asking first.")
+@click.option(
+    "--force", is_flag=True, help="Prune without asking, even if a study may still need the calls."
+)
+@click.option(
+    "--drop-rejected",
+    is_flag=True,
+    help="Drop rejected prompts, so that the next recording asks them again.",
+)
 def tidy(
     path: Path, compress: bool | None, prune: bool, yes: bool, force: bool, drop_rejected: bool
 ) -> None:
-    """Merge and sort the files. No call is dropped unless you ask.
+    """Merge a cassette's files into a few sorted ones.
+
+    CASSETTE is a cassette's folder, or a study file that names one. No call is dropped unless you
+    ask.
 
     \b
     Example:
@@ -148,13 +161,19 @@ def tidy(
 
 @command.command()
 @_cassette_argument
-@click.option("--judge", nargs=2, metavar="OLD NEW", help="A judge's names.")
-@click.option("--dataset", nargs=2, metavar="OLD NEW", help="A data set's names.")
-@click.option("--force", is_flag=True, help="Even if NEW has other replies to the same calls.")
+@click.option("--judge", nargs=2, metavar="OLD NEW", help="Rename the judge OLD to NEW.")
+@click.option("--dataset", nargs=2, metavar="OLD NEW", help="Rename the data set OLD to NEW.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Rename even if NEW has other replies to the same calls, and keep both.",
+)
 def rename(
     path: Path, judge: tuple[str, str] | None, dataset: tuple[str, str] | None, force: bool
 ) -> None:
-    """Keep the calls of a judge or data set that was renamed.
+    """Move the calls of a judge or data set to its new name.
+
+    CASSETTE is a cassette's folder, or a study file that names one.
 
     \b
     Example:
@@ -179,7 +198,8 @@ def rename(
 def import_(file: Path, path: Path) -> None:
     """Add the replies in one of vcrpy's YAML files.
 
-    A folder gets them all, for use_cassette. A study gets those that it lacks.
+    If CASSETTE is a folder, it gets every reply, for use_cassette to play. If it is a study file,
+    the study's cassette gets the replies to the calls that it lacks.
 
     \b
     Example:
@@ -203,6 +223,9 @@ def import_(file: Path, path: Path) -> None:
 @_yaml_argument
 def export(path: Path, file: Path) -> None:
     """Write the calls as one of vcrpy's YAML files.
+
+    CASSETTE is a cassette's folder, or a study file that names one. For a study, only the calls
+    that it uses are written.
 
     \b
     Example:

@@ -9,9 +9,13 @@ from judgetape.core.errors import JudgetapeError
 
 @click.command()
 @study_argument
-@click.option("--update", is_flag=True, help="Write the baseline from the results.")
+@click.option("--update", is_flag=True, help="Accept the results, and write them as the baseline.")
 def command(path: Path, update: bool) -> None:
-    """Replay, and compare with the committed baseline.
+    """Fail if a study's results differ from its baseline.
+
+    STUDY is a study file, or a folder that holds a study.toml. The baseline is a file of the
+    results that you have accepted. The command replays the study, so it needs no key. It exits with
+    1 if a number has moved, or if the cassette lacks a call.
 
     \b
     Examples:

@@ -18,12 +18,13 @@ from judgetape.core.text import printable
     default=500,
     show_default=True,
     metavar="N",
-    help="Comparisons in each of the three data sets.",
+    help="Put this many comparisons in each of the three data sets.",
 )
 def command(folder: Path, size: int) -> None:
     """Run a paper-sized simulated study, with no key.
 
-    It writes the study, its cassette and its report into DIR.
+    It writes the study, its cassette and its report into the folder DIR, which by default is
+    judgetape-demo.
 
     \b
     Example:

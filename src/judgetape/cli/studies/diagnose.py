@@ -21,11 +21,12 @@ from judgetape.cli.studies.options import limit_option, load_study, study_argume
 def command(
     path: Path, reference: str | None, everything: bool, as_json: bool, limit: int | None
 ) -> None:
-    """Say why a lock loses, from the recorded verdicts.
+    """Find out why a lock judges worse than a single call.
 
-    It splits the loss among the reader's noise, the writer's noise, position and steady error, and
-    says what the missing sources and the weights are worth. It makes no call. Where the study
-    lacks a useful variant, it prints the lines to add and what they would cost.
+    In a lock, one call writes its evidence into a record, and another call reads that record alone
+    and decides. This command splits the lock's loss among the reader's noise, the writer's noise,
+    position bias and steady error. It makes no call. If a further experiment would tell more, it
+    prints the lines to add to STUDY, and what they would cost.
 
     \b
     Example:

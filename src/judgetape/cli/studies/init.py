@@ -8,7 +8,11 @@ from judgetape.core.text import printable
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
-@click.option("--paper", is_flag=True, help="The paper's whole study, with current models.")
+@click.option(
+    "--paper",
+    is_flag=True,
+    help="Write the whole study of the Evidence Lock paper instead, with current models.",
+)
 def command(folder: Path, paper: bool) -> None:
     """Start a study, with a test and a CI workflow.
 

@@ -26,15 +26,19 @@ limit_option = click.option(
     "--limit",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Only the first N comparisons: a pilot that the full study reuses.",
+    help="Use only the first N comparisons, as a pilot whose calls the full study reuses.",
 )
 shard_option = click.option(
     "--shard",
     metavar="I/N",
     callback=_parsed_shard,
-    help="Only part I of N. Copy the parts' cassette files together afterwards.",
+    help="Split the comparisons into N parts, and use only part I, as in 1/4.",
 )
-batch_option = click.option("--batch", is_flag=True, help="Use the batch APIs, at half price.")
+batch_option = click.option(
+    "--batch",
+    is_flag=True,
+    help="Use the providers' batch APIs, which cost half as much and can take a day.",
+)
 
 
 def is_study(path: Path) -> bool:

@@ -32,7 +32,8 @@ def command(
 ) -> None:
     """Show the calls to make, and what they may cost.
 
-    It needs no key and makes no call.
+    STUDY is a study file, or a folder that holds a study.toml. The command needs no key and makes
+    no call.
 
     \b
     Examples:

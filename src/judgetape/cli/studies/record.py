@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @study_argument
 @click.option("--yes", "-y", is_flag=True, help="Make paid calls without asking.")
 @click.option(
-    "--max-cost", type=float, metavar="USD", help="A hard cap on what this run may spend."
+    "--max-cost", type=float, metavar="USD", help="Spend at most this many US dollars in this run."
 )
 @click.option(
     "--concurrency",
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     default=8,
     show_default=True,
     metavar="N",
-    help="Calls in flight, over all judges.",
+    help="Make at most this many calls at once, over all judges.",
 )
 @batch_option
 @limit_option
 @shard_option
 @retry_option
-@click.option("--allow-invalid", is_flag=True, help="Go on though many replies give no verdict.")
-@click.option("--allow-truncated", is_flag=True, help="Go on though many replies are truncated.")
+@click.option("--allow-invalid", is_flag=True, help="Go on even if many replies give no verdict.")
+@click.option("--allow-truncated", is_flag=True, help="Go on even if many replies are truncated.")
 @json_option
 def command(
     path: Path,
@@ -55,8 +55,9 @@ def command(
 ) -> None:
     """Make the calls that the cassette lacks.
 
-    It shows the plan and asks before it spends anything. You can stop it at any time, and the same
-    command resumes. It is wise to try ten comparisons, and then record the rest under a cap.
+    STUDY is a study file, or a folder that holds a study.toml. The command shows the cost and asks
+    before it spends anything. You can stop it at any time, and the same command resumes. Try ten
+    comparisons first, and then record the rest under a cap.
 
     \b
     Example:

@@ -33,7 +33,10 @@ def command(
     shard: tuple[int, int] | None,
     **options: Any,
 ) -> None:
-    """Give the results from the cassette, with no key.
+    """Work out a study's results from its cassette, with no key.
+
+    STUDY is a study file, or a folder that holds a study.toml. The command makes no call, and exits
+    with 1 if the cassette lacks one that the study needs.
 
     \b
     Examples:

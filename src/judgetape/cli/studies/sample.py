@@ -77,40 +77,82 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
     metavar="SOURCE",
     type=click.Choice([*_PUBLISHED, *_OPTIONS_OF, "synthetic"], case_sensitive=False),
 )
-@click.option("--from", "files", type=_FILE, multiple=True, help="A file to read. Repeatable.")
-@click.option("-n", type=click.IntRange(min=1), metavar="N", help="How many. [default: all]")
-@click.option("--seed", type=int, metavar="S", help="Decides every draw. [default: 20260803]")
-@click.option("-o", "--output", type=_FILE, required=True, help="The file to write.")
-@click.option("--dataset", metavar="NAME", help="[default: SOURCE; for yours, the output's stem]")
-@click.option("--revision", metavar="REV", help="The hub's branch, tag or commit.")
+@click.option("--from", "files", type=_FILE, multiple=True, help="Read this file. Repeatable.")
+@click.option(
+    "-n",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Take this many comparisons.  [default: all]",
+)
+@click.option("--seed", type=int, metavar="S", help="Seed the random draws.  [default: 20260803]")
+@click.option(
+    "-o", "--output", type=_FILE, required=True, help="Write the comparisons to this file."
+)
+@click.option(
+    "--dataset",
+    metavar="NAME",
+    help="Give the data set this name.  [default: SOURCE, or for your own rows the name of "
+    "the output]",
+)
+@click.option(
+    "--revision",
+    metavar="REV",
+    help="Download this branch, tag or commit from the Hugging Face hub.",
+)
 @click.option("--keep-ties", is_flag=True, help="Keep the pairs whose label is a tie.")
-@click.option("--force", is_flag=True, help="Replace an output that holds something else.")
-@_column("--context", "Repeat to join columns. [default: context, prompt or question]")
-@_column("--system", "The system prompt; '' for none. [default: system]")
-@_column("--answer-a", "[default: answer_a, response_a or conversation_a]")
-@_column("--answer-b", "[default: answer_b, response_b or conversation_b]")
-@_column("--label", "Repeat for a majority of votes; '' for none. [default: gold, label or winner]")
-@_labels("--a-wins", "Means that A won. Repeatable. [default: A, model_a]")
-@_labels("--b-wins", "Means that B won. Repeatable. [default: B, model_b]")
-@_labels("--tie", "Means a tie. Repeatable. [default: tie, tie (bothbad)]")
+@click.option("--force", is_flag=True, help="Replace the output even if it holds something else.")
+@_column(
+    "--context",
+    "Take the question or conversation from this column. Repeat the option to join "
+    "several.  [default: context, prompt or question]",
+)
+@_column(
+    "--system", "Take the system prompt from this column, or give '' for none.  [default: system]"
+)
+@_column(
+    "--answer-a",
+    "Take answer A from this column.  [default: answer_a, response_a or conversation_a]",
+)
+@_column(
+    "--answer-b",
+    "Take answer B from this column.  [default: answer_b, response_b or conversation_b]",
+)
+@_column(
+    "--label",
+    "Take the gold label from this column, or give '' for none. Repeat the option to "
+    "take the majority of several.  [default: gold, label or winner]",
+)
+@_labels("--a-wins", "This label means that A won. Repeatable.  [default: A, model_a]")
+@_labels("--b-wins", "This label means that B won. Repeatable.  [default: B, model_b]")
+@_labels("--tie", "This label means a tie. Repeatable.  [default: tie, tie (bothbad)]")
 @click.option(
     "--winner-columns",
     metavar="FIRST,SECOND,TIE",
     multiple=True,
-    help="Columns of 0 and 1 that mark the winner, in place of --label.",
+    help="Take the gold label from these columns of 0 and 1, in place of --label.",
 )
-@_column("--chosen", "[default: chosen]")
-@_column("--rejected", "[default: rejected]")
+@_column("--chosen", "Take the better answer from this column.  [default: chosen]")
+@_column("--rejected", "Take the worse answer from this column.  [default: rejected]")
 @_column(
     "--id --item id",
-    "Names each pair. Rows that share it are votes, and the majority wins. Repeatable. "
-    "'' makes ids from the texts. [table's default: id, with no votes]",
+    "Take each pair's id from this column. Rows that share an id are then votes, and "
+    "the majority wins. Repeat the option to join columns, or give '' to make ids from "
+    "the texts.  [default for table: the column id, which must be unique]",
 )
-@_column("--rationale", "The human rationale. [default: rationale]")
-@_column("--cluster", "Shared by pairs that are not independent. [default: cluster]")
-@_column("--input inputs", "A further text for prompts, as COLUMN or NAME=COLUMN. Repeatable.")
-@_column("--keep", "Keep it as metadata, though its name suggests a rater. Repeatable.")
-@_column("--drop", "Do not keep it as metadata. Repeatable.")
+@_column(
+    "--rationale", "Take people's reasons for the label from this column.  [default: rationale]"
+)
+@_column(
+    "--cluster",
+    "Treat the pairs that share a value in this column as not independent.  [default: cluster]",
+)
+@_column(
+    "--input inputs",
+    "Keep this column as a text that prompts may show, such as a reference answer. "
+    "NAME=COLUMN renames it. Repeatable.",
+)
+@_column("--keep", "Keep this column as metadata, although its name suggests a rater. Repeatable.")
+@_column("--drop", "Leave this column out of the metadata. Repeatable.")
 def command(
     source: str,
     files: tuple[Path, ...],
@@ -127,14 +169,14 @@ def command(
 
     \b
     SOURCE is one of:
-      helpsteer3, feedbackqa, coval  the paper's; from the hub without --from
+      helpsteer3, feedbackqa, coval  downloaded, unless you give --from
       llmbar, judgebench, pandalm    other benchmarks, in their own formats
       table                          your rows, with two answers and a label
       chosen-rejected                your rows, with the better answer marked
       synthetic                      made-up texts, for simulated judges
 
-    A larger -n contains the smaller one, so recordings are reused. Your
-    other columns are kept as metadata, except those that name a rater.
+    A larger sample contains every smaller one, so it reuses their recorded calls.
+    Your other columns are kept as metadata, except those that name a rater.
 
     \b
     Example:

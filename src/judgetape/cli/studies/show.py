@@ -11,14 +11,22 @@ from judgetape.core.errors import spelled
 @click.command("show")
 @study_argument
 @click.argument("name", metavar="ID")
-@click.option("--dataset", metavar="NAME", help="Which data set, if several have this id.")
-@click.option("--judge", "judges", multiple=True, metavar="NAME", help="Only this judge.")
-@click.option("--protocol", "protocols", multiple=True, metavar="NAME", help="Only this protocol.")
+@click.option("--dataset", metavar="NAME", help="Look in this data set, if several have the id.")
+@click.option(
+    "--judge", "judges", multiple=True, metavar="NAME", help="Show only this judge. Repeatable."
+)
+@click.option(
+    "--protocol",
+    "protocols",
+    multiple=True,
+    metavar="NAME",
+    help="Show only this protocol or variant. Repeatable.",
+)
 @click.option(
     "--order",
     type=click.Choice(["AB", "BA"], case_sensitive=False),
     metavar="AB|BA",
-    help="Only this order.",
+    help="Show only this order. In AB, answer A comes first.",
 )
 @click.option("--no-prompts", is_flag=True, help="Print the replies alone.")
 def command(
@@ -32,8 +40,8 @@ def command(
 ) -> None:
     """Print one comparison's prompts and replies.
 
-    ID is the comparison's id, or DATASET/ID. --judge and --protocol can be repeated. A variant is
-    named like any protocol.
+    STUDY is a study file, or a folder that holds a study.toml. ID is the comparison's id, or
+    DATASET/ID.
 
     \b
     Example:

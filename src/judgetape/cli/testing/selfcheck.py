@@ -12,11 +12,11 @@ _MOST_PROBLEMS_SHOWN = 4
 @click.command()
 @click.argument("path", metavar="[STUDY]", type=click.Path(path_type=Path), required=False)
 def command(path: Path | None) -> None:
-    """Run judges with known answers through the pipeline.
+    """Test a study's protocols on judges with known answers.
 
-    It uses the study's protocols and comparisons, or else the built-in protocols. The judges are
-    simulated, so it needs no key and costs nothing. Run it before you record with a protocol of
-    your own: it fails if the protocol's labels are mapped the wrong way round.
+    The judges are simulated, so the command needs no key and costs nothing. Run it before you
+    record with a protocol of your own: it fails if the protocol's labels are mapped the wrong way
+    round. Without STUDY, it tests the built-in protocols.
 
     \b
     Example:

@@ -25,13 +25,25 @@ def _range(
 
 @click.command()
 @study_argument
-@click.option("--port", type=int, default=8765, show_default=True, help="0 takes a free one.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="There is no access control.")
+@click.option(
+    "--port",
+    type=int,
+    default=8765,
+    show_default=True,
+    help="Listen on this port, or on any free one if it is 0.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Listen at this address. The server has no access control.",
+)
 @click.option(
     "--verdict-format",
     default="{explanation} [[{verdict}]]",
     show_default=True,
-    help="The reply to a request that has no schema. It may hold {score_a} and {score_b}, or "
+    help="Reply in this form to a request with no schema. It may hold {score_a} and "
+    "{score_b}, or "
     "{score}, in place of {verdict}.",
 )
 @click.option(
@@ -39,25 +51,39 @@ def _range(
     default="A,B,tie",
     show_default=True,
     metavar="NAMES",
-    help="What to call the first answer, the second, and any tie.",
+    help="Use these words for the first answer, the second and a tie.",
 )
 @click.option(
     "--score-range",
     metavar="LOW,HIGH",
     callback=_range,
-    help="The scale of scores, where a request does not give it.",
+    help="Give scores on this scale, unless a request names its own.",
 )
-@click.option("--latency", type=float, default=0, metavar="SECONDS", help="Delay each reply.")
 @click.option(
-    "--rate-limits", type=float, default=0, metavar="SHARE", help="Answer 429 this often."
+    "--latency", type=float, default=0, metavar="SECONDS", help="Wait this long before each reply."
 )
-@click.option("--truncations", type=float, default=0, metavar="SHARE", help="Truncate this often.")
-@click.option("--refusals", type=float, default=0, metavar="SHARE", help="Refuse this often.")
+@click.option(
+    "--rate-limits",
+    type=float,
+    default=0,
+    metavar="SHARE",
+    help="Answer this share of requests with HTTP 429.",
+)
+@click.option(
+    "--truncations", type=float, default=0, metavar="SHARE", help="Cut off this share of replies."
+)
+@click.option(
+    "--refusals",
+    type=float,
+    default=0,
+    metavar="SHARE",
+    help="Have the judge refuse this share of requests.",
+)
 def command(path: Path, verdicts: str, **options: Any) -> None:
     """Serve simulated judges behind the providers' APIs.
 
-    Point your own pipeline at the server, and compare its figures with the true ones that are
-    printed at the start.
+    The server plays the simulated judges of STUDY, and prints their true figures as it starts.
+    Point your own pipeline at it, and check that the pipeline arrives at those figures.
 
     \b
     Example:
