@@ -29,10 +29,13 @@ _LEAST_SPREAD = 0.1
 
 
 class Range(NamedTuple):
+    """An estimate that is expected to lie between `low` and `high`."""
+
     low: float
     high: float
 
     def times(self, factor: float) -> "Range":
+        """Return the range with both ends multiplied by `factor`."""
         return Range(self.low * factor, self.high * factor)
 
 
@@ -42,24 +45,30 @@ def total_of(ranges: list[Range]) -> Range:
 
 @dataclass
 class PlanRow:
-    """The calls of one judge under one protocol. Tokens and cost are ranges."""
+    """The part of a plan for one `judge` under one `protocol`."""
 
     judge: str
     protocol: str
     simulated: bool
+    """Whether the judge is simulated, so that its calls are free."""
     recorded: int
+    """The number of calls that the cassette already holds."""
     stale: int
-    """Calls to make again, because their request has changed since they were recorded."""
+    """The number of calls to make again, because their request has changed."""
     missing: int
+    """The number of calls that were never recorded."""
     input_tokens: Range
+    """The tokens that the calls to make are expected to send."""
     output_tokens: Range
+    """The tokens that they are expected to get back, thinking included."""
     cost: Range | None
-    """US dollars for the calls to make. None if the price is unknown."""
+    """What they are expected to cost in US dollars, or None if the price is unknown."""
     from_usage: bool
     """Whether the ranges rest on recorded usage, and not on a guess."""
 
     @property
     def calls(self) -> int:
+        """The number of calls to make, which are the stale ones and the missing ones."""
         return self.stale + self.missing
 
 
@@ -84,18 +93,20 @@ class Work:
         return [group for group, balance in self.usefulness.items() if balance > 0]
 
 
-@dataclass
+@dataclass(repr=False)
 class Plan:
-    """The calls that a study has yet to make. `rows` has one for each judge and protocol."""
+    """The calls that a study has yet to make, and their cost. `print` shows it as a table."""
 
     rows: list[PlanRow]
+    """There is a row for each judge and protocol."""
     renamed: int
-    """Calls that are stored under another name. They count as recorded, as `record` keeps them."""
+    """The number of calls that are stored under an old name. They count as recorded."""
     renames: list[str]
-    """Commands that would move those calls, where `record` would copy them."""
+    """Shell commands that move those calls to the new name. Otherwise `record` copies them."""
     batches: list[WaitingBatch]
-    """Those that are out. Their calls count as missing, but are not bought again."""
-    work: Work = field(repr=False)
+    """The batches that await collection. Their calls count as missing, but are paid for."""
+    work: Work
+    """What recording needs beyond the above. @private"""
 
     @property
     def calls(self) -> int:
@@ -114,8 +125,17 @@ class Plan:
         return total_of(known) if len(known) == len(self.rows) else None
 
     def to_json(self) -> str:
+        """Return the JSON that `judgetape plan --json` prints."""
         names = ("rows", "calls", "cost", "renamed", "renames", "batches")
         return json_text({name: getattr(self, name) for name in names})
+
+    # The table is laid out in a layer above, which is imported only to display it.
+    def __str__(self) -> str:
+        from judgetape.report.display import plain_plan
+
+        return plain_plan(self)
+
+    __repr__ = __str__
 
 
 @dataclass(slots=True, eq=False)
