@@ -1,11 +1,53 @@
-"""The objects that judgetape's functions return, or pass to your code.
+"""The objects that judgetape's functions and pytest fixtures return.
 
 You do not import or build these. This page lists what you can read from them.
 """
 
-from judgetape.analysis.results import Contrast, Estimate, JudgeContrast
-from judgetape.judges.judge import JudgeCall
+from judgetape.analysis.options import Options
+from judgetape.analysis.results import Contrast, Estimate, JudgeContrast, Leader, Slice, Validity
+from judgetape.diagnosis.measures import (
+    Both,
+    Crossing,
+    Diagnosis,
+    Experiment,
+    LockDiagnosis,
+    Measure,
+)
+from judgetape.diagnosis.offers import Offer
 from judgetape.lab.sweep import Simulation
-from judgetape.recording.plan import Plan, PlanRow
+from judgetape.recording.plan import Plan, PlanRow, Range
+from judgetape.recording.tickets import WaitingBatch
+from judgetape.report.document import Report
+from judgetape.report.figures.collection import Figures
+from judgetape.report.terminal.diagnosis import DiagnosisReport
+from judgetape.testing.intercept.player import Player
+from judgetape.testing.plugin.study_fixture import StudyUnderTest
+from judgetape.testing.server.figures import TrueFigures
 
-__all__ = ["Contrast", "Estimate", "JudgeCall", "JudgeContrast", "Plan", "PlanRow", "Simulation"]
+__all__ = [  # noqa: RUF022 (the page lists them in this order)
+    "Plan",
+    "PlanRow",
+    "Range",
+    "WaitingBatch",
+    "Estimate",
+    "Slice",
+    "Contrast",
+    "JudgeContrast",
+    "Validity",
+    "Leader",
+    "Options",
+    "Report",
+    "Figures",
+    "DiagnosisReport",
+    "Diagnosis",
+    "LockDiagnosis",
+    "Experiment",
+    "Crossing",
+    "Both",
+    "Measure",
+    "Offer",
+    "Simulation",
+    "Player",
+    "StudyUnderTest",
+    "TrueFigures",
+]
