@@ -154,7 +154,8 @@ def test_the_tidied_files_do_not_depend_on_arrival(cli, provider, tmp_path):
 def test_two_processes_on_one_cassette_lose_nothing_and_buy_nothing_twice(provider, tmp_path):
     provider.respond = lambda request: time.sleep(0.05)
     one = write_study(tmp_path, {"one": provider.judge()}, 5, "one.toml", **STANDARD)
-    two = write_study(tmp_path, {"two": provider.judge()}, 5, "two.toml", **STANDARD)
+    # Another model, or whichever study began later would take the other for its old name.
+    two = write_study(tmp_path, {"two": provider.judge(model="other")}, 5, "two.toml", **STANDARD)
     copy = shutil.copy(two, tmp_path / "copy.toml")
     commands = ([one], [one, "--shard", "1/2"], [two], [copy])
     runs = [start("record", *command, "--yes", "--concurrency", 1) for command in commands]
