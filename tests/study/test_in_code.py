@@ -1,6 +1,7 @@
 """A study that is built in code, and users' protocols from end to end."""
 
 import random
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -143,3 +144,13 @@ def test_free_text_in_a_capped_batch_equals_live(cli, provider, tmp_path, no_wai
     )
     capped = [str(it.body) for it in provider.requests if it.prompt.startswith("A:")]
     assert all("Right: REF" in body and "tokens': 30" in body for body in capped)
+
+
+def test_a_printed_plan_is_a_table_whose_advice_is_python(tmp_path):
+    judges = {"gpt": {"provider": "openai", "model": "no-such-model"}}
+    rows = [{"id": 1, "context": "2 + 2?", "answer_a": "4", "answer_b": "5"}]
+    study = Study(data=rows, judges=judges, protocols=["standard"], cassette=tmp_path / "cassette")
+    printed = " ".join(str(study.plan()).split())
+    assert "gpt standard 0 0 2 " in printed
+    assert "`study.pilot(10).record()`" in printed
+    assert not re.search(r"--[a-z]", printed)

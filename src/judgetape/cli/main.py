@@ -57,8 +57,11 @@ class _Commands(click.Group):
 def main() -> None:
     """Record, replay and simulate pairwise LLM-judge studies.
 
-    Exit status: 0 done; 1 a check failed or replay missed; 2 bad input or usage; 3 recording is
-    incomplete and can be resumed.
+    A study has models judge which of two answers is better. judgetape stores each call in a folder
+    called a cassette, and works out every result from there, with no key.
+
+    A command exits with 1 if a check fails or the cassette lacks a call, with 2 on bad input or
+    usage, and with 3 if a recording is incomplete and can be resumed.
 
     \b
     Example:
