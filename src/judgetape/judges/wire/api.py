@@ -158,16 +158,24 @@ class Api(ABC):
     def body_from(
         self, chunks: Iterable[bytes], content_type: str, on_output: Callable[[], None]
     ) -> Any:
-        """`body_of` content that is arriving. `on_output` is told of each part of the reply."""
-        rest = dropwhile(lambda chunk: not chunk.strip(), chunks)
-        first = next(rest, b"").removeprefix(BOM_UTF8).lstrip()
+        """`body_of` content that is arriving. `on_output` is told of each chunk that adds to it."""
+        is_told = False
+
+        def arriving() -> Iterator[bytes]:
+            nonlocal is_told
+            for chunk in chunks:
+                is_told = False
+                yield chunk
 
         def watched(parts: Iterable[Any], is_output: Callable[[Any], Any]) -> Iterator[Any]:
+            nonlocal is_told
             for part in parts:
-                if is_output(part):
+                if not is_told and (is_told := bool(is_output(part))):
                     on_output()
                 yield part
 
+        rest = dropwhile(lambda chunk: not chunk.strip(), arriving())
+        first = next(rest, b"").removeprefix(BOM_UTF8).lstrip()
         try:
             # The SDKs read a stream whatever its label, so some gateways get that wrong unnoticed.
             if first.startswith((b"{", b"[")):

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions API, which most other servers speak too."""
 
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 import msgspec
 
@@ -35,6 +36,7 @@ _OTHER_CACHE_COUNTS = {
     "cache_creation_input_tokens": "cache_write_tokens",
 }
 _FAILURES = ("error", "abort", "insufficient_system_resource")
+_has_value = itemgetter(1)
 
 
 class Chat(Api):
@@ -105,23 +107,26 @@ class Chat(Api):
     def _fold(self, events: Iterable[Json]) -> Json | None:
         body: Json = {}
         ending: Json = {"index": 0}
+        last: Json = {}
         deltas, logprobs = [], []
         has_ended = False
         for chunk in events:
             if has_ended := chunk is DONE:
                 break
-            if is_error(chunk) and not ending.get("finish_reason"):
-                raise NotAReply("the stream held an error", chunk)
-            choices = chunk.pop("choices", None) or ()
+            rest = chunk.copy()
+            choices = rest.pop("choices", None) or ()
+            # At many servers, all but its choices is the same as in the chunk before.
+            if rest != last:
+                if is_error(rest) and not ending.get("finish_reason"):
+                    raise NotAReply("the stream held an error", chunk)
+                body.update(filter(_has_value, rest.items()))
+                last = rest
             for choice in choices:
                 deltas.append(choice.pop("delta", None))
                 logprobs.append(choice.pop("logprobs", None))
-                for field, value in choice.items():
-                    if value and not ending.get(field):
-                        ending[field] = value
-            for field, value in chunk.items():
-                if value:
-                    body[field] = value
+                for field in choice:
+                    if choice[field] and not ending.get(field):
+                        ending[field] = choice[field]
             # Not every server sends [DONE]. Usage on its own comes last too.
             has_ended = not choices and bool(chunk.get("usage"))
         message = {"role": "assistant", **(joined(deltas) or {})}
