@@ -3,6 +3,7 @@
 It fails if the reference would show a name, a parameter or a type that it does not describe.
 """
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -46,9 +47,10 @@ def pruned(kind: Class) -> list[Doc]:
             if (each.name == "__init__" and kind.name == "Study")
             or not (each.name.startswith("_") or "@private" in each.docstring)
         ]
-    kind.own_members = kept
-    if kind.name in ONLY:
-        kind.inherited_members = {}
+    kind.own_members, kind.inherited_members = kept, {}
+    kind.members = {each.name: each for each in kept}
+    for each in kept:
+        each.docstring = re.sub(r"^Alias for field number \d+", "", each.docstring)
     return kept
 
 
@@ -57,6 +59,22 @@ def shown_in(module: Module) -> Iterator[tuple[Doc, Doc]]:
         yield doc, module
         if isinstance(doc, Class):
             yield from ((member, doc) for member in pruned(doc))
+
+
+def linked(html: str, pages: dict[str, str], root: str) -> str:
+    """Link each class to its page. pdoc looks for one only in the packages above its module."""
+
+    def link(match: re.Match[str]) -> str:
+        name = match["dotted"] or match["quoted"]
+        if name not in pages:
+            return match[0]
+        anchor = f'<a href="{root}{pages[name]}.html#{name}">{name}</a>'
+        return anchor if match["dotted"] else f"<code>{anchor}</code>"
+
+    # In a signature, each word and each dot of a name is highlighted apart.
+    dot = r'(?:\.|</span><span class="o">\.</span><span class="n">)'
+    dotted = rf"(?<=[>\[ ])judgetape(?:{dot}[a-z_]+)+{dot}(?P<dotted>[A-Z]\w+)"
+    return re.sub(rf"{dotted}|<code>(?P<quoted>\w+)</code>", link, html)
 
 
 # pdoc reads a module's dict, and the package loads its public names only on first use.
@@ -68,7 +86,13 @@ warnings.filterwarnings("ignore", "Error parsing type annotation Table ")
 
 # pdoc caches each module, so it renders the very objects that are pruned here.
 modules = map(Module.from_name, pdoc.extract.walk_specs(PAGES))
-if gaps := list(gaps_in([pair for module in modules for pair in shown_in(module)])):
+shown = [pair for module in modules for pair in shown_in(module)]
+if gaps := list(gaps_in(shown)):
     sys.exit("\n".join(gaps))
+folder = Path(sys.argv[1])
 pdoc.render.configure(docformat="google", show_source=False)
-pdoc.pdoc(*PAGES, output_directory=Path(sys.argv[1]))
+pdoc.pdoc(*PAGES, output_directory=folder)
+pages = {doc.name: it.fullname.replace(".", "/") for doc, it in shown if isinstance(doc, Class)}
+for path in folder.rglob("*.html"):
+    root = "../" * (len(path.relative_to(folder).parts) - 1)
+    path.write_text(linked(path.read_text("utf-8"), pages, root), "utf-8")

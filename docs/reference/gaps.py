@@ -23,6 +23,8 @@ def gaps_in(shown: list[tuple[Doc, Doc]]) -> Iterator[str]:
             wanted = set(doc.signature.parameters) - {"self", "cls"}
             for name in sorted(wanted - around - _named_in(doc.docstring)):
                 yield f"{doc.fullname} does not describe its parameter `{name}`."
+        if any(line.count("`") % 2 for line in doc.docstring.replace("```", "").splitlines()):
+            yield f"{doc.fullname} has a line break within backticks, which pdoc may garble."
         for name in sorted(_classes_in(doc) - classes):
             yield f"{doc.fullname} takes or gives a {name}, which the reference lacks."
 
@@ -32,7 +34,7 @@ def _own_docstring(doc: Doc) -> str:
     if isinstance(doc, Class):
         own = inspect.cleandoc(vars(doc.obj).get("__doc__") or "")
         return "" if own.startswith(f"{doc.name}(") else own
-    return "" if doc.docstring.startswith("Alias for field") else doc.docstring
+    return doc.docstring
 
 
 def _named_in(docstring: str) -> set[str]:

@@ -36,8 +36,8 @@ class Study:
 
     - `data` is a DataFrame, a list of dicts, a path, or a list of DataFrames and paths. Each row
       has `id`, `context`, `answer_a`, `answer_b` and, where there is a label, `gold`.
-    - `judges` is a dict of judges by name. Each is a dict such as `{"provider": "openai", "model":
-      "gpt-5.5"}`, a `FunctionJudge`, a `Scorer` or another `Judge`.
+    - `judges` is a dict of judges by name. Each is a `FunctionJudge`, a `Scorer`, another `Judge`,
+      or a dict such as `{"provider": "openai", "model": "gpt-5.5"}`.
     - `protocols` lists built-in names, paths of protocol files, and dicts with such a file's keys.
     - `cassette` is the folder of recorded calls, and `baseline` is the file that `check` reads.
     - `repeats` is how many times each judgment is made.

@@ -47,7 +47,7 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     inputs: dict[str, str] = {}
     """Further texts that a stage may see, such as a reference answer."""
     cluster: str = ""
-    """The name of its cluster, if the data gives one. `cluster_name` adds the default."""
+    """The name of its cluster, if the data gives one."""
 
     @property
     def gold_origin(self) -> GoldOrigin:

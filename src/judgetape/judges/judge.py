@@ -96,8 +96,7 @@ class Connection(ABC):
     def answer(self, asked: JudgeCall) -> Answer:
         """Make one attempt at the call `asked`. Several threads call this at once.
 
-        Raise `judgetape.judges.failures.Failure` if the call brings no reply. Any other exception
-        ends the run.
+        Raise `Failure` if the call brings no reply. Any other exception ends the run.
         """
 
     def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
