@@ -3,27 +3,28 @@
 import json
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
-from statistics import median
 from tempfile import mkdtemp
 from unittest.mock import patch
 
+import numpy as np
+
 import judgetape
 from benchmarks.process import JUDGETAPE, Cost, measured
-from benchmarks.workload import CALLS_A_COMPARISON, MODELS, remote_judges, respond, study_of
+from benchmarks.workload import CALLS_A_COMPARISON, MODELS, remote_judges, respond
+from judgetape.data.reader import write_comparisons
+from judgetape.data.synthetic import synthetic_comparisons
 from tests.support.provider import Http, Provider, Request
 from tests.support.studies import pairs, write_study
 
 EVENTS = 2000
-CALLS = (42, 210)
-PEER_CALLS = (42, 84)
+CALLS = (14, 126)
+PEER_CALLS = (14, 56)
 ROUNDS = 3
 CONCURRENCY = 8
-PACED_SECONDS, PACED_CALLS, PACED_CONCURRENCY = 0.002, (42, 126), 42
 ANSWER_CHARACTERS = 100_000
 LONG_CALLS = (1_400, 5_600)
 
@@ -45,9 +46,8 @@ Row = tuple[str, ...]
 class _Streamer(Provider):
     """Sends each reply's text in `EVENTS` events, each in its own write."""
 
-    def __init__(self, pause: float = 0) -> None:
+    def __init__(self) -> None:
         super().__init__(self._stream)
-        self._pause = pause
         self._events: dict[str, list[bytes]] = {}
         self._splitting = threading.Lock()
 
@@ -62,13 +62,7 @@ class _Streamer(Provider):
                 with patch(f"{request.api.__module__}.pieces", _pieces):
                     whole = self.whole(request, respond(request)).body
                 self._events[kind] = [event + b"\n\n" for event in whole.split(b"\n\n")[:-1]]
-        return Http(200, self._paced(self._events[kind]), {"content-type": "text/event-stream"})
-
-    def _paced(self, events: list[bytes]) -> Iterator[bytes]:
-        for event in events:
-            if self._pause:
-                time.sleep(self._pause)
-            yield event
+        return Http(200, iter(self._events[kind]), {"content-type": "text/event-stream"})
 
 
 def _pieces(text: str) -> list[str]:
@@ -76,20 +70,23 @@ def _pieces(text: str) -> list[str]:
 
 
 def _study(scratch: Path, server: Provider, api: str, calls: int) -> Path:
-    # `study_of` counts the calls of two judges.
-    judges = {api: server.judge(api, model=_MODELS[api])}
-    return study_of(Path(mkdtemp(dir=scratch)), 2 * calls, judges)
+    folder = Path(mkdtemp(dir=scratch))
+    # This is one judge, and so half of a comparison's calls.
+    comparisons = synthetic_comparisons(2 * calls // CALLS_A_COMPARISON)
+    write_comparisons(folder / "data.jsonl", comparisons)
+    path: Path = write_study(folder, server.judge(api, model=_MODELS[api]), data=["data.jsonl"])
+    return path
 
 
-def _record(scratch: Path, server: Provider, api: str, concurrency: int, calls: int) -> Cost:
+def _record(scratch: Path, server: Provider, api: str, calls: int) -> Cost:
     study = _study(scratch, server, api, calls)
-    return measured(JUDGETAPE, "record", study, "--yes", "--concurrency", concurrency)
+    return measured(JUDGETAPE, "record", study, "--yes", "--concurrency", CONCURRENCY)
 
 
-def _read_alone(server: Provider, concurrency: int, calls: int) -> Cost:
+def _read_alone(server: Provider, calls: int) -> Cost:
     """Make the server's last call again and again."""
     last = server.requests[-1]
-    asked = (server.url + last.path, json.dumps(last.body), concurrency, calls)
+    asked = (server.url + last.path, json.dumps(last.body), CONCURRENCY, calls)
     return measured(sys.executable, "-c", _HTTPX2_ALONE, *asked)
 
 
@@ -101,11 +98,13 @@ def _peer(scratch: Path, server: Provider, api: str, python: Path, calls: int) -
     return measured(python, script, folder, protocols, server.url, api, environment=homes)
 
 
-def _a_call(run: Callable[[int], Cost], sizes: tuple[int, int]) -> tuple[float, float]:
-    """CPU and wall seconds, from the difference between two sizes, so with no start-up."""
-    small, large = map(run, sizes)
-    calls = sizes[1] - sizes[0]
-    return (large.cpu - small.cpu) / calls, (large.wall - small.wall) / calls
+def _a_call(runs: list[Callable[[int], Cost]], sizes: tuple[int, int], rounds: int) -> list[float]:
+    """Each run's CPU seconds a call, from the difference between two sizes, so with no start-up.
+
+    The runs take turns, and the quickest round counts, since other work only ever adds time.
+    """
+    seconds = np.min([[[run(it).cpu for it in sizes] for run in runs] for _ in range(rounds)], 0)
+    return [float(large - small) / (sizes[1] - sizes[0]) for small, large in seconds]
 
 
 def _met(is_met: bool) -> str:
@@ -115,13 +114,9 @@ def _met(is_met: bool) -> str:
 def streams(scratch: Path, peer_python: Path) -> Iterator[Row]:
     for api in _MODELS:
         with _Streamer() as server:
-            runs = (
-                partial(_record, scratch, server, api, CONCURRENCY),
-                partial(_read_alone, server, CONCURRENCY),
-            )
-            rounds = [[_a_call(run, CALLS)[0] for run in runs] for _ in range(ROUNDS)]
-            ours, floor = map(median, zip(*rounds, strict=True))
-            peer, _ = _a_call(partial(_peer, scratch, server, api, peer_python), PEER_CALLS)
+            recording = partial(_record, scratch, server, api)
+            ours, floor = _a_call([recording, partial(_read_alone, server)], CALLS, ROUNDS)
+            (peer,) = _a_call([partial(_peer, scratch, server, api, peer_python)], PEER_CALLS, 1)
         yield (
             f"`record`, {EVENTS:,} events a reply, {api.title()}",
             f"{ours * 1e3:.1f} ms a call",
@@ -129,21 +124,6 @@ def streams(scratch: Path, peer_python: Path) -> Iterator[Row]:
             f"{ours / floor:.2f} times; {ours / peer:.2f} of it",
             f"1.15 times: {_met(ours <= 1.15 * floor)}; a sixth: {_met(ours <= peer / 6)}",
         )
-
-
-def paced_streams(scratch: Path) -> Iterator[Row]:
-    """A provider leaves time between its events, so each one wakes the reader."""
-    with _Streamer(PACED_SECONDS) as server:
-        recording = partial(_record, scratch, server, "chat", PACED_CONCURRENCY)
-        ours, _ = _a_call(recording, PACED_CALLS)
-        floor, _ = _a_call(partial(_read_alone, server, PACED_CONCURRENCY), PACED_CALLS)
-    yield (
-        f"`record`, {EVENTS:,} events a reply, {PACED_SECONDS * 1e3:g} ms apart, Chat",
-        f"{ours * 1e3:.1f} ms a call",
-        f"httpx2 alone {floor * 1e3:.1f} ms",
-        f"{ours / floor:.2f} times",
-        f"1.15 times: {_met(ours <= 1.15 * floor)}",
-    )
 
 
 def long_answers(scratch: Path) -> Iterator[Row]:

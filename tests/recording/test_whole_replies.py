@@ -1,5 +1,7 @@
 """A reply that was paid for is bought once, stored whole and read, in whatever form it comes."""
 
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from judgetape import Study
 from judgetape.judges.failures import failure_from
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import NotAReply, Reply
+from judgetape.judges.wire.streams import DONE, events_in
 from tests.support.provider import API_NAMES, Http, delta, error, stream
 from tests.support.studies import recorded, write_study
 
@@ -39,7 +42,18 @@ def messages(*texts, **ending):
     )
 
 
+def packed_and_dropped(reply):
+    packer = zlib.compressobj(wbits=31)
+    content = packer.compress(reply.body) + packer.flush(zlib.Z_SYNC_FLUSH)
+    return Http(200, content, reply.headers | {"content-encoding": "gzip"}, cut=True)
+
+
 CASES = {
+    "packed, with a drop at the end": (
+        "chat",
+        packed_and_dropped(stream(delta("stop", content=WHOLE))),
+        "ok",
+    ),
     "null finish reason": ("chat", unstreamed(finish_reason=None), "ok"),
     "empty finish reason": ("chat", unstreamed(finish_reason=""), "ok"),
     "no finish reason": ("chat", unstreamed(), "ok"),
@@ -127,6 +141,16 @@ def test_a_stream_may_arrive_in_pieces_of_any_size(name, text, size, has_carriag
     chunks = [content[start : start + size] for start in range(0, len(content), size)]
     read = api.read(api.body_from(chunks, "", lambda: None))
     assert (read.text, read.input_tokens, read.output_tokens) == (text, 3, 4)
+
+
+@given(st.sampled_from([b"\n", b"\r\n", b"\r"]), st.integers(1, 200))
+def test_events_are_read_in_every_form_that_the_standard_allows(line_end, size):
+    content = (
+        b': ping\n\nevent: one\ndata:{"n":1}\nid: 7\n\n\ndata: {"n":\n: between\ndata: 2}\n\n'
+        b'data: ping\n\ndata: [DONE]\n\ndata: {"n":3}\n\ndata: {"damaged\n\ndata: {"n":4}\n\n'
+    ).replace(b"\n", line_end)
+    chunks = [content[start : start + size] for start in range(0, len(content), size)]
+    assert list(events_in(chunks)) == [{"n": 1}, {"n": 2}, DONE, {"n": 3}]
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ class Client:
         return self.failure(200, error.body, had_output=had_output or bool(was_counted))
 
 
-class _Arrival:
+class _Arrival(httpx2.SyncByteStream):
     """A reply's bytes as they come. They end early, with an `error`, if the server stalls.
 
     The socket's own time-out is not enough, since a server that is stuck may still send pings.
@@ -192,19 +192,19 @@ class _Arrival:
         self.had_output = False
         self._patience = patience
         self._deadline = time.monotonic() + patience
-        self.chunks = self._read(answer, errors)
+        assert isinstance(answer.stream, httpx2.SyncByteStream)
+        self._sent, answer.stream = answer.stream, self
+        self.chunks = self._unpacked(answer, errors)
 
     def note_output(self) -> None:
         self.had_output = True
         self._deadline = time.monotonic() + self._patience
 
-    def _read(
-        self, answer: httpx2.Response, errors: tuple[type[Exception], ...]
-    ) -> Iterator[bytes]:
-        # Events are read in bunches, which costs half as much as one between each two waits.
+    def __iter__(self) -> Iterator[bytes]:
+        """In bunches, so that all that reads them works once for many events."""
         bunch, pause, due = bytearray(), min(1, self._patience / 4), 0.0
         try:
-            for chunk in answer.iter_bytes():
+            for chunk in self._sent:
                 bunch += chunk
                 if (now := time.monotonic()) >= due or len(bunch) > _BUNCH_BYTES:
                     yield bytes(bunch)
@@ -213,7 +213,19 @@ class _Arrival:
                     if now > self._deadline:
                         cause = f"no output for {self._patience:g} s, the judge's `timeout`"
                         raise httpx2.ReadTimeout(cause)
-        except errors as error:
+        except httpx2.HTTPError:
             # What came before it may be a whole reply.
-            self.error = error
+            yield bytes(bunch)
+            raise
         yield bytes(bunch)
+
+    def close(self) -> None:
+        self._sent.close()
+
+    def _unpacked(
+        self, answer: httpx2.Response, errors: tuple[type[Exception], ...]
+    ) -> Iterator[bytes]:
+        try:
+            yield from answer.iter_bytes()
+        except errors as error:
+            self.error = error

@@ -1,6 +1,8 @@
 """Bytes from a server as JSON and as events, and a stream's pieces as the whole that they make."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -14,6 +16,7 @@ DONE = {"type": "[DONE]"}
 _LABELS = frozenset(("role", "type", "id", "index", "format", "name", "finish_reason"))
 _TEXT_PARTS = ("text", "thinking")
 
+_FROM_DATA_ON = re.compile(rb"\ndata:(.*(?:\n.+)*)")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -31,31 +34,45 @@ def decoded(content: bytes) -> Any:
 
 def events_in(chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """A stream's events, as they arrive. One that is damaged ends it, as a cut would."""
-    for data in _event_data(chunks):
-        if data.startswith(b"{"):
+    texts = _whole_events(_with_line_feeds(chunks))
+    for rest in chain.from_iterable(map(_FROM_DATA_ON.findall, texts)):
+        try:
+            # Nearly always, the rest of an event is one line of sound JSON.
+            event = _decode(rest)
+        except ValueError:
             try:
-                yield decoded(data)
+                event = _unusual_event(rest)
             except ValueError:
                 return
-        elif data == b"[DONE]":
-            yield DONE
+        if type(event) is dict:
+            yield event
 
 
-def _event_data(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    data: list[bytes] = []
-    unfinished: list[bytes] = []
-    for chunk in chain(chunks, [b"\n\n"]):
-        end = chunk.rfind(b"\n") + 1
-        if not end:
-            unfinished.append(chunk)
-            continue
-        for line in b"".join([*unfinished, chunk[:end]]).splitlines():
-            if line.startswith(b"data:"):
-                data.append(line[5:].strip())
-            elif data and not line:
-                yield b"\n".join(data)
-                data = []
-        unfinished = [chunk[end:]]
+def _unusual_event(rest: bytes) -> Any:
+    lines = (b"data:" + rest).split(b"\n")
+    data = b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:"))
+    return DONE if data == b"[DONE]" else data.startswith(b"{") and decoded(data)
+
+
+def _with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A line may also end in CR LF, which two chunks may share, or in CR alone."""
+    last = b""
+    for chunk in filter(None, chunks):
+        text = chunk.removeprefix(b"\n") if last.endswith(b"\r") else chunk
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+        last = chunk
+
+
+def _whole_events(chunks: Iterable[bytes]) -> Iterator[bytearray]:
+    """Texts that start with a line feed, and end where an event does."""
+    text = bytearray(b"\n")
+    for chunk in chunks:
+        text += chunk
+        end = text.rfind(b"\n\n", len(text) - len(chunk) - 1) + 1
+        if end:
+            yield text[:end]
+            del text[:end]
+    yield text
 
 
 def joined(pieces: Sequence[Any]) -> Any:
@@ -65,10 +82,9 @@ def joined(pieces: Sequence[Any]) -> Any:
     if kinds == {str}:
         return "".join(pieces)
     if kinds == {dict}:
-        fields: dict[str, list[Any]] = {}
-        for piece in pieces:
-            for name, value in piece.items():
-                fields.setdefault(name, []).append(value)
+        fields: dict[str, list[Any]] = defaultdict(list)
+        for name, value in chain.from_iterable(map(dict.items, pieces)):
+            fields[name].append(value)
         return {
             name: next(filter(None, values), values[0]) if name in _LABELS else joined(values)
             for name, values in fields.items()
