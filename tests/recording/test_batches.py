@@ -98,6 +98,18 @@ def test_a_large_wave_is_split(provider, tmp_path, monkeypatch):
     assert len(provider.batches) == 3
 
 
+def test_a_judgment_s_calls_may_go_in_different_batches(provider, tmp_path, monkeypatch):
+    """The first reply ends the judgment. The second is stored with its own request all the same."""
+    monkeypatch.setattr("judgetape.recording.batches.MOST_BYTES", 1)
+    too_long = error(400, "prompt is too long", type="invalid_request_error")
+    provider.respond = lambda request: too_long if "ANSWER-0-x" in request.prompt else None
+    path = write_study(tmp_path, provider.judge(), 2, protocols=["pointwise-lock"])
+    Study.load(path).record(batch=True)
+    stored = [line["request"]["body"]["messages"][-1]["content"] for line in recorded(path)]
+    assert len(provider.batches) == len(stored) == 2 * 2 + 2 * 3
+    assert sorted(stored) == sorted(request.prompt for request in provider.requests)
+
+
 def test_the_key_does_not_follow_a_results_url(cli, provider, tmp_path):
     with type(provider)() as elsewhere:
         provider.after_submission = lambda: provider.batches["batch_0"].update(

@@ -8,16 +8,18 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from hashlib import sha256
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import BinaryIO
 
 from judgetape.cassettes.file import ROLLOVER_BYTES, Entry
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
 from judgetape.cassettes.store import WRITING, Cassette, cassette_paths
-from judgetape.core.files import replacing
+from judgetape.core.files import replacing, writing
 
 _FINISHED = re.compile(r"(?P<group>.+)\.\d{3,}\.[0-9a-f]{12}\.jsonl(\.zst)?")
 
@@ -102,32 +104,39 @@ def _write_sorted(
     written = set()
     for group, members in groups.items():
         packed = is_packed(group, members)
-        for number, text in enumerate(_file_texts(members), 1):
-            # Named by content, so that copying cassettes together overwrites nothing.
-            name = f"{group}.{number:03}.{sha256(text).hexdigest()[:12]}.jsonl"
-            path = folder / (f"{name}.zst" if packed else name)
-            with replacing(path) as stream:
-                stream.write(_packed(text) if packed else text)
-            written.add(path)
+        for number, lines in groupby(_numbered_lines(members), key=itemgetter(0)):
+            own = map(itemgetter(1), lines)
+            written.add(_write_file(folder, f"{group}.{number:03}", own, packed))
     return written
 
 
-def _file_texts(entries: list[Entry]) -> Iterator[bytearray]:
-    text = bytearray()
+def _numbered_lines(entries: list[Entry]) -> Iterator[tuple[int, bytes]]:
+    """Each distinct line, after the number of the file that it goes to."""
+    number, size = 1, 0
     for _, alike in groupby(sorted(entries, key=Entry.sort_key), key=Entry.sort_key):
         for line in sorted({entry.line().strip() for entry in alike}):
-            if text and len(text) + len(line) >= ROLLOVER_BYTES:
-                yield text
-                text = bytearray()
-            text += line
-            text += b"\n"
-    yield text
+            if size and size + len(line) >= ROLLOVER_BYTES:
+                number, size = number + 1, 0
+            size += len(line) + 1
+            yield number, line + b"\n"
 
 
-def _packed(text: bytearray) -> bytes:
+def _write_file(folder: Path, stem: str, lines: Iterable[bytes], is_packed: bool) -> Path:
+    """It is named by its content, so that copying cassettes together overwrites nothing."""
+    unnamed, digest = folder / f".{os.urandom(6).hex()}.tmp", sha256()
+    with replacing(unnamed) as file, _packing(file) if is_packed else nullcontext(file) as stream:
+        for line in lines:
+            digest.update(line)
+            stream.write(line)
+    path = folder / f"{stem}.{digest.hexdigest()[:12]}.jsonl{'.zst' if is_packed else ''}"
+    with writing(path):
+        return unnamed.replace(path)
+
+
+def _packing(file: BinaryIO) -> BinaryIO:
     import zstandard
 
-    return zstandard.ZstdCompressor(write_checksum=True).compress(text)
+    return zstandard.ZstdCompressor(write_checksum=True).stream_writer(file, closefd=False)
 
 
 def _remove(paths: list[Path], written: set[Path]) -> None:

@@ -7,37 +7,30 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
 
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
-from judgetape.cassettes.recording import (
-    Provenance,
-    Recording,
-    Response,
-    digest_of,
-    new_recording,
-    now,
-)
+from judgetape.cassettes.recording import Provenance, Recording, Response, new_recording, now
 from judgetape.core.errors import InputError, JudgetapeError, RecordingIncomplete
 from judgetape.core.text import counted
 from judgetape.judges.failures import FATAL_KINDS, Failure, Kind
 from judgetape.judges.judge import Batches, ItemResult
 from judgetape.judges.retry import with_retries
-from judgetape.recording.brake import Group, Trials
+from judgetape.recording.brake import Group, Trials, group_of
 from judgetape.recording.invalid import Useless
 from judgetape.recording.session import Account, Session
 from judgetape.recording.tickets import Ticket, saved_tickets
-from judgetape.study.trace import Pending, Task, Trace, follow, in_waves
+from judgetape.recording.wave import Wave
+from judgetape.study.trace import Pending, Task
 
-# Within both providers' limits: 50,000 requests and 200 MB at OpenAI, more at Anthropic.
 MOST_ITEMS = 50_000
-MOST_BYTES = 150_000_000
+"""OpenAI's limit. Anthropic's is higher."""
+MOST_BYTES = 16_000_000
+"""Far below the providers' limits, since a batch is held several times over while it is sent."""
 FIRST_POLL_SECONDS = 0.25
 _LONGEST_POLL_SECONDS = 60
 _TRIES_AN_ITEM = 3
-
-_ByDigest = Mapping[tuple[str, str], Pending]
-"""The calls that are missing, by their judge and their digest."""
 
 
 class BatchRun:
@@ -49,24 +42,22 @@ class BatchRun:
         self._folder = session.cassette.folder
         self._trials = Trials(proven)
         self._batch_option = "batch=True" if session.study.in_code else "--batch"
-        self._asked: dict[str, Pending] = {}
+        self._wave = Wave((), session.cassette)
         self._reserved: dict[str, float] = {}
-        self._useless: list[tuple[Pending, Useless]] = []
+        self._useless: dict[Group, tuple[Pending, Useless]] = {}
         self._failures: Counter[str] = Counter()
         self._cause: JudgetapeError | None = None
 
     def collect_earlier(self, tasks: Sequence[Task]) -> bool:
         """Collect what an earlier run submitted, whether or not this run uses batches."""
         session = self._session
-        if not (tickets := list(saved_tickets(self._folder))):
+        if next(saved_tickets(self._folder), None) is None:
             return False
         appended = session.cassette.appended
-        wave = [each for task in tasks for each in follow(task, session.cassette).pending]
-        self._asked = {_custom_id(each): each for each in wave}
-        by_digest = {(each.judge, digest_of(each.request)): each for each in wave}
-        for ticket in tickets:
+        self._wave = Wave(tasks, session.cassette)
+        for ticket in saved_tickets(self._folder):
             path, keys = ticket.path(self._folder), {blank.key for blank in ticket.items.values()}
-            account = self._collector_of(ticket, by_digest)
+            account = self._collector_of(ticket)
             if account is None:
                 session.progress.say(
                     f"{path}: a batch of judge {ticket.judge!r} is not collected, "
@@ -76,7 +67,7 @@ class BatchRun:
             lock = cassette_lock(self._folder, f"batch-{ticket.name}")
             if acquired_at_once(lock):
                 try:
-                    self._collect(account, ticket, by_digest)
+                    self._collect(account, ticket)
                 finally:
                     lock.release()
             elif any(task.key in keys for task in tasks):
@@ -89,7 +80,7 @@ class BatchRun:
         self._end_wave()
         return session.cassette.appended > appended
 
-    def _collector_of(self, ticket: Ticket, wanted: _ByDigest) -> Account | None:
+    def _collector_of(self, ticket: Ticket) -> Account | None:
         """The judge that needs the batch's replies, whatever it was called when it asked."""
         study, blanks = self._session.study, ticket.items.values()
         is_own = not {it.id for it in study.comparisons}.isdisjoint(it.comparison for it in blanks)
@@ -97,50 +88,56 @@ class BatchRun:
         if study.selection and not is_own:
             return None
         for name in sorted(self._accounts, key=lambda name: name != ticket.judge):
-            if any((name, blank.digest) in wanted for blank in blanks):
+            if any((name, blank.digest) in self._wave.by_digest for blank in blanks):
                 return self._accounts[name]
         return self._accounts.get(ticket.judge) if is_own else None
 
     def run(self, tasks: Sequence[Task]) -> None:
-        in_waves(tasks, self._session.cassette, self._run_wave)
+        while tasks:
+            self._wave = Wave(tasks, self._session.cassette)
+            tasks = self._wave.unfinished if self._run_wave() else []
 
-    def _run_wave(self, traces: list[Trace]) -> list[Trace]:
-        accounts, session = self._accounts, self._session
-        wave = [each for trace in traces for each in trace.pending if each.judge in accounts]
-        if self._failures:
-            wave = [each for each in wave if self._failures[_custom_id(each)] < _TRIES_AN_ITEM]
-        chosen: dict[str, dict[str, Pending]] = defaultdict(dict)
-        admitted = wave if session.options.allow_invalid else self._trials.admitted(wave)
+    def _run_wave(self) -> bool:
+        """Whether another wave is worth a try."""
+        accounts, session, wave = self._accounts, self._session, self._wave
+        custom_ids = {id(outline): custom_id for custom_id, outline in wave.outlines.items()}
+        due = [
+            outline
+            for custom_id, outline in wave.outlines.items()
+            if outline.judge in accounts and self._failures[custom_id] < _TRIES_AN_ITEM
+        ]
+        chosen: dict[str, list[str]] = defaultdict(list)
+        admitted = due if session.options.allow_invalid else self._trials.admitted(due)
         stored = session.cassette.appended
-        for pending in admitted:
-            worst = accounts[pending.judge].at_worst(pending, batch=True)
+        for outline in admitted:
+            custom_id = custom_ids[id(outline)]
+            worst = accounts[outline.judge].at_worst(wave[custom_id], batch=True)
             if not session.budget.try_reserve(worst):
                 if not chosen:
                     raise session.budget.exhausted(worst)
                 break
-            custom_id = _custom_id(pending)
             self._reserved[custom_id] = worst
-            chosen[pending.judge][custom_id] = self._asked[custom_id] = pending
+            chosen[outline.judge].append(custom_id)
         with ExitStack() as locks:
             tickets = [
                 (account, self._submit(account, items, locks))
                 for account in accounts.values()
-                for items in _within_limits(chosen.get(account.name, {}))
+                for items in _within_limits(wave, chosen.get(account.name, ()))
             ]
             for account, ticket in tickets:
-                self._collect(account, ticket, {})
+                self._collect(account, ticket)
         self._end_wave()
         # A trial that can get no reply at all would be followed by one for every few calls left.
         is_hopeless = session.cassette.appended == stored and session.last_failure
-        return traces if chosen and not (is_hopeless and len(admitted) < len(wave)) else []
+        return bool(chosen) and not (is_hopeless and len(admitted) < len(due))
 
     def _end_wave(self) -> None:
         """Every reply of the wave is stored by now, so stopping loses none."""
-        for pending, useless in self._useless:
+        for pending, useless in self._useless.values():
             if cause := self._trials.failure(pending):
                 self._session.trip(cause, useless)
                 break
-        self._asked, self._useless = {}, []
+        self._useless = {}
         if error := self._cause or self._session.tripped:
             raise error
 
@@ -164,7 +161,10 @@ class BatchRun:
                 ) from None
             raise self._refused(account, failure) from None
         ticket.save(self._folder)
-        return ticket
+        # The wave can write the requests again.
+        return replace(
+            ticket, items={key: replace(it, request=Raw()) for key, it in blanks.items()}
+        )
 
     def _refused(self, account: Account, failure: Failure) -> JudgetapeError:
         if failure.kind in (*FATAL_KINDS, Kind.PASSING):
@@ -176,7 +176,7 @@ class BatchRun:
             f"or without {self._batch_option}."
         )
 
-    def _collect(self, account: Account, ticket: Ticket, wanted: _ByDigest) -> None:
+    def _collect(self, account: Account, ticket: Ticket) -> None:
         api = _batches_of(account)
         unanswered = dict(ticket.items)
         try:
@@ -193,7 +193,7 @@ class BatchRun:
                     time.sleep(pause)
                     pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
                 for result in results:
-                    self._take(account, ticket, batch_id, result, unanswered, wanted)
+                    self._take(account, ticket, batch_id, result, unanswered)
         except Failure as failure:
             remedy = "Keep that file, and the next run collects the batch."
             if failure.kind is Kind.MODEL:
@@ -218,7 +218,6 @@ class BatchRun:
         batch_id: str,
         result: ItemResult,
         unanswered: dict[str, Recording],
-        wanted: _ByDigest,
     ) -> None:
         custom_id, answer = result
         blank = unanswered.pop(custom_id, None)
@@ -228,21 +227,24 @@ class BatchRun:
         elif isinstance(answer, Failure):
             self._fail(account, custom_id, blank, answer)
         else:
-            pending = self._asked.get(custom_id)
-            if alike := pending or wanted.get((account.name, blank.digest)):
+            wave = self._wave
+            pending = wave.get(custom_id)
+            if alike := pending or wave.get(wave.by_digest.get((account.name, blank.digest), "")):
                 answer = account.connection.reviewed(alike.call, answer)
-            identity = (blank.key, blank.stage, blank.attempt, bytes(blank.request))
+            request = pending.request if pending else bytes(blank.request)
+            identity = (blank.key, blank.stage, blank.attempt, request)
             # With the ticket's time, a batch that is collected twice gives the very same lines.
             recording = new_recording(*identity, *answer.stored(ticket.time, batch_id), blank.fed)
             cost, useless = self._session.keep(account, recording, pending, batch=True)
             self._settle(custom_id, cost)
             if pending:
                 self._trials.note(pending, useless is None)
-                self._useless += [(pending, useless)] if useless else []
+                if useless:
+                    self._useless.setdefault(group_of(pending), (pending, useless))
 
     def _fail(self, account: Account, custom_id: str, blank: Recording, failure: Failure) -> None:
         self._settle(custom_id, None if failure.maybe_billed else 0)
-        if failure.maybe_billed and (pending := self._asked.get(custom_id)):
+        if failure.maybe_billed and (pending := self._wave.get(custom_id)):
             self._session.note_maybe_billed(account, pending, batch=True)
         self._failures[custom_id] += 1
         if failure.kind in FATAL_KINDS:
@@ -260,15 +262,11 @@ def _batches_of(account: Account) -> Batches:
     return account.connection.batches
 
 
-def _custom_id(pending: Pending) -> str:
-    identity = (pending.task.key, pending.call.stage.name, pending.call.attempt)
-    return digest_of(msgspec.json.encode(identity) + pending.request)[:40]
-
-
-def _within_limits(items: dict[str, Pending]) -> Iterator[dict[str, Pending]]:
+def _within_limits(wave: Wave, custom_ids: Iterable[str]) -> Iterator[dict[str, Pending]]:
     batch: dict[str, Pending] = {}
     size = 0
-    for custom_id, pending in items.items():
+    for custom_id in custom_ids:
+        pending = wave[custom_id]
         if batch and (len(batch) == MOST_ITEMS or size + len(pending.request) > MOST_BYTES):
             yield batch
             batch, size = {}, 0

@@ -1,7 +1,7 @@
 """Recording simulated judges. They are free, and quickest when given many calls at once."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from judgetape.cassettes.recording import Response
 from judgetape.judges.judge import Judge
@@ -10,6 +10,7 @@ from judgetape.recording.session import Account, Session
 from judgetape.study.trace import Pending, Task, Trace, in_waves
 
 _TASKS_A_WAVE = 2000
+_CHARACTERS_A_WAVE = 10_000_000
 
 
 class SimulatedRun:
@@ -19,8 +20,8 @@ class SimulatedRun:
         self._accounts = accounts
 
     def run(self, tasks: Sequence[Task]) -> None:
-        for start in range(0, len(tasks), _TASKS_A_WAVE):
-            in_waves(tasks[start : start + _TASKS_A_WAVE], self._cassette, self._run_wave)
+        for wave in _in_parts(tasks):
+            in_waves(wave, self._cassette, self._run_wave)
 
     def _run_wave(self, traces: list[Trace]) -> list[Trace]:
         waves: dict[str, list[Pending]] = defaultdict(list)
@@ -40,6 +41,16 @@ class SimulatedRun:
                         self._troubled.add((pending.key.dataset, pending.key.comparison))
             account.counts.done += len(wave)
         return [trace for trace in traces if trace.task.key in unfinished]
+
+
+def _in_parts(tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
+    """Few enough at once that their prompts fit in a little memory."""
+    start = size = 0
+    for end, task in enumerate(tasks, 1):
+        size += sum(map(len, task.sources().values()))
+        if end - start == _TASKS_A_WAVE or size > _CHARACTERS_A_WAVE or end == len(tasks):
+            yield tasks[start:end]
+            start, size = end, 0
 
 
 def _ends_its_task(pending: Pending, judge: Judge, response: Response) -> bool:

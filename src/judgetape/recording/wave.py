@@ -1,0 +1,51 @@
+"""The calls that can be made now, kept without their texts, which are written again when needed."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from judgetape.cassettes.file import Entry
+from judgetape.cassettes.recording import digest_of
+from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.step import Call
+from judgetape.study.trace import Pending, Stored, Task, follow
+
+
+class Wave:
+    def __init__(self, tasks: Iterable[Task], cassette: Stored) -> None:
+        self._cassette = cassette
+        self._entries: dict[JudgmentKey, Sequence[Entry]] = {}
+        self.unfinished: list[Task] = []
+        self.outlines: dict[str, Pending] = {}
+        """Each call by its custom id, with no prompt and no request."""
+        self.by_digest: dict[tuple[str, str], str] = {}
+        """Their custom ids, by judge and digest."""
+        for task in tasks:
+            trace = follow(task, self)
+            if trace.ending is None:
+                self.unfinished.append(task)
+            for pending in trace.pending:
+                custom_id, call = _custom_id(pending), pending.call
+                bare = Call(call.stage, call.attempt, "")
+                self.outlines[custom_id] = replace(pending, call=bare, request=b"")
+                self.by_digest[pending.judge, digest_of(pending.request)] = custom_id
+
+    def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
+        """As they were when the wave began, so that its replies do not change its calls."""
+        if key not in self._entries:
+            self._entries[key] = tuple(self._cassette.entries_of(key))
+        return self._entries[key]
+
+    def __getitem__(self, custom_id: str) -> Pending:
+        outline = self.outlines[custom_id]
+        calls = follow(outline.task, self).pending
+        return next(each for each in calls if each.call.stage is outline.call.stage)
+
+    def get(self, custom_id: str) -> Pending | None:
+        return self[custom_id] if custom_id in self.outlines else None
+
+
+def _custom_id(pending: Pending) -> str:
+    identity = (pending.task.key, pending.call.stage.name, pending.call.attempt)
+    return digest_of(msgspec.json.encode(identity) + pending.request)[:40]
