@@ -65,7 +65,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if worker := getattr(config, "workerinput", None):
         run.name = worker["testrunuid"][:12]
     RUNS.append(run)
-    config.add_cleanup(lambda: RUNS.remove(run))
+    run.ending.callback(RUNS.remove, run)
+    config.add_cleanup(run.ending.close)
     config.pluginmanager.register(Upkeep(run, config))
 
 

@@ -2,9 +2,9 @@
 
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 from judgetape.cassettes.claims import Claims
 from judgetape.cassettes.draws import FAULT
@@ -18,7 +18,6 @@ from judgetape.testing.intercept.exchange import CapturedRequest, Sent
 from judgetape.testing.intercept.misses import miss_of
 from judgetape.testing.intercept.raising import Block
 from judgetape.testing.intercept.replies import kept_of
-from judgetape.testing.intercept.rules import Rules
 from judgetape.testing.intercept.shelf import Shelf, Slot
 from judgetape.testing.plugin.usage import failure_lines
 
@@ -52,8 +51,8 @@ class _Failure:
 class Player(Block):
     """What `with use_cassette(path) as player` gives. It counts what happens in the block."""
 
-    def __init__(self, folder: Path, mode: Mode, rules: Rules) -> None:
-        super().__init__(folder, mode.record, rules)
+    def __init__(self, shelf: Shelf, mode: Mode, release: Callable[[], None]) -> None:
+        super().__init__(shelf.store.folder, mode.record, shelf.rules)
         self.played: int = 0
         """The number of calls that were answered from the cassette."""
         self.recorded: int = 0
@@ -64,7 +63,7 @@ class Player(Block):
         self.is_open = True
         self._mode = mode
         self._lock = threading.Lock()
-        self._shelf = Shelf(folder, rules)
+        self._shelf, self._release = shelf, release
         self._claims: Claims | None = None
         self._in_flight: dict[_Call, int] = {}
         self._failures: dict[_Call, _Failure] = {}
@@ -73,7 +72,7 @@ class Player(Block):
     @property
     def held(self) -> set[str]:
         """The ids of the stored calls, as `used` has those that were played or added."""
-        return {entry.id for entries in self._shelf.entries.values() for entry in entries}
+        return self._shelf.ids
 
     @property
     def unplayed(self) -> int:
@@ -130,7 +129,7 @@ class Player(Block):
                 self._write_failures(self._unwritten)
             finally:
                 self.is_open = False
-                self._shelf.store.close()
+                self._release()
                 if self._claims:
                     self._claims.close()
 

@@ -16,6 +16,7 @@ from judgetape.testing.intercept.offline import offline_unless_recording
 from judgetape.testing.intercept.player import Mode, Player
 from judgetape.testing.intercept.raising import raising_swallowed
 from judgetape.testing.intercept.rules import Normalize, Rules
+from judgetape.testing.intercept.shelf import Shelf
 from judgetape.testing.intercept.vcr_hooks import Answerer, PlayerAsCassette
 from judgetape.testing.intercept.workers import shared_with_workers
 from judgetape.testing.plugin.run import RUNS, Run
@@ -95,7 +96,12 @@ def in_use(folder: Path, record: bool, rules: Rules, by_mark: bool = False) -> I
             mode = Mode(record or run.record, run.afresh, run.name)
         else:
             mode = Mode(record or run.record)
-    player = Player(folder, mode, rules)
+    if run and not (mode.record or run.prunes):
+        shelf, release = run.shelves.lend(folder, rules)
+    else:
+        shelf = Shelf(folder, rules)
+        release = shelf.store.close
+    player = Player(shelf, mode, release)
 
     def answerer() -> Answerer:
         # vcrpy tells blocks apart by thread, but the tasks of one thread may each have one.

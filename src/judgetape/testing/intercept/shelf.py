@@ -34,19 +34,26 @@ class Shelf:
 
     def __init__(self, folder: Path, rules: Rules) -> None:
         self.rules = rules
-        self.secrets = secrets_in_environment()
-        self.cut: list[str] = []
-        """Secrets taken out of replies. Replay cannot send them on, so none is matched."""
         self.store = Cassette(folder)
         self.entries: dict[Slot, list[Entry]] = defaultdict(list)
-        self.draws: dict[Slot, Draws] = {}
+        self.ids: set[str] = set()
         self._is_by_digest = not rules.change_bodies
         self._to_match_again: list[Entry] = []
+        self.rewind()
         try:
             self._add(self.store)
         except BaseException:
             self.store.close()
             raise
+
+    def rewind(self) -> None:
+        """Forget what a block has played, so that another can begin."""
+        self.secrets = secrets_in_environment()
+        self.cut: list[str] = []
+        """Secrets taken out of replies. Replay cannot send them on, so none is matched."""
+        self.draws: dict[Slot, Draws] = {}
+        # A user's `normalize` may answer differently in another test.
+        self._is_matched_afresh = not (self.rules.normalize and self.entries)
 
     def captured(self, sent: Sent) -> CapturedRequest:
         return captured_from(sent, self.secrets, self.rules, self.cut)
@@ -54,7 +61,7 @@ class Shelf:
     def slot_of(self, sent: Sent) -> Slot:
         if not self._is_by_digest:
             slot = (sent.label, matched_digest(self.captured(sent).encoded, self.rules))
-            if self._to_match_again and slot not in self.entries:
+            if slot not in self.entries:
                 self._match_again()
             return slot
         if (slot := (sent.label, likely_digest(sent, self.secrets, self.rules))) in self.entries:
@@ -90,13 +97,18 @@ class Shelf:
                 self._to_match_again.append(entry)
 
     def _match_again(self) -> None:
+        if not self._is_matched_afresh:
+            self._is_matched_afresh = True
+            self._to_match_again = [entry for entry in self.store if not entry.key.judge]
         while self._to_match_again:
             entry = self._to_match_again.pop()
-            if (digest := self._matched(entry)) != entry.matched:
-                self._put((entry.key.comparison, digest), entry)
+            slot = (entry.key.comparison, self._matched(entry))
+            if entry not in self.entries.get(slot, ()):
+                self._put(slot, entry)
 
     def _put(self, slot: Slot, entry: Entry) -> None:
         self.entries[slot].append(entry)
+        self.ids.add(entry.id)
         if slot in self.draws:
             self.draws[slot].add(entry)
 

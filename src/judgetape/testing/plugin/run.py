@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from judgetape.testing.plugin.usage import Usage
 
 if TYPE_CHECKING:
     from judgetape.testing.intercept.rules import Rules
+    from judgetape.testing.intercept.spare_shelves import SpareShelves
 
 
 @dataclass
@@ -25,6 +28,15 @@ class Run:
     name: str = field(default_factory=lambda: os.urandom(6).hex())
     """Shared by the run's xdist workers."""
     usage: Usage = field(default_factory=Usage)
+    ending: ExitStack = field(default_factory=ExitStack)
+
+    @cached_property
+    def shelves(self) -> SpareShelves:
+        from judgetape.testing.intercept.spare_shelves import SpareShelves
+
+        shelves = SpareShelves()
+        self.ending.callback(shelves.close)
+        return shelves
 
     def rules(self) -> Rules:
         """The suite's own. They are built late, as `normalize` may stand in a conftest.py."""
