@@ -50,7 +50,9 @@ class Renames:
 
     def look_for(self, pending: Iterable[Pending]) -> None:
         self._may_find = self._may_find or any(
-            self._slots and _slot_for(each) in self._slots for each in pending
+            self._could_be(each, entry)
+            for each in (pending if self._slots else ())
+            for entry in self._slots.get(_slot_for(each), ())
         )
 
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
@@ -65,18 +67,20 @@ class Renames:
         return [(key, entry) for key, entries in self._lent.items() for entry in entries]
 
     def _search(self) -> None:
-        found = -1
         # A variant's or a labeller's call is known only once those before it are found.
-        while found < len(self._taken):
-            unfinished = []
+        while True:
+            unfinished, may_follow = [], bool(self._study.labeller)
             for trace in traces_of(self._study, self):
                 self._taken.update(_draw_of(played.entry) for played in trace.played)
                 if trace.pending:
-                    unfinished.append(trace.task)
+                    unfinished.append((trace.task, self._sources(trace.pending)))
+                may_follow |= not (trace.pending or trace.ending)
             found = len(self._taken)
-            for task in unfinished:
-                while self._lend_to(task):
-                    pass
+            for task, sources in unfinished:
+                while sources:
+                    sources = self._sources(self._lend_to(task, sources))
+            if len(self._taken) == found or not may_follow:
+                return
 
     def keep(self) -> None:
         """Copy what was found to its new name. The originals stay until they are pruned."""
@@ -106,12 +110,17 @@ class Renames:
             slots[_slot_of(entry)].append(entry)
         return slots
 
-    def _lend_to(self, task: Task) -> bool:
-        """Lend it what it can play of one other judgment, so that a decision keeps its record."""
+    def _lend_to(self, task: Task, sources: Iterable[JudgmentKey]) -> Sequence[Pending]:
+        """Lend it what it can play of one other judgment, so that a decision keeps its record.
+
+        If any lent it something, return the calls that it still lacks.
+        """
         key, before = task.key, self._lent.get(task.key, [])
-        for source in self._sources(follow(task, self).pending):
+        for source in sources:
             entries = self._cassette.entries_of(source)
             spare = {_draw_of(it): it for it in entries if _draw_of(it) not in self._taken}
+            if not spare:
+                continue
             self._lent[key] = [*before, *spare.values()]
             trace = follow(task, self)
             played = [each.entry for each in trace.played if _draw_of(each.entry) in spare]
@@ -120,9 +129,9 @@ class Renames:
             if played and (trace.ending or is_all_of_it or source.protocol == key.protocol):
                 self._lent[key] = [*before, *played]
                 self._taken.update(map(_draw_of, played))
-                return True
+                return trace.pending
             self._lent[key] = before
-        return False
+        return ()
 
     def _sources(self, pending: Sequence[Pending]) -> list[JudgmentKey]:
         """The judgments that could lend one of these calls, those of the same id first."""
@@ -142,4 +151,4 @@ class Renames:
         if old.comparison != key.comparison and study.selection:
             return False
         judge = study.roster[pending.judge]
-        return old.judge == key.judge or judge.recognises(entry.read().response)
+        return old.judge == key.judge or judge.recognises(entry.response())

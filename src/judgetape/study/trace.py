@@ -170,18 +170,9 @@ def traces_of(
         rivals = with_rivals(cassette, copied, (task.key for task in tasks_of(study)))
         traces = (follow(task, cassette) for task in tasks_of(study) if task.key in rivals)
         set_second_copies_aside(cassette, [it.entry for trace in traces for it in trace.played])
-    bases = {each.base for each in study.protocols if isinstance(each, Variant)}
-    followed: dict[JudgmentKey, Trace] = {}
-    comparison = None
-    for task in tasks_of(study, again):
-        if task.comparison is not comparison:
-            comparison = task.comparison
-            followed.clear()
-        trace = follow(task, cassette, followed)
-        if bases and task.protocol in bases:
-            followed[task.key] = trace
+    for trace in follow_each(tasks_of(study, again), cassette):
         yield trace
-        ending = trace.ending
+        task, ending = trace.task, trace.ending
         if study.labeller and ending and ending.verdict and is_labelled(study, task):
             asked = (
                 study.roster,
@@ -190,6 +181,20 @@ def traces_of(
                 task.attempts,
             )
             yield follow(Task(task.key, *asked, to_label=ending, again=again), cassette)
+
+
+def follow_each(tasks: Iterable[Task], cassette: Stored) -> Iterator[Trace]:
+    """A base is followed once for all the variants of its comparison that come together."""
+    followed: dict[JudgmentKey, Trace] = {}
+    comparison = None
+    for task in tasks:
+        if task.comparison is not comparison:
+            comparison = task.comparison
+            followed.clear()
+        trace = follow(task, cassette, followed)
+        if task.to_label is None:
+            followed[task.key] = trace
+        yield trace
 
 
 def is_labelled(study: StudyDefinition, task: Task) -> bool:
@@ -220,7 +225,7 @@ def in_waves(
     It stores what replies it can, and returns the traces that are worth following again.
     """
     while True:
-        unfinished = [trace for task in tasks if (trace := follow(task, cassette)).ending is None]
+        unfinished = [trace for trace in follow_each(tasks, cassette) if trace.ending is None]
         ready = [trace for trace in unfinished if trace.pending]
         if not ready:
             return
@@ -229,16 +234,16 @@ def in_waves(
         tasks = [trace.task for trace in (*again, *waiting)]
 
 
-def follow(
-    task: Task, cassette: Stored, followed: Mapping[JudgmentKey, Trace] | None = None
-) -> Trace:
-    """`followed` may hold the trace of a variant's base, which saves reading it again."""
+def follow(task: Task, cassette: Stored, followed: dict[JudgmentKey, Trace] | None = None) -> Trace:
+    """`followed` keeps the trace of a variant's base, which saves reading it again."""
     base = None
     if isinstance(task.protocol, Variant):
         key = task.protocol.base_key(task.key)
-        base = (followed or {}).get(key) or follow(
-            structs.replace(task, key=key, protocol=task.protocol.base), cassette
-        )
+        followed = {} if followed is None else followed
+        if key not in followed:
+            own = structs.replace(task, key=key, protocol=task.protocol.base)
+            followed[key] = follow(own, cassette)
+        base = followed[key]
     entries = cassette.entries_of(task.key)
     if len(entries) < 2 or len(set(map(_request_of, entries))) == len(entries):
         return _walk(task, entries, None, base)

@@ -36,13 +36,14 @@ class Edit:
         return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
     def _edited(self, value: Any, schema: Schema, place: str) -> Any:
-        if isinstance(value, dict):
-            return {
-                name: self._edited(inner, schema["properties"][name], f"{place}/{name}")
-                for name, inner in value.items()
-                if name not in self.drop
-            }
-        if isinstance(value, list):
+        if type(value) is dict:
+            for name in self.drop:
+                value.pop(name, None)
+            for name, inner in value.items():
+                if self.cut is not None or type(inner) is not str:
+                    value[name] = self._edited(inner, schema["properties"][name], f"{place}/{name}")
+            return value
+        if type(value) is list:
             return [
                 self._edited(item, schema["items"], f"{place}/{index}")
                 for index, item in enumerate(value)
