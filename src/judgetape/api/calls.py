@@ -1,5 +1,6 @@
 """A study's recorded calls as a DataFrame, for reading what the judges saw and said."""
 
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from judgetape.cassettes.store import Cassette
@@ -17,6 +18,9 @@ _COLUMNS = (
     *("record", "explanation", "verdict_label", "shown_verdict", "canonical_verdict", "score"),
     *_COUNTS,
 )
+_NOT_TEXT = {"repeat": "int64", "attempt": "int64", "simulated": "bool", "score": "float64"}
+_NOT_TEXT |= dict.fromkeys(_COUNTS, "Int64")
+_ROWS_A_PART = 2000
 
 
 def calls_frame(study: StudyDefinition) -> "pd.DataFrame":
@@ -24,9 +28,18 @@ def calls_frame(study: StudyDefinition) -> "pd.DataFrame":
 
     with Cassette(study.cassette) as cassette:
         traces = traces_of(study, cassette)
-        rows = [_row(trace.task, played) for trace in traces for played in trace.played]
-    frame = pd.DataFrame(rows, columns=list(_COLUMNS))
-    return frame.astype({"score": "float64"} | dict.fromkeys(_COUNTS, "Int64"))
+        rows = (_row(trace.task, played) for trace in traces for played in trace.played)
+        # pandas copies the texts, so only a few rows are held twice at a time.
+        parts = [_frame(part) for part in iter(lambda: list(islice(rows, _ROWS_A_PART)), [])]
+    return pd.concat(parts or [_frame([])], ignore_index=True)
+
+
+def _frame(rows: list[tuple[Any, ...]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    # Whatever this version of pandas holds text in, even where a part has none.
+    kinds = dict.fromkeys(_COLUMNS, pd.Series([""]).dtype) | _NOT_TEXT
+    return pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object).astype(kinds)
 
 
 def _row(task: Task, played: Played) -> tuple[Any, ...]:
