@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -27,8 +28,7 @@ def _is_formula(text: str) -> bool:
     return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
 
 
-def _written(value: object) -> str:
-    text = "" if value is None else str(value)
+def _written(text: str) -> str:
     if _is_formula(text):
         text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
@@ -39,7 +39,12 @@ def csv_text(columns: Sequence[str], rows: Iterable[Iterable[object]], separator
 
     Text that a spreadsheet would run gets a leading apostrophe, which `read_rows` removes.
     """
-    return "".join(separator.join(map(_written, row)) + "\n" for row in chain([columns], rows))
+    # Most cells repeat one that came shortly before.
+    written = lru_cache(maxsize=1024)(_written)
+    return "".join(
+        separator.join(["" if cell is None else written(str(cell)) for cell in row]) + "\n"
+        for row in chain([columns], rows)
+    )
 
 
 class _Header(NamedTuple):
