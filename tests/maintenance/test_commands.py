@@ -350,5 +350,5 @@ def test_show_gives_prompts_and_replies_as_text(cli, provider, tmp_path):
     said = cli("cassette", "show", *tmp_path.glob("*.zst")).output
     assert "  user:\n    | first\n    | second\n" in said
     assert "  => 200:\n    | one\n    | \\x1b[2Jtwo\n" in said
-    assert "=> 503 (a passing fault)" in said
+    assert "=> 503 (a temporary fault)" in said
     assert cli("cassette", "show", tmp_path).output == said

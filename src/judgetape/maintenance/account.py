@@ -66,7 +66,7 @@ def _reply(call: Recording, api: Any) -> Iterator[str]:
         kinds = response.raised["types"]
         yield from _field("=> raised", " ".join([*kinds[:1], response.raised["message"]]))
         return
-    title = f"=> {response.status}" + " (a passing fault)" * (
+    title = f"=> {response.status}" + " (a temporary fault)" * (
         call.stage == FAULT and not call.judge
     )
     with suppress(NotAReply):
