@@ -18,7 +18,7 @@ from click.testing import CliRunner
 from judgetape.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 RUNNERS = {"sh": ["sh", "-e", "-c"], "python": [sys.executable, "-c"]}
 RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
@@ -59,11 +59,19 @@ def test_the_examples_run(page, tmp_path):
             assert run.returncode == (int(failure[1]) if failure else 0), f"{text}\n{printed}"
 
 
+def anchors_in(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_options_exist(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_in(target), f"{path}#{anchor}"
     # Commands that need a key or a network cannot be run, but they can be held to the parser.
     for name, rest in re.findall(r"^(?:\$ )?judgetape (\w+)([^#\n]*)", text, re.MULTILINE):
         command = main.get_command(None, name)
@@ -72,6 +80,11 @@ def test_links_and_options_exist(page):
         if command:
             known = {option for parameter in command.params for option in parameter.opts}
             assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, rest
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())
+    assert set(PAGES[1:]) <= {ROOT / path for path in linked}
 
 
 def commands_under(command, words=()):
@@ -88,6 +101,8 @@ def test_every_command_s_help_has_an_example_with_real_options():
         printed = CliRunner().invoke(main, [*words, "--help"]).stdout
         examples = re.search(r"^  Examples?:\n((?:    .+\n)+)", printed, re.MULTILINE)
         assert examples, words
+        options = [each for each in command.params if isinstance(each, click.Option)]
+        assert [it.name for it in options if not (it.help or " ")[0].isupper()] == [], words
         uses = re.findall(" ".join(["judgetape", *words]) + r"\b((?:\\\n|.)*)", examples[1])
         assert uses, words
         known = {option for parameter in command.params for option in parameter.opts}
