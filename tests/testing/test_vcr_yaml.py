@@ -1,14 +1,19 @@
+import copy
 import json
 import shutil
 from contextlib import suppress
+from io import StringIO
 
 import pytest
 import vcr
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from judgetape import Study, use_cassette
 from judgetape.testing.intercept.draws import draw
 from judgetape.testing.vcr_files.exporting import SIMULATED_URL
+from judgetape.testing.vcr_files.interactions import interactions_in
 from tests.support.provider import API_NAMES, at_random, error
 from tests.support.sdk_calls import KEY, ask, client_for, lines_in, numbered
 from tests.support.studies import SIMULATED, on_disk, recorded, write_study
@@ -89,6 +94,35 @@ def test_a_study_takes_back_its_replies(provider, tmp_path, cli, is_ours):
     cli("cassette", "import", file, path)
     assert Study.load(path).replay().rows == before.rows
     cli("cassette", "verify", path)
+
+
+def test_a_study_takes_back_its_variants_replies(tmp_path, provider, cli):
+    variants = {"again": {"of": "evidence-lock"}}
+    path = write_study(tmp_path, provider.judge(), protocols=["evidence-lock"], variants=variants)
+    before = Study.load(path).record(progress=False)
+    cli("cassette", "export", path, tmp_path / "calls.yaml")
+    shutil.rmtree(tmp_path / "cassette")
+    cli("cassette", "import", tmp_path / "calls.yaml", path)
+    assert Study.load(path).replay().rows == before.rows
+
+
+_SCALARS = (
+    st.none() | st.booleans() | st.integers() | st.dates() | st.binary() | st.text("0.e~<:no \né")
+)
+_VALUES = st.recursive(_SCALARS, lambda it: st.lists(it) | st.dictionaries(_SCALARS, it))
+
+
+@given(_VALUES, st.booleans())
+def test_interactions_are_read_as_they_were_written(value, is_flow):
+    # The second is written as an alias of the first.
+    interactions = [value, value, {"own": copy.deepcopy(value)}]
+    text = yaml.safe_dump({"interactions": interactions}, default_flow_style=is_flow)
+    assert list(interactions_in(StringIO(text))) == interactions
+
+
+def test_merged_keys_give_way_to_a_mapping_s_own():
+    text = "x: &x {a: 1, b: 1}\ninteractions:\n- {a: 2, <<: [*x, {b: 3, c: 3}]}\n- <<: *x\n  b:"
+    assert list(interactions_in(StringIO(text))) == [{"a": 2, "b": 1, "c": 3}, {"a": 1, "b": None}]
 
 
 def test_the_older_form_of_response_imports(tmp_path, cli):

@@ -21,7 +21,7 @@ _SECRET_HEADER = re.compile(
     r"(?!.*(idempotency|cache|page|next|continuation|partition|routing|surrogate))"
     r"(.*-)?(key|token|auth|signature)|(openai|anthropic)-(organization|project|workspace)(-id)?"
 )
-_SECRET_VARIABLE = re.compile(r"_(KEY|TOKEN|SECRET|PASSWORD)$")
+_SECRET_VARIABLES = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
 _SIGNING = re.compile(r"x-(amz|goog)-(date|expires|signedheaders|algorithm)", re.IGNORECASE)
 _KEY_STARTS = ("Bearer ", "Basic ", "sk-")
 # Within a prompt the quotes are escaped, so only JSON's own fields match.
@@ -72,7 +72,7 @@ def keys_sent(url: str, headers: Mapping[str, str]) -> Iterator[str]:
 
 def credentials_in_environment() -> list[str]:
     """Those of any service, such as SEARCH_API_KEY, under whatever name they are then sent."""
-    return [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+    return [os.getenv(name, "") for name in os.environ if name.endswith(_SECRET_VARIABLES)]
 
 
 def _is_secret(parameter: str) -> bool:
