@@ -9,14 +9,20 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 
-RESPONSE = Response(200, {"response": {"status": 404}, "text": "é}\n"})
+NESTED = Response(200, {"text": "é}\n", "response": {"status": 404}})
+PLAIN = Response(200, {"text": "é}\n"})
+
+
+@pytest.fixture(params=[NESTED, PLAIN])
+def response(request):
+    return request.param
 
 
 @pytest.fixture
-def path(tmp_path):
+def path(tmp_path, response):
     key = JudgmentKey("judge", "standard", "data", "1", "AB", 1)
     with Cassette(tmp_path) as cassette:
-        call = new_recording(key, "decide", 1, b'{"api":"chat"}', RESPONSE, Provenance())
+        call = new_recording(key, "decide", 1, b'{"api":"chat"}', response, Provenance())
         return cassette.append(call).file.path
 
 
@@ -30,10 +36,10 @@ def path(tmp_path):
         lambda line: json.dumps({"response": None} | json.loads(line)).encode() + b"\n",
     ],
 )
-def test_the_response_is_found_however_the_line_was_saved(path, saved):
+def test_the_response_is_found_however_the_line_was_saved(path, response, saved):
     path.write_bytes(saved(path.read_bytes()))
     with Cassette(path.parent) as cassette:
-        assert [entry.response() for entry in cassette] == [RESPONSE]
+        assert [entry.response() for entry in cassette] == [response]
 
 
 def test_a_damaged_response_is_named_with_its_place(path):

@@ -25,6 +25,7 @@ ROLLOVER_BYTES = 45_000_000
 _DAMAGE = (ValueError, msgspec.MsgspecError, RecursionError)
 _CONFLICT_MARKER = re.compile(rb"(<{7,}|={7,}|>{7,}|\|{7,})(\s|$)")
 _SCAN_BYTES = 256 * 1024
+_RESPONSE_KEY = b',"response":'
 _LINE_END = len(b"}\n")
 
 
@@ -57,7 +58,7 @@ class Entry(Struct, gc=False):
     size: int
     matched: str = ""
     response_size: int = 0
-    """Of the response that ends the line. 0 if that was not seen to be so."""
+    """Of the response, if it ends the line as usual. Otherwise that many bytes do not decode."""
 
     @property
     def place(self) -> str:
@@ -82,7 +83,7 @@ class Entry(Struct, gc=False):
             try:
                 return _decode_response(self.file.streams.bytes_at(self.file.source, start, size))
             except _DAMAGE:
-                pass  # `read` names the damage.
+                pass  # The line has another layout, or `read` names the damage.
         return self.read().response
 
 
@@ -155,8 +156,8 @@ class CassetteFile:
             self._scanned_lines, self._scanned_to = number, start + len(line)
             if heading is not None:
                 entry = self.entry(heading, number, start, len(line))
-                if type(heading) is _Unread and line.endswith(heading.response, 0, -_LINE_END):
-                    entry.response_size = len(heading.response)
+                if (key := line.rfind(_RESPONSE_KEY)) > 0:
+                    entry.response_size = len(line) - _LINE_END - key - len(_RESPONSE_KEY)
                 if visit:
                     visit(entry, line, heading if isinstance(heading, Recording) else None)
                 yield entry

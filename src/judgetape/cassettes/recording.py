@@ -90,7 +90,7 @@ class Recording(Heading):
 
     def is_intact(self) -> bool:
         """Whether the stored request still has the stored digest."""
-        if digest_of(bytes(self.request)) == self.digest:
+        if digest_of(self.request) == self.digest:
             return True
         # Another tool may have written the same JSON in another way.
         return digest_of(encode_request(self.request_value())) == self.digest
@@ -154,7 +154,7 @@ def encode_request(request: Any) -> bytes:
     return _as_json(request).encode()
 
 
-def digest_of(encoded_request: bytes) -> str:
+def digest_of(encoded_request: bytes | Raw) -> str:
     return sha256(encoded_request).hexdigest()
 
 

@@ -1,5 +1,6 @@
 """Looking into a cassette without changing it: what it holds, and what is wrong with it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +31,7 @@ class _Addressed(Struct):
     api: str = ""
 
 
+_API_FIRST = re.compile(rb'\{"api":"(\w*)"')
 _decode_addressed = msgspec.json.Decoder(_Addressed).decode
 
 
@@ -108,7 +110,10 @@ def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
 
 def _reply_at(entry: Entry, recording: Recording) -> Reply | None:
     try:
-        return reply_in(APIS.get(_decode_addressed(recording.request).api), recording.response)
+        # It nearly always comes first, which saves a second pass over the whole request.
+        first = _API_FIRST.match(recording.request)
+        name = first[1].decode() if first else _decode_addressed(recording.request).api
+        return reply_in(APIS.get(name), recording.response)
     except (NotAReply, msgspec.ValidationError) as error:
         # A user's own code is given whatever came, and only a study needs a model's reply.
         if not entry.key.judge:
