@@ -5,14 +5,15 @@ run in its order, so that each may use what those before it wrote.
 """
 
 import random
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from shutil import rmtree
 
 import pandas as pd
 
 from benchmarks.process import JUDGETAPE, Cost, measured
+from benchmarks.rows import Row
 from benchmarks.sdk import fill
 from benchmarks.workload import (
     CALLS_A_COMPARISON,
@@ -61,6 +62,7 @@ study = Study(
 """
 _PIPELINE_TESTS = """
 import os, pytest
+from benchmarks.rows import Row
 from benchmarks.sdk import asker
 
 ask = asker("openai")
@@ -189,9 +191,8 @@ def pipeline(folder: Path, size: int) -> Iterator[Way]:
     yield _command("cassette verify cassette")
 
 
-SCENARIOS: tuple[Callable[[Path, int], Iterator[Way]], ...] = (
-    *(hosted, batches, variants, own_judges, tables, pipeline),
-)
+Scenario = Callable[[Path, int], Iterator[Way]]
+SCENARIOS: tuple[Scenario, ...] = (*(hosted, batches, variants, own_judges, tables, pipeline),)
 
 
 def _growth(tiny: float, large: float, tenfold: float) -> str:
@@ -199,17 +200,15 @@ def _growth(tiny: float, large: float, tenfold: float) -> str:
     return f"{(tenfold - tiny) / (large - tiny):.0f}" if large > 1.2 * tiny else ""
 
 
-def features(scratch: Path, wanted: str = "") -> Iterator[tuple[str, ...]]:
-    for scenario in SCENARIOS:
-        if not re.search(wanted, scenario.__name__):
-            continue
-        costs: dict[str, list[Cost]] = {}
-        for size in SIZES:
-            folder = scratch / f"{scenario.__name__}-{size}"
-            folder.mkdir()
-            for name, command in scenario(folder, size):
-                costs.setdefault(name, []).append(measured(*command, cwd=folder))
-        yield f"**{scenario.__doc__}**", *[""] * (len(SIZES) + 1)
-        for name, own in costs.items():
-            cells = (f"{cost.cpu:.2f} s, {cost.megabytes:.0f} MB" for cost in own)
-            yield name, *cells, _growth(*(cost.cpu for cost in own))
+def rows_of(scenario: Scenario, scratch: Path) -> Iterator[Row]:
+    costs: dict[str, list[Cost]] = {}
+    for size in SIZES:
+        folder = scratch / f"{scenario.__name__}-{size}"
+        folder.mkdir()
+        for name, command in scenario(folder, size):
+            costs.setdefault(name, []).append(measured(*command, cwd=folder))
+        rmtree(folder)
+    yield f"**{scenario.__doc__}**", *[""] * (len(SIZES) + 1)
+    for name, own in costs.items():
+        cells = (f"{cost.cpu:.2f} s, {cost.megabytes:.0f} MB" for cost in own)
+        yield name, *cells, _growth(*(cost.cpu for cost in own))

@@ -1,12 +1,12 @@
-"""The commands that read a cassette, as multiples of the floor: python -m benchmarks.floor
+"""The commands that read the demo's cassette, as multiples of the floor.
 
-The floor F is the CPU time to read, decode and hash each line of the demo's cassette once. A
-command's time is that of its whole process, start-up included.
+The floor F is the CPU time to read, decode and hash each line of that cassette once. A command's
+time is that of its whole process, start-up included.
 """
 
-import argparse
-import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from statistics import median
@@ -14,8 +14,20 @@ from statistics import median
 import msgspec
 
 from benchmarks.process import JUDGETAPE, measured
+from benchmarks.rows import Row, met
+from benchmarks.sdk import SDKS, sdk_floor
 
 CASSETTE = "simulated-cassette"
+CALLS, ROUNDS = 42_000, 5
+TARGETS = {
+    "check study.toml": 2.5,
+    "replay study.toml": 3,
+    "report study.toml -o report.html": 5,
+    "cassette verify study.toml": 4,
+    f"cassette verify {CASSETTE}": 4,
+    "cassette stats study.toml": 2,
+    f"cassette stats {CASSETTE}": 2,
+}
 
 
 def floor_of(cassette: Path) -> float:
@@ -28,47 +40,23 @@ def floor_of(cassette: Path) -> float:
     return time.process_time() - start
 
 
-def compare(demo: Path | None, rounds: int, scratch: Path) -> None:
-    # An installed package has its bytecode, so no timed run should have to compile any.
-    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
-    if demo is None:
-        measured(JUDGETAPE, "demo", demo := scratch / "demo")
-    measured(JUDGETAPE, "demo", tiny := scratch / "tiny", "-n", 10, environment=compiled)
-    commands = {
-        "check": ("check", "study.toml"),
-        "replay": ("replay", "study.toml"),
-        "cassette verify": ("cassette", "verify", CASSETTE),
-        "cassette stats": ("cassette", "stats", CASSETTE),
-        "report -o": ("report", "study.toml", "-o", scratch / "report.html"),
-    }
-    for folder in (tiny, demo):
-        if not (folder / "study.baseline.json").exists():
-            measured(JUDGETAPE, *commands["check"], "--update", environment=compiled, cwd=folder)
-    for arguments in commands.values():
-        measured(JUDGETAPE, *arguments, environment=compiled, cwd=tiny)
-
-    seconds: dict[str, list[float]] = {name: [] for name in ("floor", *commands)}
+def floor(scratch: Path) -> Iterator[Row]:
+    measured(JUDGETAPE, "demo", demo := scratch / "demo")
+    measured(JUDGETAPE, "check", demo, "--update")
+    times: dict[str, list[float]] = defaultdict(list)
     # They take turns, so that a busy spell of the machine slows them all alike.
-    for _ in range(rounds):
-        for name, arguments in commands.items():
-            seconds["floor"].append(floor_of(demo / CASSETTE))
-            cost = measured(JUDGETAPE, *arguments, environment=compiled, cwd=demo)
-            seconds[name].append(cost.cpu)
-    floor = median(seconds["floor"])
-    print(f"{'':16}{'median CPU':>11}{'':9}  range")
-    for name, times in seconds.items():
-        middle, spread = median(times), f"{min(times):.2f} to {max(times):.2f} s"
-        print(f"{name:16}{middle:9.2f} s{middle / floor:7.1f} F  {spread}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--demo", type=Path, help="a folder that `judgetape demo` has written")
-    parser.add_argument("--rounds", type=int, default=3, help="the times that each command runs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(options.demo, options.rounds, Path(scratch))
-
-
-if __name__ == "__main__":
-    main()
+    for _ in range(ROUNDS):
+        times["F"].append(floor_of(demo / CASSETTE))
+        times["SDK"].append(min(map(sdk_floor, SDKS)) * CALLS)
+        for words in TARGETS:
+            times[words].append(measured(JUDGETAPE, *words.split(), cwd=demo).cpu)
+    seconds = {name: median(own) for name, own in times.items()}
+    for words, target in TARGETS.items():
+        ours, ratio = f"{seconds[words]:.2f} s", seconds[words] / seconds["F"]
+        verdict = f"{target} F: {met(ratio <= target)}"
+        yield f"`{words}`", ours, f"F {seconds['F']:.2f} s", f"{ratio:.1f} F", verdict
+        if words.startswith("check"):
+            faster = seconds["SDK"] / seconds[words]
+            verdict = f"12 times: {met(faster >= 12)}"
+            peer = f"SDK floor {seconds['SDK']:.1f} s"
+            yield "the same", ours, peer, f"{faster:.1f} times faster", verdict

@@ -57,12 +57,13 @@ def remote_judges(server: Provider) -> dict[str, Any]:
     return {api: server.judge(api, model=model) for api, model in MODELS.items()}
 
 
-def study_of(folder: Path, calls: int, judges: dict[str, Any]) -> Path:
-    """Three data sets, four protocols and two judges."""
+def study_of(folder: Path, calls: int, judges: dict[str, Any], **settings: Any) -> Path:
+    """Three data sets, with `calls` calls if it has two judges and the paper's four protocols."""
     size = calls // CALLS_A_COMPARISON // len(PAPER_DATASETS)
     for name in PAPER_DATASETS:
         write_comparisons(folder / f"{name}.jsonl", synthetic_comparisons(size, dataset=name))
-    path: Path = write_study(folder, judges, data=[f"{name}.jsonl" for name in PAPER_DATASETS])
+    data = [f"{name}.jsonl" for name in PAPER_DATASETS]
+    path: Path = write_study(folder, judges, data=data, **settings)
     return path
 
 
