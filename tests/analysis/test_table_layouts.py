@@ -130,3 +130,10 @@ def test_the_real_files_give_their_published_counts(shared):
     chat = analyze(sorted(folder.glob("fastchat-*")), format="fastchat")
     found = chat.estimate("gpt-4", "pair", "inconsistency")
     assert (found.value, found.n, len({row.cluster for row in chat.rows})) == (0.125, 160, 80)
+
+
+def test_a_program_is_told_the_argument_behind_an_option():
+    rows = [{"comparison_id": 1, "order": "AB", "verdict": "A", "gold": "A"}]
+    with pytest.raises(InputError, match=r'In Python, --verdicts .* verdicts="shown"'):
+        analyze(rows)
+    assert len(analyze(rows, verdicts="shown").rows) == 1

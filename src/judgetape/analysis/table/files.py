@@ -28,6 +28,14 @@ from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, 
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
 _FORMAT_MARKS = sorted(mark for each in FORMATS.values() for mark in each.marks)
 
+_IN_PYTHON = {
+    "--column": 'columns={"gold": "human"}',
+    "--verdicts": 'verdicts="shown"',
+    "--format": 'format="fastchat"',
+    "--a-wins": 'labels={"A": "left", "B": "right", "tie": "same", "none": "error"}',
+    "--ab": 'labels={"AB": "forward", "BA": "swapped"}',
+}
+
 
 def analyze(
     table: "Table | Sequence[Table]",
@@ -65,9 +73,16 @@ def analyze(
         raise InputError(f"The format {chosen} has its own columns and labels. Give it alone.")
     by = options.get("by") or ()
     reading = _Reading(chosen, Layout(columns or {}, labels or {}), verdicts, by)
-    for name, judge, each in _named(table):
-        reading.add(each, name, judge)
-    judgments = reading.finish()
+    try:
+        for name, judge, each in _named(table):
+            reading.add(each, name, judge)
+        judgments = reading.finish()
+    except InputError as error:
+        # A traceback shows an error's notes, and the command does not.
+        for option, argument in _IN_PYTHON.items():
+            if option in str(error):
+                error.add_note(f"In Python, {option} is an argument of analyze, as in {argument}.")
+        raise
     try:
         results = analyze_judgments(judgments, **options)
         if any(row.left_out or row.one_order for row in results.validity_rows):
