@@ -82,7 +82,7 @@ def test_replay_never_sleeps(provider, tmp_path, monkeypatch, api, faults, fault
         (b'{"a":1}', {"x-ratelimit-remaining-tokens": "99", "link": "</v1?page_token=2>"}),
         (b"caf\xe9", {"content-type": "text/plain; charset=latin-1"}),
         (b"aGk=", {"content-transfer-encoding": "base64"}),
-        (gzip.compress(b"packed"), {"content-encoding": "gzip"}),
+        (gzip.compress(b"packed", mtime=0), {"content-encoding": "gzip"}),
         (b"", {"access-control-allow-credentials": "true", "www-authenticate": "Bearer"}),
     ],
 )
