@@ -34,13 +34,24 @@ def finish(folder: Path) -> None:
         return
     with cassette_lock(folder, "tidy"):
         paths = _idle_paths(folder)
-        packed = {_group_of_file(path) for path in paths if path.suffix == ".zst"}
+        is_packed = _packed_as(paths)
         loose = [path for path in paths if path.name.startswith(WRITING)]
         for _, of_one_writer in groupby(loose, key=lambda path: path.name.split("-")[1]):
             own = list(of_one_writer)
             with Cassette(folder, own) as new:
-                written = _write_sorted(folder, new, lambda group, _: group in packed)
+                written = _write_sorted(folder, new, is_packed)
             _remove(own, written)
+
+
+def add_sorted(folder: Path, entries: Iterable[Entry]) -> None:
+    """Copy calls from another cassette into new files, as if a writer had left them to `finish`."""
+    with writing(folder), cassette_lock(folder, "tidy"):
+        _write_sorted(folder, entries, _packed_as(cassette_paths(folder)))
+
+
+def _packed_as(paths: list[Path]) -> Callable[[str, list[Entry]], bool]:
+    packed = {_group_of_file(path) for path in paths if path.suffix == ".zst"}
+    return lambda group, _: group in packed
 
 
 def tidy(

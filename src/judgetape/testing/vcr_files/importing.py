@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 import yaml
-from msgspec.structs import replace
 from vcr.request import Request
 from vcr.serializers import compat
 
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Provenance, Recording, Response, digest_of, encode_request
 from judgetape.cassettes.store import Cassette
-from judgetape.cassettes.tidy import finish
+from judgetape.cassettes.tidy import add_sorted, finish
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
@@ -67,20 +66,19 @@ def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Impo
             if not call.kept.is_fault:
                 yield call
 
-    with TemporaryDirectory() as spare, Cassette(Path(spare)) as read:
-        names = []
-        for number, (name, asked, kept) in enumerate(replies()):
-            read.append(kept.recording(asked, "", number))
-            names.append(name)
-        with Cassette(folder) as cassette:
-            calls = zip(names, read, strict=True)
-            if study:
-                _add_to_study(calls, study, cassette)
-            else:
-                _add_as_draws(calls, cassette)
+    with TemporaryDirectory() as spare, Cassette(Path(spare)) as read, Cassette(folder) as cassette:
+        if study:
+            calls = [
+                (name, read.append(kept.recording(asked, "", number)))
+                for number, (name, asked, kept) in enumerate(replies())
+            ]
+            _add_to_study(calls, study, cassette)
             cassette.sync()
+        elif new := list(map(read.append, _new_draws(replies(), cassette))):
+            add_sorted(folder, new)
     finish(folder)
-    return Imported(cassette.appended, faults[True], faults[False] - cassette.appended)
+    added = (cassette if study else read).appended
+    return Imported(added, faults[True], faults[False] - added)
 
 
 def _calls_in(path: Path) -> Iterator[_Call]:
@@ -124,18 +122,18 @@ def _in_todays_form(answer: Json) -> Json:
     return dict(compat.convert_to_bytes({**answer, "status": status, "body": body}))
 
 
-def _add_as_draws(calls: Iterable[tuple[str, Entry]], cassette: Cassette) -> None:
+def _new_draws(calls: Iterable[_Call], cassette: Cassette) -> Iterator[Recording]:
     draws: Counter[tuple[str, str]] = Counter()
     stored: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
     for entry in cassette:
         stored[entry.key, entry.digest].append(entry)
-    for name, entry in calls:
+    for name, asked, kept in calls:
         label = "" if name.startswith("study:") else name
-        draws[label, entry.digest] += 1
-        call = replace(entry.read(), comparison=label, repeat=draws[label, entry.digest])
+        draws[label, asked.digest] += 1
+        call = kept.recording(asked, label, draws[label, asked.digest])
         twins = (each.read().response for each in stored.get((call.key, call.digest), ()))
         if all(_gist(twin) != _gist(call.response) for twin in twins):
-            cassette.append(call)
+            yield call
 
 
 def _gist(response: Response) -> object:
@@ -174,7 +172,7 @@ def _add_to_study(
     # A judgment's labelling can be followed only once the judgment is whole.
     for _ in range(2 if study.labeller else 1):
         for trace in traces_of(study, cassette):
-            if trace.pending:
+            if trace.ending is None:
                 in_waves([trace.task], cassette, answer)
 
 
