@@ -1,16 +1,15 @@
 """Writing each figure and table in each of its formats."""
 
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 
-from judgetape.core.files import write_text
+from judgetape.core.files import replacing, write_text
 from judgetape.report.content import Content
 from judgetape.report.export.latex import latex
 from judgetape.report.export.table_formats import csv, markdown
 from judgetape.report.figures.collection import figures_of
 from judgetape.report.figures.fonts import lean_fonts
-from judgetape.report.figures.style import save_figure
+from judgetape.report.figures.style import figure_bytes, png_from
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")
 _TABLE_FORMATS = {"md": markdown, "tex": latex, "csv": csv}
@@ -23,16 +22,17 @@ def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) 
         for name, table in content.tables.items()
         for suffix, write in _TABLE_FORMATS.items()
     }
-    pictures = {
-        figure: [folder / f"{name}.{suffix}" for suffix in _FIGURE_FORMATS]
-        for name, figure in figures_of(content).items()
-    }
-    paths = sorted(chain(texts, *pictures.values()))
+    figures = figures_of(content)
+    pictures = [folder / f"{name}.{suffix}" for name in figures for suffix in _FIGURE_FORMATS]
+    paths = sorted([*texts, *pictures])
     guard(paths)
     for path, text in texts.items():
         write_text(path, text)
     with lean_fonts() as use_lean_fonts:
-        for figure, own in pictures.items():
+        for name, figure in figures.items():
             use_lean_fonts(figure)
-            save_figure(figure, *own)
+            svg, pdf = figure_bytes(figure, "svg"), figure_bytes(figure, "pdf")
+            for suffix, picture in zip(_FIGURE_FORMATS, (svg, pdf, png_from(pdf)), strict=True):
+                with replacing(folder / f"{name}.{suffix}") as stream:
+                    stream.write(picture)
     return paths

@@ -5,9 +5,10 @@ Nothing here touches pyplot, so a notebook's or an application's own plots are l
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings, filterwarnings
 
@@ -24,6 +25,12 @@ SEQUENTIAL = "cividis"
 DIVERGING = "RdBu"
 MUTED = "#666666"
 
+_DPI = 160
+# Pillow's usual level takes twice the time for a tenth less.
+_QUICK_PNG: dict[str, Any] = {"compress_level": 3}
+# Only one thread at a time may use that library.
+_PDFIUM = Lock()
+
 # Without dates and version numbers.
 _METADATA: dict[str, dict[str, None]] = {
     "svg": {"Date": None, "Creator": None},
@@ -38,7 +45,7 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "judgetape",
     "pdf.fonttype": 42,
     "font.size": 9.5,
-    "savefig.dpi": 160,
+    "savefig.dpi": _DPI,
     "figure.constrained_layout.use": True,
     "figure.titlesize": 11,
     "axes.titlesize": 10,
@@ -75,8 +82,7 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
 
     cover_scripts(figure)
     stream = BytesIO()
-    # Pillow's usual level takes twice the time for a tenth less.
-    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
+    quick: dict[str, Any] = {"pil_kwargs": dict(_QUICK_PNG)} if file_format == "png" else {}
     with styled(**NO_LAYOUT), catch_warnings():
         # A name in a script that every font lacks is drawn as boxes, which needs no warning too.
         filterwarnings("ignore", "Glyph .* missing from")
@@ -84,11 +90,18 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
     return stream.getvalue()
 
 
-def save_figure(figure: "Figure", *paths: Path) -> None:
-    """The layout is worked out for the first file, and kept for the others."""
-    for path in paths:
-        content = figure_bytes(figure, figure_format(path))
-        with replacing(path) as stream:
-            stream.write(content)
-        with styled(**NO_LAYOUT):
-            figure.set_layout_engine(None)
+def save_figure(figure: "Figure", path: Path) -> None:
+    content = figure_bytes(figure, figure_format(path))
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def png_from(pdf: bytes) -> bytes:
+    """A figure's PNG, in a fifth of the time that drawing it once more would take."""
+    from pypdfium2 import PdfDocument
+
+    stream = BytesIO()
+    with _PDFIUM, closing(PdfDocument(pdf)) as document:
+        pixels = document[0].render(_DPI / 72, rev_byteorder=True)
+        pixels.to_pil().save(stream, "png", dpi=(_DPI, _DPI), **_QUICK_PNG)
+    return stream.getvalue()

@@ -40,7 +40,7 @@ def _expect(loader: _Loader, kind: type) -> None:
 
 
 def _next_value(loader: _Loader) -> Any:
-    """Texts, lists and mappings are built here, which is far quicker than through PyYAML's nodes."""
+    """Texts, lists and mappings are built here, since PyYAML's way through nodes is slow."""
     event = loader.peek_event()
     kind = type(event)
     if kind is not yaml.AliasEvent and event.tag is None and event.anchor is None:
