@@ -1,6 +1,7 @@
 """Writing each figure and table in each of its formats."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from judgetape.core.files import replacing, write_text
@@ -28,11 +29,19 @@ def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) 
     guard(paths)
     for path, text in texts.items():
         write_text(path, text)
-    with lean_fonts() as use_lean_fonts:
+    # A PNG is made outside the interpreter's lock, so the next figure is drawn meanwhile.
+    with lean_fonts() as use_lean_fonts, ThreadPoolExecutor(1) as writer:
+        writes = []
         for name, figure in figures.items():
             use_lean_fonts(figure)
             svg, pdf = figure_bytes(figure, "svg"), figure_bytes(figure, "pdf")
-            for suffix, picture in zip(_FIGURE_FORMATS, (svg, pdf, png_from(pdf)), strict=True):
-                with replacing(folder / f"{name}.{suffix}") as stream:
-                    stream.write(picture)
+            writes.append(writer.submit(_write_figure, folder, name, svg, pdf))
+    for write in writes:
+        write.result()
     return paths
+
+
+def _write_figure(folder: Path, name: str, svg: bytes, pdf: bytes) -> None:
+    for suffix, picture in zip(_FIGURE_FORMATS, (svg, pdf, png_from(pdf)), strict=True):
+        with replacing(folder / f"{name}.{suffix}") as stream:
+            stream.write(picture)

@@ -106,10 +106,13 @@ def _cut(weight: str, folder: Path) -> Path:
     from fontTools import subset
 
     options = subset.Options(hinting=False, notdef_outline=True, legacy_kern=True)
-    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     cutter = subset.Subsetter(options)
     cutter.populate(text="".join(_COMMON))
+    path = folder / _FILES[weight]
     with subset.load_font(_usual_file(weight), options, dontLoadGlyphNames=True) as font:
+        for table in ("FFTM", "GDEF", "GPOS", "GSUB", "MATH"):
+            if table in font:
+                del font[table]
         cutter.subset(font)
-        font.save(path := folder / _FILES[weight])
+        font.save(path)
     return path

@@ -4,8 +4,10 @@ Margins are set by hand, in inches: a layout engine would draw each figure twice
 """
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, pairwise
+from math import nan
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,6 +17,8 @@ from rich.cells import cell_len, set_cell_size
 
 from judgetape.core.text import one_line
 from judgetape.report.figures.charts import Axis, Plot, span_of, ticks_of
+from judgetape.report.figures.flow_layout import Point
+from judgetape.report.figures.labels import Label
 from judgetape.report.figures.style import MARKERS, MUTED, NO_LAYOUT, figure_bytes, styled
 from judgetape.report.tables.table import Line, Table
 
@@ -27,6 +31,7 @@ MOST_LINES = 240
 _WIDTH, _PLOT_WIDTH, _PLOT_HEIGHT = 7.0, 4.8, 2.6
 _LINE_HEIGHT, _NOTE_HEIGHT, _TITLE_HEIGHT, _TICKS_HEIGHT = 0.19, 0.14, 0.32, 0.33
 _NOTE_CHARACTERS_AN_INCH = 16
+_TICK_GAP = 0.08
 _BARS = "Bars are 95% intervals."
 
 
@@ -102,13 +107,20 @@ def _forest(
     axes: Axes, chart: Table, panel: int, entries: Sequence[Line | str], colours: Colours
 ) -> None:
     points = [
-        (place, colours.get(line.protocol, MUTED), *ends)
+        (place, colours.get(line.protocol, MUTED), ends)
         for place, line in enumerate(entries)
         if isinstance(line, Line) and (ends := span_of(line, panel))
     ]
     ticks = ticks_of(chart, panel)
     axes.set(xlim=(ticks[0], ticks[-1]), ylim=(len(entries) - 0.3, -0.5))
-    axes.set_xticks(ticks, list(map(Axis.written, ticks)))
+    written = list(map(Axis.written, ticks))
+    if max(map(_inches, written)) + _TICK_GAP > axes.bbox.width / axes.figure.dpi / (
+        len(ticks) - 1
+    ):
+        # In a narrow panel the numbers would run together. Zero keeps its own.
+        kept = ticks.index(0) % 2 if 0 in ticks else 0
+        written = [text if at % 2 == kept else "" for at, text in enumerate(written)]
+    axes.set_xticks(ticks, written)
     axes.xaxis.set_label_coords(0, 0)
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
@@ -117,16 +129,33 @@ def _forest(
     runs = [(one + 0.5, other - 0.5) for one, other in pairwise(breaks) if other - one > 1]
     neutral = chart.columns[panel].neutral
     rules = [(tick, "#E6E6E6") for tick in ticks] + ([] if neutral is None else [(neutral, MUTED)])
-    if strokes := [(x, shade, *run) for x, shade in rules for run in runs]:
-        xs, shades, tops, feet = zip(*strokes, strict=True)
-        axes.vlines(xs, tops, feet, colors=list(shades), lw=0.8, zorder=1, clip_on=False)
+    _strokes(
+        axes, [(shade, (x, top), (x, foot)) for x, shade in rules for top, foot in runs], 0.8, 1
+    )
     for place, line in enumerate(entries):
         if isinstance(line, Line) and isinstance(word := line.entries[panel], str):
             axes.text(neutral or 0, place, f" {word}", va="center", color=MUTED, size=8.5)
     if points:
-        places, shades, lows, values, highs = zip(*points, strict=True)
-        axes.hlines(places, lows, highs, colors=list(shades), lw=1.6, clip_on=False)
+        _strokes(
+            axes, [(shade, (low, y), (high, y)) for y, shade, (low, _, high) in points], 1.6, 2
+        )
+        places, shades, spans = zip(*points, strict=True)
+        values = [value for _, value, _ in spans]
         axes.scatter(values, places, 18, c=list(shades), zorder=3, clip_on=False)
+
+
+def _strokes(
+    axes: Axes, strokes: Iterable[tuple[str, Point, Point]], width: float, zorder: int
+) -> None:
+    """One broken line for each colour, which is drawn far sooner than many short ones."""
+    by_shade: dict[str, list[Point]] = defaultdict(list)
+    for shade, start, end in strokes:
+        by_shade[shade] += start, end, (nan, nan)
+    for shade, ends in by_shade.items():
+        xs, ys = zip(*ends, strict=True)
+        line = Line2D(xs, ys, lw=width, color=shade, solid_capstyle="butt", zorder=zorder)
+        line.set_clip_on(False)
+        axes.add_artist(line)
 
 
 def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
@@ -136,11 +165,11 @@ def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
     edge, gap = (0.01 - box.x0) / box.width, -0.02 / box.width
     for place, entry in enumerate(entries):
         if isinstance(entry, str):
-            text = _fitted(entry, 90)
-            axes.text(edge, place, text, transform=where, va="center", weight="bold", size=8.5)
+            label = Label(edge, place, _fitted(entry, 90), weight="bold")
         else:
-            text = _fitted(entry.label, 36)
-            axes.text(gap, place, text, transform=where, ha="right", va="center", size=8.5)
+            label = Label(gap, place, _fitted(entry.label, 36), horizontalalignment="right")
+        label.set(transform=where, clip_on=False, verticalalignment="center", fontsize=8.5)
+        axes.add_artist(label)
 
 
 def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
