@@ -9,7 +9,7 @@ from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import digest_of
 from judgetape.core.judgment import JudgmentKey
 from judgetape.protocols.step import Call
-from judgetape.study.trace import Pending, Stored, Task, follow
+from judgetape.study.trace import Pending, Stored, Task, follow, follow_each
 
 
 class Wave:
@@ -21,10 +21,9 @@ class Wave:
         """Each call by its custom id, with no prompt and no request."""
         self.by_digest: dict[tuple[str, str], str] = {}
         """Their custom ids, by judge and digest."""
-        for task in tasks:
-            trace = follow(task, self)
+        for trace in follow_each(tasks, self):
             if trace.ending is None:
-                self.unfinished.append(task)
+                self.unfinished.append(trace.task)
             for pending in trace.pending:
                 custom_id, call = _custom_id(pending), pending.call
                 bare = Call(call.stage, call.attempt, "")

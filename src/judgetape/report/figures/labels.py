@@ -20,11 +20,8 @@ class Label(Text):
     """
 
     def draw(self, renderer: RendererBase) -> None:
-        text, font, side = (
-            self.get_text(),
-            self.get_fontproperties(),
-            self.get_horizontalalignment(),
-        )
+        text, font = self.get_text(), self.get_fontproperties()
+        side = self.get_horizontalalignment()
         if self.get_rotation() or side == "center" or "\n" in text or not self.get_visible():
             super().draw(renderer)
             return
