@@ -34,6 +34,11 @@ _FLAGS = {
     "prune": "Drop the stored calls that no test played.",
 }
 
+_STORED_FAULT = (
+    "A call failed while this test was recorded, and has been replayed as it failed. Nothing was "
+    "sent. To make that call again, run pytest with --judgetape-record."
+)
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     for name, text in _FLAGS.items():
@@ -153,8 +158,12 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
             return (yield)
     from judgetape.testing.intercept.raising import raising_swallowed
 
-    with raising_swallowed(player):
-        return (yield)
+    try:
+        with raising_swallowed(player):
+            return (yield)
+    finally:
+        if player.faults_met and not player.record:
+            item.add_report_section("call", "judgetape", _STORED_FAULT)
 
 
 @pytest.fixture(scope="session")

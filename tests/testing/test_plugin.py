@@ -134,7 +134,7 @@ def test_calls_that_no_test_played_are_reported_and_pruned_on_request(write, run
     edition("old", marked("test_gone", "assert ask('gone')"))
     run("--judgetape-record").stdout.fnmatch_lines(["*stored 5 calls*", "*shared: 2 calls"])
     edition("new")
-    run("--judgetape-record").stdout.fnmatch_lines(["*2 calls that no test played*"])
+    run("--judgetape-record").stdout.fnmatch_lines(["*2 calls that no test used*"])
     run("--judgetape-prune", "-k", "not test_b").stdout.fnmatch_lines(["*pruned 2 calls*"])
     assert prompts() == ["kept", "kept", "new", "new", "old"]
     run("--judgetape-prune").assert_outcomes(passed=3)
@@ -151,6 +151,39 @@ def test_one_test_is_recorded_afresh(write, run, provider, pytester):
     run("test_it.py::test_one", "--judgetape-rerecord").assert_outcomes(passed=1)
     run("-s").stdout.fnmatch_lines(["*reply 3 to x", "*reply 2 to y"])
     assert len(lines_in(pytester.path / "cassettes/test_it/test_one")) == 1
+
+
+@pytest.mark.parametrize("selection", [(), ("-k", "not new"), ("test_other.py",)])
+@pytest.mark.parametrize(("file", "name"), [("test_it", "test_new"), ("test_new", "test_one")])
+def test_pruning_keeps_a_renamed_tests_calls(write, run, pytester, selection, file, name):
+    write("test_it", marked("test_one"))
+    write("test_other", marked("test_two"))
+    run("--judgetape-record").assert_outcomes(passed=2)
+    (pytester.path / "test_it.py").unlink()
+    write(file, marked(name))
+    run("--judgetape-prune", *selection).stdout.fnmatch_lines(["*pruned 0 calls*"])
+    assert len(lines_in(pytester.path / "cassettes/test_it/test_one")) == 1
+
+
+def test_a_fault_replaces_a_reply_only_if_its_test_passes(write, run, provider):
+    tolerant = "try: print(ask('y'))\n    except KeyError: print('fell back')"
+    write("test_it", marked("test_one", "print(ask('x'))"), marked("test_two", tolerant))
+    run("--judgetape-record").assert_outcomes(passed=2)
+    provider.respond = lambda request: error(503)
+    afresh = run("--judgetape-rerecord")
+    afresh.assert_outcomes(passed=1, failed=1)
+    afresh.stdout.fnmatch_lines(["*kept the old reply to 1 call*"])
+    replay = run("-s")
+    replay.assert_outcomes(passed=2)
+    replay.stdout.fnmatch_lines(["*reply 1 to x", "*fell back"])
+    assert len(provider.requests) == 4
+
+
+def test_a_test_that_fails_on_a_stored_fault_says_so(write, run, provider):
+    provider.respond = lambda request: error(503)
+    write("test_it", marked("test_one"))
+    run("--judgetape-record").stdout.no_fnmatch_line("*Nothing was sent*")
+    run().stdout.fnmatch_lines(["*replayed as it failed. Nothing was sent*"])
 
 
 def test_tests_that_share_a_fault_all_see_what_replay_gives(write, run, provider):

@@ -60,6 +60,8 @@ class Player(Block):
         self.failed: list[str] = []
         """There is a line of text for each added call that ended in an error."""
         self.used: set[str] = set()
+        self.faults_met: set[str] = set()
+        self.hiding: set[str] = set()
         self.is_open = True
         self._mode = mode
         self._lock = threading.Lock()
@@ -97,6 +99,8 @@ class Player(Block):
             response = self._read(slot, number).response
             self.played += not (failure and failure.was_played)
             self.used.add(entry.id)
+            if entry.stage == FAULT:
+                self.faults_met.add(entry.id)
             if sent.retries is not None and (entry.stage == FAULT or response.status >= 400):
                 self._failures[call] = _Failure(number, was_played=True)
             return response
@@ -191,6 +195,11 @@ class Player(Block):
             self._write(call[1], failure.unwritten, failure.account)
 
     def _write(self, slot: Slot, recording: Recording, account: str) -> None:
+        if recording.stage == FAULT:
+            self.faults_met.add(recording.id)
+            # Only a call that is asked afresh, and so has had a reply, has a later attempt.
+            if self._mode.afresh and recording.attempt > 1:
+                self.hiding.add(recording.id)
         if self.is_open:
             self._shelf.append(slot, recording)
             if self._claims:

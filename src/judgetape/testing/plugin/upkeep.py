@@ -14,8 +14,13 @@ from judgetape.testing.plugin.run import Run
 from judgetape.testing.plugin.usage import FOLDER, failure_lines
 
 _COUNTED_UNDER = pytest.StashKey[str]()
+_HAS_PASSED = pytest.StashKey[bool]()
 _SENT_AS = "judgetape_usage"
 _MOST_LISTED = 20
+_MAY_BE_RENAMED = (
+    "A test that did not run or pass may need these under a new name. If so, rename its cassette. "
+    "Otherwise, prune once all tests pass, or delete the folders."
+)
 
 
 class Upkeep:
@@ -72,8 +77,10 @@ class Upkeep:
         folder = item.stash.get(_COUNTED_UNDER, "")
         if report.when == "call" and report.passed:
             self._usage.passed[folder] += 1
-        elif report.when == "teardown" and report.failed:
-            self._usage.passed[folder] -= 1
+            item.stash[_HAS_PASSED] = True
+        elif report.when == "teardown":
+            self._usage.passed[folder] -= report.failed
+            self._usage.end_test(item.stash.get(_HAS_PASSED, False) and not report.failed)
         return report
 
     @pytest.hookimpl(optionalhook=True)
@@ -91,6 +98,7 @@ class Upkeep:
             return
         try:
             self._end_the_recording()
+            self._bring_replies_back()
             self._see_to_leftovers()
         except JudgetapeError as error:
             self._sections.append(("cassettes cannot be sorted", [str(error)]))
@@ -114,12 +122,29 @@ class Upkeep:
         for folder in stored:
             finish(Path(folder))
 
+    def _bring_replies_back(self) -> None:
+        """A server that is down must not cost a test the replies that it was to replace."""
+        usage = self._usage
+        faults = {Path(folder): ids - usage.relied_on for folder, ids in usage.hiding.items()}
+        if restored := {folder: _prune(folder, ids) for folder, ids in faults.items() if ids}:
+            title = f"kept the old reply to {counted(sum(restored.values()), 'call')}"
+            cause = "Each failed when it was asked afresh, and its test did not pass."
+            self._sections.append((title, [*self._listed(restored), cause]))
+
     def _see_to_leftovers(self) -> None:
         run, unused, unplayed = self._run, self._usage.unused(), self._usage.unplayed()
         if run.prunes or run.afresh:
-            whole: dict[Path, set[str] | None] = dict.fromkeys(unused if run.prunes else ())
+            is_sure = run.prunes and not self._usage.may_hide_a_rename
+            whole: dict[Path, set[str] | None] = dict.fromkeys(unused if is_sure else ())
             pruned = {folder: _prune(folder, ids) for folder, ids in (whole | unplayed).items()}
             lines = self._listed(pruned)
+            if run.prunes and unused and not is_sure:
+                self._sections.append(
+                    (
+                        f"kept {counted(len(unused), 'unused cassette')}",
+                        [*map(self._shown, unused), _MAY_BE_RENAMED],
+                    )
+                )
             if run.prunes and (
                 self._usage.is_partial or self._usage.collected != self._usage.passed
             ):
@@ -130,7 +155,7 @@ class Upkeep:
             return
         if unplayed:
             counts = {folder: len(ids) for folder, ids in unplayed.items()}
-            title = f"{counted(sum(counts.values()), 'call')} that no test played"
+            title = f"{counted(sum(counts.values()), 'call')} that no test used"
             remedy = "To drop them, run pytest with --judgetape-prune."
             self._sections.append((title, [*self._listed(counts), remedy]))
         if unused:

@@ -36,15 +36,27 @@ class Usage:
         self.stored: Counter[str] = Counter()
         """For each folder that a recording opened, the calls that it added."""
         self.failed: list[str] = []
+        self.hiding: dict[str, set[str]] = {}
+        """For each folder, the faults that were recorded afresh in the place of a reply."""
+        self.relied_on: set[str] = set()
+        """Those that a test met, and passed."""
+        self._faults_met: set[str] = set()
 
     def note(self, player: Player, is_reported: bool) -> None:
         folder = str(player.folder.resolve())
         self.held.setdefault(folder, set()).update(player.held)
         self.used.setdefault(folder, set()).update(player.used)
+        if player.hiding:
+            self.hiding.setdefault(folder, set()).update(player.hiding)
+        self._faults_met |= player.faults_met
         if player.record and is_reported:
             self.stored[folder] += player.recorded
             test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
             self.failed += [f"{test}: {line}" for line in player.failed]
+
+    def end_test(self, has_passed: bool) -> None:
+        self.relied_on |= self._faults_met if has_passed else set()
+        self._faults_met = set()
 
     def sendable(self) -> dict[str, Any]:
         return {
@@ -59,15 +71,22 @@ class Usage:
         self.own |= worker["own"]
         self.is_partial |= worker["is_partial"]
         self.tops |= worker["tops"]
-        for ours, theirs in ((self.held, worker["held"]), (self.used, worker["used"])):
-            for folder, ids in theirs.items():
-                ours.setdefault(folder, set()).update(ids)
+        self.relied_on |= worker["relied_on"]
+        for name in ("held", "used", "hiding"):
+            for folder, ids in worker[name].items():
+                getattr(self, name).setdefault(folder, set()).update(ids)
         self.stored.update(worker["stored"])
         self.failed += worker["failed"]
 
     @property
     def _is_whole(self) -> bool:
         return not self.is_partial and self.collected == self.passed
+
+    @property
+    def may_hide_a_rename(self) -> bool:
+        """Whether a test that did not pass may be an unused cassette's owner, under a new name."""
+        unproven = self.own & (self.collected - self.passed).keys()
+        return self.is_partial or not all(any(Path(each).glob("*.jsonl*")) for each in unproven)
 
     def unused(self) -> list[Path]:
         """Only what is certain: a test that did not run may have opened any cassette by name."""
