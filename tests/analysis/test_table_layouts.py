@@ -137,3 +137,14 @@ def test_a_program_is_told_the_argument_behind_an_option():
     with pytest.raises(InputError, match=r'In Python, --verdicts .* verdicts="shown"'):
         analyze(rows)
     assert len(analyze(rows, verdicts="shown").rows) == 1
+
+
+@pytest.mark.parametrize("name", ["question_id", "comparison_id"])
+def test_a_row_of_arenas_labels_is_not_taken_for_the_header(tmp_path, name):
+    path = tmp_path / "arena.csv"
+    path.write_text(f"{name},winner,human\n1,model_a,model_a\n2,model_b,model_a\n")
+    with pytest.raises(InputError, match=r"(?s)human.*--column"):
+        analyze(path)
+    columns = {"comparison_id": name, "canonical_verdict": "winner", "gold": "human"}
+    results = analyze(path, columns=columns, labels={"A": "model_a", "B": "model_b"})
+    assert results.estimate("arena", "default", "agreement").value == 0.5

@@ -84,7 +84,7 @@ def test_an_ordinary_table_reads_as_a_clean_one(read, text):
         ("t.csv", TABLE + '3,"x,A\n4,y,B\n', "line 5: a quote .* never closed"),
         ("t.csv", TABLE + '3,"x" y,A\n', "line 5: a quote .* closes before"),
         ("t.csv", "Title\nid,gold,Gold\n", "line 2: the column 'Gold' appears twice"),
-        ("t.csv", "1,x,A\n", "no header with the columns id, answer_a, gold"),
+        ("t.csv", "1,x,A\n", "no header with columns such as id, answer_a, gold"),
         ("t.csv", TABLE.encode("cp1252"), "not UTF-8"),
         ("t.xlsx", b"PK", "cannot be read as a spreadsheet"),
         ("t.parquet", b"PAR1", "cannot be read as Parquet"),

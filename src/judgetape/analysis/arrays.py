@@ -187,6 +187,7 @@ def _refuse_duplicates(
         )
         raise ConflictingRows(
             (first, second),
-            f"are both for {key}.\nRemove one or, if the judge was asked again, number them in "
-            "a `repeat` column.",
+            f"are both for {key}.\nIf another column tells their judges or protocols apart, name "
+            "it, as in --column judge=COLUMN. If the judge was asked again, number the rows in a "
+            "`repeat` column. Otherwise, remove one.",
         )

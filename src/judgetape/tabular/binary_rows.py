@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.text import shortened
-from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames
+from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames, MissingColumns
 from judgetape.tabular.memory_rows import object_rows
 from judgetape.tabular.text_files import check_size
 
@@ -80,8 +80,8 @@ def _header(
     ]
     most = max((matches for matches, _, _ in found), default=0)
     if not most:
-        raise InputError(
-            f"{path}: no sheet has a header with the columns {columns}."
+        raise MissingColumns(
+            f"{path}: no sheet has a header with columns such as {columns}."
             "\nAdd a header row, or correct its names."
         )
     best = [(sheet, index) for matches, sheet, index in found if matches == most]

@@ -1,7 +1,8 @@
 """Matching the column names in a file with those that its reader asks for."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from judgetape.core.errors import InputError
@@ -11,6 +12,21 @@ HEADER_WITHIN_ROWS = 100
 
 # A leading underscore is no gap: database exports have an _id beside the user's own id.
 _GAPS = re.compile(r"(?!^_)[\s_\-\ufeff]+")
+_MOST_NAMED = 4
+_ALSO_LABELS = {"modela", "modelb"}
+"""Arena's tables have model_a and model_b as columns, and as the winner in each row."""
+
+
+class MissingColumns(InputError):
+    """A reader that can be told the table's own names adds how, with `advising`."""
+
+
+@contextmanager
+def advising(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingColumns as error:
+        raise InputError(f"{error}\n{remedy}") from None
 
 
 def bare_name(name: str) -> str:
@@ -30,10 +46,11 @@ class ColumnNames:
         self._names: list[str] = []
 
     def __str__(self) -> str:
-        return shortened(", ".join(self.wanted.values()), 120)
+        return shortened(", ".join(list(self.wanted.values())[:_MOST_NAMED]), 120)
 
     def count_in(self, header: Iterable[str]) -> int:
-        return len(self.wanted.keys() & map(bare_name, header))
+        """How far a row looks like the header."""
+        return len((self.wanted.keys() & map(bare_name, header)) - _ALSO_LABELS)
 
     def keyed(self, cells: Mapping[Any, Any], place: Callable[[], str]) -> dict[str, Any]:
         """An object's cells under their `names`. Rows tend to repeat the keys of the last."""

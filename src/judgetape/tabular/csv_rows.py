@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, shortened
-from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames
+from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames, MissingColumns
 from judgetape.tabular.text_files import lines_of, place, row_too_long
 
 _SEPARATORS = ",\t;|"
@@ -81,8 +81,8 @@ def _find_header(
     first = next((line.strip() for line in seen if line.strip()), None)
     if first is None and next(lines, None) is None:
         return None
-    raise InputError(
-        f"{path}: found no header with the columns {columns}.\n"
+    raise MissingColumns(
+        f"{path}: found no header with columns such as {columns}.\n"
         f"The file starts with {shortened(first or '')!r}. Add a header row, or correct its names."
     )
 

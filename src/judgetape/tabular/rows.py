@@ -14,7 +14,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike, replacing
 from judgetape.core.text import shortened
 from judgetape.tabular.binary_rows import SPREADSHEET_SUFFIXES, parquet_rows, spreadsheet_rows
-from judgetape.tabular.column_names import ColumnNames
+from judgetape.tabular.column_names import ColumnNames, MissingColumns
 from judgetape.tabular.csv_rows import csv_rows, csv_text
 from judgetape.tabular.json_rows import json_rows
 from judgetape.tabular.memory_rows import memory_rows
@@ -67,8 +67,8 @@ class Row(msgspec.Struct, gc=False):
 
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.cells]:
-            raise self.error(
-                f"found no {', '.join(missing)}. Add or rename columns. "
+            raise MissingColumns(
+                f"{self.place}: found no {', '.join(missing)}. Add or rename columns. "
                 f"The row has: {shortened(', '.join(self.cells), 200) or 'nothing'}."
             )
 

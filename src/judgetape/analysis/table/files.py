@@ -4,6 +4,7 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -22,12 +23,14 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
+from judgetape.tabular.column_names import advising
 from judgetape.tabular.labels import folded
 from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
 _FORMAT_MARKS = sorted(mark for each in FORMATS.values() for mark in each.marks)
 
+_NAME_THE_COLUMNS = "Or say what the table calls them, as in --column comparison_id=COLUMN."
 _IN_PYTHON = {
     "--column": 'columns={"gold": "human"}',
     "--verdicts": 'verdicts="shown"',
@@ -75,7 +78,8 @@ def analyze(
     reading = _Reading(chosen, Layout(columns or {}, labels or {}), verdicts, by)
     try:
         for name, judge, each in _named(table):
-            reading.add(each, name, judge)
+            with nullcontext() if chosen else advising(_NAME_THE_COLUMNS):
+                reading.add(each, name, judge)
         judgments = reading.finish()
     except InputError as error:
         # A traceback shows an error's notes, and the command does not.

@@ -212,8 +212,9 @@ def _order(row: Row) -> Order:
     if misnamed := next(filter(_LIKE_AN_ORDER.search, row.cells), None):
         raise row.error(
             f"found no order. If {misnamed} tells it, pass --column order={misnamed}.\n"
-            "If each order has a verdict column of its own, pass --column verdict_ab=COLUMN and "
-            "--column verdict_ba=COLUMN. If answer A always came first, pass --column order=."
+            "If each order has a verdict column of its own, pass --column shown_verdict_ab=COLUMN "
+            "and --column shown_verdict_ba=COLUMN, or canonical in place of shown if A is the same "
+            "answer in both. If answer A always came first, pass --column order=."
         )
     return "AB"
 

@@ -1,6 +1,7 @@
 """`judgetape sample`: turn a data set into comparisons."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +20,12 @@ _OPTIONS_OF = {
 _ANSWERS = {"table": ("answer_a", "answer_b"), "chosen-rejected": ("chosen", "rejected")}
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class _Sources(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        remedy = "For a file of your own, run: judgetape sample table --from FILE"
+        return f"{super().get_invalid_choice_message(value, ctx)}\n{remedy}"
 
 
 def _column(flags: str, meaning: str) -> Callable[[_F], _F]:
@@ -75,7 +82,7 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
 @click.argument(
     "source",
     metavar="SOURCE",
-    type=click.Choice([*_PUBLISHED, *_OPTIONS_OF, "synthetic"], case_sensitive=False),
+    type=_Sources([*_PUBLISHED, *_OPTIONS_OF, "synthetic"], case_sensitive=False),
 )
 @click.option("--from", "files", type=_FILE, multiple=True, help="Read this file. Repeatable.")
 @click.option(
@@ -193,6 +200,7 @@ def command(
     from judgetape.data.sources import PUBLISHED, table
     from judgetape.data.sources.layout import TableLayout
     from judgetape.data.synthetic import synthetic_comparisons
+    from judgetape.tabular.column_names import advising
     from judgetape.tabular.rows import OtherContent, stem_of
 
     layout = _layout(source, options)
@@ -208,7 +216,10 @@ def command(
     else:
         base = TableLayout() if source == "table" else table.CHOSEN_REJECTED
         reader = PUBLISHED.get(source) or table.table_source(replace(base, **layout))
-        drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)
+        flags = " and ".join(f"--{it.replace('_', '-')} COLUMN" for it in _ANSWERS.get(source, ()))
+        remedy = f"Or say what the table calls them, as in --context COLUMN, {flags}."
+        with advising(remedy) if flags else nullcontext():
+            drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)
         comparisons, notes = drawn.comparisons, list(_account(drawn, reader.unit, n))
     try:
         write_comparisons(output, comparisons, overwrite=force)
