@@ -139,3 +139,10 @@ def test_a_claim_fails_on_a_lock_that_is_mostly_invalid(cli, tmp_path):
     with pytest.raises(CheckFailed, match=r"invalid verdicts leave out 4\d of 60"):
         study.assert_claim("evidence-lock", "below")
     study.assert_claim("evidence-lock", "below", most_left_out=0.9)
+
+
+def test_a_miss_after_a_pilot_names_the_pilots_command(cli, tmp_path):
+    path = write_study(tmp_path, SIMULATED, 5)
+    assert "--limit" not in cli("replay", path, exit_code=1).stderr
+    cli("record", path, "--limit", 2)
+    assert f"judgetape replay {path} --limit 2" in cli("replay", path, exit_code=1).stderr

@@ -23,7 +23,8 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from None
+        in_excel = ", which Excel calls CSV UTF-8" * (path.suffix.lower() == ".csv")
+        raise InputError(f"{path}: is not UTF-8 text. Save it again as UTF-8{in_excel}.") from None
     except RecursionError:
         raise InputError(f"{path}: lists or objects are nested too deeply. Flatten them.") from None
 

@@ -60,4 +60,5 @@ def read_toml(path: Path) -> dict[str, Any]:
         try:
             return tomllib.loads(text)
         except ValueError as error:
-            raise InputError(f"{path}: is not valid TOML: {error}.") from None
+            remedy = " Put text that holds a backslash in single quotes." * ("\\" in str(error))
+            raise InputError(f"{path}: is not valid TOML: {error}.{remedy}") from None

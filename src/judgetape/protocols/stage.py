@@ -181,9 +181,11 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
     for position in (Position.FIRST, Position.SECOND):
         own_labels = [label for label, meant in labels.items() if meant is position]
         if own_labels and found.keys().isdisjoint(own_labels):
+            default = " With no labels, it must capture A and B." * (table.labels is None)
             raise ValueError(
-                f"verdict.labels: the group of verdict.pattern cannot capture {own_labels[0]!r}. "
-                'Map just the text within the group, as in labels = { "1" = "A", "2" = "B" }.'
+                f"verdict.labels: the group of verdict.pattern cannot capture {own_labels[0]!r}."
+                f"{default} Map just the text within the group, "
+                'as in labels = { "1" = "A", "2" = "B" }.'
             )
         if not own_labels:
             raise ValueError(

@@ -51,6 +51,14 @@ class Useless(NamedTuple):
         judge, stage = study.roster[self.judge], self.call.stage
         if known := judge.remedy(self.call, self.outcome, self.body):
             return known
+        rule = stage.verdict or stage.score
+        if self.outcome == "unreadable" and rule and rule.pattern:
+            return (
+                f"The stage {stage.name!r} looks for the pattern '{rule.pattern.pattern}'. If the "
+                "reply does give an answer, change the pattern or its labels to fit: the stored "
+                "replies are then read again, at no cost. Otherwise, make the prompt ask for that "
+                "form, or use another `model`."
+            )
         if self.outcome != "truncated":
             return _REMEDIES[self.outcome]
         limit = judge.token_limit_in(stage)

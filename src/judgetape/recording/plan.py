@@ -79,6 +79,7 @@ class Work:
     renames: Renames
     again: frozenset[str]
     """The useless replies after which their stages are asked again."""
+    is_pilot: bool = False
     unfinished: list[Task] = field(default_factory=list)
     troubled: set[tuple[str, str]] = field(default_factory=set)
     """The data set and id of each comparison that has a judgment with no verdict."""
@@ -195,6 +196,7 @@ def make_plan(
     if retry_invalid and work.last_replies:
         work = Work(renames, frozenset(work.last_replies))
         counts = _counted(study, renames, work, batch)
+    work.is_pilot = study.pilot_of is not None
     rows = [
         _row(name, study.roster[name], protocol, stages, batch)
         for (name, protocol), stages in counts.items()

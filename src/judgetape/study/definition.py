@@ -25,6 +25,7 @@ from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, proto
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.study.advice import python_call, shell_command
 from judgetape.study.settings import StudySettings
+from judgetape.tabular.column_names import advising
 
 _OWN_LABELLER = "labeller"
 
@@ -136,14 +137,16 @@ class StudyDefinition:
         """The first `limit` comparisons, taken from the data sets in turn."""
         if limit < 1:
             raise InputError("A pilot needs at least 1 comparison.")
-        by_dataset: dict[str, list[Comparison]] = defaultdict(list)
-        for comparison in self.comparisons:
-            by_dataset[comparison.dataset].append(comparison)
-        in_turn = filter(None, chain.from_iterable(zip_longest(*by_dataset.values())))
-        chosen = list(in_turn)[:limit]
+        chosen = self.in_turn()[:limit]
         whole = self.pilot_of or (len(self.comparisons) if limit < len(self.comparisons) else None)
         selection = f"{self.selection} --limit {limit}"
         return replace(self, comparisons=chosen, selection=selection, pilot_of=whole)
+
+    def in_turn(self) -> list[Comparison]:
+        by_dataset: dict[str, list[Comparison]] = defaultdict(list)
+        for comparison in self.comparisons:
+            by_dataset[comparison.dataset].append(comparison)
+        return list(filter(None, chain.from_iterable(zip_longest(*by_dataset.values()))))
 
     def shard(self, index: int, count: int) -> Self:
         """Part `index` (from 1) of `count`. A comparison's part follows from its id alone."""
@@ -252,7 +255,9 @@ def _comparisons(tables: Iterable[tuple[object, Any]], study: Path) -> list[Comp
     comparisons = []
     origins: dict[tuple[str, str], object] = {}
     for origin, table in tables:
-        for comparison in read_comparisons(table, name=str(origin)):
+        with advising("`judgetape sample table --from FILE` converts a table with other names."):
+            own = read_comparisons(table, name=str(origin))
+        for comparison in own:
             name = (comparison.dataset, comparison.id)
             if name in origins:
                 raise InputError(

@@ -1,5 +1,7 @@
 """Explaining a call that the cassette does not hold."""
 
+from collections import Counter
+
 import msgspec
 
 from judgetape.cassettes.difference import describe_difference
@@ -15,9 +17,14 @@ from judgetape.study.trace import Pending
 
 
 def miss_error(
-    study: StudyDefinition, cassette: Cassette, first: Pending, missing: int, renames: Renames
+    study: StudyDefinition,
+    cassette: Cassette,
+    first: Pending,
+    lacking: Counter[tuple[str, str]],
+    renames: Renames,
 ) -> CassetteMiss:
-    call = first.call
+    """`lacking` counts the missing calls of each comparison, by its data set and id."""
+    call, missing = first.call, lacking.total()
     lines = [
         f"{study.cassette} has no recording of this call:",
         f"  {first.task.key}, stage {call.stage.name}, attempt {call.attempt}",
@@ -28,6 +35,13 @@ def miss_error(
     if renames.calls:
         lines.append(rename_advice(renames.commands()))
     lines.append(f"To record what is missing:\n  {study.command('record')}")
+    size = len(study.comparisons) - len(lacking)
+    is_pilot = not any((each.dataset, each.id) in lacking for each in study.in_turn()[:size])
+    if size and is_pilot and not study.selection:
+        lines.append(
+            f"For the results of the first {counted(size, 'comparison')}, which need no more:\n"
+            f"  {study.pilot(size).command('replay')}"
+        )
     return CassetteMiss("\n".join(lines))
 
 

@@ -37,7 +37,7 @@ def replay(
     maker = JudgmentMaker(study.roster)
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
-    unlabelled = missing = 0
+    unlabelled, missing = 0, Counter[tuple[str, str]]()
     first_miss: Pending | None = None
     with Cassette(study.cassette) as cassette:
         renames = Renames(study, cassette)
@@ -45,7 +45,7 @@ def replay(
             if trace.ending is None:
                 # A variant that waits has no pending call, but it comes after its base.
                 first_miss = first_miss or trace.pending[0]
-                missing += trace.calls_left()
+                missing[trace.task.key.dataset, trace.task.key.comparison] += trace.calls_left()
                 renames.look_for(trace.pending)
                 continue
             if on_trace:

@@ -184,12 +184,14 @@ def rename(
 
     if not (judge or dataset):
         raise click.UsageError("Give --judge OLD NEW or --dataset OLD NEW.")
-    folder, _ = cassette_at(path)
+    folder, study = cassette_at(path)
     asked: dict[Field, tuple[str, str] | None] = {"judge": judge, "dataset": dataset}
     for field, names in asked.items():
         if names:
             moved = renaming.rename(folder, field, *names, force)
             _say(f"Moved {counted(moved, 'call')} from {field} {names[0]!r} to {names[1]!r}.")
+    if study and judge and judge[0] in study.judges and judge[1] not in study.judges:
+        _say(f"Now give the judge that name in {study.path} too.")
 
 
 @command.command("import")

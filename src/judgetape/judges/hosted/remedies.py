@@ -1,6 +1,7 @@
 """What to tell a user whose judge cannot go on. Each remedy names the key that mends the fault."""
 
 import re
+from urllib.parse import urlsplit
 
 from judgetape.core.errors import InputError, JudgetapeError, RecordingIncomplete
 from judgetape.core.verdict import Outcome
@@ -50,6 +51,8 @@ def _for_model(failure: Failure, settings: HostedSettings) -> str:
     said = str(failure.body).lower()
     if not settings.at_sdk_maker and not re.search("model|deployment", said):
         remedy = _USE_CHAT if _is_stray_responses(settings) else "Check `base_url` and `api`."
+        if settings.api_name != "messages" and not urlsplit(settings.url).path:
+            remedy = f"Most servers need a `base_url` that ends in /v1. {remedy}"
         return f"That server has no {APIS[settings.api_name].path} at this address. {remedy}"
     remedy = "Check `model`, `api` and `base_url` against what that server offers."
     if settings.at_sdk_maker:

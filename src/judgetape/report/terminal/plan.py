@@ -55,7 +55,7 @@ def _tokens(tokens: Range) -> str:
 
 def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not plan.calls:
-        return ["Every call is recorded."]
+        return ["No call needs to be made." if plan.renamed else "Every call is recorded."]
     sentences = [f"{counted(plan.calls, 'call')} to make."]
     if not plan.paid_calls:
         return [*sentences, "They are simulated, and cost nothing."]
@@ -72,8 +72,9 @@ def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not all(row.from_usage or row.simulated for row in plan.rows):
         pilot = "study.pilot(10).record()" if in_python else "record --limit 10"
         cap = "`max_cost`" if in_python else "--max-cost"
+        advice = "" if plan.work.is_pilot else f": try `{pilot}` first"
         sentences.append(
-            f"The tokens are a guess until some usage is recorded: try `{pilot}` first. "
-            f"Only {cap} is a cap."
+            f"The tokens are a guess until some usage is recorded{advice}. "
+            f"To limit what a run can spend, set {cap}."
         )
     return sentences
