@@ -5,12 +5,11 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.process import JUDGETAPE, Cost, measured
+from benchmarks.rows import Row, met
 from benchmarks.workload import CALLS_A_COMPARISON, study_of
 
 # Its judges, its comparisons, and the rounds of which the quickest counts.
 STUDIES = {"a tiny study": (2, 3, 2), "50 judges": (50, 30, 1)}
-
-Row = tuple[str, ...]
 
 
 def export(scratch: Path, released: Path) -> Iterator[Row]:
@@ -33,7 +32,7 @@ def export(scratch: Path, released: Path) -> Iterator[Row]:
             _described(ours, new),
             f"0.1.0 {_described(theirs, old)}",
             f"{ours.cpu / theirs.cpu:.2f} of it, and {ours.wall / theirs.wall:.2f} in wall time",
-            f"half: {'met' if ours.cpu <= theirs.cpu / 2 else 'MISSED'}",
+            f"half: {met(ours.cpu <= theirs.cpu / 2)}",
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.process import JUDGETAPE, measured
+from benchmarks.rows import Row, met
 from benchmarks.workload import fill_cassette, remote_judges, study_of
 from tests.support.provider import Provider
 
@@ -15,8 +16,6 @@ import sys, yaml
 with open(sys.argv[1], "rb") as file:
     yaml.CSafeLoader(file).raw_parse()
 """
-
-Row = tuple[str, ...]
 
 
 def importing(scratch: Path, released: Path) -> Iterator[Row]:
@@ -43,5 +42,5 @@ def importing(scratch: Path, released: Path) -> Iterator[Row]:
         f"{ours.cpu:.1f} s, {ours.megabytes:.0f} MB",
         f"0.1.0 {old.cpu:.1f} s, {old.megabytes:,.0f} MB; libyaml alone {floor:.1f} s",
         f"{ours.cpu / old.cpu:.2f} of it",
-        f"a third, under 300 MB: {'met' if is_met else 'MISSED'}",
+        f"a third, under 300 MB: {met(is_met)}",
     )

@@ -1,46 +1,37 @@
 """What `record` costs when replies come as a provider streams them, and when answers are long."""
 
-import json
-import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
 from unittest.mock import patch
 
-import numpy as np
+import httpx2
+from click.testing import CliRunner
 
 import judgetape
-from benchmarks.process import JUDGETAPE, Cost, measured
+from benchmarks.process import JUDGETAPE, measured
+from benchmarks.rows import Row, met
 from benchmarks.workload import CALLS_A_COMPARISON, MODELS, remote_judges, respond
+from judgetape.cli.main import main
 from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from tests.support.provider import Http, Provider, Request
 from tests.support.studies import pairs, write_study
 
 EVENTS = 2000
-CALLS = (14, 126)
-PEER_CALLS = (14, 56)
+CALLS = (14, 70)
+PEER_CALLS = (14, 42)
 ROUNDS = 3
 CONCURRENCY = 8
 ANSWER_CHARACTERS = 100_000
-LONG_CALLS = (1_400, 5_600)
+LONG_CALLS = (1_400, 4_200)
 
 _MODELS = MODELS | {"chat": MODELS["responses"]}
-_HTTPX2_ALONE = """
-import sys, httpx2
-from concurrent.futures import ThreadPoolExecutor
-url, request, concurrency, calls = sys.argv[1:]
-client = httpx2.Client(trust_env=False, timeout=60)
-def call(_):
-    with client.stream("POST", url, content=request) as answer:
-        assert answer.raise_for_status().read()
-list(ThreadPoolExecutor(int(concurrency)).map(call, range(int(calls))))
-"""
-
-Row = tuple[str, ...]
 
 
 class _Streamer(Provider):
@@ -78,51 +69,64 @@ def _study(scratch: Path, server: Provider, api: str, calls: int) -> Path:
     return path
 
 
-def _record(scratch: Path, server: Provider, api: str, calls: int) -> Cost:
-    study = _study(scratch, server, api, calls)
-    return measured(JUDGETAPE, "record", study, "--yes", "--concurrency", CONCURRENCY)
+def _record(study: Path) -> float:
+    words = ["record", str(study), "--yes", f"--concurrency={CONCURRENCY}"]
+    start = time.process_time()
+    run = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert run.exit_code == 0, run.output
+    return time.process_time() - start
 
 
-def _read_alone(server: Provider, calls: int) -> Cost:
-    """Make the server's last call again and again."""
-    last = server.requests[-1]
-    asked = (server.url + last.path, json.dumps(last.body), CONCURRENCY, calls)
-    return measured(sys.executable, "-c", _HTTPX2_ALONE, *asked)
+def _read_alone(url: str, request: Request, calls: int) -> float:
+    def call(_: int) -> None:
+        client.post(url + request.path, json=request.body).raise_for_status()
+
+    start = time.process_time()
+    client = httpx2.Client(trust_env=False, timeout=60)
+    with client, ThreadPoolExecutor(CONCURRENCY) as pool:
+        list(pool.map(call, range(calls)))
+    return time.process_time() - start
 
 
-def _peer(scratch: Path, server: Provider, api: str, python: Path, calls: int) -> Cost:
-    folder = _study(scratch, server, api, calls).parent
-    script = Path(__file__).with_name("inspect_peer.py")
-    protocols = Path(judgetape.__path__[0], "protocols/builtin")
-    homes = dict.fromkeys(("INSPECT_CACHE_DIR", "XDG_DATA_HOME", "XDG_CACHE_HOME"), str(folder))
-    return measured(python, script, folder, protocols, server.url, api, environment=homes)
+def _a_call(seconds_for: Callable[[int], float], sizes: tuple[int, int]) -> float:
+    """CPU seconds, from the difference between two sizes, so with no start-up."""
+    small, large = map(seconds_for, sizes)
+    return (large - small) / (sizes[1] - sizes[0])
 
 
-def _a_call(runs: list[Callable[[int], Cost]], sizes: tuple[int, int], rounds: int) -> list[float]:
-    """Each run's CPU seconds a call, from the difference between two sizes, so with no start-up.
+def _costs(scratch: Path, api: str, peer_python: Path) -> tuple[float, float, float]:
+    """Ours, httpx2's and the peer's. The first two take turns in a process of their own."""
 
-    The runs take turns, and the quickest round counts, since other work only ever adds time.
-    """
-    seconds = np.min([[[run(it).cpu for it in sizes] for run in runs] for _ in range(rounds)], 0)
-    return [float(large - small) / (sizes[1] - sizes[0]) for small, large in seconds]
+    def ours(calls: int) -> float:
+        return timed.submit(_record, _study(scratch, server, api, calls)).result()
 
+    def floor(calls: int) -> float:
+        return timed.submit(_read_alone, server.url, server.requests[-1], calls).result()
 
-def _met(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
+    def peer(calls: int) -> float:
+        folder = _study(scratch, server, api, calls).parent
+        script = Path(__file__).with_name("inspect_peer.py")
+        protocols = Path(judgetape.__path__[0], "protocols/builtin")
+        homes = dict.fromkeys(("INSPECT_CACHE_DIR", "XDG_DATA_HOME", "XDG_CACHE_HOME"), str(folder))
+        command = (peer_python, script, folder, protocols, server.url, api)
+        return measured(*command, environment=homes).cpu
+
+    with _Streamer() as server, ProcessPoolExecutor(1, get_context("spawn")) as timed:
+        ours(CALLS[0])
+        rounds = [(_a_call(ours, CALLS), _a_call(floor, CALLS)) for _ in range(ROUNDS)]
+        middle = sorted(rounds, key=lambda pair: pair[0] / pair[1])[ROUNDS // 2]
+        return *middle, _a_call(peer, PEER_CALLS)
 
 
 def streams(scratch: Path, peer_python: Path) -> Iterator[Row]:
     for api in _MODELS:
-        with _Streamer() as server:
-            recording = partial(_record, scratch, server, api)
-            ours, floor = _a_call([recording, partial(_read_alone, server)], CALLS, ROUNDS)
-            (peer,) = _a_call([partial(_peer, scratch, server, api, peer_python)], PEER_CALLS, 1)
+        ours, floor, peer = _costs(scratch, api, peer_python)
         yield (
             f"`record`, {EVENTS:,} events a reply, {api.title()}",
             f"{ours * 1e3:.1f} ms a call",
             f"httpx2 alone {floor * 1e3:.1f} ms; inspect-ai {peer * 1e3:.0f} ms",
             f"{ours / floor:.2f} times; {ours / peer:.2f} of it",
-            f"1.15 times: {_met(ours <= 1.15 * floor)}; a sixth: {_met(ours <= peer / 6)}",
+            f"1.15 times: {met(ours <= 1.15 * floor)}; a sixth: {met(ours <= peer / 6)}",
         )
 
 
@@ -136,7 +140,7 @@ def long_answers(scratch: Path) -> Iterator[Row]:
             f"{small:.0f} and {large:.0f} MB",
             f"the added comparisons hold {added:.0f} MB",
             f"{(large - small) / added:.1f} times that",
-            f"growth of twice that: {_met(large - small <= 2 * added)}",
+            f"growth of twice that: {met(large - small <= 2 * added)}",
         )
 
 
