@@ -1,7 +1,10 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+from judgetape.lab.calibration.space import SEARCHED
 from judgetape.simulation.parameters import model_from
 from tests.support.reports import write_table
 
@@ -45,6 +48,55 @@ def test_ranges_hold_a_known_judge_and_the_preset_runs_in_a_study(cli, tmp_path)
     assert "600 comparisons are synthetic" in cli("power", study).stdout
 
 
+def lock_study(cli, folder, size, **planted):
+    cli("sample", "synthetic", "-n", size, "-o", folder / "pairs.jsonl")
+    (folder / "study.toml").write_text(
+        'data = ["pairs.jsonl"]\nprotocols = ["structured", "evidence-lock"]\n'
+        '[variants.again]\nof = "evidence-lock"\n[judges.shaky]\nprovider = "simulated"\n'
+        + "".join(f"{name} = {value}\n" for name, value in planted.items())
+    )
+    cli("record", folder)
+    return folder / "study.toml"
+
+
+def test_the_tutorial_s_fault_is_in_its_range_and_the_forecasts_hold_the_fit(cli, tmp_path):
+    study, preset = lock_study(cli, tmp_path, 60, noise=0.1, reader_noise=1.5), tmp_path / "f.toml"
+    found = json.loads(cli("calibrate", study, "--workers", 1, "-o", preset, "--json").stdout)
+    (own,) = (each for each in found["parameters"] if each["parameter"] == "reader_noise")
+    assert 0 < own["low"] < 1.5 < own["high"] and not own["open_above"]
+    # Of the 18 rates, three are tie rates, and this judge never ties.
+    assert len(found["figures"]) == 18 and "fits to 15 rates" in preset.read_text()
+    forecasts = {each["protocol"]: each["agreement"] for each in found["forecasts"]}
+    for figure in (each for each in found["figures"] if each["metric"] == "agreement"):
+        low, high = forecasts[figure["protocol"]]
+        assert low <= figure["fitted"] <= high and low <= figure["observed"] <= high + 0.01
+
+
+def test_a_range_that_reaches_the_edge_of_the_search_is_open_ended(cli, tmp_path):
+    study, preset = lock_study(cli, tmp_path, 100, reader_noise=50), tmp_path / "fit.toml"
+    fixed = [word for each in FIXED if "reader_noise" not in each for word in ("--set", each)]
+    arguments = ("calibrate", study, "--starts", 10, "--workers", 1, *fixed)
+    spreads = {
+        it["parameter"]: it for it in json.loads(cli(*arguments, "--json").stdout)["parameters"]
+    }
+    assert spreads["reader_noise"]["open_above"] and not spreads["reader_noise"]["open_below"]
+    # A share cannot pass 1, so that end is closed.
+    assert spreads["flattening"]["high"] == 1 and not spreads["flattening"]["open_above"]
+    for text in (cli(*arguments, "-o", preset).stdout, preset.read_text()):
+        assert re.search(r"^reader_noise .* 4\.\d\d or more", text, re.MULTILINE)
+
+
+def test_the_manual_lists_the_searched_ranges():
+    manual = (Path(__file__).parents[2] / "docs/appendix/methods.md").read_text()
+    rows = re.findall(r"^\| (\S+) to (\S+) \| (.*) \|$", manual.replace("−", "-"), re.MULTILINE)
+    listed = {
+        name: (float(low), float(high))
+        for low, high, names in rows
+        for name in re.findall(r"`(\w+)`", names)
+    }
+    assert listed == {name: searched.limits for name, searched in SEARCHED.items()}
+
+
 def test_gpt_4_s_real_verdicts(cli, shared):
     arguments = ("calibrate", shared / "data/llmbar/judgments.csv", "--judge", "gpt-4")
     assert "=standard" in cli(*arguments, exit_code=2).stderr
@@ -85,7 +137,7 @@ def test_more_parameters_than_figures_is_untestable(cli, tmp_path):
         ("standard,agreement,75.3,", "fraction such as"),
         ("standard,agreemnt,0.7,", "Did you mean 'agreement'"),
         ("standard,agreement,0.7,many", "n must be"),
-        ("standard,agreement,0.7,\nstandard,agreement,0.8,", "same figure as"),
+        ("standard,agreement,0.7,\nstandard,agreement,0.8,", "same rate as"),
     ],
 )
 def test_bad_targets_name_the_cause(cli, tmp_path, rows, message):

@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Fit a simulated judge, and name the experiment to run next.
 
-    SOURCE is a recorded study, a table of verdicts, or a table of published figures with the
+    SOURCE is a recorded study, a table of verdicts, or a table of published rates with the
     columns protocol, metric, value and, if it is known, n. The command makes no call. It exits with
     1 if no simulated judge fits.
 

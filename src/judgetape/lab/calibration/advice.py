@@ -33,7 +33,6 @@ _VARIANTS: Mapping[str, Mapping[str, Any]] = {
     "with-sources": {"decide_as": "record-with-sources"},
     "half-omitted": {"omit": 0.5},
 }
-_FORECAST_FITS = 10
 _TWIN_BIASES = {"framing": 0.15, "reader_bias": 0.3}
 """Either can nearly undo the other, so how far the fits wander along that ridge is chance. The
 advice takes them to be in doubt by this much."""
@@ -191,7 +190,7 @@ def forecasts(
     problem: Problem,
     seen: Observed,
     offered: Sequence[Candidate],
-    likely: Sequence[Doubles],
+    good: Doubles,
     fixed: Mapping[str, float],
     random: "np.random.RandomState",
 ) -> list[Forecast]:
@@ -200,7 +199,7 @@ def forecasts(
     figures = tuple(Figure(flow.name, metric) for flow in flows for metric in HEADLINE)
     trial = Trial(flows, figures, problem.trial.seed, 1)
     values = []
-    for position, share in zip(likely, np.linspace(0, 1, _FORECAST_FITS), strict=False):
+    for position, share in zip(good, np.linspace(0, 1, len(good)), strict=True):
         drawn = {
             name: (1 - share) * getattr(NEUTRAL, name) + share * random.uniform(*SEARCHED[name][:2])
             for name in _unknown(problem, fixed)

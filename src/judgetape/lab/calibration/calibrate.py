@@ -23,13 +23,15 @@ from judgetape.lab.calibration.space import SEARCHED
 from judgetape.lab.counting import Doubles
 from judgetape.lab.workers import Workers
 from judgetape.protocols.protocol import Protocol
-from judgetape.simulation.parameters import LOSSES, JudgeModel, model_from
+from judgetape.simulation.parameters import LOSSES, RANGES, JudgeModel, model_from
 
 DEFAULT_STARTS = 24
 FEWEST_STARTS, MOST_STARTS = 10, 10_000
 
 _FALSE_ALARM_RATE = 0.005
 _RESTARTS = 2
+_AT_THE_LIMIT = 0.02
+"""As a share of the searched range."""
 _TYPICAL_SHARE = 0.65
 """Of the lasting error, what the typical fit gives to `taste`. The presets do about the same."""
 
@@ -50,7 +52,7 @@ def calibrate(
     lengths = {} if seen.longer_preferred is None else {"longer_preferred": seen.longer_preferred}
     model = model_from(None, lengths | fixed)
     if model.datasets:
-        raise InputError("A fit is to one set of figures. Choose a data set with --dataset.")
+        raise InputError("A fit has one value of each parameter. Choose a data set with --dataset.")
     try:
         rough = rough_problem(seen, model.base, fixed, seed)
         problem, best, result = _best(rough, seen, model, random)
@@ -59,7 +61,7 @@ def calibrate(
         likely, good = _good_fits(problem, best, starts, random, workers or Workers())
         if not {*LOSSES} & {*problem.space.free, *fixed}:
             result.notes.append(
-                "No lock was observed, so in the typical fit a record loses nothing."
+                "None of these protocols is a lock, so the typical fit's records lose nothing."
             )
         demanded, others = causes(problem, best, good)
         good = np.vstack([good, *others])
@@ -70,7 +72,7 @@ def calibrate(
             good_fits=len(good),
             spreads=_spreads(problem, good, result.model, fixed),
             causes=demanded,
-            forecasts=advice.forecasts(problem, seen, offered, likely, fixed, random),
+            forecasts=advice.forecasts(problem, seen, offered, good, fixed, random),
             options=advice.options(problem, seen, offered, good, fixed),
         )
     finally:
@@ -90,6 +92,11 @@ def _best(
         convert = problem.whitening @ np.linalg.inv(rough.whitening)
         first = Fit(first.position, convert @ first.errors, convert @ first.slopes)
         best = search.converged(problem, first, goal, 4)
+        if (is_unusual := (best.position < 0) | (best.position > 1)).any():
+            # So far from its guess, the pull would hold a parameter back from its best value.
+            best = search.converged(
+                problem, best, Goal(np.where(is_unusual, best.position, guess)), 4
+            )
         tried.append((problem, best, _judged(problem, seen, best, model)))
         if tried[-1][2].verdict != "nothing fits":
             return tried[-1]
@@ -99,16 +106,17 @@ def _best(
 def _judged(problem: Problem, seen: Observed, best: Fit, model: JudgeModel) -> Calibration:
     values = problem.space.unfolded(best.position, _TYPICAL_SHARE)
     source = f"{'simulated ' if seen.simulated else ''}judge {seen.judge}"
+    test = _test(problem, seen, best)
     typical = replace(
         model.changed({name: round(value, 4) for name, value in values.items()}, "The fit"),
-        description=f"One of many fits to {counted(len(seen.figures), 'figure')} of {source}.",
+        description=f"One of many fits to {counted(test.figures, 'rate')} of {source}.",
     )
     fitted = problem.values(best.position)
     return Calibration(
         seen.judge,
         seen.simulated,
         typical,
-        _test(problem, seen, best),
+        test,
         checks.fitted_figures(seen, fitted),
         checks.fitted_contrasts(problem, seen, fitted),
         list(seen.notes),
@@ -125,14 +133,17 @@ def _test(problem: Problem, seen: Observed, best: Fit) -> Test:
     ]
     never_ties = bool(ties) and not any(ties)
     figures = len(seen.figures) - never_ties * len(ties)
-    places = dict(zip(problem.space.free, best.position.tolist(), strict=True))
+    least, most = problem.space.limits
+    is_inside = (least < best.position) & (best.position < most)
+    places = dict(zip(problem.space.free, is_inside.tolist(), strict=True))
     if never_ties:
         places.pop("tie_band", None)
     # A parameter that stops at the end of its range bought no fit, so it costs no degree of
     # freedom. But it could have, so it cannot be what makes a model testable.
-    fitted = len(places) if len(places) >= figures else sum(0 < it < 1 for it in places.values())
+    spent = sum(places.values())
+    fitted = len(places) if len(places) >= figures else spent
     # With none left, a judge can still be beyond every value of the parameters.
-    limit = float(chdtri(max(figures - fitted, 1), _FALSE_ALARM_RATE))
+    limit = float(chdtri(max(figures - spent, 1), _FALSE_ALARM_RATE))
     return Test(best.misfit, limit, figures, fitted)
 
 
@@ -156,18 +167,30 @@ def _good_fits(
 def _spreads(
     problem: Problem, good: Doubles, model: JudgeModel, fixed: Mapping[str, float]
 ) -> list[Spread]:
-    judges = [problem.space.unfolded(position, share) for position in good for share in (0, 1)]
+    space = problem.space
+    judges = [space.unfolded(position, share) for position in good for share in (0, 1)]
+    lows, highs = (space.values_at(end(good, axis=0)) for end in (np.min, np.max))
     spreads = []
-    for name, (least, most, *_) in SEARCHED.items():
+    for name, searched in SEARCHED.items():
         value = getattr(model.base, name)
         if name in fixed:
             spreads.append(Spread(name, value, value, value, "fixed"))
         elif name not in judges[0]:
-            spreads.append(Spread(name, value, least, most, "no evidence"))
+            ends = searched.limits
+            spreads.append(Spread(name, value, *ends, "no evidence", *_open_ends(name, *ends)))
         else:
             values = [value, *(judge[name] for judge in judges)]
-            is_twin = problem.space.folds_taste and name in ("taste", "label_noise")
-            is_wide = is_twin or max(values) - min(values) > (most - least) / 2
-            status = "not identified" if is_wide else "narrowed"
-            spreads.append(Spread(name, value, min(values), max(values), status))
+            is_twin = space.folds_taste and name in ("taste", "label_noise")
+            own = "label_noise" if is_twin else name
+            is_open = _open_ends(own, lows[own], highs[own])
+            is_wide = max(values) - min(values) > (searched.high - searched.low) / 2
+            status = "not identified" if is_twin or is_wide or any(is_open) else "narrowed"
+            spreads.append(Spread(name, value, min(values), max(values), status, *is_open))
     return spreads
+
+
+def _open_ends(name: str, low: float, high: float) -> tuple[bool, bool]:
+    """Whether each end is at a limit of the search, beyond which the parameter could still go."""
+    (least, most), (floor, ceiling) = SEARCHED[name].limits, RANGES[name]
+    near = _AT_THE_LIMIT * (most - least)
+    return floor < least and low <= least + near, most < ceiling and high >= most - near

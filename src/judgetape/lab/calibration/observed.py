@@ -64,7 +64,7 @@ def from_figures(
     known, notes = _known([row.protocol for row in rows], (), like)
     rows = [row for row in rows if row.protocol in known]
     if not all(row.n for row in rows):
-        notes.append(f"A figure with no n is taken to rest on {ASSUMED_SIZE:,} comparisons.")
+        notes.append(f"A rate with no n is taken to rest on {ASSUMED_SIZE:,} comparisons.")
     figures = tuple(Figure(row.protocol, row.metric) for row in rows)
     values, sizes = np.array([(row.value, row.n or ASSUMED_SIZE) for row in rows], float).T
     flows = tuple(map(_flow, known.values()))
@@ -86,7 +86,9 @@ def from_judgments(
     known, notes = _known([row.protocol for row in rows], protocols, like)
     labelled = [row for row in rows if row.gold is Choice.A or row.gold is Choice.B]
     if unlabelled := len(_comparisons(rows)) - len(_comparisons(labelled)):
-        notes.append(f"Left out: {counted(unlabelled, 'comparison')} with a tie label or none.")
+        notes.append(
+            f"The fit leaves out {counted(unlabelled, 'comparison')} with no preferred answer."
+        )
     states, clusters, lost = _states([row for row in labelled if row.protocol in known])
     known = {name: each for name, each in known.items() if (states.get(name, _NONE) >= 0).any()}
     if not known:
@@ -95,7 +97,9 @@ def from_judgments(
             "orders. A fit needs labels of A or B, and both orders."
         )
     if lost:
-        notes.append(f"Comparisons left out as invalid or missing: {', '.join(lost)}.")
+        notes.append(
+            f"The fit leaves out comparisons that lack a valid verdict: {', '.join(lost)}."
+        )
     flows = tuple(map(_flow, known.values()))
     longer = states[LONGER][states[LONGER] != UNKNOWN]
     figures = list(figures_of(flows, has_lengths=bool(len(longer))))
@@ -152,7 +156,9 @@ def _known(
             f"Nothing says what the calls of these protocols see: {unknown}. Say which built-in "
             f"protocol or protocol file each is like, as in --as {names[0]}=standard."
         )
-    notes = [f"Left out, as no --as says what they are like: {unknown}."] if unknown else []
+    notes = (
+        [f"The fit leaves out these protocols, which need an --as: {unknown}."] if unknown else []
+    )
     flows, refusals = {}, []
     for name in filter(stand_ins.__contains__, names):
         try:
@@ -163,7 +169,7 @@ def _known(
         raise InputError(refusals[0])
     ranked = sorted(flows, key=lambda name: _rank(flows[name]))
     known = {name: replace(stand_ins[name], name=name) for name in ranked}
-    return known, notes + [f"Left out. {refusal}" for refusal in refusals]
+    return known, notes + [f"The fit leaves one protocol out. {refusal}" for refusal in refusals]
 
 
 def _rank(flow: Flow) -> tuple[bool, ...]:

@@ -13,6 +13,8 @@ from judgetape.simulation.parameters import JudgeModel, preset_text
 
 Verdict = Literal["fits", "untestable", "nothing fits"]
 
+_COMMENTS = {"fixed": "fixed with --set", "no evidence": "has no effect on the fitted protocols"}
+
 
 class Spread(Struct, frozen=True):
     parameter: str
@@ -20,8 +22,17 @@ class Spread(Struct, frozen=True):
     low: float
     high: float
     status: str
-    """`narrowed`; `not identified` if most of the searched range fits; `no evidence` if it acts in
+    """`narrowed`; `not identified` if most of the usual values fit; `no evidence` if it acts in
     no observed protocol; or `fixed`."""
+    open_below: bool = False
+    open_above: bool = False
+    """Whether the range ends there only because the search did, so that the truth may be beyond."""
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The range's two ends, in words."""
+        below, above = " or less" * self.open_below, " or more" * self.open_above
+        return f"{self.low:z.2f}{below}", f"{self.high:z.2f}{above}"
 
 
 class Test(Struct, frozen=True):
@@ -89,9 +100,7 @@ class Calibration:
 
     def preset(self) -> str:
         comments = {
-            each.parameter: each.status
-            if each.status in ("fixed", "no evidence")
-            else f"{each.status}: good fits range from {each.low:.2f} to {each.high:.2f}"
+            each.parameter: _COMMENTS.get(each.status, f"good fits: {' to '.join(each.ends)}")
             for each in self.spreads
         }
         return preset_text(self.model, comments)

@@ -21,7 +21,9 @@ _PRIOR_PULL = math.sqrt(12)
 _STEP_ERRORS = 3
 """Rates move in jumps, so a slope shows only over a step that moves them by some errors."""
 _SHORTEST_STEP, _LONGEST_STEP = 0.01, 0.15
-_STRIDES = 6
+_STRIDES = 8
+_LONG_STRIDE = 0.3
+"""Slopes do not carry further, so a bad fit after a longer stride may be the search's fault."""
 
 
 class Fit(NamedTuple):
@@ -57,7 +59,7 @@ def measured(problem: Problem, position: Doubles, earlier: Doubles | None = None
     """The fit at `position`, with fresh slopes. `earlier` slopes set the lengths of the steps."""
     errors = problem.errors(position)
     steps = np.full(len(position), 0.05) if earlier is None else _steps(earlier)
-    steps = np.where(position + steps <= 1, steps, -steps)
+    steps = np.where(position + steps <= problem.space.limits[1], steps, -steps)
     nearby = [problem.errors(position + step) for step in np.diag(steps)]
     return Fit(position, errors, (np.reshape(nearby, (-1, len(errors))) - errors).T / steps)
 
@@ -72,7 +74,7 @@ def improved(problem: Problem, fit: Fit, goal: Goal, tries: int, enough: float =
     """Take up to `tries` damped steps. Stop early at a misfit of `enough`."""
     damping = 0.1
     for _ in range(tries):
-        position = _next_position(fit, goal, damping)
+        position = _next_position(problem, fit, goal, damping)
         move, before = position - fit.position, goal.cost(fit)
         if not move.any() or before - goal.cost(_foreseen(fit, position)) < 0.2:
             break
@@ -94,9 +96,10 @@ def _foreseen(fit: Fit, position: Doubles) -> Fit:
     return Fit(position, fit.errors + fit.slopes @ (position - fit.position), fit.slopes)
 
 
-def _next_position(fit: Fit, goal: Goal, damping: float) -> Doubles:
+def _next_position(problem: Problem, fit: Fit, goal: Goal, damping: float) -> Doubles:
     from scipy.optimize import lsq_linear
 
+    least, most = problem.space.limits
     position, held = fit.position.copy(), list(goal.held)
     position[held] = goal.aim[held]
     free = np.delete(np.arange(len(position)), held)
@@ -105,9 +108,9 @@ def _next_position(fit: Fit, goal: Goal, damping: float) -> Doubles:
         brakes = np.diag(damping / _steps(fit.slopes))
         matrix = np.vstack([fit.slopes, goal.pull * np.eye(len(position)), brakes])[:, free]
         wanted = np.append(-residuals, np.zeros(len(position)))
-        room = (-position[free], 1 - position[free])
+        room = ((least - position)[free], (most - position)[free])
         position[free] += lsq_linear(matrix, wanted, room, method="bvls").x  # type: ignore[operator]
-    return position.clip(0, 1)
+    return position.clip(least, most)
 
 
 def converged(problem: Problem, fit: Fit, goal: Goal, rounds: int, enough: float = 0.0) -> Fit:
@@ -147,25 +150,27 @@ def pushed(task: Push) -> Doubles:
     """How far one parameter can go while the others make up for it, as a position."""
     problem, best, good, index, way = task
     ceiling = best.misfit + RISE
-    stride = float(np.clip(_leeway(best)[index] * math.sqrt(RISE) * 0.6, 0.01, 0.3))
-    may_measure = True
+    stride = float(np.clip(_leeway(best)[index] * math.sqrt(RISE) * 0.6, 0.01, _LONG_STRIDE))
+    may_measure, (least, most) = True, problem.space.limits
     for _ in range(_STRIDES):
         aim = good.position.copy()
-        aim[index] = np.clip(aim[index] + way * stride, 0, 1)
+        aim[index] = np.clip(aim[index] + way * stride, least[index], most[index])
         if aim[index] == good.position[index]:
             break
-        goal = Goal(aim, held=[index])
-        foreseen = _foreseen(good, _next_position(good, goal, 0.1)).misfit
+        goal, stride = Goal(aim, held=[index]), abs(aim[index] - good.position[index])
+        foreseen = _foreseen(good, _next_position(problem, good, goal, 0.1)).misfit
         tried = improved(problem, good, goal, 3, enough=best.misfit + RISE / 3)
         if tried.misfit > ceiling > foreseen and may_measure:
             tried, may_measure = measured(problem, tried.position, tried.slopes), False
             tried = improved(problem, tried, goal, 3, enough=ceiling)
+        inner, outer = (math.sqrt(max(it.misfit - best.misfit, 0)) for it in (good, tried))
         if tried.misfit <= ceiling:
-            good, stride = tried, stride * (1.5 if tried.misfit < best.misfit + RISE / 3 else 0.5)
-        elif tried.misfit > best.misfit + 4 * RISE:
-            stride = abs(aim[index] - good.position[index]) / 2.5
+            # Just past where the rise, if it went on at this rate, would reach the ceiling.
+            further = 1.2 * (math.sqrt(RISE) - outer) / max(outer - inner, 1e-9)
+            good, stride = tried, stride * float(np.clip(further, 0.5, 2.5))
+        elif tried.misfit > best.misfit + 4 * RISE or stride > 1.01 * _LONG_STRIDE:
+            stride /= 2.5
         else:
-            inner, outer = (math.sqrt(max(it.misfit - best.misfit, 0)) for it in (good, tried))
             share = (math.sqrt(RISE) - inner) / (outer - inner)
             return good.position + share * (tried.position - good.position)
     return good.position

@@ -42,12 +42,12 @@ def read_targets(path: Path) -> list[Estimate]:
             raise row.error("has no protocol. Name one, such as standard.")
         names = (judge or _UNNAMED_JUDGE, protocol, dataset or POOLED, metric)
         if names in seen:
-            raise row.error(f"gives the same figure as {seen[names]}. Keep one.")
+            raise row.error(f"gives the same rate as {seen[names]}. Keep one.")
         seen[names] = row.place
         simulated = row.text("simulated").strip().lower() == "true"
         figures.append(Estimate(*names, _size(row), _rate(row), None, None, simulated=simulated))
     if not figures:
-        raise InputError(f"{path}: holds only contrasts. Give each protocol's own figures.")
+        raise InputError(f"{path}: holds only contrasts. Give each protocol's own rates.")
     return figures
 
 
@@ -65,5 +65,5 @@ def _rate(row: Row) -> float:
 def _size(row: Row) -> int:
     text = row.text("n").strip().removesuffix(".0").replace(",", "")
     if text and not (text.isdecimal() and 0 < float(text) <= MOST_COMPARISONS):
-        raise row.error("n must be the number of comparisons behind the figure, or empty.")
+        raise row.error("n must be the number of comparisons behind the rate, or empty.")
     return int(text or 0)

@@ -16,9 +16,24 @@ from judgetape.simulation.parameters import LOSSES
 if TYPE_CHECKING:
     from judgetape.lab.calibration.causes import Causes
     from judgetape.lab.calibration.checks import FittedFigure
-    from judgetape.lab.calibration.result import Calibration
+    from judgetape.lab.calibration.result import Calibration, Spread
 
 _MOST_OPTIONS = 5
+_MECHANISMS = {
+    "omission": "records leave criteria out",
+    "rounding": "records round their values",
+    "flattening": "records weigh all criteria too much alike",
+    "framing": "records lean toward one position",
+    "drift": "each answer is assessed on a scale of its own",
+    "reader_noise": "the call that reads a record is erratic",
+    "reader_bias": "the call that reads a record favours one position",
+}
+_STATISTICS = {
+    "paired_variance": "variance of the difference",
+    "score_correlation": "correlation of agreement",
+    "wrong_throughout": "share that both get wrong",
+}
+_WIDTHS = {"narrowed": "narrow", "not identified": "wide", "fixed": "fixed"}
 
 
 def calibration_text(calibration: "Calibration") -> str:
@@ -30,14 +45,17 @@ def calibration_text(calibration: "Calibration") -> str:
         )
         for each in calibration.figures
     )
-    title = f"Judge {calibration.judge}, and the {'closest' if fails else 'typical'} fit (%)"
+    which = "the closest" if fails else "a typical"
+    title = f"The rates of judge {calibration.judge}, beside those of {which} fit (%)"
     return joined(
         [
             heading(SIMULATED_WARNING) if calibration.simulated else "",
+            paragraph("A fit is a simulated judge that was tuned to give the observed rates."),
             table(title, ["", "n", "observed", "fitted"], figures),
             _contrasts(calibration),
             _predictions(calibration),
             heading(_verdict(calibration)),
+            paragraph(_test(calibration)),
             *(() if fails else (*_ranges(calibration), *_advice(calibration))),
             *(paragraph(f"Note: {note}") for note in calibration.notes),
         ]
@@ -45,7 +63,7 @@ def calibration_text(calibration: "Calibration") -> str:
 
 
 def _label(figure: "FittedFigure") -> str:
-    name = label_name(figure.metric).replace("in both", "here and")
+    name = label_name(figure.metric).replace("in both", "both here and")
     word = "under" if figure.metric == "inconsistent_in_both" else "with"
     return f"{name} {word} {figure.reference}" if figure.reference else name
 
@@ -72,7 +90,7 @@ def _predictions(calibration: "Calibration") -> str:
         (
             f"{each.protocol} with {each.reference}",
             [
-                label_name(each.statistic),
+                _STATISTICS[each.statistic],
                 *(amount(value, 3) for value in (each.observed, each.fitted, each.low, each.high)),
                 "outside"
                 * (each.observed is not None and not each.low <= each.observed <= each.high),
@@ -80,34 +98,42 @@ def _predictions(calibration: "Calibration") -> str:
         )
         for each in shown
     )
-    title = "Statistics that were held out of the fit, with its 95% bands"
+    title = "A further check: statistics that were not fitted, and where 95% should fall"
     return table(title, ["", "observed", "fitted", "from", "to", ""], lines) if shown else ""
 
 
 def _verdict(calibration: "Calibration") -> str:
-    test = calibration.test
-    spent = f"{counted(test.fitted, 'parameter')} fitted to {counted(test.figures, 'figure')}"
+    if calibration.verdict == "fits":
+        return "The model fits: it misses the observed rates by no more than chance would."
     if calibration.verdict == "untestable":
         return (
-            f"The fit is untestable: with {spent}, no degree of freedom is left. Meeting the "
-            "figures is no evidence that the model is right."
+            "The fit is untestable: the model has so many parameters that meeting these few rates "
+            "is no evidence that it is right."
         )
-    score = (
-        f"chi-square {test.chi_square:,.1f} on {counted(test.degrees_of_freedom, 'degree')} of "
-        f"freedom ({spent}), where up to {test.limit:.1f} is chance"
-    )
-    if calibration.verdict == "fits":
-        return f"The model fits: {score}."
     misses = [
-        f" It misses {each.protocol} minus {each.reference} in {each.metric} by "
-        f"{percent(abs(each.observed - each.fitted))} points, which is more than chance."
+        f" The closest fit misses {each.protocol} minus {each.reference} in {each.metric} by "
+        f"{percent(abs(each.observed - each.fitted))} points, which is more than chance would."
         for each in calibration.contrasts
         if each.missed
     ]
     return (
-        f"Nothing fits. The closest fit has {score}.{''.join(misses[:2])} This judge does "
-        "something that the model, with these protocols and fixed values, cannot."
+        "Nothing fits. No simulated judge in the searched ranges was found to give these rates."
+        + "".join(misses[:2])
     )
+
+
+def _test(calibration: "Calibration") -> str:
+    test = calibration.test
+    said = f"The fit spends {counted(test.fitted, 'parameter')} on {counted(test.figures, 'rate')}."
+    if calibration.verdict != "untestable":
+        said += (
+            f" Its chi-square is {test.chi_square:,.1f} on "
+            f"{counted(test.degrees_of_freedom, 'degree')} of freedom, and chance could give up "
+            f"to {test.limit:.1f}."
+        )
+    if test.figures < len(calibration.figures):
+        said += " The tie rates are not counted, because this judge never tied."
+    return said
 
 
 def _listed(names: Sequence[str], word: str) -> str:
@@ -115,58 +141,81 @@ def _listed(names: Sequence[str], word: str) -> str:
 
 
 def _ranges(calibration: "Calibration") -> Iterator[str]:
+    shown = [it for it in calibration.spreads if it.status in _WIDTHS]
     yield table(
-        f"Parameters among {counted(calibration.good_fits, 'good fit')}",
-        ["", "typical", "from", "to", ""],
-        (
-            [it.parameter, *(amount(x, 2) for x in (it.value, it.low, it.high)), it.status]
-            for it in calibration.spreads
-        ),
+        f"What each parameter could be, among {counted(calibration.good_fits, 'good fit')}",
+        ["", "typical", "from", "to", "range"],
+        ([it.parameter, amount(it.value, 2), *it.ends, _WIDTHS[it.status]] for it in shown),
     )
-    yield paragraph(
-        "Read the ranges: the typical fit is one of many, and is not the cause. "
-        '"Not identified" means that the figures leave the parameter largely open, and "no '
-        'evidence" that it acts in none of these protocols.'
-    )
-    searched = ("narrowed", "not identified")
-    if any(it.parameter in LOSSES and it.status in searched for it in calibration.spreads):
+    yield paragraph(" ".join(_reading(calibration.spreads)))
+    if any(it.parameter in LOSSES and it.status != "fixed" for it in shown):
         yield heading(_causes(calibration.causes))
 
 
-def _causes(causes: "Causes") -> str:
-    if not causes.needed and not causes.needs_more:
-        return "The figures demand no loss: they fit with every loss that was searched at zero."
-    demands = [*causes.needed]
-    if causes.needs_more:
-        demands.append("some further loss" if causes.needed else "some loss")
-    text = f"Within the model, the figures demand {_listed(demands, 'and')}."
-    if causes.enough:
-        return (
-            f"{text} The simplest is {_listed(causes.enough, 'or')} alone; a mixture may fit too."
+def _reading(spreads: Sequence["Spread"]) -> Iterator[str]:
+    yield "Many simulated judges fit about equally well, so go by the ranges, not the typical fit."
+    if any((it.open_below or it.open_above) and it.status in _WIDTHS for it in spreads):
+        yield (
+            'Where a range says "or less" or "or more", the search stopped there, and the true '
+            "value may lie beyond."
         )
-    return f"{text} No single one would do." if causes.needs_more else text
+    if idle := [it.parameter for it in spreads if it.status == "no evidence"]:
+        yield f"These protocols say nothing about {_listed(idle, 'or')}."
 
 
-def _advice(calibration: "Calibration") -> Iterator[str]:
-    yield table(
-        "What the good fits predict (%; simulated)",
-        ["", *HEADLINE, "observed"],
+def _causes(causes: "Causes") -> str:
+    def explained(names: Sequence[str], word: str) -> str:
+        return _listed([f"{name} ({_MECHANISMS[name]})" for name in names], word)
+
+    if not causes.needed and not causes.needs_more:
+        return (
+            "No mechanism can be blamed. A simulated judge whose lock does no harm could have "
+            "given these rates too, so any loss that you see may be chance."
+        )
+    said = []
+    if causes.needed:
+        said.append(
+            f"The model needs {explained(causes.needed, 'and')}. It fits clearly worse without "
+            f"{'any one of them' if causes.needed[1:] else 'it'}, whatever the exact amount is."
+        )
+    if causes.needs_more:
+        some = "also needs some further" if causes.needed else "needs some"
+        said.append(f"The model {some} mechanism that harms the lock, but cannot tell which.")
+        said.append(
+            f"It would be enough to have {explained(causes.enough, 'or')}. A mixture may fit too."
+            if causes.enough
+            else "No single one would be enough."
+        )
+    return " ".join(said)
+
+
+def _forecasts(calibration: "Calibration") -> Iterator[str]:
+    lines = grouped(
         (
+            "Protocols that were fitted" if each.observed else "Protocols that you could add",
             [
                 each.protocol,
                 *(
                     f"{percent(low)} to {percent(high):>4}"
                     for low, high in (each.agreement, each.inconsistency)
                 ),
-                "yes" if each.observed else "no",
-            ]
-            for each in calibration.forecasts
-        ),
+            ],
+        )
+        for each in calibration.forecasts
     )
+    yield table("What the good fits predict (%; simulated)", ["", *HEADLINE], lines)
+    yield paragraph(
+        "These are the rates over very many comparisons. The rates of one study vary around them "
+        "by chance, and can fall outside."
+    )
+
+
+def _advice(calibration: "Calibration") -> Iterator[str]:
+    yield from _forecasts(calibration)
     if calibration.options:
         yield table(
-            "What another experiment would narrow the losses' ranges by (simulated)",
-            ["", "calls a\njudgment", "narrowing\n(%)"],
+            "How much each further experiment would tell about the mechanisms (simulated)",
+            ["", "extra calls for each\ncomparison and order", "their ranges would\nshrink by (%)"],
             (
                 [each.name, amount(each.calls), amount(100 * each.narrowing)]
                 for each in calibration.options[:_MOST_OPTIONS]
@@ -174,12 +223,15 @@ def _advice(calibration: "Calibration") -> Iterator[str]:
         )
     best = calibration.run_next
     if best is None:
-        yield heading("Run next: nothing. No experiment here would narrow the losses by much.")
+        yield heading(
+            "No further experiment is advised, because none of those that were considered would "
+            "tell much more about the mechanisms."
+        )
         return
-    mostly = f", mostly in {_listed(best.narrows, 'and')}" if best.narrows else ""
+    mostly = f", most of all for {_listed(best.narrows, 'and')}" if best.narrows else ""
     yield heading(
-        f"Run next: {best.name}. For {counted(best.calls, 'more call')} in each order, it would "
-        f"narrow the losses' ranges by about {best.narrowing:.0%}{mostly}."
+        f"Run next: {best.name}. It takes {counted(best.calls, 'more call')} for each comparison "
+        f"and order, and would shrink the mechanisms' ranges by about {best.narrowing:.0%}{mostly}."
     )
     if best.variant:
         keys = (f"{key} = {json.dumps(value)}" for key, value in best.variant.items())
