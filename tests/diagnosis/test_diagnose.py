@@ -136,14 +136,15 @@ def test_what_is_offered_can_be_pasted_and_costs_what_was_said(cli, provider, tm
     # Six calls of the real judge, each of 100 tokens in and 50 out.
     assert (offers[0]["name"], offers[0]["calls"]) == ("again", 12)
     assert offers[0]["cost"][0] < 6 * 0.15 < offers[0]["cost"][1] < 2 * 6 * 0.15
-    lines = printed[printed.index("# It ") : printed.index("Then record")]
+    lines = printed[printed.index("# This ") : printed.index("Then record")]
     assert len(tomllib.loads(lines)["variants"]) == 11
     path.write_text(path.read_text() + lines)
     assert Study.load(path).plan().calls == sum(offer["calls"] for offer in offers)
     Study.load(path).record(progress=False)
     printed = cli("diagnose", path, "--all").stdout
     assert "[variants." not in printed and printed.startswith("SIMULATED")
-    assert "The curve under added omission" in printed and "Having sim write" in printed
+    assert cli("diagnose", path).stdout.count("SIMULATED") == 1
+    assert "as more of its record is left out" in printed and "Having sim write" in printed
 
 
 def test_it_needs_a_lock_and_works_with_no_labels(cli, tmp_path):

@@ -58,7 +58,7 @@ def test_a_pilot_by_hand(cli, pilot, tmp_path):
     assert plan["at_face_value"] == pytest.approx(69, abs=1) and 80 < needed < 100
     assert plan["needed"]["calls"] == needed * 6 and not plan["measured"]["simulated"]
     text = cli("power", pilot, "--effect", 6, "--plot", tmp_path / "power.png").stdout
-    assert "upper 90%" in " ".join(text.split()) and (tmp_path / "power.png").exists()
+    assert "includes a margin" in " ".join(text.split()) and (tmp_path / "power.png").exists()
 
 
 @pytest.mark.parametrize("chances", [(0.01, 0.03, 0.92, 0.03, 0.01), (0.03, 0.12, 0.7, 0.12, 0.03)])
@@ -89,7 +89,7 @@ def test_a_variant_s_record_is_bought_once(cli):
 
 def test_no_effect_gets_no_size(cli):
     assert (
-        "no size to give" in cli("power", "--set", "noise=0.3", "--protocol", "structured").stdout
+        "cannot size a study" in cli("power", "--set", "noise=0.3", "--protocol", "structured").stdout
     )
 
 

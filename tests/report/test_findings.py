@@ -54,6 +54,15 @@ def test_an_interval_across_zero_gives_no_direction():
     assert found[headline]["j"].startswith("Agreement shows no clear change: 0.0 [-")
 
 
+def test_a_judge_that_ignores_length_is_not_said_to_favour_one():
+    """It always picks the first answer, and the gold label is always the longer."""
+    rows = judged("AB " * 60, length_a=90, length_b=10)
+    found = [each.headline for each in findings_of(analyze_judgments(rows))]
+    assert [headline for headline in found if "longer" in headline or "shorter" in headline] == [
+        "Judge j picks the longer answer less often than the gold labels do."
+    ]
+
+
 def test_ties_neither_hide_position_bias_nor_pass_for_it():
     cells = {"first": "AB tt tt ", "second": "BA tt tt ", "ties": "tt AA AA "}
     found = worded({(judge, "p"): own * 20 for judge, own in cells.items()})

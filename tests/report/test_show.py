@@ -39,7 +39,7 @@ def test_filters_narrow_it_and_a_lock_s_decision_sees_no_answer(cli, study):
     _, record, decision, _ = shown.split("\n-- ")
     assert record.index("ANSWER-3-y") < record.index("ANSWER-3-x")
     assert "ANSWER-3" not in decision
-    assert shown.startswith("SIMULATED")
+    assert shown.startswith("SIMULATED") and shown.count("SIMULATED") == 1
     assert "Prompt:" not in cli("show", study, "two/q3", "--no-prompts").stdout
 
 

@@ -105,10 +105,10 @@ def unpaired(patch):
 @pytest.mark.parametrize(
     ("plant", "diagnosis"),
     [
-        (not_mapped_back, "not mapped back"),
-        (mapped_twice, "mapped twice"),
+        (not_mapped_back, "not swapped back"),
+        (mapped_twice, "swapped back twice"),
         (not_swapped, "This points to answers that are not swapped."),
-        (sources_leaked, "This points to sources that leak into a lock"),
+        (sources_leaked, "a human rationale that leaks into a prompt"),
         (invalid_as_tie, "This points to an invalid reply that is counted as a tie"),
         (pointwise_shared, "This points to calls that are shared between orders"),
         (judgments_resampled, "This points to resampling judgments in place of comparisons"),
@@ -146,7 +146,7 @@ def test_a_protocol_that_forgets_an_answer_fails(cli, tmp_path):
     one_sided = MINE.replace('["first", "second"]', '["first"]').replace("{{second}}", "nothing")
     (tmp_path / "mine.toml").write_text(one_sided)
     study = write_study(tmp_path, SIMULATED, protocols=["mine.toml"])
-    assert "FAIL  An oracle" in cli("selfcheck", study, exit_code=1).stdout
+    assert "FAIL  A judge that is always right" in cli("selfcheck", study, exit_code=1).stdout
 
 
 BUILT_IN = Path(step.__file__).with_name("builtin")

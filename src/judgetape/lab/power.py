@@ -102,7 +102,7 @@ def simulated_effect(
         Sums.independent(n, n * value, n * (spread**2 + value**2)), signed=True
     )
     measures = (value, float(found.low), float(found.high), spread, spread, 1.0)
-    notes = (model.description,) if model.description else ()
+    notes = (f"About this preset: {model.description}",) if model.description else ()
     return Effect(experiment.judge, *names, metric, n, *measures, _calls(flows), True, notes)
 
 
@@ -151,9 +151,15 @@ def pilot_effect(
     if any(row.repeat > 1 for row in rows):
         notes.append("Sizes are for a study with as many repeats as the pilot.")
     if lost := 1 - len(differences) / len(judged):
-        notes.append(f"Sizes count valid comparisons. The pilot lost {lost:.1%}: allow for that.")
+        notes.append(
+            f"Sizes count only comparisons with valid verdicts. In the pilot, {lost:.1%} "
+            "lacked them, so allow for that."
+        )
     if found.clusters < found.n:
-        notes.append(f"Sizes are for clusters of {found.n / found.clusters:.1f}, as in the pilot.")
+        notes.append(
+            f"Sizes assume that comparisons come in clusters of {found.n / found.clusters:.1f}, "
+            "such as those that share a question, as they do in the pilot."
+        )
     measures = (found.value, found.low, found.high, *spread_of(differences, clusters))
     simulated = any(row.simulated for row in rows)
     return Effect(judge, *names, metric, found.n, *measures, calls, simulated, tuple(notes))

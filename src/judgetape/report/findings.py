@@ -25,14 +25,14 @@ _NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
 _FAVOURED = {
     "position_lead": ("the answer shown first", "the answer shown second"),
     "length_lead": (
-        "the longer answer more than the labels do",
-        "the shorter answer more than the labels do",
+        "the longer answer more often than the gold labels do",
+        "the longer answer less often than the gold labels do",
     ),
 }
 _SUPERLATIVES = {
     "agreement": "the highest agreement",
     "position_lead": "the largest position bias",
-    "length_lead": "the largest length bias",
+    "length_lead": "the largest length lead",
 }
 _NOTABLE_LOSS = 0.05
 """A sentence says so if more than this share of its comparisons was left out."""
@@ -190,7 +190,9 @@ def _biases(levels: Sequence[Estimate]) -> Iterator[Finding]:
     leads.sort(key=lambda row: (list(_FAVOURED).index(row.metric), -abs(row.value or 0)))
     for rows in _grouped(leads, lambda row: (row.metric, _is_up(row), _kind(row))):
         judges, kind = list(dict.fromkeys(row.judge for row in rows)), _kind(rows[0])
-        verb = "may favour" if kind == "suggestive" else "favour" if judges[1:] else "favours"
+        # A judge that ignores length can differ from labels that do not, so it "favours" nothing.
+        verb = "pick" if rows[0].metric == "length_lead" else "favour"
+        verb = f"may {verb}" if kind == "suggestive" else verb if judges[1:] else f"{verb}s"
         favoured = _FAVOURED[rows[0].metric][not _is_up(rows[0])]
         protocols = list(dict.fromkeys(row.protocol for row in rows))
         judged = {row.protocol for row in levels if row.judge in judges}

@@ -1,4 +1,4 @@
-"""`judgetape diagnose`: what a lock's loss goes with."""
+"""`judgetape diagnose`: the likely causes of a lock's loss."""
 
 from pathlib import Path
 

@@ -59,8 +59,8 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
         ),
         _table(
             "omission-curve",
-            "The curve under added omission",
-            "Each list item of the recorded record is left out with the chance that is given.",
+            "How the lock does as more of its record is left out",
+            "Each list item of the record is left out with the chance in the first column.",
             [Column("Omitted (%)", "omitted"), *_LEVELS],
             (row for lock in locks for row in _curve(lock)),
             marks,

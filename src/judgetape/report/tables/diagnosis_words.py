@@ -22,21 +22,34 @@ PART_NAMES: dict[Cause, str] = {
     "position": "position",
     "steady": "steady error",
 }
-_CAUSES: dict[Cause, str] = {
-    "reader_noise": "the reader's noise: the same record gets different verdicts",
-    "writer_noise": "the writer's noise: one pair gets differing records, as with omission",
-    "noise": "noise, which only the variant `again` can lay on the writer or the reader",
-    "position": "position: the verdict follows the order in which the answers are shown",
-    "steady": "steady error: the record misleads in the same way in both orders",
+_STEADY = "The lock gives the same wrong verdict in both orders"
+_CAUSES: dict[Cause, tuple[str, str]] = {
+    "reader_noise": (
+        "the reader's noise",
+        "The deciding call gives different verdicts when it reads the same record twice.",
+    ),
+    "writer_noise": (
+        "the writer's noise",
+        "The same two answers get a different record each time, as when things are left out.",
+    ),
+    "noise": (
+        "noise",
+        "Verdicts change at random. To learn whether the call that writes the record or the call "
+        "that reads it is at fault, record the variant `again`.",
+    ),
+    "position": ("position bias", "The verdict follows the order in which the answers are shown."),
+    "steady": ("steady error", f"{_STEADY}."),
     "weights": (
-        "the weights: the record misleads in the same way in both orders, and its weights are not "
-        "shown to win back most of what a record without any would lose"
+        "the weights that the record gives to its criteria",
+        f"{_STEADY}, and the weights are not shown to help the reader much.",
     ),
     "sources": (
-        "the missing sources: the record misleads in the same way in both orders although its "
-        "weights do their work, and a reader that sees the answers does better"
+        "that the reader cannot see the answers",
+        f"{_STEADY} although the record's weights help, and a reader that sees the answers does "
+        "better.",
     ),
 }
+"""Each cause's name, and what it means."""
 
 
 def number(measure: Measure | None, unit: str = "") -> Number:
@@ -72,13 +85,15 @@ def _account(lock: LockDiagnosis) -> Iterator[str]:
     yield _topic("Steady error", _part(lock, "steady"))
     yield _topic("The missing sources", _sources(lock))
     yield _topic("The weights", _weights(lock))
-    yield _topic("Added omission", *map(_omission, lock.curve))
+    yield _topic("Shorter records", *map(_omission, lock.curve))
     readers = (each for each in lock.experiments if each.role == "reader")
-    yield _topic("Other readers", *(_effect(f"Reading by {it.reader}", it) for it in readers))
+    yield _topic(
+        "Other readers", *(_effect(f"Letting {it.reader} read the record", it) for it in readers)
+    )
 
 
 def _topic(name: str, *sentences: str) -> str:
-    return one_line(f"{name}. {' '.join(filter(None, sentences))}") if any(sentences) else ""
+    return one_line(f"{name}: {' '.join(filter(None, sentences))}") if any(sentences) else ""
 
 
 def _points(measure: Measure | None) -> Number:
@@ -111,7 +126,7 @@ def _amounts(both: Both) -> str:
 def _loss(lock: LockDiagnosis) -> str:
     if lock.reference is None:
         return (
-            "The study has no protocol to measure this lock's loss against. "
+            "The study has no protocol that decides from the answers, to compare this lock with. "
             'Add "structured" to its `protocols`.'
         )
     if lock.loss.inconsistency is None:
@@ -128,24 +143,24 @@ def _conclusion(lock: LockDiagnosis) -> str:
     if not losses:
         return ""
     if not any(each.sign > 0 for each in losses):
-        return "No loss is established, so no cause is named."
+        return "The intervals do not show that the lock is worse, so no cause is named."
     if not any(each.is_found for each in losses):
-        return "That is only suggestive among this many tests, so no cause is named."
+        return "Among this many tests that could still be chance, so no cause is named."
     if not lock.causes:
-        return "No one cause stands out. More comparisons would narrow the parts below."
-    first, *others = (_CAUSES[cause] for cause in lock.causes)
-    return f"The loss goes most with {first}." + "".join(
-        f" It also goes with {it}." for it in others
+        return "No one cause stands out. More comparisons would narrow the intervals below."
+    return " ".join(
+        f"{'Another likely' if rank else 'The likeliest'} cause is {name}. {meaning}"
+        for rank, (name, meaning) in enumerate(_CAUSES[cause] for cause in lock.causes)
     )
 
 
 def _part(lock: LockDiagnosis, cause: Cause) -> str:
     subjects: dict[Cause, str] = {
-        "reader_noise": "The comparisons on which it does so",
-        "writer_noise": "Other flips between the two orders, toward no position,",
-        "noise": "Flips between the two orders, toward no position,",
-        "position": "Flips toward the favoured position",
-        "steady": "Comparisons on which no verdict wavers",
+        "reader_noise": "The comparisons on which it changes one",
+        "writer_noise": "The remaining changes of verdict between the two orders",
+        "noise": "Changes of verdict between the two orders that favour neither position",
+        "position": "Changes of verdict toward the favoured position",
+        "steady": "Comparisons whose verdict never changes",
     }
     amounts = _amounts(lock.parts[cause]) if cause in lock.parts else ""
     return f"{subjects[cause]} account for {amounts}." if amounts else ""
@@ -159,16 +174,16 @@ def _reader(lock: LockDiagnosis) -> str:
 
 
 def _lead(lock: LockDiagnosis) -> str:
-    said = f"The first-shown answer leads by {_points(lock.position_lead)}"
+    said = f"The lock's lead for the answer that is shown first is {_points(lock.position_lead)}"
     if lock.reference_position_lead:
-        said += f", and under {lock.reference} by {_points(lock.reference_position_lead)}"
+        said += f", against {_points(lock.reference_position_lead)} under {lock.reference}"
     return f"{said}."
 
 
 def _changes(experiment: Experiment) -> str:
     said = f"changes {number(experiment.changed, '%')} of verdicts"
     if beyond := experiment.changed_beyond_again:
-        said += f" ({_points(beyond)} beyond a second reading)"
+        said += f" ({_points(beyond)} more than a second reading does)"
     return said
 
 
@@ -196,7 +211,7 @@ def _sources(lock: LockDiagnosis) -> str:
 
 def _weights(lock: LockDiagnosis) -> str:
     experiment = lock.experiment("unweighted")
-    said = _effect("Taking them out of the record", experiment)
+    said = _effect("Taking the criteria's weights out of the record", experiment)
     if experiment and (change := experiment.difference.agreement):
         said += {
             -1: " So the weights help the reader.",
@@ -208,7 +223,11 @@ def _weights(lock: LockDiagnosis) -> str:
 
 def _omission(experiment: Experiment) -> str:
     moves = _moves(experiment.difference)
-    return f"Omitting {experiment.omit * 100:g}% of the items moves {moves}." if moves else ""
+    return (
+        f"Omitting {experiment.omit * 100:g}% of a record's list items moves {moves}."
+        if moves
+        else ""
+    )
 
 
 def _crossed(crossing: Crossing) -> str:

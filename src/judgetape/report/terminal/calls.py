@@ -74,7 +74,7 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
             f"Not recorded: at least {counted(missing, 'call')}. To make them:\n"
             f"  {printable(study.command('record'))}"
         )
-    return "\n\n".join(filter(None, [*parts, *warning]))
+    return "\n\n".join(filter(None, parts))
 
 
 def _who(trace: Trace) -> str:

@@ -20,8 +20,8 @@ from judgetape.report.terminal.results import table_text
 from judgetape.study.definition import StudyDefinition
 
 _METHOD = (
-    "Brackets hold paired 95% intervals. Where the loss arises is measured, not modelled: a part "
-    "goes with a cause, and does not prove it."
+    "Brackets hold 95% intervals. These numbers show on which comparisons the lock does worse. "
+    "That points to a cause, but does not prove it."
 )
 
 
@@ -51,8 +51,8 @@ class DiagnosisReport:
             if tables or table.name in ("omission-curve", "writer-reader"):
                 parts.append(table_text(table))
         parts += [paragraph(_METHOD), *self._offered()]
-        marks = list(map(paragraph, self._marks()))
-        return "\n\n".join([*(marks[:1] if self.results.simulated else ()), *parts, *marks])
+        marks, first = list(map(paragraph, self._marks())), int(self.results.simulated)
+        return "\n\n".join([*marks[:first], *parts, *marks[first:]])
 
     def to_json(self) -> str:
         """Return the JSON that `judgetape diagnose --json` prints, with values as fractions."""
@@ -75,9 +75,14 @@ class DiagnosisReport:
             return
         yield heading("== Variants that would tell more")
         where = "the study's `variants`" if self.study.in_code else self.study.path
-        yield paragraph(f"Each reuses the recorded records. Add those that you want to {where}:")
+        yield paragraph(
+            "A variant reuses the records that the lock has written, and makes only a new deciding "
+            f"call. Add those that you want to {where}:"
+        )
         for offer in self.offers:
-            said = f"It {offer.purpose}: {counted(offer.calls, 'call')}, {_cost(offer)}."
+            said = (
+                f"This {offer.purpose}. It takes {counted(offer.calls, 'call')} ({_cost(offer)})."
+            )
             comment = textwrap.wrap(said, 80, initial_indent="# ", subsequent_indent="# ")
             yield printable("\n".join([*comment, *_written(offer, self.study.in_code)]))
         yield printable(f"Then record them:\n  {self.study.command('record')}")

@@ -102,28 +102,29 @@ def power_text(plan: "PowerPlan") -> str:
     parts = [
         heading(SIMULATED_WARNING) if seen.simulated else "",
         paragraph(
-            f"Judge {seen.judge}, {seen.protocol} minus {seen.reference} in {seen.metric}: "
-            f"{effect} points, from {counted(seen.n, 'comparison')}."
+            f"For judge {seen.judge}, {seen.metric} under {seen.protocol} differs from that under "
+            f"{seen.reference} by {effect} points, on {counted(seen.n, 'comparison')}. The "
+            "brackets hold a 95% interval."
         ),
     ]
     if plan.needed is None:
         parts.append(
             heading(
-                "That cannot be told from zero, so there is no size to give. "
-                "Name the smallest difference that matters, as in --effect 1."
+                "That difference cannot be told from zero, so it cannot size a study. "
+                "Name the smallest difference that matters to you, in points, as in --effect 1."
             )
         )
     else:
         calls = "" if plan.needed.calls is None else f" and {plan.needed.calls:,} calls"
         parts += [
             heading(
-                f"To detect {100 * plan.effect:+.3g} points with {100 * plan.power:g}% power takes "
-                f"{plan.needed.comparisons:,} comparisons{calls}."
+                f"You need {plan.needed.comparisons:,} comparisons{calls} to detect a difference "
+                f"of {100 * plan.effect:+.3g} points with {100 * plan.power:g}% power."
             ),
             _allowance(plan),
             _doubt(plan),
             table(
-                "The chance that the 95% interval leaves out zero",
+                "Power is the chance that a study's 95% interval leaves out zero",
                 ["comparisons", "power (%)", "calls"],
                 ([amount(n.comparisons), percent(n.power), amount(n.calls)] for n in plan.curve),
             ),
@@ -135,8 +136,8 @@ def _allowance(plan: "PowerPlan") -> str:
     if plan.at_face_value is None:
         return ""
     return paragraph(
-        "A pilot's spread is uncertain, so that size allows for the upper 90% confidence limit of "
-        f"it. Were the pilot's own spread the true one, {plan.at_face_value:,} would do."
+        "That includes a margin, because the difference may vary more between comparisons than it "
+        f"did in this pilot. Without the margin, you would need {plan.at_face_value:,} comparisons."
     )
 
 
@@ -146,7 +147,10 @@ def _doubt(plan: "PowerPlan") -> str:
     fewest, most = plan.needed_range
     if most is None:
         return paragraph(
-            "The pilot's interval holds zero, so no size is sure to be enough. "
-            "It is safer to name the smallest difference that matters, with --effect."
+            "The interval includes zero, so there may be no difference for any study to find. "
+            "It is safer to name the smallest difference that matters to you, with --effect."
         )
-    return paragraph(f"Across the effect's own interval, it takes from {fewest:,} to {most:,}.")
+    return paragraph(
+        f"The true difference could lie anywhere in its interval, so you may need from {fewest:,} "
+        f"to {most:,} comparisons."
+    )

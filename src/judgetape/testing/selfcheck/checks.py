@@ -71,7 +71,7 @@ def _wording(bench: Bench) -> Check | None:
     if not own:
         return None
     return Check(
-        "Each label and score counts for the answer that the prompt gives it to",
+        "Each verdict label and score counts for the answer that the prompt says",
         "a verdict.labels or a [compare] that is the wrong way round",
         [f"{each.name}: {problem}" for each in own for problem in _misreadings(each)],
         [
@@ -232,19 +232,19 @@ def _fresh_calls(bench: Bench) -> Iterator[str]:
 
 _CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
     (
-        "An oracle has 100% agreement and 0% inconsistency",
-        "a BA verdict that is not mapped back or is mapped twice, answers that are not swapped, "
-        "labels that are the wrong way round, or a deciding stage that learns nothing of an answer",
+        "A judge that is always right gets 100% agreement and 0% inconsistency",
+        "verdict labels that are the wrong way round, a deciding stage that learns nothing of one "
+        "answer, or a mistake in swapping the answers and swapping the verdict back",
         _oracle,
     ),
     (
-        "Always-first has 50% agreement and 100% inconsistency",
-        "positions that are scored as if they were answers: BA not mapped back, or mapped twice",
+        "Always picking the first answer gets 50% agreement and 100% inconsistency",
+        "a verdict on the swapped answers that is not swapped back, or is swapped back twice",
         _always_first,
     ),
     (
-        "Always-tie has 0% agreement and 0% inconsistency",
-        "a tie that is scored as a hit, as a change, or as no verdict",
+        "Always saying tie gets 0% agreement and 0% inconsistency",
+        "a tie that is scored as right, as a change of verdict, or as no verdict",
         _always_tie,
     ),
     (
@@ -253,42 +253,42 @@ _CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
         _never_usable,
     ),
     (
-        "A lossless lock with no noise equals structured: 0 [0, 0]",
-        "an unpaired contrast if only the interval is off, else a record that is passed on wrongly",
+        "A judge that has no noise and forgets nothing is as good under any protocol",
+        "a record that is passed on wrongly or, if only the interval is off, an unpaired contrast",
         _lossless_lock,
     ),
     (
-        "Where every comparison scores alike, the bootstrap has no width",
+        "If all comparisons score the same, resampling them never moves the result",
         "resampling judgments in place of comparisons",
         _resampling,
     ),
     (
-        "Right on 20 comparisons of 40 is 50% [35, 65]",
+        "Being right on 20 comparisons of 40 gives 50%, with the interval [35, 65]",
         "resampling judgments in place of comparisons, if only the interval is off",
         _known_interval,
     ),
     (
-        "Gaining 20 comparisons of 40 and losing 16 is +10 points [-20, +40]",
+        "Gaining on 20 comparisons of 40 and losing on 16 gives +10 points [-20, +40]",
         "an unpaired contrast if only the interval is off, or one taken the wrong way round",
         _known_contrast,
     ),
     (
-        "Swapping every comparison's answers and label changes nothing",
+        "Swapping every comparison's answers and its gold label changes no result",
         "code that treats answers A and B, or orders AB and BA, differently",
         _relabelling,
     ),
     (
-        "BA shows the answers of AB the other way round",
+        "The two orders show the answers the opposite way round",
         "answers that are not swapped",
         _answers_swapped,
     ),
     (
-        "A marker in the sources never reaches a locked stage",
-        "sources that leak into a lock, or a rationale that leaks into a judgment",
+        "No stage is shown a text that its `sees` does not list",
+        "an answer, a context or a human rationale that leaks into a prompt",
         _sources_as_declared,
     ),
     (
-        "Each order has calls of its own",
+        "The two orders never share a call",
         "calls that are shared between orders, as by a cache keyed on the request alone",
         _fresh_calls,
     ),
