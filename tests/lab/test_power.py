@@ -89,7 +89,8 @@ def test_a_variant_s_record_is_bought_once(cli):
 
 def test_no_effect_gets_no_size(cli):
     assert (
-        "cannot size a study" in cli("power", "--set", "noise=0.3", "--protocol", "structured").stdout
+        "cannot size a study"
+        in cli("power", "--set", "noise=0.3", "--protocol", "structured").stdout
     )
 
 
