@@ -11,9 +11,9 @@ from judgetape.cassettes.recording import well_formed
 _SHORTEST_IN_ERRORS = 6
 # Local servers take any word as a key, and a reply that uses that word must stay as it is.
 _SHORTEST_IN_REPLIES = 16
-# Each starts with its fixed text, which makes the search fast. "task-specific-…" is no key.
+# Each starts with a rare fixed character, which makes the search fast. "task-specific-…" is no key.
 _KEY_SHAPES = (
-    re.compile(rb"sk-(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20,}"),
+    re.compile(rb"-(?<=sk-)(?:(?<![A-Za-z0-9]sk-)|(?<=\\[nrt]sk-))(?=[\w-]*[A-Z0-9])[\w-]{20,}"),
     re.compile(rb"Bearer (?=[\w.~+/-]*\d)[\w.~+/-]{20,}"),
 )
 _PLACEHOLDER = re.compile(
