@@ -8,13 +8,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
 
 from judgetape.cassettes.file import ROLLOVER_BYTES, Entry
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
@@ -135,19 +134,23 @@ def _numbered_lines(entries: list[Entry]) -> Iterator[tuple[int, bytes]]:
 def _write_file(folder: Path, stem: str, lines: Iterable[bytes], is_packed: bool) -> Path:
     """It is named by its content, so that copying cassettes together overwrites nothing."""
     unnamed, digest = folder / f".{os.urandom(6).hex()}.tmp", sha256()
-    with replacing(unnamed) as file, _packing(file) if is_packed else nullcontext(file) as stream:
+    with replacing(unnamed) as stream:
         for line in lines:
             digest.update(line)
             stream.write(line)
     path = folder / f"{stem}.{digest.hexdigest()[:12]}.jsonl{'.zst' if is_packed else ''}"
+    if is_packed:
+        with replacing(unnamed) as stream:
+            stream.write(_packed(unnamed.read_bytes()))
     with writing(path):
         return unnamed.replace(path)
 
 
-def _packing(file: BinaryIO) -> BinaryIO:
+def _packed(text: bytes) -> bytes:
+    """In one call, so that the frame gives its size, without which some readers refuse it."""
     import zstandard
 
-    return zstandard.ZstdCompressor(write_checksum=True).stream_writer(file, closefd=False)
+    return zstandard.ZstdCompressor(write_checksum=True).compress(text)
 
 
 def _remove(paths: list[Path], written: set[Path]) -> None:
