@@ -14,12 +14,12 @@ from judgetape.study.definition import StudyDefinition
 
 _OMISSIONS = [0.25, 0.5, 0.75]
 _PURPOSES: dict[Role, str] = {
-    "again": "tells the reader's noise from the writer's",
-    "unweighted": "shows what the record's weights are worth",
-    "with-sources": "shows what the missing sources cost",
+    "again": "reads each record again, to show whether its writer or its reader is erratic",
+    "unweighted": "shows whether the weights of a record's criteria help the reader",
+    "with-sources": "shows how much better the reader does if it also sees the answers",
     "swap": "shows whether the reader favours a position",
-    "omit": "gives the curve under added omission",
-    "reader": "tells a poor writer from a poor reader, and stands in for `again`",
+    "omit": "shows how fast the lock gets worse as more of its record is left out",
+    "reader": "shows whether a judge writes or reads records badly, and can replace `again`",
 }
 
 
