@@ -205,8 +205,8 @@ def _forecasts(calibration: "Calibration") -> Iterator[str]:
     )
     yield table("What the good fits predict (%; simulated)", ["", *HEADLINE], lines)
     yield paragraph(
-        "These are the rates over very many comparisons. The rates of one study vary around them "
-        "by chance, and can fall outside."
+        "These are the rates over very many comparisons. An observed rate can lie outside its "
+        "range, because it varies by chance and each fit must meet all the rates together."
     )
 
 
