@@ -46,9 +46,9 @@ def floor(scratch: Path) -> Iterator[Row]:
     times: dict[str, list[float]] = defaultdict(list)
     # They take turns, so that a busy spell of the machine slows them all alike.
     for _ in range(ROUNDS):
-        times["F"].append(floor_of(demo / CASSETTE))
         times["SDK"].append(min(map(sdk_floor, SDKS)) * CALLS)
         for words in TARGETS:
+            times["F"].append(floor_of(demo / CASSETTE))
             times[words].append(measured(JUDGETAPE, *words.split(), cwd=demo).cpu)
     seconds = {name: median(own) for name, own in times.items()}
     for words, target in TARGETS.items():
