@@ -44,7 +44,9 @@ class Usage:
 
     def note(self, player: Player, is_reported: bool) -> None:
         folder = str(player.folder.resolve())
-        self.held.setdefault(folder, set()).update(player.held)
+        # Tests that share a large cassette share this set, so it is not copied for each.
+        if (known := self.held.setdefault(folder, player.held)) is not player.held:
+            self.held[folder] = player.held if known <= player.held else known | player.held
         self.used.setdefault(folder, set()).update(player.used)
         if player.hiding:
             self.hiding.setdefault(folder, set()).update(player.hiding)
