@@ -16,7 +16,7 @@ def _is_copy(entry: Entry) -> bool:
 
 
 def copied_ids(cassette: Cassette) -> set[str]:
-    return {entry.id for entry in cassette if entry.fed and COPY_MARK in entry.fed}
+    return {entry.id for entry in cassette if _is_copy(entry)}
 
 
 def with_rivals(

@@ -173,7 +173,7 @@ def traces_of(
     for trace in follow_each(tasks_of(study, again), cassette):
         yield trace
         task, ending = trace.task, trace.ending
-        if study.labeller and ending and ending.verdict and is_labelled(study, task):
+        if ending and ending.verdict and is_labelled(study, task):
             asked = (
                 study.roster,
                 labelling_protocol(study.labeller),
@@ -283,7 +283,7 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             stage = call.stage
             if before := after.get(stage.name):
                 call = structs.replace(call, attempt=before.attempt + call.attempt)
-            name = stage.judge or task.key.judge
+            name = task.judge_of(stage)
             judge = task.roster[name]
             request = judge.encoded_request(call, comparison)
             entry, is_passed_over = find_reply(call, digest_of(request), entries, lead)

@@ -30,21 +30,25 @@ def audit_lock(records: Sequence[str], sources: Mapping[str, str]) -> LockAudit:
     # "İ" is the one letter whose lower case is longer, which would shift every later position.
     lowered = written.replace("İ", "i").lower().replace("\n", " ")
     return LockAudit(
-        any(has_verdict) or names_winner(written, lowered, source),
-        _copied_share(lowered, source, words),
-        (len(written) - max(len(texts) - 1, 0)) / max(sum(map(len, sources.values())), 1),
+        names_winner=any(has_verdict) or names_winner(written, lowered, source),
+        copied_share=_copied_share(lowered, source, words),
+        length_ratio=sum(map(len, texts)) / max(sum(map(len, sources.values())), 1),
     )
 
 
 # The judgments of one comparison come one after another, in two orders.
 @lru_cache(maxsize=2)
 def _joined(*sources: str) -> str:
-    return " ".join(sources).lower().replace("\n", " ")
+    return _searchable(sources)
 
 
 @lru_cache(maxsize=1)
 def _words_in(sources: frozenset[str]) -> set[str]:
-    return set(_joined.__wrapped__(*sources).split(" "))
+    return set(_searchable(sources).split(" "))
+
+
+def _searchable(sources: Iterable[str]) -> str:
+    return " ".join(sources).lower().replace("\n", " ")
 
 
 def _collect_record(record: str, texts: list[str]) -> bool:

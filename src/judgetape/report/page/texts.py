@@ -33,9 +33,7 @@ class Texts:
         if task.comparison is not self._comparison:
             self._pack()
             self._comparison = task.comparison
-        calls = list(_borrowed(trace)) if trace.base else []
-        for played in trace.played:
-            calls.append(_call(played, trace))
+        calls = [*_borrowed(trace), *(_call(played, trace) for played in trace.played)]
         self._judgments.append((key.judge, key.protocol, key.order, key.repeat, calls))
 
     def _pack(self) -> None:

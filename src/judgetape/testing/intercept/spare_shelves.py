@@ -26,12 +26,12 @@ class SpareShelves:
         # A forked process would share each open file's position with its parent.
         key = folder, os.getpid(), _state_of(folder)
         shelf = self._kept.pop(key, None)
-        if shelf and shelf.rules != rules:
-            shelf.store.close()
-            shelf = None
-        if shelf:
+        if shelf and shelf.rules == rules:
             shelf.rewind()
-        shelf = shelf or Shelf(folder, rules)
+        else:
+            if shelf:
+                shelf.store.close()
+            shelf = Shelf(folder, rules)
         return shelf, partial(self._keep, key, shelf)
 
     def _keep(self, key: object, shelf: Shelf) -> None:
