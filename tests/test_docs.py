@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
 RUNNERS = {"sh": ["sh", "-e", "-c"], "python": [sys.executable, "-c"]}
-RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
+RELEASED = sorted(ROOT.glob("tests/released/examples*/*.md"))
 
 
 def examples_in(page):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.core.errors import InputError
+from judgetape.core.judgment import JudgmentKey
 from judgetape.protocols.protocol import load_protocol, protocol_of
 from judgetape.protocols.step import render_call
 from judgetape.protocols.variants.edits import Edit
@@ -75,6 +76,19 @@ def test_items_are_omitted_with_the_chance_that_is_given():
     assert len(kept(0.25, "x", 4000)) / 4000 == pytest.approx(0.75, abs=0.025)
     assert (len(kept(0, "x")), len(kept(1, "x"))) == (12, 0)
     assert kept(0.5, "x") != kept(0.5, "y")
+
+
+def test_a_swap_omits_by_the_draws_of_the_record_that_it_reads():
+    """Worked apart from the product: an item stays if the first six bytes of the SHA-256 of
+    `1/q7/AB/2/STAGE/criteria/INDEX` are at least half their range. Recordings depend on this."""
+    (variant,) = variants(of="pointwise-lock", swap=True, omit=0.5)
+    criteria = [{"name": str(at), "importance": "low", "evidence": ""} for at in range(8)]
+    records = dict.fromkeys(("assess-first", "assess-second"), json.dumps({"criteria": criteria}))
+    shown = variant.shown(records, JudgmentKey("gpt", "v", "pairs", "q7", "BA", 2))
+    assert {
+        slot: "".join(item["name"] for item in json.loads(text)["criteria"])
+        for slot, text in shown.items()
+    } == {"assess-first": "01367", "assess-second": "46"}
 
 
 def test_lists_make_a_series():
