@@ -112,3 +112,16 @@ def test_the_paper_s_commented_variants_load(cli, tmp_path, name):
     path.write_text(start + re.sub(r"(?m)^# ", "", mark + rest))
     # Nine variants, for two judges in two orders on three comparisons.
     assert Study.load(path).plan().calls - before == 9 * 12
+
+
+def test_each_study_in_a_repository_gets_a_workflow_at_its_top(cli, tmp_path):
+    (tmp_path / ".git").mkdir()
+    folders = ["evals", "more/my: evals"]
+    for folder in folders:
+        cli("init", "--paper", tmp_path / folder)
+    paths = sorted(tmp_path.glob(".github/workflows/*.yml"))
+    assert sorted(tmp_path.rglob("*.yml")) == paths
+    for path, folder in zip(paths, folders, strict=True):
+        job = yaml.safe_load(path.read_text())["jobs"]["check"]
+        assert job["defaults"]["run"]["working-directory"] == folder
+        assert tmp_path / job["steps"][1]["with"]["cache-dependency-path"] == path

@@ -142,3 +142,12 @@ def test_a_message_that_the_first_release_read_is_read_the_same():
     talk = [{"role": "assistant", "content": text, "tool_calls": calls} for text in ("Wait.", None)]
     [each] = read_comparisons([ROW | {"context": talk}])
     assert [turn.content for turn in each.context] == ["Wait.", "[tool call] f({})"]
+
+
+def test_a_spreadsheet_s_last_row_is_no_comparison(tmp_path):
+    table = "id,context,answer_a,answer_b,gold,votes\nq1,Why?,x,y,A,3\n"
+    (tmp_path / "p.csv").write_text(table + "Total,,,,,3")
+    assert [read.id for read in read_comparisons(tmp_path / "p.csv")] == ["q1"]
+    (tmp_path / "p.csv").write_text(table + "Summe,,,,,3")
+    with pytest.raises(InputError, match=r"line 3: .* nothing to judge"):
+        read_comparisons(tmp_path / "p.csv")

@@ -4,6 +4,7 @@ import io
 import json
 from contextlib import suppress
 
+import pandas as pd
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.tabular.csv_rows import csv_text
-from judgetape.tabular.rows import read_rows
+from judgetape.tabular.rows import read_rows, table_rows
 
 COLUMNS = ("id", "answer_a", "gold")
 CELLS = [
@@ -92,7 +93,6 @@ def test_an_ordinary_table_reads_as_a_clean_one(read, text):
         ("t.jsonl", LINES + '{"id": ', "line 3: is not valid JSON"),
         ("t.jsonl", '{"é": NaN}', "line 1: is not valid JSON: expected value at line 1 column 8"),
         ("t.jsonl", LINES + "7", "line 3: a row must be a JSON object"),
-        ("t.jsonl", '{"id": "\\ud83d"}', "line 1: is not valid JSON"),
         ("t.jsonl", '{"gold": "A", "Gold": "B"}', "line 1: the column 'Gold' appears twice"),
         ("t.jsonl", '{"gold": "A", "gold": "B"}', "line 1: .* duplicate key .gold"),
         ("t.json", '[{"id": 1},\n{"id": 2}', "line 2: .* truncated"),
@@ -187,3 +187,26 @@ pieces = st.sampled_from([*'[]{}",;:\\\n\r\t 1\0', "id", '"id"', "gold", "sep=",
 def test_any_input_gives_rows_or_our_own_error(read, content, name):
     with suppress(InputError):
         assert all(row.line >= 1 and isinstance(row.cells, dict) for row in read(content, name))
+
+
+@pytest.mark.parametrize("text", ["Well done \ud83c", "\udf89 🎉\ud83c🎉", "\\ud83c", "\\\ud83c"])
+def test_half_an_emoji_is_a_replacement_character(read, text):
+    expected = "".join("\ufffd" if "\ud800" <= char <= "\udfff" else char for char in text)
+    cells = {"id": 3.5, "gold": text}
+    tables = [read(json.dumps(cells), "t.jsonl"), read(json.dumps([cells]), "t.json")]
+    for [row] in (*tables, table_rows([cells], COLUMNS)):
+        assert (row.text("id"), row.text("gold")) == ("3.5", expected)
+
+
+@pytest.mark.parametrize("last", ["Total,,3", ",Grand total:,", 'TOTAL (2),"1,200.5",'])
+def test_a_row_of_totals_is_skipped(read, last):
+    assert [row.cells for row in read(TABLE + last)] == CELLS
+    assert len(read(TABLE + "total,,A\nTotal,3,4")) == 4
+
+
+@pytest.mark.parametrize("texts", [["x" * 99] * 2000, [f"{n:99}" for n in range(2000)]], ids=len)
+def test_parquet_past_the_limit_is_refused_before_its_first_row(tmp_path, monkeypatch, texts):
+    monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 150_000)
+    pd.DataFrame({"id": texts}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="holds more than the limit"):
+        next(read_rows(tmp_path / "t.parquet", COLUMNS))

@@ -45,3 +45,11 @@ def test_an_error_is_no_empty_text(book, tmp_path):
     book["Votes"]["B4"] = "#NAME?"
     with pytest.raises(InputError, match=r"row 4: question holds the error #NAME\?"):
         read(book, tmp_path)
+
+
+def test_a_stray_cell_is_named_before_it_fills_memory(book, tmp_path):
+    book["Votes"]["Z1048576"].number_format = "0.0"
+    assert len(read(book, tmp_path)) == 2
+    book["Votes"]["Z1048576"] = "x"
+    with pytest.raises(InputError, match="as far as Z1048576,"):
+        read(book, tmp_path)

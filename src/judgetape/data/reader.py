@@ -66,7 +66,7 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         row.require(*_REQUIRED)
     if not (id_ := row.text("id").strip()):
         raise row.error("id is empty. Give each comparison an id of its own.")
-    return Comparison(
+    comparison = Comparison(
         id_,
         text_or_turns(row, "context", verbatim=True),
         required_text(row, "answer_a"),
@@ -78,6 +78,13 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         inputs_of(row),
         row.text("cluster").strip(),
     )
+    texts = comparison.context, comparison.answer_a, comparison.answer_b, comparison.inputs
+    if not (row.json or any(texts)):
+        raise row.error(
+            "the context and both answers are empty, so there is nothing to judge. If the row is "
+            "a sum or a remark, delete it."
+        )
+    return comparison
 
 
 def read_comparisons(table: Table, dataset: str = "", name: str = "") -> list[Comparison]:

@@ -1,61 +1,88 @@
 """Ready-made studies, written into a folder without overwriting anything in it."""
 
-import filecmp
+import json
 import shlex
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from judgetape.core.errors import InputError
-from judgetape.core.files import replacing
+from judgetape.core.files import reading, replacing
 from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.scaffold.origin import installed_origin
 
 PAPER_DATASETS = ("helpsteer3", "feedbackqa", "coval")
 PAPER_SAMPLE = 500
-WORKFLOW = ".github/workflows/judgetape.yml"
 
 _STARTER_SAMPLE = 60
-_GUARDS = {"test_study.py": "test_study.py.txt", WORKFLOW: "workflow.yml"}
 
 
 def write_starter(folder: Path) -> Path:
-    return _write(folder, {"study.toml": "starter.toml", **_GUARDS}, {"pairs": _STARTER_SAMPLE})
+    study = {"study.toml": _template("starter.toml")}
+    return _write(folder, study | _synthetic("pairs", _STARTER_SAMPLE) | _guards(folder))
 
 
 def write_replication(folder: Path) -> Path:
-    studies = {"study.toml": "replication.toml", "simulated.toml": "simulated.toml"}
-    return _write(folder, studies | _GUARDS, {})
+    studies = {
+        "study.toml": _template("replication.toml"),
+        "simulated.toml": _template("simulated.toml"),
+    }
+    return _write(folder, studies | _guards(folder))
 
 
 def write_demo(folder: Path, size: int = PAPER_SAMPLE) -> Path:
-    return _write(folder, {"study.toml": "simulated.toml"}, dict.fromkeys(PAPER_DATASETS, size))
+    files = {"study.toml": _template("simulated.toml")}
+    for dataset in PAPER_DATASETS:
+        files |= _synthetic(dataset, size)
+    return _write(folder, files)
 
 
-def _write(folder: Path, templates: Mapping[str, str], samples: Mapping[str, int]) -> Path:
+def workflow_of(folder: Path) -> tuple[Path, str]:
+    """The path and the text of a study's workflow. GitHub runs only those at a repository's top."""
+    folder = folder.resolve()
+    top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+    within = folder.relative_to(top)
+    path = top / ".github/workflows" / f"{'-'.join(['judgetape', *within.parts])}.yml"
+    slots = {
+        "@PYTHON@": "{}.{}".format(*sys.version_info),
+        "@REQUIREMENT@": shlex.quote(installed_origin().requirement),
+        '"@FOLDER@"': json.dumps(within.as_posix(), ensure_ascii=False),
+        '"@WORKFLOW@"': json.dumps(path.relative_to(top).as_posix(), ensure_ascii=False),
+        '"@NAME@"': json.dumps(path.stem, ensure_ascii=False),
+    }
+    text = _template("workflow.yml")
+    for slot, value in slots.items():
+        text = text.replace(slot, value)
+    return path, text
+
+
+def _template(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
+
+
+def _guards(folder: Path) -> dict[str, str]:
+    path, workflow = workflow_of(folder)
+    return {"test_study.py": _template("test_study.py.txt"), str(path): workflow}
+
+
+def _synthetic(dataset: str, size: int) -> dict[str, str]:
     with TemporaryDirectory() as scratch:
-        sources = {name: Path(__file__).with_name(source) for name, source in templates.items()}
-        if WORKFLOW in sources:
-            sources[WORKFLOW] = _pinned(sources[WORKFLOW], Path(scratch))
-        for dataset, size in samples.items():
-            path = sources[f"data/{dataset}.jsonl"] = Path(scratch, f"{dataset}.jsonl")
-            write_comparisons(path, synthetic_comparisons(size, dataset=dataset))
-        for name, source in sources.items():
-            if (folder / name).exists() and not filecmp.cmp(source, folder / name, shallow=False):
+        path = Path(scratch, "pairs.jsonl")
+        write_comparisons(path, synthetic_comparisons(size, dataset=dataset))
+        return {f"data/{dataset}.jsonl": path.read_text("utf-8")}
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> Path:
+    contents = {folder / name: text.encode() for name, text in files.items()}
+    for path, content in contents.items():
+        with reading(path):
+            if path.exists() and path.read_bytes() != content:
                 raise InputError(
-                    f"{folder / name}: is already there, and would be lost. Name another folder."
+                    f"{path}: is already there, and would be lost. Name another folder."
                 )
-        for name, source in sources.items():
-            with source.open("rb") as original, replacing(folder / name) as copy:
-                shutil.copyfileobj(original, copy)
+    for path, content in contents.items():
+        with replacing(path) as file:
+            file.write(content)
     return folder / "study.toml"
-
-
-def _pinned(workflow: Path, scratch: Path) -> Path:
-    text = workflow.read_text("utf-8").replace("@PYTHON@", "{}.{}".format(*sys.version_info))
-    text = text.replace("@REQUIREMENT@", shlex.quote(installed_origin().requirement))
-    (scratch / workflow.name).write_text(text, "utf-8", newline="\n")
-    return scratch / workflow.name

@@ -1,5 +1,5 @@
 # Replays the committed cassette and holds it to the baseline. It needs no provider key.
-name: judgetape
+name: "@NAME@"
 on:
   # Other branches are checked through their pull requests, so each change runs once.
   push:
@@ -10,13 +10,16 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
+    defaults:
+      run:
+        working-directory: "@FOLDER@"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "@PYTHON@"
           cache: pip
-          cache-dependency-path: .github/workflows/judgetape.yml
+          cache-dependency-path: "@WORKFLOW@"
       # The judgetape that wrote this file. To upgrade, change this line.
       - run: |
           pip install @REQUIREMENT@

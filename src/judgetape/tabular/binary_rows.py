@@ -1,11 +1,13 @@
 """Rows of Parquet files and of spreadsheets."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.text import shortened
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _Rows = Iterator[tuple[int, dict[str, Any]]]
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>]*(?<!/)>')
+_MOST_EMPTY_CELLS = 5_000_000
 
 
 def _unreadable(path: Path, kind: str, error: Exception) -> InputError:
@@ -36,13 +41,18 @@ def _parquet_objects(path: Path, columns: ColumnNames) -> Iterator[dict[str, Any
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
-    size = 0
     with reading(path), path.open("rb") as stream:
         try:
             file = ParquetFile(stream)
             columns.names(file.schema_arrow.names, str(path))
-            for batch in file.iter_batches(batch_size=1024, use_threads=False):
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_size(path, sum(group.total_byte_size for group in groups))
+            # That size counts a repeated text once. So the rows are measured too, a small share
+            # at a time, before any of them is kept.
+            batch_size, size = min(file.metadata.num_rows // 256 + 1, 1024), 0
+            for batch in file.iter_batches(batch_size, use_threads=False):
                 check_size(path, size := size + batch.nbytes)
+            for batch in file.iter_batches(batch_size, use_threads=False):
                 yield from batch.to_pylist(maps_as_pydicts="strict")
         except (pyarrow.ArrowException, OSError, KeyError, OverflowError, ValueError) as error:
             raise _unreadable(path, "Parquet", error) from None
@@ -55,6 +65,9 @@ def spreadsheet_rows(path: Path, columns: ColumnNames) -> _Rows:
     with reading(path), path.open("rb") as stream:
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()))
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/"):
+                    _refuse_stray_cell(path, archive, name)
         stream.seek(0)
         try:
             book = CalamineWorkbook.from_filelike(stream)
@@ -67,6 +80,26 @@ def spreadsheet_rows(path: Path, columns: ColumnNames) -> _Rows:
             raise _unreadable(path, "a spreadsheet", error) from None
     sheet, top = _header(path, sheets, columns)
     return object_rows(_sheet_objects(path, sheet, top, columns), path, columns, start=top + 2)
+
+
+def _refuse_stray_cell(path: Path, archive: zipfile.ZipFile, sheet: str) -> None:
+    """The library allocates every cell up to the last row and column that hold anything."""
+    filled, lowest, rightmost = 0, (b"A", b"1"), (b"A", b"1")
+    with archive.open(sheet) as xml:
+        rest = b""
+        while block := xml.read(limits.MB):
+            whole_tags, _, rest = (rest[-999:] + block).rpartition(b">")
+            cells = _FILLED_CELL.findall(whole_tags + b">")
+            filled += len(cells)
+            lowest = max([lowest, *cells], key=lambda cell: int(cell[1]))
+            rightmost = max([rightmost, *cells], key=lambda cell: (len(cell[0]), cell[0]))
+    width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(rightmost[0])))
+    if width * int(lowest[1]) > _MOST_EMPTY_CELLS + 4 * filled:
+        far = " and ".join(b"".join(cell).decode() for cell in dict.fromkeys([lowest, rightmost]))
+        raise InputError(
+            f"{path}: a sheet reaches as far as {far}, with millions of empty cells on the way. "
+            "Clear the stray cell, or copy the table to a new workbook."
+        )
 
 
 def _header(

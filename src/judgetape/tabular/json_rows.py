@@ -17,12 +17,22 @@ from judgetape.tabular.text_files import check_row_size, lines_of, place, whole_
 
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
+_ESCAPES = re.compile(r"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f][0-9a-f]{2}))")
+
+
+def _mended(json: str) -> str:
+    """U+FFFD for each half of a surrogate pair, which JavaScript leaves when it cuts an emoji."""
+    if "\\ud" not in json and "\\uD" not in json:
+        return json
+    return _ESCAPES.sub(lambda found: r"\ufffd" if found["half"] else found[0], json)
 
 
 def parse_json(text: str, path: Path, line: int) -> Any:
     """One JSON value. A key that appears twice is an error: the other value would be lost."""
     try:
-        value = jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
+        value = jiter.from_json(
+            _mended(text).encode(), allow_inf_nan=False, catch_duplicate_keys=True
+        )
     except ValueError as error:
         if "recursion limit" not in str(error):
             raise InputError(
@@ -47,13 +57,13 @@ def _is_too_deep(value: Any, room: int = limits.NESTING) -> bool:
     return not room or any(type(it) is not str and _is_too_deep(it, room - 1) for it in value)
 
 
-def _line_ends(content: bytearray, start: int, end: int) -> int:
+def _line_ends(content: bytes, start: int, end: int) -> int:
     feeds, returns, both = (content.count(each, start, end) for each in (b"\n", b"\r", b"\r\n"))
     return feeds + returns - both
 
 
 def _items(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
-    content = whole_of(stream, path)
+    content = _mended(whole_of(stream, path).decode()).encode()
     try:
         items = _split_array(content)
     except msgspec.DecodeError as error:
@@ -90,4 +100,4 @@ def json_rows(
                 f"{place(path, line)}: a row must be a JSON object, such as "
                 '{"id": "q1", …}. Is this the right file?'
             )
-        yield line, columns.keyed(cells, partial(place, path, line)), text
+        yield line, columns.keyed(cells, partial(place, path, line)), _mended(text)

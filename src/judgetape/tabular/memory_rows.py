@@ -19,9 +19,8 @@ from judgetape.tabular.column_names import ColumnNames
 def plain(value: Any, room: int = limits.NESTING) -> Any:
     """A cell as a JSON value. Each library's mark for a gap becomes None."""
     if type(value) is str:
-        if not value.isascii():
-            value.encode()  # Half of a surrogate pair could be neither sent nor stored.
-        return value
+        # Half of a surrogate pair could be neither sent nor stored, so it becomes U+FFFD.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if value is None or type(value) in (int, bool):
         return value
     if not room:

@@ -6,11 +6,10 @@ from collections.abc import Container, Mapping
 from functools import lru_cache
 from typing import Any
 
-import msgspec
-
 from judgetape.core.comparison import RESERVED_METADATA, group_name
 from judgetape.tabular.column_names import snake_name
 from judgetape.tabular.json_rows import parse_json
+from judgetape.tabular.memory_rows import plain
 from judgetape.tabular.rows import Row
 
 # Readers give names in lower case, so "WorkerId" has lost the seam between its words.
@@ -94,7 +93,6 @@ def written_out(row: Row, column: str) -> Any:
     if not re.match(r"[\[{\s]*'", text):
         return parse_json(text, row.path, row.line)
     try:
-        # The trip through JSON refuses whatever a JSON file could not have held.
-        return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(text)))
+        return plain(ast.literal_eval(text))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise row.error(f"{column} is a broken list or object. Write it as JSON.") from None

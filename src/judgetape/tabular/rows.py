@@ -3,6 +3,7 @@
 import filecmp
 import gzip
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -40,6 +41,8 @@ Table: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _FOREIGN_SUFFIXES = (*SPREADSHEET_SUFFIXES, *_PARQUET_SUFFIXES, ".zip")
+
+_TOTAL = re.compile(r"\W*(?:grand |sub-?)?totals?[\d\s.,:()%$-]*", re.IGNORECASE)
 
 _decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
 
@@ -110,7 +113,8 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
     if suffix in _FOREIGN_SUFFIXES:
         read = parquet_rows if suffix in _PARQUET_SUFFIXES else spreadsheet_rows
         for number, cells in read(path, wanted):
-            yield Row(path, number, cells, unit="row")
+            if not _is_total(cells):
+                yield Row(path, number, cells, unit="row")
         return
     with open_text(path) as (stream, first):
         is_json = suffix in (".json", ".jsonl", ".ndjson") or (
@@ -122,7 +126,14 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
             else csv_rows(stream, path, wanted)
         )
         for line, cells, json in rows:
-            yield Row(path, line, cells, json)
+            if json or not _is_total(cells):
+                yield Row(path, line, cells, json)
+
+
+def _is_total(cells: Mapping[str, Any]) -> bool:
+    """Whether a table's row is the word Total, and then only gaps and numbers."""
+    values = cells.values()
+    return "" in values and bool(_TOTAL.fullmatch(" ".join(map(str, values))))
 
 
 def table_rows(table: "Table", columns: Iterable[str], name: str = "") -> Iterator[Row]:

@@ -1,3 +1,4 @@
+import os
 import shlex
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def command(folder: Path, paper: bool) -> None:
     """Start a study, with a test and a CI workflow.
 
     The study runs as it is, with a simulated judge. The workflow installs the judgetape that you
-    have now, and expects DIR to be the top folder of a git repository.
+    have now. It is written at the top of the git repository that holds DIR, or else in DIR.
 
     \b
     Example:
@@ -64,8 +65,10 @@ def command(folder: Path, paper: bool) -> None:
             "judgetape check study.toml --update",
         ]
     click.echo(printable("\n  ".join([f"{made}\nNext:", *steps])))
+    workflow, _ = scaffold.workflow_of(folder)
+    click.echo(printable(f"\nThe workflow for GitHub Actions is {os.path.relpath(workflow)}."))
     if installed_origin().is_local:
         click.echo(
-            f"\nThe workflow {scaffold.WORKFLOW} installs judgetape from a path on this\n"
-            "machine, as you did. For a hosted runner, give its `pip install` line a git URL."
+            "It installs judgetape from a path on this machine, as you did. For a hosted\n"
+            "runner, give its `pip install` line a git URL."
         )
