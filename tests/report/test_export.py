@@ -27,8 +27,8 @@ from judgetape.report.export.table_formats import markdown
 from judgetape.report.figures.flow_layout import layers_of
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Column, Line, Table
-from tests.support.reports import OWN_PROTOCOL, recorded_study, write_table
-from tests.support.studies import SIMULATED, pairs, start, write_study
+from tests.support.reports import OWN_PROTOCOL, Page, recorded_study, write_table
+from tests.support.studies import SIMULATED, on_disk, pairs, start, write_study
 
 
 def table_named(name):
@@ -176,3 +176,39 @@ def test_flips_stand_beside_order_inconsistency(tmp_path):
         "Order inconsistency",
         "Excess inconsistency",
     ]
+
+
+@pytest.mark.parametrize("has_listing", [True, False], ids=["this release", "0.2.0"])
+def test_no_file_of_an_earlier_export_stays_and_the_user_s_own_do(tmp_path, has_listing):
+    rows = [{"comparison_id": 1, "shown_verdict": "A", "gold": "A", "customer": "Initech"}]
+    own = tmp_path / "agreement-notes.md"
+    own.write_text("mine")
+    Report(analyze(rows, by=["customer"])).export(tmp_path)
+    assert b"Initech" in on_disk(tmp_path)
+    if not has_listing:
+        (tmp_path / ".judgetape-export").unlink(missing_ok=True)
+    written = Report(analyze(rows)).with_text("none").export(tmp_path)
+    assert set(tmp_path.iterdir()) == {own, *written}
+    assert b"Initech" not in on_disk(tmp_path)
+
+
+def test_an_export_overwrites_no_file_of_the_user_s(cli, tmp_path):
+    table = write_table(tmp_path / "t.csv", {("j", "standard"): ["AA"]})
+    (tmp_path / "agreement.tex").write_text("mine")
+    refusal = cli("report", table, "--export", tmp_path, exit_code=2).stderr
+    assert "agreement.tex: was not written by an export" in refusal
+    assert (tmp_path / "agreement.tex").read_text() == "mine"
+
+
+def test_a_public_report_names_no_judge_after_its_file(cli, tmp_path):
+    files = [tmp_path / "initech-run.csv", tmp_path / "globex-run.csv", tmp_path / "gpt.csv"]
+    for path, verdict in zip(files, "AB", strict=False):
+        path.write_text(f"comparison_id,shown_verdict,gold\n1,{verdict},A\n2,A,A\n")
+    files[2].write_text("comparison_id,judge,shown_verdict,gold\n1,gpt,B,A\n2,gpt,B,A\n")
+    out, jury = tmp_path / "out", "jury=initech-run,globex-run,gpt"
+    cli("report", *files, "--panel", jury, "--no-text", "-o", out / "r.html", "--export", out)
+    everything = on_disk(out) + json.dumps(Page(out / "r.html").unpacked()).encode()
+    assert b"initech" not in everything and b"globex" not in everything
+    estimates = json.loads((out / "results.json").read_text())["estimates"]
+    agreement = {row["judge"]: row["value"] for row in estimates if row["metric"] == "agreement"}
+    assert agreement == {"judge 1": 1, "judge 2": 0.5, "gpt": 0, "jury": 0.5}

@@ -13,7 +13,7 @@ from judgetape.analysis.intervals import Counts, Floats
 from judgetape.analysis.scores import INVALID, TIE, UNLABELLED, A, B, Verdicts
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, JudgmentKey, LockAudit
-from judgetape.core.text import shortened
+from judgetape.core.text import one_line, shortened
 from judgetape.core.verdict import Choice
 
 REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
@@ -98,8 +98,11 @@ class Comparisons:
             row = self.judgments[first]
             raise ConflictingRows(
                 (first, second),
-                f"give comparison {row.dataset}/{row.comparison_id} different {name}, "
-                f"{shortened(str(values[first]))} and {shortened(str(values[second]))}.\n{remedy}",
+                one_line(
+                    f"give comparison {row.dataset}/{row.comparison_id} different {name}, "
+                    f"{shortened(str(values[first]))} and {shortened(str(values[second]))}."
+                )
+                + f"\n{remedy}",
             )
         return found, distinct
 

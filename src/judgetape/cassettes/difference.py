@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
-from judgetape.core.text import shortened
+from judgetape.core.text import one_line, shortened
 
 _MOST_DIFFERENCES = 4
 _ABSENT = object()
@@ -32,7 +32,7 @@ def describe_difference(recorded: Any, now: Any) -> str:
     for place, old, new in found[:_MOST_DIFFERENCES]:
         old_text, new_text = _as_text(old), _as_text(new)
         start = max(0, len(commonprefix([old_text, new_text])) - 24)  # noqa: RUF071
-        lines.append(f"  {place.removeprefix('body.')}")
+        lines.append(f"  {one_line(place.removeprefix('body.'))}")
         for side, text in (("recorded:", old_text), ("now:     ", new_text)):
             lines.append(f"    {side} {'…' if start else ''}{shortened(text[start:], 64)}")
     if len(found) > _MOST_DIFFERENCES:

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from judgetape.core.errors import JudgetapeError
-from judgetape.core.text import printable
 
 # Each is the attribute `command` of the module with its name, listed in the order of use.
 _COMMANDS = {
@@ -48,7 +47,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except JudgetapeError as error:
-            click.echo(printable(str(error)), err=True)
+            click.echo(str(error), err=True)
             ctx.exit(error.exit_code)
 
 

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 
+from judgetape.core.text import one_line, printable
+
 
 class JudgetapeError(Exception):
     """The base of judgetape's errors. Its message gives the place, the cause and the remedy."""
 
     exit_code = 2
     """The status with which a command exits after this error."""
+
+    def __str__(self) -> str:
+        # Here, because a command, a traceback and pytest each print it in their own way.
+        return printable(super().__str__())
 
 
 class InputError(JudgetapeError):
@@ -42,7 +48,7 @@ def choices(typed: str, valid: Iterable[str]) -> str:
     names = list(valid)
     nearest = get_close_matches(typed.lower(), names, n=1)
     guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
-    return f"{guess}Use one of: {', '.join(names)}."
+    return f"{guess}Use one of: {one_line(', '.join(names))}."
 
 
 def spelled(typed: str, among: Iterable[str], kind: str) -> str:

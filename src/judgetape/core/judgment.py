@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from judgetape.core.comparison import GoldOrigin
+from judgetape.core.text import one_line
 from judgetape.core.verdict import Choice, Order, Outcome, Position
 
 RATIONALE_LABELS = (
@@ -34,7 +35,7 @@ class JudgmentKey(NamedTuple):
 
     def __str__(self) -> str:
         repeat = f", repeat {self.repeat}" if self.repeat > 1 else ""
-        return (
+        return one_line(
             f"judge {self.judge}, protocol {self.protocol}, "
             f"comparison {self.dataset}/{self.comparison}, order {self.order}{repeat}"
         )
@@ -91,3 +92,5 @@ class Judgment(Struct, gc=False):
     """In US dollars, for all of its calls."""
     changed: bool | None = None
     """For a variant: whether the verdict differs from its base's. None unless both are valid."""
+    judge_is_file: bool = False
+    """Whether `judge` is just the name of the table's file, which a public report must hide."""

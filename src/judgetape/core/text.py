@@ -1,14 +1,30 @@
-"""Users' and models' text on its way to a terminal."""
+"""Users' and models' text on its way to a terminal or a CI log.
+
+Every message passes through `printable` last. A name within a message, such as an id, also passes
+through `one_line`, so that it cannot pass for a line of ours.
+"""
 
 import re
 
-# Control codes, and the marks that reorder a line.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, the marks that reorder a line, and Unicode's own line breaks.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions obeys a line that starts with `::`, even after spaces, and `##[` anywhere in one.
+# Azure Pipelines obeys `##vso[`.
+_LOG_COMMAND = re.compile(r"^[^\S\n]*(?=::)|##(?:vso)?(?=\[)", re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would act on. Line feeds and tabs stay."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Spell out whatever a terminal would act on, and put a backslash in a CI system's commands.
+
+    Line feeds and tabs stay. A second pass changes nothing.
+    """
+    spelled_out = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _LOG_COMMAND.sub(lambda found: f"{found[0]}\\", spelled_out)
+
+
+def one_line(text: str) -> str:
+    """Like `printable`, but with line feeds and tabs spelled out too."""
+    return printable(text.replace("\n", "\\n").replace("\t", "\\t"))
 
 
 def shortened(text: str, width: int = 60) -> str:
@@ -17,8 +33,3 @@ def shortened(text: str, width: int = 60) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def one_line(text: str) -> str:
-    """A name as it can stand in a table: it can neither start a row nor act on the terminal."""
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from judgetape.core.text import one_line
+
 _PARTS = {"--limit": "pilot", "--shard": "shard"}
 
 
@@ -33,5 +35,5 @@ def _literal(value: str) -> str:
 
 def rename_advice(commands: list[str]) -> str:
     advice = "Some of these calls are stored under another name. `record` copies them at no cost."
-    listed = "".join(f"\n  {command}" for command in commands)
+    listed = "".join(f"\n  {one_line(command)}" for command in commands)
     return f"{advice} To move them instead:{listed}" if commands else advice

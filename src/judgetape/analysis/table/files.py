@@ -141,8 +141,10 @@ class _Reading:
         if not self._layout.renames:
             refuse_other_format(first, self._format)
         self._first_rows[len(self._lines)] = first
+        is_file = isinstance(table, str | os.PathLike)
         for row in (form or self._layout).rows(chain([first], rows)):
             judgment = self._read(row, judge)
+            judgment.judge_is_file = is_file and "judge" not in row.cells
             judgment.metadata = self._metadata(row, (judgment.dataset, judgment.comparison_id))
             self._judgments.append(judgment)
             self._lines.append(row.line)

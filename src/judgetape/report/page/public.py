@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import fields, replace
+from itertools import count
+from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from judgetape.analysis.notes import cautions
 from judgetape.analysis.results import Results
@@ -23,6 +25,12 @@ def without_text(results: Results) -> Results:
     def number(kind: Hashable, name: Hashable) -> str:
         return str(seen[kind].setdefault(name, len(seen[kind]) + 1))
 
+    # Only notes that are known to quote nothing are kept, so that no new kind of note can leak.
+    others = len(set(results.notes) - set(_safe_notes(results)))
+    results = _without_file_names(results)
+    notes = _safe_notes(results)
+    if others:
+        notes.append(f"This report leaves out {counted(others, 'note')} that may quote the data.")
     rows = [
         structs.replace(
             row,
@@ -40,9 +48,40 @@ def without_text(results: Results) -> Results:
         else structs.replace(row, group=f"group {number(('by', row.by), row.group)}")
         for row in results.slice_rows
     ]
-    # Only notes that are known to quote nothing are kept, so that no new kind of note can leak.
-    safe = {*results.origin_notes, *cautions(results.estimate_rows, results.validity_rows)}
-    notes = [note for note in results.notes if note in safe]
-    if others := len(results.notes) - len(notes):
-        notes.append(f"This report leaves out {counted(others, 'note')} that may quote the data.")
     return replace(results, rows=rows, slice_rows=slices, notes=tuple(notes))
+
+
+def _safe_notes(results: Results) -> list[str]:
+    return [*results.origin_notes, *cautions(results.estimate_rows, results.validity_rows)]
+
+
+def _without_file_names(results: Results) -> Results:
+    """A judge that is named after its table's file becomes "judge 1", and so on."""
+    marked = dict.fromkeys(row.judge for row in results.rows if row.judge_is_file)
+    # A panel's rows are copies of a member's.
+    files = [name for name in marked if name not in results.options.panels]
+    if not files:
+        return results
+    taken = {row.judge for row in results.validity_rows}
+    free = (name for number in count(1) if (name := f"judge {number}") not in taken)
+    new_names = dict(zip(files, free, strict=False))
+
+    def renamed(judge: Any) -> Any:
+        return new_names.get(judge, judge)
+
+    def renamed_row(row: Struct) -> Struct:
+        keys = {"judge", "reference_judge"}.intersection(row.__struct_fields__)
+        return structs.replace(row, **{key: renamed(getattr(row, key)) for key in keys})
+
+    tables: dict[str, Any] = {
+        field.name: list(map(renamed_row, rows))
+        for field in fields(results)
+        if isinstance(rows := getattr(results, field.name), list)
+        if rows and isinstance(rows[0], Struct)
+    }
+    options = replace(
+        results.options,
+        reference_judge=renamed(results.options.reference_judge),
+        panels={name: list(map(renamed, jury)) for name, jury in results.options.panels.items()},
+    )
+    return replace(results, options=options, **tables)

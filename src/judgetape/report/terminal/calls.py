@@ -35,7 +35,7 @@ def find_comparison(study: StudyDefinition, name: str, dataset: str | None) -> C
     if len(found) > 1:
         raise InputError(
             f"{study.path}: the id {name!r} is in {len(found)} data sets: "
-            f"{', '.join(each.dataset for each in found)}. Choose one with --dataset."
+            f"{', '.join(one_line(each.dataset) for each in found)}. Choose one with --dataset."
         )
     if not found:
         ids = list(dict.fromkeys(each.id for each in among))
@@ -178,4 +178,4 @@ def _replied(played: Played) -> str:
 
 def _quoted(title: str, text: str) -> str:
     """Behind a margin, so that no line of it can pass for ours. It is never wrapped or cut."""
-    return "\n".join([f"{title}:", *(f"  | {line}" for line in printable(text).split("\n"))])
+    return printable("\n  | ".join([f"{title}:", *text.split("\n")]))

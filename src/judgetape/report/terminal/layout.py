@@ -28,8 +28,8 @@ def paragraph(text: str, indent: int = 0) -> str:
 
 def _wrapped(text: str, width: int) -> list[str]:
     lines = textwrap.wrap(text, width, break_on_hyphens=False)
-    # textwrap counts characters, and some take two columns.
-    return [part for line in lines for part in chop_cells(line, width)]
+    # textwrap counts characters, and some take two columns. Each new line could start a command.
+    return [printable(part) for line in lines for part in chop_cells(line, width)]
 
 
 def heading(text: str) -> str:
