@@ -137,11 +137,12 @@ def test_the_same_context_is_one_cluster_and_an_empty_one_is_none():
     assert [names.index(name) for name in names] == [0, 0, 2, 3, 4, 3, 6]
 
 
-def test_a_message_that_the_first_release_read_is_read_the_same():
+def test_a_tool_call_is_shown_whatever_its_message_says():
     calls = [{"function": {"name": "f", "arguments": "{}"}}]
     talk = [{"role": "assistant", "content": text, "tool_calls": calls} for text in ("Wait.", None)]
-    [each] = read_comparisons([ROW | {"context": talk}])
-    assert [turn.content for turn in each.context] == ["Wait.", "[tool call] f({})"]
+    [read] = read_comparisons([ROW | {"context": talk}])
+    said = [turn.content for turn in read.context]
+    assert said == ["Wait.\n\n[tool call] f({})", "[tool call] f({})"]
 
 
 def test_a_spreadsheet_s_last_row_is_no_comparison(tmp_path):

@@ -48,6 +48,8 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     """Further texts that a stage may see, such as a reference answer."""
     cluster: str = ""
     """The name of its cluster, if the data gives one."""
+    released_context: tuple[Turn, ...] = ()
+    """The context as releases up to 0.2.0 showed it, if they left a message's tool calls out."""
 
     @property
     def gold_origin(self) -> GoldOrigin:
@@ -64,7 +66,8 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
         if self.cluster:
             return self.cluster
         answers = sorted((self.answer_a, self.answer_b))
-        return context_cluster(self.context) or _hashed([answers, sorted(self.inputs.items())])
+        context = self.released_context or self.context
+        return context_cluster(context) or _hashed([answers, sorted(self.inputs.items())])
 
     @property
     def groups(self) -> dict[str, str]:

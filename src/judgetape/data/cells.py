@@ -54,9 +54,9 @@ def _content(row: Row, column: str, content: Any) -> str:
     raise row.error(f"a message's content in {column} must be text, or a list of text parts.")
 
 
-def _turn(row: Row, column: str, message: Any, verbatim: bool) -> Turn:
+def _turn(row: Row, column: str, message: Any) -> Turn:
     match message:
-        case {"role": str(role), "content": str(content)} if verbatim and role.strip():
+        case {"role": str(role), "content": str(content)} if len(message) == 2 and role.strip():
             return Turn(role, content)
         case {"role": str(role)} if role.strip():
             calls = message.get("tool_calls") or message.get("function_call") or []
@@ -72,21 +72,32 @@ def _turn(row: Row, column: str, message: Any, verbatim: bool) -> Turn:
     )
 
 
-def text_or_turns(row: Row, column: str, verbatim: bool = False) -> Context:
-    """A text or a conversation, with each tool call spelled out in its message.
-
-    With `verbatim`, a message whose content is a string is that string alone. Recordings of a
-    study's own files depend on that.
-    """
+def _messages(row: Row, column: str) -> list[Any] | None:
     value = row.cells.get(column)
     # A table has no lists, so there a conversation is written out within a cell.
     if not row.json and isinstance(value, str) and _MESSAGES.match(value):
         value = written_out(row, column)
     if isinstance(value, dict) and "role" in value:
-        value = [value]
-    if isinstance(value, list):
-        return tuple([_turn(row, column, message, verbatim) for message in value])
-    return required_text(row, column)
+        return [value]
+    return value if isinstance(value, list) else None
+
+
+def text_or_turns(row: Row, column: str) -> Context:
+    """A text or a conversation, with each tool call spelled out in its message."""
+    if (messages := _messages(row, column)) is None:
+        return required_text(row, column)
+    return tuple([_turn(row, column, message) for message in messages])
+
+
+def released_context(row: Row, context: Context) -> tuple[Turn, ...]:
+    """The context as releases up to 0.2.0 read it, or nothing if they read it as we do."""
+    if isinstance(context, str):
+        return ()
+    released = tuple(
+        Turn(turn.role, said) if isinstance(said := message.get("content"), str) else turn
+        for turn, message in zip(context, _messages(row, "context") or (), strict=True)
+    )
+    return () if released == context else released
 
 
 def required_text(row: Row, column: str) -> str:

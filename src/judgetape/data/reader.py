@@ -13,7 +13,7 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import inputs_of, required_text, text_or_turns
+from judgetape.data.cells import inputs_of, released_context, required_text, text_or_turns
 from judgetape.tabular.other_columns import label_column, object_cell, other_cells
 from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
@@ -68,7 +68,7 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         raise row.error("id is empty. Give each comparison an id of its own.")
     comparison = Comparison(
         id_,
-        text_or_turns(row, "context", verbatim=True),
+        context := text_or_turns(row, "context"),
         required_text(row, "answer_a"),
         required_text(row, "answer_b"),
         _gold(row),
@@ -77,6 +77,7 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         _metadata(row),
         inputs_of(row),
         row.text("cluster").strip(),
+        released_context(row, context),
     )
     texts = comparison.context, comparison.answer_a, comparison.answer_b, comparison.inputs
     if not (row.json or any(texts)):

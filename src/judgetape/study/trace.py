@@ -236,6 +236,17 @@ def in_waves(
 
 def follow(task: Task, cassette: Stored, followed: dict[JudgmentKey, Trace] | None = None) -> Trace:
     """`followed` keeps the trace of a variant's base, which saves reading it again."""
+    trace = _follow(task, cassette, followed)
+    if trace.ending is None and (context := task.comparison.released_context):
+        # An earlier release may have paid for this judgment, with the context as it read it.
+        as_released = structs.replace(task.comparison, context=context)
+        released = _follow(structs.replace(task, comparison=as_released), cassette, followed)
+        if len(released.played) > len(trace.played):
+            return released
+    return trace
+
+
+def _follow(task: Task, cassette: Stored, followed: dict[JudgmentKey, Trace] | None) -> Trace:
     base = None
     if isinstance(task.protocol, Variant):
         key = task.protocol.base_key(task.key)
