@@ -12,23 +12,23 @@ from tests.support.studies import pairs, start, write_study
 
 def test_reservations_and_charges_share_the_cap():
     budget = Budget(10)
-    assert [budget.try_reserve(worst) for worst in (4, 4, 4, 2)] == [True, True, False, True]
-    budget.settle(4, 1)
-    budget.settle(4, None)
+    assert [budget.try_reserve("a", worst) for worst in (4, 4, 4, 2)] == [True, True, False, True]
+    budget.settle("a", 4, 1)
+    budget.settle("a", 4, None)
     # 1 is charged, 4 may have been, and 2 is still reserved.
-    assert [budget.try_reserve(worst) for worst in (3.5, 3)] == [False, True]
+    assert [budget.try_reserve("a", worst) for worst in (3.5, 3)] == [False, True]
 
 
 def test_a_call_waits_for_room_until_nothing_is_in_flight():
     budget = Budget(10)
-    budget.reserve(4)
-    budget.reserve(4)
-    threading.Timer(0.02, budget.settle, (4, 1)).start()
-    budget.reserve(4)
-    budget.settle(4, 3)
-    budget.settle(4, 3)
+    budget.reserve("a", 4)
+    budget.reserve("a", 4)
+    threading.Timer(0.02, budget.settle, ("a", 4, 1)).start()
+    budget.reserve("a", 4)
+    budget.settle("a", 4, 3)
+    budget.settle("a", 4, 3)
     with pytest.raises(RecordingIncomplete, match=r"cap of \$10.00.*\$7.00.*could cost \$4.00"):
-        budget.reserve(4)
+        budget.reserve("a", 4)
 
 
 def test_small_sums_keep_their_digits():

@@ -91,6 +91,8 @@ class Connection(ABC):
 
     batches: Batches | None = None
     """The judge's batch API. If it is None, calls are made live even when batches are asked for."""
+    repeats = 1
+    """How many times the study makes each judgment. Recording sets it. @private"""
 
     @abstractmethod
     def answer(self, asked: JudgeCall) -> Answer:

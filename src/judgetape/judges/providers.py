@@ -68,7 +68,10 @@ class Provider:
     """Whether its API refuses a request that has none, at any address."""
     takes_thinking_budget: bool = False
     refused_efforts: tuple[str, ...] = ()
-    reasons_unasked: bool = False
+    thinks_if_asked: str = r"claude-([a-z]+-)?[1-4]\b|gpt-[34]"
+    """A pattern for the models that are known not to think unasked. Any other may."""
+    charges_cache_writes: str | None = None
+    """A pattern for the models that write each long prompt to a cache, and charge for it."""
     more_context: str = (
         "Raise the server's context size (for Ollama, OLLAMA_CONTEXT_LENGTH), or use a model "
         "that has a longer one."
@@ -101,7 +104,7 @@ _ALL = (
         has_batches=True,
         price_list="openai",
         current_model="gpt-5.5-2026-04-23",
-        reasons_unasked=True,
+        charges_cache_writes=r"gpt-(5\.([6-9]|\d\d)|[6-9]|\d\d+\.)",
     ),
     Provider(
         "azure",
@@ -117,14 +120,12 @@ _ALL = (
         refuses=("store", "max_tokens"),
         price_list="azure",
         versioned_by="api-version",
-        reasons_unasked=True,
     ),
     Provider(
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         price_list="google",
-        reasons_unasked=True,
     ),
     Provider(
         "openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", price_list="openrouter"
@@ -142,7 +143,6 @@ _ALL = (
         "DEEPSEEK_API_KEY",
         structured="json",
         price_list="deepseek",
-        reasons_unasked=True,
     ),
     Provider(
         "groq",

@@ -112,9 +112,9 @@ class BatchRun:
         for outline in admitted:
             custom_id = custom_ids[id(outline)]
             worst = accounts[outline.judge].at_worst(wave[custom_id], batch=True)
-            if not session.budget.try_reserve(worst):
+            if not session.budget.try_reserve(outline.judge, worst):
                 if not chosen:
-                    raise session.budget.exhausted(worst)
+                    raise session.budget.exhausted(outline.judge, worst)
                 break
             self._reserved[custom_id] = worst
             chosen[outline.judge].append(custom_id)
@@ -235,15 +235,15 @@ class BatchRun:
             identity = (blank.key, blank.stage, blank.attempt, request)
             # With the ticket's time, a batch that is collected twice gives the very same lines.
             recording = new_recording(*identity, *answer.stored(ticket.time, batch_id), blank.fed)
-            cost, useless = self._session.keep(account, recording, pending, batch=True)
-            self._settle(custom_id, cost)
+            cost, markup, useless = self._session.keep(account, recording, pending, None)
+            self._settle(account, custom_id, cost, markup)
             if pending:
                 self._trials.note(pending, useless is None)
                 if useless:
                     self._useless.setdefault(group_of(pending), (pending, useless))
 
     def _fail(self, account: Account, custom_id: str, blank: Recording, failure: Failure) -> None:
-        self._settle(custom_id, None if failure.maybe_billed else 0)
+        self._settle(account, custom_id, None if failure.maybe_billed else 0)
         if failure.maybe_billed and (pending := self._wave.get(custom_id)):
             self._session.note_maybe_billed(account, pending, batch=True)
         self._failures[custom_id] += 1
@@ -252,9 +252,11 @@ class BatchRun:
         if self._failures[custom_id] == _TRIES_AN_ITEM:
             self._session.note_failed(account, blank.key, failure)
 
-    def _settle(self, custom_id: str, cost: float | None) -> None:
+    def _settle(
+        self, account: Account, custom_id: str, cost: float | None, markup: float = 1
+    ) -> None:
         if custom_id in self._reserved:
-            self._session.budget.settle(self._reserved.pop(custom_id), cost)
+            self._session.budget.settle(account.name, self._reserved.pop(custom_id), cost, markup)
 
 
 def _batches_of(account: Account) -> Batches:

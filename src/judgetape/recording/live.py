@@ -1,6 +1,7 @@
 """Recording with live calls. Worker threads call and store; this thread decides what is next."""
 
 import threading
+import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -162,15 +163,17 @@ class LiveRun:
         session, account = self._session, lane.account
         worst = account.at_worst(pending)
         cost: float | None = 0
-        session.budget.reserve(worst)
+        markup = 1.0
+        session.budget.reserve(account.name, worst)
         try:
             with lane.throttle.attempt():
                 if self._stop.is_set():
                     raise Stopped
-                cost = None
+                cost, sent = None, time.time()
                 answer = account.connection.answer(pending)
             answer = account.connection.reviewed(pending.call, answer)
-            cost = session.keep(account, pending.recording(*answer.stored(now())), pending).cost
+            recording = pending.recording(*answer.stored(now()))
+            cost, markup, _ = session.keep(account, recording, pending, sent)
         except Failure as failure:
             cost = None if failure.maybe_billed else 0
             if failure.maybe_billed:
@@ -183,7 +186,7 @@ class LiveRun:
                 raise account.fatal(failure) from None
             raise
         finally:
-            session.budget.settle(worst, cost)
+            session.budget.settle(account.name, worst, cost, markup)
 
 
 def _side_by_side(tasks: Sequence[Task]) -> Iterator[Task]:

@@ -288,8 +288,9 @@ def _row(name: str, judge: Judge, protocol: Protocol, stages: _Counts, batch: bo
             inputs.append(prompt.times(calls))
             outputs.append(reply.times(calls))
             if price:
-                share = price.batch_share if batch else 1
-                costs.append(Range(*map(price.of_tokens, prompt, reply)).times(calls * share))
+                least = min(price.expected(prompt.low, reply.low, batch))
+                most = max(price.expected(prompt.high, reply.high, batch))
+                costs.append(Range(least, most).times(calls))
     return PlanRow(
         name,
         protocol.name,

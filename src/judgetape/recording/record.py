@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from math import ceil
 
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
@@ -14,11 +15,11 @@ from judgetape.judges.judge import Judge
 from judgetape.judges.prices import Price
 from judgetape.recording.batches import BatchRun
 from judgetape.recording.brake import Brake
-from judgetape.recording.budget import Budget
+from judgetape.recording.budget import UNASKED_DOLLARS, Budget, dollars
 from judgetape.recording.invalid import NoVerdicts, account_of_invalid, stopped
 from judgetape.recording.live import LiveRun
 from judgetape.recording.options import RecordOptions
-from judgetape.recording.plan import Plan, make_plan
+from judgetape.recording.plan import Plan, make_plan, total_of
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.recording.session import Account, Session
 from judgetape.recording.simulated import SimulatedRun
@@ -33,14 +34,19 @@ __all__ = ["RecordOptions", "record"]
 def record(study: StudyDefinition, options: RecordOptions) -> int:
     """Complete the cassette, or raise. Return the number of replies that were added."""
     progress = Progress(options.progress)
+    budget = Budget(options.max_cost, is_agreed=options.confirm is not None)
     try:
         with _sigterm_as_ctrl_c(), sole_recorder(study, progress):
             try:
                 with Cassette(study.cassette) as cassette:
-                    _complete(Session(study, cassette, options, progress, Budget(options.max_cost)))
+                    _complete(Session(study, cassette, options, progress, budget))
             except NoVerdicts:
                 _sort(study)
                 raise
+            finally:
+                # Even a run that shows no progress must say this.
+                if overrun := budget.overrun():
+                    Progress(shown=True).say(overrun)
             _sort(study)
     except NoVerdicts:
         raise
@@ -129,16 +135,31 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> list
             _check_cappable(judge, prices[name], name in plan.work.unlimited, study.place_of(name))
     if options.confirm and plan.paid_calls:
         options.confirm(plan)
+    elif options.max_cost is None:
+        _check_cheap(study, plan)
     session.cassette.check_writable()
     accounts = []
     for name, judge in judges.items():
         place, price = study.place_of(name), prices[name]
         connection = connections.enter_context(closing(judge.connect(place)))
+        connection.repeats = study.repeats
         if options.batch and not (connection.batches or judge.simulated):
             session.progress.say(f"{name}: has no batches, so its calls are live, at full price.")
-        counts = CallCounts(name, judge.simulated, expected[name], is_cost_known=price is not None)
+        counts = CallCounts(name, judge.simulated, expected[name])
         accounts.append(Account(name, place, judge, connection, price, counts))
     return accounts
+
+
+def _check_cheap(study: StudyDefinition, plan: Plan) -> None:
+    """Nobody has been shown this plan, and there is no cap."""
+    cost = total_of([row.cost for row in plan.rows if row.cost])
+    if cost.high > UNASKED_DOLLARS:
+        cap = ceil(cost.high)
+        raise InputError(
+            f"{study.path}: these calls may cost {dollars(cost.low)} to {dollars(cost.high)}. "
+            f"Above ${UNASKED_DOLLARS}, a run needs a cap, so no call was made.\n"
+            f"Set one, as in record(max_cost={cap}), or pytest --judgetape-max-cost {cap}."
+        )
 
 
 def _check_cappable(judge: Judge, price: Price | None, is_unlimited: bool, place: str) -> None:

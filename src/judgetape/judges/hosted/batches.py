@@ -28,6 +28,8 @@ _ANTHROPIC_STATUSES = {"invalid_request_error": 400, "not_found_error": 404, "bi
 
 class _SdkBatches(Batches):
     path: str
+    cursor: str
+    """The parameter that asks for the next page of a list."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -53,15 +55,26 @@ class _SdkBatches(Batches):
         return self._parsed(answer, self._results)
 
     def find(self, name: str, size: int, since: float) -> list[str]:
-        def matching(page: Json) -> list[str]:
-            return [
+        found: list[str] = []
+        cursors: list[str] = []
+
+        def has_more(page: Json) -> bool:
+            found.extend(
                 batch["id"]
                 for batch in page["data"]
                 if self._could_be(batch, name, size)
                 and _seconds(batch["created_at"]) >= since - _CLOCK_SKEW_SECONDS
-            ]
+            )
+            if page.get("has_more"):
+                if (last := page["data"][-1]["id"]) in cursors:
+                    raise ValueError("The list goes round, so a batch may be missing from it.")
+                cursors.append(last)
+            return bool(page.get("has_more"))
 
-        return self._parsed(self.client.get(self.path, params={"limit": 100}), matching)
+        query: Json = {"limit": 100}
+        while self._parsed(self.client.get(self.path, params=query), has_more):
+            query[self.cursor] = cursors[-1]
+        return found
 
     def _create(self, body: Json) -> str:
         return self._parsed(self.client.post(self.path, body), lambda batch: str(batch["id"]))
@@ -99,6 +112,7 @@ class _SdkBatches(Batches):
 
 class AnthropicBatches(_SdkBatches):
     path = "/v1/messages/batches"
+    cursor = "after_id"
 
     def _submit(self, name: str, bodies: Mapping[str, Json]) -> str:
         items = [{"custom_id": custom_id, "params": body} for custom_id, body in bodies.items()]
@@ -132,6 +146,7 @@ class AnthropicBatches(_SdkBatches):
 
 class OpenAIBatches(_SdkBatches):
     path = "/batches"
+    cursor = "after"
 
     def _submit(self, name: str, bodies: Mapping[str, Json]) -> str:
         endpoint = f"/v1{self.client.api.path}"

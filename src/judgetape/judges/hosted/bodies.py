@@ -1,10 +1,11 @@
 """A request's body in two forms: the one that is stored and hashed, and the one that is sent.
 
-The first holds all that can change a reply. How a server wants a field spelled cannot, so that
-is settled in the second, and mending it keeps the recordings.
+The first holds all that can change a reply. How a server wants a field spelled cannot, nor can
+what a call costs. Those are settled in the second, so that changing them keeps the recordings.
 """
 
 import json
+import re
 
 import msgspec
 
@@ -40,11 +41,19 @@ def stored_body(settings: HostedSettings, call: Call) -> Json:
     return {name: value for name, value in merged.items() if name not in dropped}
 
 
-def sent_body(settings: HostedSettings, request: bytes, streams: bool = False) -> Json:
+def sent_body(
+    settings: HostedSettings, request: bytes, is_live: bool = False, is_read_back: bool = False
+) -> Json:
+    """A prompt `is_read_back` if it will be sent again, so that caching it saves money."""
     api = APIS[settings.api_name]
     body: Json = msgspec.json.decode(request)["body"]
-    if streams:
+    if is_live and settings.streams:
         body = _merged(api.stream_options, body)
+    if is_live and settings.tier:
+        body["service_tier"] = settings.tier
+    caching = settings.facts.charges_cache_writes
+    if caching and not is_read_back and re.match(caching, settings.model):
+        body.setdefault("prompt_cache_options", {"mode": "explicit"})
     renamed = dict.fromkeys(api.limit_fields, settings.limit_field or "")
     spelled = {renamed.get(name, name): value for name, value in body.items()}
     return {name: value for name, value in spelled.items() if name not in settings.unsent}

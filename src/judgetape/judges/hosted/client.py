@@ -126,9 +126,9 @@ class Client:
             )
         return answer
 
-    def send(self, request: bytes) -> Answer:
+    def send(self, request: bytes, is_read_back: bool = False) -> Answer:
         """Make one call. What comes back is a whole reply or a rejection; all else is raised."""
-        body = sent_body(self.settings, request, self.settings.streams)
+        body = sent_body(self.settings, request, is_live=True, is_read_back=is_read_back)
         request_id = ""
         try:
             with closing(self.post(self.api.path, body, stream=True)) as answer:

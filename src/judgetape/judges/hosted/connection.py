@@ -29,7 +29,9 @@ class HostedConnection(Connection):
             raise
 
     def answer(self, asked: JudgeCall) -> Answer:
-        return self._client.send(asked.request)
+        # A prompt that holds an earlier reply is a new one in each repeat.
+        holds_reply = any(stage.name in asked.call.stage.sees for stage in asked.protocol.stages)
+        return self._client.send(asked.request, self.repeats > 1 and not holds_reply)
 
     def reviewed(self, call: Call, answer: Answer) -> Answer:
         if answer.status != 200 or finding_in(answer.body):

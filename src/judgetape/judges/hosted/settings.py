@@ -50,6 +50,7 @@ class HostedSettings(Settings):
     timeout: float = Field(1800, gt=0, le=86_400)
     """Seconds without output after which a call has failed. Thinking can be silent for long."""
     price: PriceOverride | None = None
+    tier: Literal["default", "flex", "priority"] | None = None
 
     @property
     def facts(self) -> Provider:
@@ -103,6 +104,18 @@ class HostedSettings(Settings):
     def streams(self) -> bool:
         return self.facts.streams if self.stream is None else self.stream
 
+    @property
+    def asked_tier(self) -> str:
+        """The service tier that its live calls ask for, if any."""
+        return str(self.tier or self.body.get("speed") or self.body.get("service_tier") or "")
+
+    @property
+    def may_think(self) -> bool:
+        if self.effort:
+            return self.effort != "none"
+        is_asked = not self.body.keys().isdisjoint(("thinking", "reasoning"))
+        return is_asked or not re.search(self.facts.thinks_if_asked, self.model)
+
     @cached_property
     def unsent(self) -> frozenset[str]:
         """The fields that this server does not get, unless `body` gives them."""
@@ -150,6 +163,10 @@ class HostedSettings(Settings):
             raise ValueError(f"{self.provider} has no effort {self.effort!r}. Use low or above.")
         if self.structured == "json" and APIS[self.api_name].json_mode is None:
             raise ValueError(f'{self.provider} has no structured = "json". Use "schema" or "none".')
+        if self.tier and self.api_name == "messages":
+            raise ValueError(f"{self.provider} takes no `tier`. For half price, record in batches.")
+        if self.tier and "service_tier" in (*self.body, *self.omit):
+            raise ValueError("`tier` sets service_tier, so take that out of body and omit.")
         self._check_variables()
         self._check_fields()
         return self

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, dropwhile
+from math import inf
 from typing import Any
 
 import msgspec
@@ -61,6 +62,10 @@ class Reply(Struct, gc=False):
     """What the model said when it refused."""
     stop: str = ""
     """The provider's own word for why it stopped."""
+    tier: str = ""
+    """The service tier at which the provider says that it served the call, such as "flex"."""
+    cost: float | None = None
+    """What the provider says that the call cost, in US dollars. It goes before any price."""
 
     @property
     def simulated(self) -> bool:
@@ -218,6 +223,23 @@ def count(usage: Any, key: str, inner: str | None = None) -> int | None:
     if found is not None and inner:
         return count(found, inner)
     return found if type(found) is int else None
+
+
+def tier_in(fields: Any, key: str = "service_tier") -> str:
+    tier = fields.get(key) if type(fields) is dict else None
+    return tier if type(tier) is str else ""
+
+
+def stated_cost(usage: Any) -> float | None:
+    """As OpenRouter states it. Gateways write zero for a cost that they do not know."""
+    if type(usage) is not dict or "cost" not in usage:
+        return None
+    parts = [usage["cost"]]
+    if usage.get("is_byok"):
+        # With the user's own key, `cost` is only a fee, and the model's host bills the rest.
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    is_known = all(type(part) in (int, float) and 0 <= part < inf for part in parts)
+    return (sum(parts) or None) if is_known else None
 
 
 def without_none(**fields: Any) -> Json:

@@ -16,6 +16,8 @@ from judgetape.judges.wire.api import (
     count,
     is_error,
     pieces,
+    stated_cost,
+    tier_in,
     turns,
     without_none,
 )
@@ -86,8 +88,9 @@ class Chat(Api):
         reply = Reply(
             "refused" if refusal else outcome, text, body.get("model") or "", prompt, output
         )
-        reply.refusal, reply.stop = refusal, stop
+        reply.refusal, reply.stop, reply.tier = refusal, stop, tier_in(body)
         if type(usage) is dict and not usage.keys() <= _TOTALS:
+            reply.cost = stated_cost(usage)
             details = usage.get("prompt_tokens_details")
             reply.reasoning_tokens = count(usage, "completion_tokens_details", "reasoning_tokens")
             reply.cached_tokens = count(details, "cached_tokens")

@@ -14,6 +14,8 @@ from judgetape.judges.wire.api import (
     count,
     is_error,
     pieces,
+    stated_cost,
+    tier_in,
     turns,
     without_none,
 )
@@ -74,6 +76,8 @@ class Messages(Api):
             cached,
             written,
             stop=stop,
+            tier=tier_in(usage, "speed"),
+            cost=stated_cost(usage),
         )
 
     def _is_output(self, event: Json) -> bool:

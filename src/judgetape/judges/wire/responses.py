@@ -13,6 +13,8 @@ from judgetape.judges.wire.api import (
     count,
     is_error,
     pieces,
+    stated_cost,
+    tier_in,
     turns,
     without_none,
 )
@@ -67,6 +69,8 @@ class Responses(Api):
             count(usage, "input_tokens_details", "cache_write_tokens"),
             "".join(refusals),
             stop,
+            tier_in(body),
+            stated_cost(usage),
         )
 
     def _is_output(self, event: Json) -> bool:
