@@ -71,7 +71,7 @@ def test_the_comparison_is_the_unit_so_identical_repeats_add_nothing():
 
 
 def test_left_out_comparisons_are_counted_explained_and_bounded():
-    results = analyze_judgments(judged("AA AA AB BB A? rc .A ?r"))
+    results = analyze_judgments(judged("AA AA AB BB A? rc .A ?r"), invalid="exclude")
     row, validity = results.estimate("j", "standard"), results.validity_rows[0]
     assert (row.n, row.left_out, row.value) == (4, 4, 2.5 / 4)
     assert validity.reasons == {"missing": 1, "unreadable": 1, "refused": 1, "truncated": 1}
@@ -102,7 +102,7 @@ def test_a_cell_with_nothing_valid_is_null(verdicts, invalid):
 
 def test_a_contrast_counts_only_what_both_protocols_have():
     rows = judged("AA ?A BB AA ..") + judged("BB BB B? .. AA", "other")
-    contrast = analyze_judgments(rows).contrast("j", "other")
+    contrast = analyze_judgments(rows, invalid="exclude").contrast("j", "other")
     assert (contrast.n, contrast.left_out, contrast.value) == (1, 4, -1)
 
 
@@ -137,7 +137,7 @@ def test_a_judge_that_ignores_position_has_no_excess():
 
 
 def test_comparisons_weigh_the_same_however_many_repeats_count():
-    results = analyze_judgments(judged("AA/AA/AA BB/A?"))
+    results = analyze_judgments(judged("AA/AA/AA BB/A?"), invalid="exclude")
     assert results.estimate("j", "standard").value == 0.5
     assert results.estimate("j", "standard", "repeat_flip_rate").n == 1
 
@@ -189,7 +189,7 @@ def test_which_contrasts_are_made():
         (judged("AA") + judged("AA", "x", gold="B"), {}, "Rows 1 and 3 .* different gold"),
         (judged("AA"), {"reference": "standrad"}, "Did you mean 'standard'"),
         (judged("AA"), {"contrasts": [("standard", "standard")]}, "against itself"),
-        (judged("AA"), {"invalid": "drop"}, "exclude, wrong"),
+        (judged("AA"), {"invalid": "drop"}, "wrong, exclude"),
     ],
 )
 def test_refusals(rows, options, message):
@@ -201,7 +201,7 @@ def test_frames_and_html():
     rows = judged("AA A?", judge="<b>", simulated=True) + judged("BB BB", "other", judge="<b>")
     results = analyze_judgments(rows, notes=["1 < 2"])
     assert results.judgments["canonical_verdict"].fillna("").tolist()[:4] == ["A", "A", "A", ""]
-    assert results.contrasts["value"].tolist() == [-1, 0, -1, 0]
+    assert results.contrasts["value"].tolist() == [-0.75, -0.5, -0.25] * 2
     assert results.estimates["low"].dtype == float
     html = results._repr_html_()
     assert "<b>" not in html

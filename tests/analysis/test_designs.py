@@ -33,7 +33,7 @@ def test_unlabelled_comparisons_count_where_no_label_is_needed():
 def test_one_order_gives_agreement_and_a_note():
     rows = judged("A. .A B. A. ?.")
     found = values(rows)
-    assert (found["agreement"], found["inconsistency"]) == ((4, 0.75), (0, None))
+    assert (found["agreement"], found["inconsistency"]) == ((5, 0.6), (0, None))
     assert "position_lead" not in found
     assert "position bias is mixed" in analyze_judgments(rows).notes[0]
 

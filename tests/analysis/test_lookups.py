@@ -58,13 +58,13 @@ def test_validity_is_counted_and_marked_for_each_data_set():
         ("j", "standard", "one", 4, 1, False),
         ("j", "standard", "two", 2, 2, True),
     ]
-    assert results.estimate("j", "standard", dataset="two").value is None
+    assert results.estimate("j", "standard", dataset="two").value == 0
 
 
 def test_labels_count_in_both_orders_of_valid_pairs_alone():
     rows = judged("AA A?", labels=(True,) * 6)
     rows[1].labels = (False,) * 6
-    row = analyze_judgments(rows).estimate("j", "standard", "shortcut")
+    row = analyze_judgments(rows, invalid="exclude").estimate("j", "standard", "shortcut")
     assert (row.n, row.value, row.simulated) == (1, 0.5, False)
 
 

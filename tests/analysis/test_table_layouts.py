@@ -79,10 +79,10 @@ def test_a_column_for_each_order_with_its_own_names_and_labels(cli, tmp_path):
     options = ["--a-wins=1", "--b-wins=2", "--tie=0", "--no-verdict=-1", "--json"]
     for name in ("comparison_id=item", "gold=Human", "verdict_ab=Forward", "verdict_ba=Swapped"):
         options += ["--column", name]
-    for kind, agreement in (("shown", 0.75), ("canonical", 0.25)):
+    for kind, agreement in (("shown", 3 / 6), ("canonical", 1 / 6)):
         printed = cli("analyze", tmp_path / "mine.csv", "--verdicts", kind, *options).stdout
         row = next(it for it in json.loads(printed)["estimates"] if it["metric"] == "agreement")
-        assert (row["judge"], row["value"], row["n"]) == ("mine", agreement, 2)
+        assert (row["judge"], row["value"], row["n"]) == ("mine", agreement, 3)
 
 
 def test_a_long_table_with_a_flag_for_the_swap_and_an_id_in_two_columns():

@@ -81,10 +81,10 @@ def test_the_best_and_the_most_biased_judge_are_named():
 
 def test_two_levels_side_by_side_rest_on_the_same_comparisons():
     lock = "AA " * 45 + "BB " * 15 + "?A " * 40
-    found = worded({("j", "standard"): RIGHT_ON_62, ("j", "lock"): lock})
+    found = worded({("j", "standard"): RIGHT_ON_62, ("j", "lock"): lock}, invalid="exclude")
     assert (
         "75.0% against 100.0% (on only 60 of 100 comparisons)."
-        in found["Against standard, lock lowers agreement."]["j"]
+        in found["Against standard, lock lowers agreement and raises invalid rate."]["j"]
     )
 
 

@@ -81,6 +81,7 @@ def test_the_numbers_and_what_was_left_out():
     text = shown(
         judged("AA AA AB BB A? .A") + judged("BB " * 6, "other"),
         notes=["Mixed models."],
+        invalid="exclude",
         intervals="bootstrap",
     )
     assert "j standard 4 62.5 25.0 other" in text

@@ -44,6 +44,17 @@ def test_drift_names_the_numbers_and_the_comparison(cli, study):
     assert baseline.read_text() == before
 
 
+@pytest.mark.parametrize("field", ["n", "value", "low", "high"])
+def test_each_part_of_a_number_is_compared(cli, study, field):
+    cli("check", study, "--update")
+    path = study.with_name("study.baseline.json")
+    baseline = json.loads(path.read_text())
+    number = next(row for row in baseline["numbers"] if row[4] == "agreement")
+    number[5 + ["n", "value", "low", "high"].index(field)] -= 1 if field == "n" else 1e-6
+    path.write_text(json.dumps(baseline))
+    assert "1 number moved" in cli("check", study, exit_code=1).stderr
+
+
 def test_changed_labels_that_cancel_out_are_drift(cli, provider, tmp_path):
     provider.respond = lambda request: '{"verdict": "tie"}'
     study = write_study(tmp_path, provider.judge(), pairs(1, gold="A"), protocols=["standard"])
@@ -132,7 +143,9 @@ def test_a_claim_fails_on_a_lock_that_is_mostly_invalid(cli, tmp_path):
             text = json.dumps({"explanation": "", "verdict": "tie"}) if is_kept else "no verdict"
             line["response"]["body"]["choices"][0]["message"]["content"] = text
 
-    path = write_study(tmp_path, ORACLE, 60, protocols=["standard", "evidence-lock"], attempts=1)
+    path = write_study(
+        tmp_path, ORACLE, 60, protocols=["standard", "evidence-lock"], attempts=1, invalid="exclude"
+    )
     cli("record", path)
     edit_cassette(path, spoil)
     study = StudyUnderTest(path, SharedWork(None), may_record=False)

@@ -54,8 +54,9 @@ def analyze_judgments(
     rows = [*judgments, *panel_judgments(judgments, options.panels)]
     columns, comparisons = arrays_of(rows)
     judges = protocols_by_judge(columns)
+    beside_valid = options.invalid == "wrong" and any(not row.canonical_verdict for row in rows)
     cells = {
-        (judge, protocol): score_cell(columns[judge, protocol], options.invalid)
+        (judge, protocol): score_cell(columns[judge, protocol], options.invalid, beside_valid)
         for judge, protocols in judges.items()
         for protocol in protocols
     }
@@ -163,14 +164,21 @@ def _judge_contrasts(
 def _differences(
     one: CellScores, other: CellScores, scopes: Grouping, options: Options
 ) -> Iterator[tuple[Any, ...]]:
-    """A contrast's fields, from `dataset` to `reference_level`."""
-    paired = difference(one, other, metrics.CONTRASTED)
+    """A contrast's fields, from `dataset` to `among_valid`."""
+    has_invalid = one.invalid.any() or other.invalid.any()
+    paired = difference(one, other, [*metrics.CONTRASTED, *["invalid_rate"] * bool(has_invalid)])
     sample = Sample(paired, scopes)
     levels = sample.means(np.array(list(paired.minuends.values()))).T.ravel().tolist()
-    for (dataset, summary), level in zip(sample.summaries(options, POOLED), levels, strict=True):
-        value = summary[2]
+    valid = np.where(paired.has_invalid, np.nan, list(paired.scores.values()))
+    rows = zip(
+        sample.summaries(options, POOLED), levels, sample.means(valid).T.ravel(), strict=True
+    )
+    for (dataset, summary), level, among_valid in rows:
+        metric, _, value, *_ = summary
         both = (None, None) if value is None else (level, level - value)
-        yield dataset, *summary, None, *both
+        is_split = has_invalid and options.invalid == "wrong" and metric in metrics.HEADLINE
+        is_known = is_split and not np.isnan(among_valid)
+        yield dataset, *summary, None, *both, float(among_valid) if is_known else None
 
 
 def _adjust(*tables: list[Any]) -> int:

@@ -61,6 +61,8 @@ class Difference(Scored):
 
     minuends: dict[str, Floats]
     """The first cell's scores, where the comparison counts in both."""
+    has_invalid: Flags
+    """Whether either cell has an invalid judgment of the comparison."""
 
 
 class _Averager:
@@ -79,7 +81,10 @@ class _Averager:
         return np.bincount(self.owner[flags], minlength=self.size)
 
 
-def score_cell(rows: JudgmentArrays, invalid: InvalidRule) -> CellScores:
+def score_cell(
+    rows: JudgmentArrays, invalid: InvalidRule, beside_valid: bool = False
+) -> CellScores:
+    """With `beside_valid`, the scores also hold agreement among valid verdicts."""
     comparisons, owner = np.unique(rows.comparison, return_inverse=True)
     average, everything = _Averager(owner), np.arange(len(owner))
     gold, longer = rows.among.gold[comparisons], rows.among.longer[comparisons]
@@ -103,6 +108,8 @@ def score_cell(rows: JudgmentArrays, invalid: InvalidRule) -> CellScores:
         found |= _order_scores(rows, pairs, average)
     found["invalid_rate"] = average(is_invalid, everything)
     if np.any(gold != UNLABELLED):
+        if beside_valid:
+            found["valid_agreement"] = score_cell(rows, "exclude").scores["agreement"]
         if not one_order:
             found["both_orders_agreement"] = average(right[pairs] * right[pairs + 1], pairs)
             is_won = (np.sign(shares[0] - shares[2]) == gold) & (shares.sum(axis=0) > 0)
@@ -166,6 +173,7 @@ def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Dif
         np.any(spread(one.simulated, other.simulated, False), axis=0),
         np.any(spread(one.labels_simulated, other.labels_simulated, False), axis=0),
         {metric: first + 0 * second for metric, (first, second) in sides.items()},
+        np.any(spread(one.invalid.any(axis=1), other.invalid.any(axis=1), False), axis=0),
     )
 
 

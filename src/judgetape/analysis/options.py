@@ -8,7 +8,7 @@ from judgetape.analysis.contrasts import Pair
 from judgetape.core.errors import InputError, choices
 from judgetape.core.seed import DEFAULT_SEED
 
-InvalidRule = Literal["exclude", "wrong"]
+InvalidRule = Literal["wrong", "exclude"]
 IntervalMethod = Literal["robust", "bootstrap"]
 
 
@@ -33,8 +33,8 @@ class Options:
     """The keys to slice by. By default, the built-in slices that the data allows are given."""
     intervals: IntervalMethod = "robust"
     """The method of the intervals, which is "robust" or "bootstrap"."""
-    invalid: InvalidRule = "exclude"
-    """An invalid verdict leaves its comparison out ("exclude"), or counts as wrong ("wrong")."""
+    invalid: InvalidRule = "wrong"
+    """An invalid judgment counts as wrong ("wrong"), or leaves its comparison out ("exclude")."""
     seed: int = DEFAULT_SEED
     """The seed of the bootstrap's resamples."""
     pilot: tuple[int, int] | None = None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 POOLED = "all"
 """The `dataset` of a row that pools every data set."""
 
-_FRACTIONS = ("value", "low", "high", "p", "p_adjusted", "level", "reference_level")
+_FRACTIONS = ("value", "low", "high", "p", "p_adjusted", "level", "reference_level", "among_valid")
 
 SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of any real model."
 
@@ -101,6 +101,8 @@ class Contrast(Struct, frozen=True, gc=False):
     """The value of `protocol` on the `n` comparisons."""
     reference_level: float | None = None
     """The value of `reference` on the same comparisons."""
+    among_valid: float | None = None
+    """Where invalid judgments count as wrong, the difference on the comparisons that have none."""
 
 
 class JudgeContrast(Contrast, frozen=True, gc=False):
@@ -206,7 +208,7 @@ class Results:
 
     @property
     def invalid(self) -> InvalidRule:
-        """It is "exclude" if invalid verdicts left their comparisons out, and otherwise "wrong"."""
+        """How invalid judgments were treated: as "wrong", or left out ("exclude")."""
         return self.options.invalid
 
     @property
@@ -324,9 +326,11 @@ class Results:
     def contrasts(self) -> "pd.DataFrame":
         """The differences between protocols, on the comparisons that count under both.
 
-        It has the columns of `estimates`, and three more. `reference` is the protocol that is
+        It has the columns of `estimates`, and four more. `reference` is the protocol that is
         subtracted from `protocol`. `level` and `reference_level` are the two protocols' own values
         on those comparisons. Here `value` is their difference, and `p` tests whether it is zero.
+        Where invalid judgments count as wrong, `among_valid` is the difference in agreement or
+        inconsistency on the comparisons that have none.
         """
         return _frame(Contrast, self.contrast_rows)
 

@@ -53,9 +53,9 @@ class Sample:
         return ratio(self.totals(np.nan_to_num(values)), self.totals(~np.isnan(values)))
 
     @property
-    def has_verdicts(self) -> NDArray[np.bool_]:
-        """Without one valid verdict, even `invalid="wrong"` would only measure the failures."""
-        return np.asarray(self.totals(self._scored.has_verdict).all(axis=0))
+    def has_verdicts(self) -> bool:
+        """False if a judge has no valid verdict at all, so that there is nothing to measure."""
+        return bool(self._scored.has_verdict.any(axis=1).all())
 
     def summaries(self, options: Options, pooled: str | None) -> Iterator[tuple[str, Summary]]:
         """Each group's name with each metric's summary. All but `pooled` are exploratory."""
@@ -105,8 +105,8 @@ class Sample:
             own = sides[self._layer, scored.comparisons[self._at]]
             rows["model_lead"] = scored.leaning[self._at] * own
         names, values = list(rows), np.array(list(rows.values()))
-        needs_verdicts = ~np.isin(names, (*metrics.AMOUNTS, "invalid_rate"))
-        values[np.ix_(needs_verdicts, np.repeat(~self.has_verdicts, self.sizes))] = np.nan
+        if not self.has_verdicts:
+            values[~np.isin(names, (*metrics.AMOUNTS, "invalid_rate"))] = np.nan
         return names, values
 
     def _figures(self, names: list[str], values: Floats) -> tuple[NDArray[Any], ...]:

@@ -12,7 +12,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.text import counted
 from judgetape.recording.plan import Plan, plan_of
-from judgetape.study.check import check
+from judgetape.study.check import check, require_verdicts
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
 from judgetape.study.settings import as_in_a_file
@@ -47,7 +47,7 @@ class Study:
     - `panels` adds judges that take a majority vote: `{"jury": {"judges": ["a", "b", "c"]}}`.
     - `variants` adds experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
     - `labeller` is the judge that labels the other judges' explanations, by name or as a dict.
-    - `contrasts`, `intervals`, `by` and `reference_judge` choose the statistics, as in `replay`.
+    - `contrasts`, `intervals`, `invalid`, `by` and `reference_judge` are as in `replay`.
     """
 
     def __init__(self, **keys: Any) -> None:
@@ -155,12 +155,13 @@ class Study:
           the judge. `contrasts` lists (protocol, reference) pairs instead.
         - `by` lists the keys to slice by, and `panels` gives each panel's judges under its name.
         - `intervals` is "robust" or "bootstrap".
-        - `invalid="wrong"` counts an invalid verdict as wrong. By default its comparison is left
-          out.
+        - `invalid="exclude"` leaves out a comparison that has an invalid judgment. By default that
+          judgment counts as wrong.
 
-        `audit=False` saves time by skipping the lock audit and the costs in dollars.
+        `audit=False` saves time by skipping the lock audit and the costs in dollars. If a judge has
+        no valid verdict under a protocol, this raises `CheckFailed`.
         """
-        return replay(self._definition, audit=audit, **options)
+        return require_verdicts(self._definition, replay(self._definition, audit=audit, **options))
 
     def diagnose(self, *, reference: str | None = None) -> "DiagnosisReport":
         """Find where each lock loses agreement, from the cassette alone. Print the result.

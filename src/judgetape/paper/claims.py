@@ -99,7 +99,16 @@ def compare_with_paper(results: Results, margin: float = DEFAULT_MARGIN) -> Pape
 def _judged(claim: Claim, row: Contrast, results: Results, margin: float) -> JudgedClaim:
     finding, reported = evaluate_claim(row, claim.expects, margin), _reported_gaps(claim)
     lost, judged = lost_comparisons(results, row)
-    if lost > MOST_LEFT_OUT * judged and claim.metric not in AMOUNTS:
+    # A judge that often fails to answer says little of the paper, however its failures count.
+    failing = (
+        max(
+            results.estimate(row.judge, protocol, "invalid_rate", row.dataset).value or 0
+            for protocol in (row.protocol, row.reference)
+        )
+        if row.n
+        else 0
+    )
+    if max(lost / judged, failing) > MOST_LEFT_OUT and claim.metric not in AMOUNTS:
         return JudgedClaim(claim, row, "undecided", reported, MOSTLY_INVALID)
     # Too small: an interval this wide would have left it open even had the paper been right.
     sizes = [] if claim.expects == "close" else list(map(abs, reported.values()))

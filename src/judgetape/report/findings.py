@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar, get_args
 
-from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.notes import listed
 from judgetape.analysis.results import POOLED, Contrast, Estimate, JudgeContrast, Results
 from judgetape.analysis.robust import ALPHA
 from judgetape.core.text import counted, one_line
 from judgetape.report.tables.numbers import ResultRow, Value, number_of, percent
-from judgetape.report.tables.table import judge_name
+from judgetape.report.tables.table import judge_name, label_name
 
 SUGGESTIVE = (
     "Each of these has an interval that leaves out zero, but does not pass the correction for the "
@@ -21,7 +20,11 @@ SUGGESTIVE = (
 Kind = Literal["finding", "suggestive", "unclear", "level"]
 _Row = TypeVar("_Row", bound=ResultRow)
 
-_NOUNS = {"agreement": "agreement", "inconsistency": "order inconsistency"}
+_NOUNS = {
+    "agreement": "agreement",
+    "inconsistency": "order inconsistency",
+    "invalid_rate": "invalid rate",
+}
 _FAVOURED = {
     "position_lead": ("the answer shown first", "the answer shown second"),
     "length_lead": (
@@ -77,7 +80,8 @@ def unworded(results: Results) -> str:
 
 
 def _tested(rows: Iterable[_Row]) -> list[_Row]:
-    return [row for row in rows if row.metric in HEADLINE and row.p_adjusted is not None]
+    tested = (row for row in rows if row.metric in _NOUNS and row.p_adjusted is not None)
+    return [row for row in tested if row.metric != "invalid_rate" or _kind(row) != "unclear"]
 
 
 def _grouped(rows: Iterable[_Row], key: Callable[[_Row], object]) -> list[list[_Row]]:
@@ -123,7 +127,7 @@ def _contrasts(rows: Sequence[Contrast]) -> Iterator[Finding]:
             verbs = (f"{verb} lower", f"{verb} higher")
         else:
             verbs = ("lowers", "raises") if kind == "finding" else ("may lower", "may raise")
-        own.sort(key=lambda row: (HEADLINE.index(row.metric), _is_up(row)))
+        own.sort(key=lambda row: (list(_NOUNS).index(row.metric), _is_up(row)))
         counts = Counter(f"{verbs[_is_up(row)]} {_NOUNS[row.metric]}" for row in own)
         if set(counts.values()) == {total}:
             said = listed(list(counts)) + _share(total, total, unit)
@@ -146,11 +150,22 @@ def _change(row: Contrast) -> Sentence:
     change = {"finding": f"is {way}", "suggestive": f"may be {way}"}.get(kind)
     under = f" under {one_line(row.protocol)}" if isinstance(row, JudgeContrast) else ""
     parts: list[Value] = [
-        f"{row.metric.capitalize()}{under} {change or 'shows no clear change'}: ",
+        f"{label_name(row.metric).capitalize()}{under} {change or 'shows no clear change'}: ",
         number_of(row),
         f" points, {percent(row.level)}% against {percent(row.reference_level)}%{_basis(row)}.",
+        _from_invalid(row),
     ]
     return Sentence(parts, kind == "finding")
+
+
+def _from_invalid(row: Contrast) -> str:
+    """How much of a gap comes from missing verdicts."""
+    if row.value is None or row.among_valid is None:
+        return ""
+    return (
+        f" Missing verdicts account for {percent(row.value - row.among_valid, True)} points: where "
+        f"neither lacks one, the gap is {percent(row.among_valid, True)}."
+    )
 
 
 def _basis(row: ResultRow) -> str:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from judgetape.analysis.options import IntervalMethod
+from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import Contrast, Estimate, Results
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading, write_text
 from judgetape.core.verdict import Choice
 
-FORMAT = 2
+FORMAT = 3
 DECIMALS = 8
 _LETTERS = {Choice.A: "A", Choice.B: "B", Choice.TIE: "=", None: "?"}
 _CONFLICT = re.compile("^(<{7}|>{7})", re.MULTILINE)
@@ -45,6 +45,8 @@ class Baseline(Struct, kw_only=True):
     format: int
     intervals: IntervalMethod = "bootstrap"
     """Format 1 names no method, as there was only this one."""
+    invalid: InvalidRule = "exclude"
+    """Formats 1 and 2 name no treatment, as `check` had only this one."""
     simulated: bool
     numbers: list[StoredNumber]
     cells: list[tuple[str, str]]
@@ -84,6 +86,7 @@ def baseline_of(results: Results) -> Baseline:
     return Baseline(
         format=FORMAT,
         intervals=results.options.intervals,
+        invalid=results.invalid,
         simulated=results.simulated,
         numbers=numbers,
         cells=cells,

@@ -1,9 +1,11 @@
 """Holding a study's results to its baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
-from judgetape.analysis.options import IntervalMethod
-from judgetape.analysis.results import SIMULATED_WARNING, Results
+from judgetape.analysis.notes import listed
+from judgetape.analysis.options import IntervalMethod, InvalidRule
+from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
 from judgetape.core.errors import CheckFailed
 from judgetape.study.baseline import ConflictedBaseline, baseline_of, read_baseline, write_baseline
 from judgetape.study.definition import StudyDefinition
@@ -14,11 +16,11 @@ from judgetape.study.replay import replay
 def check(
     study: StudyDefinition,
     update: bool = False,
-    replayed: Callable[[IntervalMethod], Results] | None = None,
+    replayed: Callable[[IntervalMethod, InvalidRule], Results] | None = None,
 ) -> Results:
     """The lock audit is left out: it is a heuristic that a later release may improve.
 
-    Intervals are computed by the baseline's method, and by the study's for an update.
+    Intervals and invalid judgments are treated as the baseline says, or the study for an update.
     `replayed` stands in for the replay, where that is shared with other checks.
     """
     if not update and not study.baseline.exists():
@@ -36,8 +38,16 @@ def check(
                 f"  {study.command('check', '--update')}"
             ) from None
         old = None
-    method = old.intervals if old and not update else study.intervals
-    results = replayed(method) if replayed else replay(study, audit=False, intervals=method, by=())
+    rules = old if old and not update else study
+    if replayed:
+        results = replayed(rules.intervals, rules.invalid)
+    else:
+        results = replay(
+            study, audit=False, intervals=rules.intervals, invalid=rules.invalid, by=()
+        )
+    # Earlier releases wrote baselines in which a judge failed under only some of its protocols.
+    excused = {row.judge for row in results.rows if row.canonical_verdict} if rules is old else ()
+    require_verdicts(study, results, excused)
     new = baseline_of(results)
     if update:
         write_baseline(study.baseline, new)
@@ -49,4 +59,28 @@ def check(
             f"If this change is meant:\n  {study.command('check', '--update')}",
         ]
         raise CheckFailed("\n".join(lines))
+    if rules.invalid != study.invalid and any(it.invalid_judgments for it in results.validity_rows):
+        note = (
+            f'These numbers follow the baseline, which has invalid = "{rules.invalid}". To adopt '
+            f'the study\'s "{study.invalid}", run {study.command("check", "--update")}'
+        )
+        return replace(results, notes=(*results.notes, note))
+    return results
+
+
+def require_verdicts(
+    study: StudyDefinition, results: Results, excused: Collection[str] = ()
+) -> Results:
+    """Fail if a judge, other than the `excused` ones, has no valid verdict under a protocol."""
+    failed = [
+        f"{row.judge} under {row.protocol}"
+        for row in results.validity_rows
+        if row.dataset == POOLED and row.invalid_judgments == row.judgments
+        if row.judge not in excused
+    ]
+    if failed:
+        raise CheckFailed(
+            f"{study.path}: there is no valid verdict for {listed(failed)}.\n"
+            f"This shows one of the replies, and the remedy:\n  {study.command('record')}"
+        )
     return results

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from judgetape.analysis.contrasts import choose_contrasts
-from judgetape.analysis.options import IntervalMethod
+from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.panels import check_panels
 from judgetape.analysis.slices import check_keys
 from judgetape.core.comparison import Comparison
@@ -49,6 +49,7 @@ class StudyDefinition:
     attempts: int
     contrasts: Sequence[tuple[str, str]] | None
     intervals: IntervalMethod = "robust"
+    invalid: InvalidRule = "wrong"
     by: Sequence[str] | None = None
     reference_judge: str | None = None
     panels: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -109,6 +110,7 @@ class StudyDefinition:
             file.attempts,
             None if file.contrasts is None else [(one, other) for one, other in file.contrasts],
             file.intervals,
+            file.invalid,
             file.by,
             file.reference_judge,
             {name: table.judges for name, table in file.panels.items()},

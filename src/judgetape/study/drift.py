@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.notes import listed
 from judgetape.analysis.results import POOLED
-from judgetape.core.text import counted
+from judgetape.core.text import counted, one_line
 from judgetape.study.baseline import DECIMALS, Baseline, StoredNumber
 
 _MOST_LISTED = 8
@@ -44,7 +44,7 @@ def _names(baseline: Baseline) -> dict[str, set[str]]:
 def _absent(lacking: Baseline, holding: Baseline, event: str) -> Iterator[str]:
     lacked = _names(lacking)
     for kind, held in _names(holding).items():
-        names = [f"`{name}`" for name in sorted(held - lacked[kind])]
+        names = [f"`{one_line(name)}`" for name in sorted(held - lacked[kind])]
         if len(names) == 1:
             yield f"{kind} {names[0]} was {event}"
         elif names:
@@ -71,7 +71,9 @@ def _moved_numbers(old: Baseline, new: Baseline) -> list[str]:
         sides = [_number_text(side.get(name), 4) for side in (before, after)]
         if sides[0] == sides[1]:
             sides = [_number_text(side.get(name), DECIMALS) for side in (before, after)]
-        lines.append(f"  {judge}, {subject}, {dataset}, {metric}\n    {' -> '.join(sides)}")
+        lines.append(
+            f"  {judge}, {subject}, {one_line(dataset)}, {metric}\n    {' -> '.join(sides)}"
+        )
     return lines
 
 
@@ -107,4 +109,4 @@ def _changed_verdicts(old: Baseline, new: Baseline) -> Iterator[str]:
             if len(changes) > 3:
                 changes[2:] = [f"and {len(changes) - 2:,} more"]
             if changes:
-                yield "\n    ".join([f"  {'/'.join(other[:2])}", *changes])
+                yield "\n    ".join([f"  {one_line('/'.join(other[:2]))}", *changes])

@@ -72,6 +72,7 @@ def _options_of(study: StudyDefinition) -> AnalysisOptions:
         "contrasts": study.contrasts,
         "bases": {it.name: it.base.name for it in study.protocols if isinstance(it, Variant)},
         "intervals": study.intervals,
+        "invalid": study.invalid,
         "by": study.by,
         "panels": study.panels,
         "reference_judge": study.reference_judge or study.judges[0],

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from judgetape.analysis.options import IntervalMethod
+from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.settings import Settings
 from judgetape.protocols.protocol import PAPER_PROTOCOLS
@@ -43,6 +43,7 @@ class StudySettings(Settings):
     attempts: int = Field(3, ge=1, le=20)
     contrasts: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
     intervals: IntervalMethod = "robust"
+    invalid: InvalidRule = "wrong"
     by: Annotated[list[_Text], BeforeValidator(_listed)] | None = None
     reference_judge: _Text | None = None
     judges: dict[_Text, Any] = Field(min_length=1)

@@ -37,10 +37,8 @@ reference_option = click.option(
 )
 invalid_option = click.option(
     "--invalid",
-    type=click.Choice(["exclude", "wrong"], case_sensitive=False),
-    default="exclude",
-    show_default=True,
-    help="Leave out a comparison that has an invalid verdict, or count the verdict as wrong.",
+    type=click.Choice(["wrong", "exclude"], case_sensitive=False),
+    help="Count an invalid judgment as wrong, or leave its comparison out.  [default: wrong]",
 )
 verdicts_option = click.option(
     "--verdicts",

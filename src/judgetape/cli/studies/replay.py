@@ -36,13 +36,14 @@ def command(
     """Work out a study's results from its cassette, with no key.
 
     STUDY is a study file, or a folder that holds a study.toml. The command makes no call, and exits
-    with 1 if the cassette lacks one that the study needs.
+    with 1 if the cassette lacks one that the study needs, or if a judge has no valid verdict.
 
     \b
     Examples:
       judgetape replay study.toml
       judgetape replay study.toml --all --by category --reference-judge gpt
     """
+    from judgetape.study.check import require_verdicts
     from judgetape.study.replay import replay
 
     study = load_study(path, limit, shard)
@@ -56,3 +57,4 @@ def command(
     output.print_results(
         results, as_json=as_json, paper=paper, margin=margin, everything=everything
     )
+    require_verdicts(study, results)

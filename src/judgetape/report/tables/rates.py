@@ -19,6 +19,10 @@ _LEVELS = (
     "against a tie. Order inconsistency is how often the verdict changes when the answers swap "
     "places."
 )
+_VALID = (
+    " Agreement among valid verdicts leaves out the comparisons with an invalid judgment, which "
+    "flatters a judge that fails on the hard ones."
+)
 _PAIRED = (
     "Each {} minus its reference, on the comparisons that count in both. An interval that reaches "
     "zero leaves the direction open."
@@ -38,11 +42,14 @@ def rate_tables(results: Results) -> dict[str, Table]:
 
 def _headline(results: Results) -> Iterator[Table]:
     has_parts = len({row.dataset for row in results.validity_rows} - {POOLED}) > 1
+    estimates, contrasts = results.estimate_rows, results.contrast_rows
+    levels = _LEVELS + _VALID * any(row.metric == "valid_agreement" for row in estimates)
+    wanted = (*HEADLINE, "valid_agreement")
     for name, title, caption, rows in (
-        ("agreement", "Agreement and order inconsistency", _LEVELS, results.estimate_rows),
-        ("contrasts", "Paired contrasts", _PAIRED.format("protocol"), results.contrast_rows),
+        ("agreement", "Agreement and order inconsistency", levels, estimates),
+        ("contrasts", "Paired contrasts", _PAIRED.format("protocol"), contrasts),
     ):
-        table = partial(rows_table, results, caption=caption, wanted=HEADLINE, keeps_empty=True)
+        table = partial(rows_table, results, caption=caption, wanted=wanted, keeps_empty=True)
         yield from table(name, title, among=pooled(rows), short=name.capitalize())
         if has_parts:
             yield from table(
@@ -128,7 +135,7 @@ def _details(results: Results) -> Iterator[Table]:
             "Sampling noise",
             "A same-order flip is a change of verdict when the same judgment is made again. The "
             "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
-            ("repeat_flip_rate", "inconsistency", "excess_inconsistency"),
+            metrics.REPEATS,
             short="Noise",
         )
 

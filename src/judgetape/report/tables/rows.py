@@ -22,6 +22,8 @@ _TITLES = {
     "first_position_rate": "First-shown answer wins",
     "longer_rate": "Longer answer wins",
     "tie_rate": "Ties",
+    "valid_agreement": "Agreement among valid verdicts",
+    "invalid_rate": "Invalid judgments",
     "both_orders_agreement": "Both orders right",
     "voted_agreement": "Right by vote",
     "decisive_agreement": "Right when not a tie",
@@ -127,6 +129,6 @@ def _needing_n(present: Sequence[str], lines: Sequence[dict[str, ResultRow]]) ->
 
 
 def _entry(row: ResultRow | None) -> Number:
-    # The audit's intervals would fit no page side by side. They are in its records.
-    is_bare = row is not None and row.metric in ("names_winner", "leak_rate")
+    # These intervals would fit no page beside the others. They are in the table's records.
+    is_bare = row is not None and row.metric in ("names_winner", "leak_rate", "valid_agreement")
     return replace(number_of(row), low=None, high=None) if is_bare else number_of(row)

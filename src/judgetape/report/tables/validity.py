@@ -8,6 +8,7 @@ from judgetape.analysis.results import POOLED, Results, Validity
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, Value, whole
+from judgetape.report.tables.rows import pooled, rows_table
 from judgetape.report.tables.table import Column, Line, Table, judge_name
 
 _HEADINGS = (
@@ -23,23 +24,43 @@ def by_reason(counts: Mapping[str, int]) -> str:
 
 
 def validity_tables(results: Results) -> Iterator[Table]:
-    pooled = (row for row in results.validity_rows if row.dataset == POOLED)
-    if not (rows := [row for row in pooled if row.invalid_judgments or row.left_out]):
+    cells = (row for row in results.validity_rows if row.dataset == POOLED)
+    if not (rows := [row for row in cells if row.invalid_judgments or row.left_out]):
         return
     rule = "counts as wrong" if results.invalid == "wrong" else "leaves its comparison out"
+    is_partial = any(row.left_out for row in rows)
+    headings = _HEADINGS if is_partial else _HEADINGS[:1]
+    bounds = (
+        " The last columns give what agreement would be, had the comparisons left out all been "
+        "wrong, or all right."
+    )
     yield Table(
         "invalid",
-        "Invalid judgments and comparisons left out",
-        f"An invalid judgment {rule}. The last columns give what agreement would be, had the "
-        "comparisons left out all been wrong, or all right.",
-        list(map(Column, _HEADINGS)),
-        [line for row in rows for line in _lines(row)],
+        "Invalid judgments" + " and comparisons left out" * is_partial,
+        f"An invalid judgment {rule}.{bounds * is_partial}",
+        list(map(Column, headings)),
+        [
+            line._replace(entries=line.entries[: len(headings)])
+            for row in rows
+            for line in _lines(row)
+        ],
         [
             asdict(row) | {"outcomes": by_reason(row.outcomes), "reasons": by_reason(row.reasons)}
             for row in rows
         ],
         marks_of(results, any(row.simulated for row in rows)),
         short="Invalid",
+    )
+    yield from rows_table(
+        results,
+        "invalid-contrasts",
+        "Paired contrasts of the invalid rate",
+        "The share of judgments that have no verdict: each protocol or judge minus its reference.",
+        ("invalid_rate",),
+        pooled([*results.contrast_rows, *results.judge_contrast_rows]),
+        is_chart=False,
+        under="invalid",
+        short="Paired contrasts",
     )
 
 

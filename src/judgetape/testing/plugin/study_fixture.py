@@ -20,7 +20,7 @@ from judgetape.analysis.claims import (
     lost_comparisons,
 )
 from judgetape.analysis.metrics import AMOUNTS
-from judgetape.analysis.options import IntervalMethod
+from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
 from judgetape.cassettes.store import cassette_paths
 from judgetape.core.errors import CheckFailed, JudgetapeError
@@ -29,7 +29,7 @@ from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
 from judgetape.report.tables.numbers import number_of, percent
-from judgetape.study.check import check
+from judgetape.study.check import check, require_verdicts
 from judgetape.study.definition import StudyDefinition, study_file
 from judgetape.study.replay import replay
 
@@ -96,7 +96,8 @@ class StudyUnderTest:
     def results(self) -> Results:
         """The results of a replay, as `Study.replay` gives them."""
         __tracebackhide__ = True
-        return self._replay(audit=True)
+        study, _ = self._loaded()
+        return require_verdicts(study, self._replay(True, study.intervals, study.invalid))
 
     def check(self) -> Results:
         """Fail the test unless the results are those of the baseline, and return them."""
@@ -129,8 +130,8 @@ class StudyUnderTest:
             judge: The judge that the claim is about. By default it must hold for every judge.
             dataset: The data set that the claim is about. By default all are pooled.
             margin: How far from zero still counts as "close", as a fraction.
-            most_left_out: The test also fails if invalid verdicts leave out more than this share of
-                the comparisons, because the rest then cannot speak for them all.
+            most_left_out: For a study with `invalid = "exclude"`: the test also fails if more than
+                this share of the comparisons is left out, as the rest cannot speak for them all.
         """
         __tracebackhide__ = True
         results = self._with_contrast(protocol, reference)
@@ -167,8 +168,13 @@ class StudyUnderTest:
         results, (protocol, reference) = self.results, pair
         if any((row.protocol, row.reference) == pair for row in results.contrast_rows):
             return results
-        method, pairs = results.options.intervals, [(protocol, reference)]
-        return analyze_judgments(results.rows, seed=results.seed, intervals=method, contrasts=pairs)
+        return analyze_judgments(
+            results.rows,
+            seed=results.seed,
+            intervals=results.options.intervals,
+            invalid=results.invalid,
+            contrasts=[(protocol, reference)],
+        )
 
     def _loaded(self) -> tuple[StudyDefinition, str]:
         __tracebackhide__ = True
@@ -176,13 +182,12 @@ class StudyUnderTest:
         load = partial(StudyDefinition.load, self.path)
         return self._work.once(f"load {inputs}", load, share=False), inputs
 
-    def _replay(self, audit: bool, intervals: IntervalMethod | None = None) -> Results:
+    def _replay(self, audit: bool, intervals: IntervalMethod, invalid: InvalidRule) -> Results:
         __tracebackhide__ = True
         study, inputs = self._loaded()
-        method = intervals or study.intervals
-        key = f"replay {audit} {method} {inputs} {_state_of(study)}"
+        key = f"replay {audit} {intervals} {invalid} {inputs} {_state_of(study)}"
         results: Results = self._work.once(
-            key, partial(replay, study, audit=audit, intervals=method)
+            key, partial(replay, study, audit=audit, intervals=intervals, invalid=invalid)
         )
         # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
         return replace(results)

@@ -127,11 +127,7 @@ def _never_usable(bench: Bench) -> Iterator[str]:
         text = reply.text if outcome == "truncated" and not stage.keep_truncated else unreadable
         return Reply(outcome, text, SIMULATED_MODEL, refusal="No.")
 
-    results = bench.run(script)[1]
-    yield from _unless(results, bench.protocols, invalid_rate=0.5)
-    for protocol in bench.protocols:
-        if results.estimate("known", protocol.name).value is not None:
-            yield f"{protocol.name}: there is an agreement, but no comparison has two verdicts"
+    return _unless(bench.run(script)[1], bench.protocols, invalid_rate=0.5, inconsistency=1)
 
 
 def _lossless_lock(bench: Bench) -> Iterator[str]:
