@@ -204,7 +204,12 @@ def test_a_row_of_totals_is_skipped(read, last):
     assert len(read(TABLE + "total,,A\nTotal,3,4")) == 4
 
 
-@pytest.mark.parametrize("texts", [["x" * 99] * 2000, [f"{n:99}" for n in range(2000)]], ids=len)
+REPEATED = ["x" * 99] * 2000
+
+
+@pytest.mark.parametrize(
+    "texts", [REPEATED, pd.Categorical(REPEATED), list(map("{:99}".format, range(2000)))]
+)
 def test_parquet_past_the_limit_is_refused_before_its_first_row(tmp_path, monkeypatch, texts):
     monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 150_000)
     pd.DataFrame({"id": texts}).to_parquet(tmp_path / "t.parquet")

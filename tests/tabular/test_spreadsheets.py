@@ -53,3 +53,9 @@ def test_a_stray_cell_is_named_before_it_fills_memory(book, tmp_path):
     book["Votes"]["Z1048576"] = "x"
     with pytest.raises(InputError, match="as far as Z1048576,"):
         read(book, tmp_path)
+
+
+def test_text_that_a_program_wrote_as_a_formula_is_no_empty_text(book, tmp_path):
+    book["Votes"]["B4"] = "=7*8 is the way"
+    with pytest.raises(InputError, match="B4 is a formula with no saved value"):
+        read(book, tmp_path)

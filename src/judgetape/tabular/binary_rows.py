@@ -23,6 +23,7 @@ SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _Rows = Iterator[tuple[int, dict[str, Any]]]
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>]*(?<!/)>')
+_NEVER_CALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _MOST_EMPTY_CELLS = 5_000_000
 
 
@@ -51,7 +52,10 @@ def _parquet_objects(path: Path, columns: ColumnNames) -> Iterator[dict[str, Any
             # at a time, before any of them is kept.
             batch_size, size = min(file.metadata.num_rows // 256 + 1, 1024), 0
             for batch in file.iter_batches(batch_size, use_threads=False):
-                check_size(path, size := size + batch.nbytes)
+                for column in batch.columns:
+                    is_coded = pyarrow.types.is_dictionary(column.type)
+                    size += (column.dictionary_decode() if is_coded else column).nbytes
+                check_size(path, size)
             for batch in file.iter_batches(batch_size, use_threads=False):
                 yield from batch.to_pylist(maps_as_pydicts="strict")
         except (pyarrow.ArrowException, OSError, KeyError, OverflowError, ValueError) as error:
@@ -67,7 +71,7 @@ def spreadsheet_rows(path: Path, columns: ColumnNames) -> _Rows:
             check_size(path, sum(part.file_size for part in archive.infolist()))
             for name in archive.namelist():
                 if name.startswith("xl/worksheets/"):
-                    _refuse_stray_cell(path, archive, name)
+                    _check_cells(path, archive, name)
         stream.seek(0)
         try:
             book = CalamineWorkbook.from_filelike(stream)
@@ -82,14 +86,23 @@ def spreadsheet_rows(path: Path, columns: ColumnNames) -> _Rows:
     return object_rows(_sheet_objects(path, sheet, top, columns), path, columns, start=top + 2)
 
 
-def _refuse_stray_cell(path: Path, archive: zipfile.ZipFile, sheet: str) -> None:
-    """The library allocates every cell up to the last row and column that hold anything."""
+def _check_cells(path: Path, archive: zipfile.ZipFile, sheet: str) -> None:
+    """Refuse a formula with no value, which the library reads as empty, and a stray cell.
+
+    The library allocates every cell up to the last row and column that hold anything.
+    """
     filled, lowest, rightmost = 0, (b"A", b"1"), (b"A", b"1")
     with archive.open(sheet) as xml:
         rest = b""
         while block := xml.read(limits.MB):
-            whole_tags, _, rest = (rest[-999:] + block).rpartition(b">")
-            cells = _FILLED_CELL.findall(whole_tags + b">")
+            rows, _, rest = (rest[-limits.LINE_BYTES :] + block).rpartition(b"row>")
+            if formula := _NEVER_CALCULATED.search(rows):
+                raise InputError(
+                    f"{path}: the cell {formula[1].decode()} is a formula with no saved value. "
+                    "If it is text that begins with =, write the table as CSV or JSON Lines. "
+                    "Otherwise open the workbook, and save it again."
+                )
+            cells = _FILLED_CELL.findall(rows)
             filled += len(cells)
             lowest = max([lowest, *cells], key=lambda cell: int(cell[1]))
             rightmost = max([rightmost, *cells], key=lambda cell: (len(cell[0]), cell[0]))
