@@ -49,6 +49,7 @@ def rewrite(study, rows):
         (odd_rows(), ["show", "absent"], 2),
         (odd_rows(), ["replay", "--by", ODD], 2),
         (odd_rows(gold="tie"), ["check"], 1),
+        (odd_rows()[1:], ["check"], 1),
         (odd_rows(answer_a=ODD), ["check"], 1),
         (odd_rows(answer_a=ODD), ["cassette", "verify"], 1),
         (odd_rows()[1:], ["cassette", "verify"], 0),

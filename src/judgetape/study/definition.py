@@ -17,7 +17,7 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.settings import read_toml
-from judgetape.core.text import counted
+from judgetape.core.text import counted, one_line
 from judgetape.data.reader import check_count, read_comparisons
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
@@ -221,7 +221,7 @@ def _check_inputs(
             raise InputError(
                 f"{path}: protocol {protocol.name!r} sees the input {name!r}, missing from "
                 f"{counted(len(lacking), 'comparison')} of {len(comparisons):,}, such as "
-                f"{first.dataset}/{first.id}. {remedy}"
+                f"{one_line(f'{first.dataset}/{first.id}')}. {remedy}"
             )
 
 
