@@ -39,6 +39,7 @@ def replay(
     served: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled, missing = 0, Counter[tuple[str, str]]()
     first_miss: Pending | None = None
+    without_tool_calls = 0
     with Cassette(study.cassette) as cassette:
         renames = Renames(study, cassette)
         for trace in traces_of(study, cassette):
@@ -54,6 +55,8 @@ def replay(
                 served[played.judge][played.reply.model] += 1
             if trace.task.to_label is None:
                 judgments.append(maker.judgment(trace, trace.ending, audit and not missing))
+                shown = trace.task.comparison
+                without_tool_calls += shown.released_context == shown.context != ()
             elif trace.ending.outcome == "ok":
                 _label(judgments[-1], trace, trace.ending)
             else:
@@ -61,6 +64,12 @@ def replay(
         if first_miss:
             raise miss_error(study, cassette, first_miss, missing, renames)
     notes = [*_mixed_models(served), *_rejections(judgments)]
+    if without_tool_calls:
+        notes.append(
+            f"An earlier release recorded {counted(without_tool_calls, 'judgment')} without "
+            "showing the judge some tool calls. To judge those comparisons again, convert the "
+            "data with `judgetape sample table --keep-ties`, and record."
+        )
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
     return analyze_judgments(judgments, notes=notes, **_options_of(study) | options)
