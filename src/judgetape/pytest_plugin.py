@@ -45,6 +45,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         parser.getgroup("judgetape").addoption(
             f"--judgetape-{name}", action="store_true", help=text
         )
+    parser.getgroup("judgetape").addoption(
+        "--judgetape-max-cost",
+        type=float,
+        metavar="USD",
+        help="Spend at most this on recording each study. One that may cost over $10 needs it.",
+    )
     parser.addini("judgetape_ignore", "Dotted paths in JSON bodies that are not matched.", "args")
     parser.addini("judgetape_normalize", "module:function that gives the body to match.")
     parser.addini("judgetape_passthrough", "URL patterns neither recorded nor blocked.", "args")
@@ -191,7 +197,8 @@ def judgetape_study(
         __tracebackhide__ = True
         may_record = request.config.stash[_RUN].record
         with offline_unless_recording(Block(None, True, Rules())) if may_record else ExitStack():
-            return StudyUnderTest(request.path.parent / path, _judgetape_work, may_record)
+            cap = request.config.getoption("--judgetape-max-cost")
+            return StudyUnderTest(request.path.parent / path, _judgetape_work, may_record, cap)
 
     return study
 

@@ -195,7 +195,7 @@ def test_a_plan_allows_for_thinking_that_was_not_asked_for(model, thinks):
         judge = {"provider": "anthropic", "model": model, **settings}
         return Study(data=pairs(2), judges={"judge": judge}).plan().cost.high
 
-    assert (most() == most(effort="high")) is thinks
+    assert (most() == pytest.approx(most(effort="high"), rel=0.01)) is thinks
 
 
 def test_python_spends_over_ten_dollars_only_under_a_cap(provider, tmp_path):

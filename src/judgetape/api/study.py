@@ -116,8 +116,8 @@ class Study:
     ) -> Results:
         """Make the calls that the cassette lacks, and return the results.
 
-        This spends money without asking, so look at `plan` first, or set `max_cost`. If the run
-        stops early, it raises `RecordingIncomplete`, and calling it again resumes.
+        A plan that may cost over $10 raises `InputError`, unless `max_cost` or `confirm` is given.
+        If the run stops early, it raises `RecordingIncomplete`, and calling it again resumes.
 
         Args:
             concurrency: The most calls to make at once, over all judges.

@@ -62,11 +62,11 @@ class JudgmentMaker:
         )
 
     def _cost(self, calls: Sequence[Played]) -> float | None:
-        """At the price of live calls, so that protocols compare alike however each was bought."""
+        """With no discount for a batch or an hour, so that protocols compare alike."""
         total = 0.0
         for played in calls:
             price = self._price(played.judge)
-            cost = price.of_reply(played.reply) if price else None
+            cost = price.of_reply(played.reply) if price else played.reply.cost
             if cost is None:
                 return None
             total += cost

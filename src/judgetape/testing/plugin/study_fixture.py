@@ -83,13 +83,15 @@ class StudyUnderTest:
     that it found. The study is replayed again whenever one of its files has changed.
     """
 
-    def __init__(self, path: Path, work: SharedWork, may_record: bool) -> None:
+    def __init__(
+        self, path: Path, work: SharedWork, may_record: bool, max_cost: float | None = None
+    ) -> None:
         __tracebackhide__ = True
         self.path = study_file(path)
         self._work = work
         study, inputs = self._loaded()
         if may_record:
-            options = RecordOptions(progress=False)
+            options = RecordOptions(max_cost=max_cost, progress=False)
             work.once(f"record {inputs} {_state_of(study)}", partial(record, study, options))
 
     @property
