@@ -101,7 +101,7 @@ def test_a_rejected_comparison_does_not_stop_the_others(cli, provider, tmp_path,
     assert "pairs/q0" in cli("record", study, "--yes").stdout
     cli("record", study, "--yes")
     assert len(provider.requests) == 10 + 2 * 14
-    assert Study.load(study).replay().estimate("judge", "standard").left_out == 1
+    assert Study.load(study).replay(invalid="exclude").estimate("judge", "standard").left_out == 1
 
 
 def test_an_unexplained_refusal_is_neither_stored_nor_retried(cli, provider, tmp_path):

@@ -64,7 +64,12 @@ def test_every_table_fits_80_columns():
         for protocol, usual in outcomes.items()
         for dataset in ("coval", "a very long name " * 6)
         for row in judged(
-            usual * 600 + "?A rA", protocol, "j" * 90, dataset, simulated=True, **extras
+            usual * 600 + ("?A/AA rA/AA" if "/" in usual else "?A rA"),
+            protocol,
+            "j" * 90,
+            dataset,
+            simulated=True,
+            **extras,
         )
     ]
     results = analyze_judgments(rows)

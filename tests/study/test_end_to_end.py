@@ -92,10 +92,8 @@ def test_a_bad_record_is_asked_again_and_never_passed_on(provider, tmp_path, api
     path = write_study(tmp_path, provider.judge(api), 1, protocols=["evidence-lock"])
     with pytest.raises(RecordingIncomplete, match="evidence-lock has no valid verdict"):
         Study.load(path).record()
-    results = Study.load(path).replay()
     assert [line["stage"] for line in recorded(path)] == ["record"] * 6
-    assert list(results.judgments.outcome) == [outcome] * 2
-    assert results.estimate("judge", "evidence-lock").value is None
+    assert list(Study.load(path).calls().outcome) == [outcome] * 6
 
 
 def test_replay_imports_no_sdk_and_opens_no_socket(cli, provider, tmp_path):

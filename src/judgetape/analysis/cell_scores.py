@@ -173,7 +173,7 @@ def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Dif
         np.any(spread(one.simulated, other.simulated, False), axis=0),
         np.any(spread(one.labels_simulated, other.labels_simulated, False), axis=0),
         {metric: first + 0 * second for metric, (first, second) in sides.items()},
-        np.any(spread(one.invalid.any(axis=1), other.invalid.any(axis=1), False), axis=0),
+        spread(one.invalid.sum(axis=1), other.invalid.sum(axis=1), 0).sum(axis=0) > 0,
     )
 
 

@@ -135,7 +135,7 @@ def _details(results: Results) -> Iterator[Table]:
             "Sampling noise",
             "A same-order flip is a change of verdict when the same judgment is made again. The "
             "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
-            metrics.REPEATS,
+            ("repeat_flip_rate", "inconsistency", "excess_inconsistency"),
             short="Noise",
         )
 
