@@ -65,14 +65,14 @@ def test_simulated_calls_are_marked(cli, study):
     [
         (lambda line: line["request"]["body"].update(model="other"), "does not have the digest"),
         (lambda line: line["response"]["body"].update(created=1), "not the one that was recorded"),
-        (lambda line: line["response"]["body"].pop("choices"), "not a chat reply"),
+        (lambda line: line["response"]["body"].pop("choices"), "not the one that was recorded"),
         (lambda line: line.pop("stage"), "stage"),
     ],
 )
 def test_verify_finds_damage_in_every_file(cli, study, change, cause):
     edit_cassette(study, lambda line: None)
     assert "no damage" in cli("cassette", "verify", study).output
-    edit_cassette(study, change)
+    edit_cassette(study, change, forge=False)
     damage = verified(cli, study, exit_code=1)["damage"]
     assert all(cause in line for line in damage)
     assert {line.partition(",")[0] for line in damage} == {f.name for f in cassette_files(study)}

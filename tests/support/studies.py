@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from hashlib import sha256
+from itertools import chain
 
 SIMULATED = {"provider": "simulated", "preset": "paper-claude"}
 MINE = """
@@ -68,12 +70,25 @@ def identity(line):
     return tuple(line[field] for field in fields)
 
 
-def edit_cassette(study, change):
-    """Pass each line's value to `change`, which alters it in place."""
-    for path in cassette_files(study):
-        lines = [json.loads(line) for line in path.read_bytes().splitlines()]
-        for line in lines:
-            change(line)
+def edit_cassette(study, change, forge=True):
+    """Pass each line's value to `change`, which alters it in place.
+
+    With `forge`, the ids are made anew, so that the lines read as if they had been recorded so.
+    """
+    files = {
+        path: [json.loads(line) for line in path.read_bytes().splitlines()]
+        for path in cassette_files(study)
+    }
+    new_ids = {}
+    for line in chain(*files.values()):
+        change(line)
+        hashed = [line[field] for field in ("digest", "attempt", "response", "provenance")]
+        text = json.dumps(hashed, ensure_ascii=False, separators=(",", ":"))
+        new_ids[line["id"]] = sha256(text.encode()).hexdigest()[:12]
+    for line in chain(*files.values()) if forge else ():
+        line["id"] = new_ids[line["id"]]
+        line["fed"] = {stage: new_ids.get(old, old) for stage, old in line["fed"].items()}
+    for path, lines in files.items():
         path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
 
 

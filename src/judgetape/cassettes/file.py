@@ -58,7 +58,7 @@ class Entry(Struct, gc=False):
     size: int
     matched: str = ""
     response_size: int = 0
-    """Of the response, if it ends the line as usual. Otherwise that many bytes do not decode."""
+    """Of the response, if it ends the line as usual and the scan found that it has its hash."""
 
     @property
     def place(self) -> str:
@@ -70,11 +70,19 @@ class Entry(Struct, gc=False):
     def line(self) -> bytes:
         return self.file.streams.bytes_at(self.file.source, self.offset, self.size)
 
-    def read(self, line: bytes | None = None) -> Recording:
+    def read_unchecked(self, line: bytes | None = None) -> Recording:
+        """The line as it stands, even if someone has edited its reply."""
         try:
             return _decode_recording(line or self.line())
         except _DAMAGE as error:
             raise damaged(self.place, error) from None
+
+    def read(self, line: bytes | None = None) -> Recording:
+        """The call, with its reply checked. A scan locks the file, so its `Visit` gives `line`."""
+        call = self.read_unchecked(line)
+        if not (self.response_size or call.has_its_reply()):
+            raise damaged(self.place, "the reply is not the one that was recorded")
+        return call
 
     def response(self) -> Response:
         """That of `read`, without a second pass over the request, which is most of a line."""
@@ -94,7 +102,8 @@ Visit = Callable[[Entry, bytes, Recording | None], None]
 def damaged(place: str, cause: object) -> InputError:
     return InputError(
         f"{place}: the cassette is damaged: {cause}.\n"
-        "Restore the file from version control, or delete the line and record that call again."
+        "Restore the file from version control, or delete the line and record that call again. "
+        "`judgetape cassette verify` finds any other damage."
     )
 
 
@@ -156,7 +165,7 @@ class CassetteFile:
             self._scanned_lines, self._scanned_to = number, start + len(line)
             if heading is not None:
                 entry = self.entry(heading, number, start, len(line))
-                if (key := line.rfind(_RESPONSE_KEY)) > 0:
+                if (key := line.rfind(_RESPONSE_KEY)) > 0 and heading.has_its_reply():
                     entry.response_size = len(line) - _LINE_END - key - len(_RESPONSE_KEY)
                 if visit:
                     visit(entry, line, heading if isinstance(heading, Recording) else None)

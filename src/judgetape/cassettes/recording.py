@@ -75,6 +75,10 @@ class Heading(Struct, gc=False):
     """JSON with the `api`, the `url` and the `body`: exactly what the digest covers."""
     response: Any
 
+    def has_its_reply(self) -> bool:
+        """Whether the stored reply is still the one that the id was made from."""
+        return _id_of(self.digest, self.attempt, self.response, self.provenance) == self.id
+
     @property
     def key(self) -> JudgmentKey:
         return JudgmentKey(
@@ -94,10 +98,6 @@ class Recording(Heading):
             return True
         # Another tool may have written the same JSON in another way.
         return digest_of(encode_request(self.request_value())) == self.digest
-
-    def has_its_reply(self) -> bool:
-        """Whether the stored reply is still the one that the id was made from."""
-        return _id_of(self.digest, self.attempt, self.response, self.provenance) == self.id
 
 
 def new_recording(
@@ -129,7 +129,7 @@ def new_recording(
     )
 
 
-def _id_of(digest: str, attempt: int, response: Response, provenance: Provenance) -> str:
+def _id_of(digest: str, attempt: int, response: Response | Raw, provenance: Provenance) -> str:
     return digest_of(msgspec.json.encode((digest, attempt, response, provenance)))[:12]
 
 

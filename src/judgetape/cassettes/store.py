@@ -17,7 +17,7 @@ from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.streams import Streams, write_all
 from judgetape.core import limits
 from judgetape.core.errors import InputError, RecordingIncomplete
-from judgetape.core.files import reading
+from judgetape.core.files import is_lfs_pointer, reading
 from judgetape.core.judgment import JudgmentKey
 
 WRITING = "writing-"
@@ -208,7 +208,7 @@ class Cassette:
             except InputError as error:
                 if paths is None and not os.path.lexists(path):
                     return False
-                if on_damage is None:
+                if on_damage is None or is_lfs_pointer(path):
                     raise
                 on_damage(error)
         return True

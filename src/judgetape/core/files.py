@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,11 +11,26 @@ from judgetape.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    """Whether `path` is the stand-in that a clone without Git LFS has in place of a file."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return stream.read(len(_LFS_POINTER)) == _LFS_POINTER
+    return False
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn the ways in which reading `path` can fail into our own error."""
+    if is_lfs_pointer(path):
+        raise InputError(
+            f"{path}: is only a Git LFS pointer. To fetch the file itself, run `git lfs install` "
+            "and `git lfs pull`. In GitHub Actions, give actions/checkout `lfs: true`."
+        )
     try:
         yield
     except FileNotFoundError:

@@ -23,7 +23,7 @@ def account_of(path: Path) -> Iterator[str]:
     with Cassette(folder, paths, skip_markers=True) as cassette:
         distinct = {entry.sort_key(): entry for entry in cassette}
         for entry in sorted(distinct.values(), key=Entry.sort_key):
-            yield printable("\n".join(_lines_of(entry.read()))) + "\n"
+            yield printable("\n".join(_lines_of(entry.read_unchecked()))) + "\n"
 
 
 def _lines_of(call: Recording) -> Iterator[str]:

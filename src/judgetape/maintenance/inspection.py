@@ -161,7 +161,7 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
         if kind := secret_in(line, secrets):
             exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
         try:
-            _check_call(entry, call or entry.read(line))
+            _check_call(entry, call if call and entry.response_size else entry.read(line))
         except InputError as error:
             note(error)
 
@@ -196,5 +196,3 @@ def _check_call(entry: Entry, call: Recording) -> None:
     if not call.is_intact():
         raise damaged(entry.place, "the request does not have the digest that is stored with it")
     _reply_at(entry, call)
-    if not call.has_its_reply():
-        raise damaged(entry.place, "the reply is not the one that was recorded")
