@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from judgetape import CassetteMiss, FunctionJudge, Study
+from judgetape import FunctionJudge, Study
 from tests.support.provider import at_random, error, filled
 from tests.support.studies import MINE, cassette_files, pairs, recorded, write_study
 
@@ -18,11 +18,11 @@ def record(provider, tmp_path):
     """Record, and give the number of calls that were bought and the judges' verdicts."""
     provider.respond = at_random
 
-    def run(judges, rows=3, **settings):
+    def run(judges, rows=3, reuse=True, **settings):
         before = len(provider.requests)
         tables = {name: provider.judge(model=model) for name, model in judges.items()}
         study = Study.load(write_study(tmp_path, tables, rows, **(LOCK | settings)))
-        planned, results = study.plan().calls, study.record(progress=False)
+        planned, results = study.plan(reuse=reuse).calls, study.record(reuse=reuse, progress=False)
         assert len(provider.requests) - before == planned
         return planned, [row.shown_verdict for row in results.rows]
 
@@ -46,7 +46,7 @@ def test_a_new_name_buys_nothing(record, name, rows):
     settings = {"repeats": 2, "variants": {"again": {"of": "evidence-lock"}}}
     bought, verdicts = record({"old": "m"}, **settings)
     assert bought == 3 * 2 * 2 * 3
-    assert record({name: "m"}, rows, **settings) == (0, verdicts)
+    assert record({name: "m"}, rows, reuse=name != "old" or None, **settings) == (0, verdicts)
 
 
 def test_the_labellers_calls_are_kept_too(record):
@@ -65,8 +65,8 @@ def test_judges_with_the_same_settings_stay_separate_draws(record, tmp_path):
     record({"old": "m"})
     assert record({"a": "m", "b": "m"})[0] == 12
     assert record({"a": "m", "b": "m", "c": "m"})[0] == 12
-    assert record({"x": "m", "y": "m", "z": "m"})[0] == 0
-    ids = [line["id"] for line in recorded(tmp_path / "study.toml") if line["judge"] in "xyz"]
+    assert record({"a": "m", "b": "m", "z": "m"})[0] == 0
+    ids = [line["id"] for line in recorded(tmp_path / "study.toml") if line["judge"] in "abz"]
     assert len(set(ids)) == len(ids) == 36
 
 
@@ -82,12 +82,25 @@ def test_a_renamed_variant_is_kept_but_another_protocol_draws_its_own_record(rec
     assert record({"judge": "m"}, protocols=["record-with-sources"])[0] == 12
 
 
-def test_a_split_is_given_no_command_that_would_strand_calls(record, provider, tmp_path):
-    record({"judge": "m"})
+def test_after_a_split_every_command_finds_the_calls(record, provider, tmp_path):
+    _, verdicts = record({"judge": "m"})
     study = Study.load(write_study(tmp_path, provider.judge(model="m"), split(pairs(3)), **LOCK))
-    assert (study.plan().renamed, study.plan().renames) == (12, [])
-    with pytest.raises(CassetteMiss, match="`record` copies them at no cost"):
-        study.replay()
+    assert (study.plan().renamed, study.plan().calls, study.pilot(1).plan().calls) == (12, 0, 0)
+    assert [row.shown_verdict for row in study.replay().rows] == verdicts
+    assert len(study.calls()) == 12
+
+
+@pytest.mark.parametrize("new_id", ["{}", "other-{}"])
+def test_comparisons_with_one_deciding_request_keep_their_own(provider, tmp_path, new_id):
+    provider.respond = at_random
+    variants = {"bare": {"of": "evidence-lock", "omit": 1}}
+    for name, ids in (("old", "{}"), ("new", new_id)):
+        rows = [row | {"id": ids.format(row["id"])} for row in pairs(8)]
+        judges = {name: provider.judge()}
+        study = Study.load(write_study(tmp_path, judges, rows, variants=variants, **LOCK))
+        bought = len(provider.requests)
+        study.record(reuse=True)
+    assert len(provider.requests) == bought
 
 
 @pytest.mark.parametrize(("name", "rows"), [("new", pairs(2)), ("old", split(pairs(2)))])
@@ -97,23 +110,10 @@ def test_a_batch_that_is_out_is_kept(cli, provider, tmp_path, name, rows, batch)
     study = write_study(tmp_path, {"old": provider.judge()}, **LOCK)
     cli("record", study, "--yes", "--batch", exit_code=3)
     provider.after_submission = lambda: None
-    Study.load(write_study(tmp_path, {name: provider.judge()}, rows, **LOCK)).record(batch=batch)
+    Study.load(write_study(tmp_path, {name: provider.judge()}, rows, **LOCK)).record(
+        batch=batch, reuse=True
+    )
     assert len(provider.requests) == 8
-
-
-def test_another_function_is_not_a_rename(tmp_path):
-    def first(messages, schema):
-        return json.dumps({"verdict": "A"})
-
-    def second(messages, schema):
-        return json.dumps({"verdict": "B"})
-
-    def study(name, function):
-        judges = {name: FunctionJudge(function, version="1")}
-        return Study(data=pairs(1), judges=judges, protocols="standard", cassette=str(tmp_path))
-
-    study("one", first).record()
-    assert (study("two", second).plan().calls, study("two", first).plan().calls) == (2, 0)
 
 
 def test_a_name_that_returns_does_not_share_its_replies_with_its_heir(record, cli, tmp_path):

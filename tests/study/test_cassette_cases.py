@@ -18,7 +18,7 @@ from judgetape.protocols import step as step_module
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.protocols.step import Call
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import traces_behind
+from judgetape.study.playback import traces_behind
 from tests.support.provider import at_random, by_prompt, error
 from tests.support.studies import (
     SIMULATED,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from judgetape.cassettes.store import Cassette
 from judgetape.core.verdict import to_canonical
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Played, Task, traces_of
+from judgetape.study.playback import Playback
+from judgetape.study.trace import Played, Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ def calls_frame(study: StudyDefinition) -> "pd.DataFrame":
     import pandas as pd
 
     with Cassette(study.cassette) as cassette:
-        traces = traces_of(study, cassette)
+        traces = Playback(study, cassette).traces()
         rows = (_row(trace.task, played) for trace in traces for played in trace.played)
         # pandas copies the texts, so only a few rows are held twice at a time.
         parts = [_frame(part) for part in iter(lambda: list(islice(rows, _ROWS_A_PART)), [])]

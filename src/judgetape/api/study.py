@@ -95,12 +95,13 @@ class Study:
         """
         return self._holding(self._definition.shard(index, count))
 
-    def plan(self, *, batch: bool = False) -> Plan:
+    def plan(self, *, batch: bool = False, reuse: bool = False) -> Plan:
         """Count the calls that `record` would make, and estimate their cost. This needs no key.
 
         Print the plan to see it as a table. With `batch`, it uses the prices of the batch APIs.
+        With `reuse`, it plans for `record(reuse=True)`.
         """
-        return plan_of(self._definition, batch)
+        return plan_of(self._definition, batch, reuse=bool(reuse))
 
     def record(
         self,
@@ -108,6 +109,7 @@ class Study:
         concurrency: int = 8,
         max_cost: float | None = None,
         batch: bool = False,
+        reuse: bool | None = None,
         retry_invalid: bool = False,
         allow_invalid: bool = False,
         allow_truncated: bool = False,
@@ -123,6 +125,9 @@ class Study:
             concurrency: The most calls to make at once, over all judges.
             max_cost: The most that this run may spend, in US dollars.
             batch: Use the providers' batch APIs, which cost half as much and can take a day.
+            reuse: What to do if missing calls are stored under another judge's name, or for an
+                earlier text of the judge's function. True takes those replies, and False makes new
+                calls. By default it raises `InputError` before any call.
             retry_invalid: Also ask again where a judgment ended with no verdict.
             allow_invalid: Go on even if many replies give no verdict. By default the run stops.
             allow_truncated: Go on even if many replies are truncated.
@@ -139,6 +144,7 @@ class Study:
             allow_truncated,
             progress,
             confirm,
+            reuse=reuse,
             retry_invalid=retry_invalid,
             allow_invalid=allow_invalid,
         )

@@ -29,7 +29,7 @@ _RESPONSE_KEY = b',"response":'
 _LINE_END = len(b"}\n")
 
 
-class _Unread(Heading):
+class _Unread(Heading, kw_only=True):
     response: Raw
 
 
@@ -52,6 +52,7 @@ class Entry(Struct, gc=False):
     time: str
     id: str
     fed: dict[str, str] | None
+    marks: dict[str, str] | None
     file: "CassetteFile"
     line_number: int
     offset: int
@@ -142,6 +143,7 @@ class CassetteFile:
             heading.provenance.time,
             heading.id,
             heading.fed or None,
+            heading.marks or None,
             self,
             line_number,
             offset,

@@ -53,7 +53,7 @@ class Provenance(Struct, omit_defaults=True, gc=False):
     """The digest of the request after `ignore` and `normalize`, where those were in force."""
 
 
-class Heading(Struct, gc=False):
+class Heading(Struct, kw_only=True, omit_defaults=True, gc=False):
     """The part of a line that is indexed."""
 
     format: int
@@ -70,6 +70,8 @@ class Heading(Struct, gc=False):
     """Tells apart replies that share an identity and a digest."""
     fed: dict[str, str]
     """For each earlier stage behind this request, the id of the reply that was passed on."""
+    marks: dict[str, str] = {}
+    """Whose reply it is, beyond what the request shows. See `Judge.marks`."""
     provenance: Provenance
     request: Raw
     """JSON with the `api`, the `url` and the `body`: exactly what the digest covers."""
@@ -86,7 +88,7 @@ class Heading(Struct, gc=False):
         )
 
 
-class Recording(Heading):
+class Recording(Heading, kw_only=True):
     response: Response
 
     def request_value(self) -> Any:
@@ -108,6 +110,7 @@ def new_recording(
     response: Response,
     provenance: Provenance,
     fed: dict[str, str] | None = None,
+    marks: dict[str, str] | None = None,
 ) -> Recording:
     digest = digest_of(request)
     try:
@@ -116,16 +119,17 @@ def new_recording(
         response, provenance = well_formed(response), well_formed(provenance)
         reply_id = _id_of(digest, attempt, response, provenance)
     return Recording(
-        FORMAT,
-        *key,
-        stage,
-        attempt,
-        digest,
-        reply_id,
-        fed or {},
-        provenance,
-        Raw(request),
-        response,
+        format=FORMAT,
+        **key._asdict(),
+        stage=stage,
+        attempt=attempt,
+        digest=digest,
+        id=reply_id,
+        fed=fed or {},
+        marks=marks or {},
+        provenance=provenance,
+        request=Raw(request),
+        response=response,
     )
 
 

@@ -56,6 +56,7 @@ class Cassette:
         self.folder = folder
         self.files: list[CassetteFile] = []
         self._by_judgment: dict[JudgmentKey, list[Entry]] = {}
+        self._by_digest: dict[str, list[Entry]] | None = None
         self._streams = Streams()
         self._locks = ExitStack()
         self._append_lock = threading.Lock()
@@ -89,6 +90,16 @@ class Cassette:
 
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
         return self._by_judgment.get(key, ())
+
+    def entries_with(self, digest: str) -> Sequence[Entry]:
+        """The replies to one request, under whatever names they are filed."""
+        if self._by_digest is None:
+            with self._append_lock:
+                by_digest: dict[str, list[Entry]] = {}
+                for entry in self:
+                    by_digest.setdefault(entry.digest, []).append(entry)
+                self._by_digest = by_digest
+        return self._by_digest.get(digest, ())
 
     def set_aside(self, entry: Entry) -> None:
         """Leave a call out of this view of the cassette. It stays on disk."""
@@ -215,3 +226,5 @@ class Cassette:
 
     def _index(self, entry: Entry) -> None:
         self._by_judgment.setdefault(entry.key, []).append(entry)
+        if self._by_digest is not None:
+            self._by_digest.setdefault(entry.digest, []).append(entry)

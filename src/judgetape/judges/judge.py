@@ -17,6 +17,9 @@ from judgetape.judges.wire.api import Json, Reply
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import Call
 
+HEADERS = "headers"
+"""The name of the mark for a request's headers. Other headers always make another judge."""
+
 
 class JudgeCall(Struct, frozen=True, gc=False):
     """A call that the cassette lacks, which `Connection.answer` is asked to make."""
@@ -139,6 +142,10 @@ class Judge(ABC):
     """The most output tokens that a reply can have. The cost cannot be capped without it."""
     thinking_tokens = 0
     """A guess at the most tokens that it thinks in a call. A plan uses it until usage is known."""
+    repeats_itself = False
+    """Whether a request always gets the same reply, so that a truncated one is not asked again."""
+    shares_replies = False
+    """Whether one reply serves every call with the same request in a repeat. @private"""
     own_protocol: Protocol | None = None
     """For a judge that takes no prompts, the protocol that replaces the study's. @private"""
 
@@ -188,12 +195,13 @@ class Judge(ABC):
         study, and should start the error's message.
         """
 
-    def recognises(self, response: Response) -> bool:
-        """Whether `response`, filed for the same request under another name, can be its own.
+    def marks(self) -> dict[str, str]:
+        """Return what else can change its replies, as short texts by name. By default, nothing.
 
-        @private
+        Marks are for what replay may be unable to know, such as a function's source: leave out one
+        that is unknown. They are stored with each reply, which is not played if one has changed.
         """
-        return True
+        return {}
 
     def encoded_request(self, call: Call, comparison: Comparison) -> bytes:
         """The `request` for `call` and `comparison`, as it is stored and hashed. @private"""

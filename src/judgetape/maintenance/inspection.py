@@ -133,7 +133,6 @@ class Findings(Struct):
     duplicates: list[str] = []
     unused: list[str] = []
     missing: int = 0
-    renames: list[str] = []
 
     @property
     def is_sound(self) -> bool:
@@ -189,7 +188,6 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
             unused = unused_by_all(study, cassette, calls_played)
             found.unused += [f"{entry.key}, stage {entry.stage}" for entry in unused]
             found.missing += calls_played.missing
-            found.renames += calls_played.renames
 
 
 def _check_call(entry: Entry, call: Recording) -> None:

@@ -11,10 +11,8 @@ from judgetape.core.errors import InputError
 from judgetape.core.settings import read_toml
 from judgetape.core.text import counted
 from judgetape.maintenance.target import folders_under
-from judgetape.study.advice import rename_advice
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.renames import Renames
-from judgetape.study.trace import traces_of
+from judgetape.study.playback import Playback
 
 CallName = tuple[object, ...]
 """An entry's `sort_key`, which every copy of its line shares."""
@@ -35,21 +33,18 @@ class PlayedCalls:
     unused: list[Entry]
     missing: int
     """The calls still to make, those for stale ones included."""
-    renames: list[str]
 
 
 def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
     used: set[CallName] = set()
     unfinished = set()
     missing = 0
-    renames = Renames(study, cassette)
-    for trace in traces_of(study, cassette):
+    for trace in Playback(study, cassette).traces():
         used.update(played.entry.sort_key() for played in trace.calls)
         if trace.ending is None:
             missing += trace.calls_left()
-            renames.look_for(trace.pending)
             unfinished |= {(trace.task.key, stage.name) for stage in trace.stages_left()}
-    calls_played = PlayedCalls(used, [], [], missing, renames.commands())
+    calls_played = PlayedCalls(used, [], [], missing)
     for entry in distinct_calls(cassette):
         # A call without a judge is `use_cassette`'s, and no study can speak for it.
         if entry.key.judge and entry.sort_key() not in used:
@@ -95,7 +90,7 @@ def _doubts(study: StudyDefinition, calls_played: PlayedCalls) -> list[str]:
         f"{study.path} lacks {counted(calls_played.missing, 'call')}. "
         "Record them first, or undo the change to the study."
     )
-    return [doubt, *([rename_advice(calls_played.renames)] if calls_played.renames else [])]
+    return [doubt]
 
 
 def _sharers_of(study: StudyDefinition) -> Iterator[Path]:

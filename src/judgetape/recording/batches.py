@@ -42,7 +42,7 @@ class BatchRun:
         self._folder = session.cassette.folder
         self._trials = Trials(proven)
         self._batch_option = "batch=True" if session.study.in_code else "--batch"
-        self._wave = Wave((), session.cassette)
+        self._wave = Wave((), session.playback)
         self._reserved: dict[str, float] = {}
         self._useless: dict[Group, tuple[Pending, Useless]] = {}
         self._failures: Counter[str] = Counter()
@@ -54,7 +54,7 @@ class BatchRun:
         if next(saved_tickets(self._folder), None) is None:
             return False
         appended = session.cassette.appended
-        self._wave = Wave(tasks, session.cassette)
+        self._wave = Wave(tasks, session.playback)
         for ticket in saved_tickets(self._folder):
             path, keys = ticket.path(self._folder), {blank.key for blank in ticket.items.values()}
             account = self._collector_of(ticket)
@@ -94,7 +94,7 @@ class BatchRun:
 
     def run(self, tasks: Sequence[Task]) -> None:
         while tasks:
-            self._wave = Wave(tasks, self._session.cassette)
+            self._wave = Wave(tasks, self._session.playback)
             tasks = self._wave.unfinished if self._run_wave() else []
 
     def _run_wave(self) -> bool:
@@ -234,7 +234,8 @@ class BatchRun:
             request = pending.request if pending else bytes(blank.request)
             identity = (blank.key, blank.stage, blank.attempt, request)
             # With the ticket's time, a batch that is collected twice gives the very same lines.
-            recording = new_recording(*identity, *answer.stored(ticket.time, batch_id), blank.fed)
+            stored = answer.stored(ticket.time, batch_id)
+            recording = new_recording(*identity, *stored, blank.fed, blank.marks)
             cost, markup, useless = self._session.keep(account, recording, pending, None)
             self._settle(account, custom_id, cost, markup)
             if pending:

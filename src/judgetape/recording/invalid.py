@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Set
-from dataclasses import replace
 from textwrap import indent
 from typing import Any, NamedTuple
 
@@ -15,7 +14,8 @@ from judgetape.judges.wire.api import Reply
 from judgetape.protocols.step import Call
 from judgetape.recording.options import RecordOptions
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Trace, traces_of
+from judgetape.study.playback import Playback
+from judgetape.study.trace import Trace
 
 _SHOWN_CHARACTERS = 400
 _REMEDIES = {
@@ -107,7 +107,7 @@ def account_of_invalid(
     lost: Counter[tuple[str, ...]] = Counter()
     examples: dict[tuple[str, ...], Trace] = {}
     paid, paid_example = 0, None
-    for trace in traces_of(replace(study, comparisons=troubled), cassette):
+    for trace in Playback(study.only(troubled), cassette).traces():
         key = trace.task.key
         if trace.ending and trace.ending.outcome != "ok" and trace.task.to_label is None:
             for name in (key[:2], key[:3]):

@@ -112,7 +112,7 @@ class LiveRun:
         return in_flight > 0
 
     def _advance(self, task: Task, may_defer: bool = False) -> None:
-        trace = follow(task, self._session.cassette)
+        trace = follow(task, self._session.playback)
         if trace.base and not (trace.ending or trace.pending):
             self._waiting[trace.base.task.key].append(task)
             return

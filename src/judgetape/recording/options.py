@@ -25,6 +25,8 @@ class RecordOptions:
     """Is shown the plan before any paid call, and raises to decline."""
     retry_invalid: bool = False
     allow_invalid: bool = False
+    reuse: bool | None = None
+    """Whether replies stored under another judge's name are this judge's. None if not yet said."""
     yes: bool = False
     """Whether consent was given on the command line. It is only repeated in advice."""
 
@@ -49,5 +51,7 @@ class RecordOptions:
             "--allow-truncated": self.allow_truncated,
             "--allow-invalid": self.allow_invalid,
             "--retry-invalid": self.retry_invalid,
+            "--reuse": self.reuse is True,
+            "--fresh": self.reuse is False,
         } | dict.fromkeys(more, True)
         return study.command("record", *(option for option, is_on in given.items() if is_on))

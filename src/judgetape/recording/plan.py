@@ -17,8 +17,8 @@ from judgetape.recording.brake import Group
 from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import check_intact
-from judgetape.study.renames import Renames
-from judgetape.study.trace import Played, Stored, Task, Trace, is_labelled, traces_of
+from judgetape.study.playback import Doubt, Playback
+from judgetape.study.trace import Played, Task, Trace, is_labelled
 
 # Guesses, until a stage has enough recorded usage to go by.
 _ENOUGH_REPLIES = 5
@@ -76,7 +76,7 @@ class PlanRow:
 class Work:
     """What recording needs of a plan, beyond what a user reads in it."""
 
-    renames: Renames
+    playback: Playback
     again: frozenset[str]
     """The useless replies after which their stages are asked again."""
     is_pilot: bool = False
@@ -86,6 +86,8 @@ class Work:
     last_replies: set[str] = field(default_factory=set)
     """The ids of those judgments' useless replies."""
     usefulness: Counter[Group] = field(default_factory=Counter)
+    shared: set[tuple[str, str, int]] = field(default_factory=set)
+    """The judge, digest and repeat of each call to make that several judgments may wait for."""
     unlimited: set[str] = field(default_factory=set)
     """The judges that are to make a call whose reply may be of any length."""
 
@@ -102,8 +104,9 @@ class Plan:
     """There is a row for each judge and protocol."""
     renamed: int
     """The number of calls that are stored under an old name. They count as recorded."""
-    renames: list[str]
-    """Shell commands that move those calls to the new name. Otherwise `record` copies them."""
+    doubts: list[Doubt]
+    """Each `judge` whose missing calls are `stored_under` another name, or for an earlier text of
+    its function. `record` then needs `reuse`."""
     batches: list[WaitingBatch]
     """The batches that await collection. Their calls count as missing, but are paid for."""
     work: Work
@@ -127,7 +130,7 @@ class Plan:
 
     def to_json(self) -> str:
         """Return the JSON that `judgetape plan --json` prints."""
-        names = ("rows", "calls", "cost", "renamed", "renames", "batches")
+        names = ("rows", "calls", "cost", "renamed", "doubts", "batches")
         return json_text({name: getattr(self, name) for name in names})
 
     # The table is laid out in a layer above, which is imported only to display it.
@@ -181,33 +184,31 @@ _Counts = dict[str, _StageCount]
 """By stage, for the calls that one judge answers under one protocol."""
 
 
-def plan_of(study: StudyDefinition, batch: bool = False, retry_invalid: bool = False) -> Plan:
+def plan_of(
+    study: StudyDefinition, batch: bool = False, retry_invalid: bool = False, reuse: bool = False
+) -> Plan:
     with Cassette(study.cassette) as cassette:
-        return make_plan(study, cassette, batch, retry_invalid)
+        return make_plan(study, Playback(study, cassette, reuse), batch, retry_invalid)
 
 
 def make_plan(
-    study: StudyDefinition, cassette: Cassette, batch: bool = False, retry_invalid: bool = False
+    study: StudyDefinition, playback: Playback, batch: bool = False, retry_invalid: bool = False
 ) -> Plan:
-    renames = Renames(study, cassette)
-    counts = _counted(study, cassette, work := Work(renames, frozenset()), batch)
-    if renames.calls:
-        counts = _counted(study, renames, work := Work(renames, frozenset()), batch)
+    counts = _counted(study, work := Work(playback, frozenset()), batch)
     if retry_invalid and work.last_replies:
-        work = Work(renames, frozenset(work.last_replies))
-        counts = _counted(study, renames, work, batch)
+        work = Work(playback, frozenset(work.last_replies))
+        counts = _counted(study, work, batch)
     work.is_pilot = study.pilot_of is not None
     rows = [
         _row(name, study.roster[name], protocol, stages, batch)
         for (name, protocol), stages in counts.items()
     ]
-    return Plan(
-        rows, len(renames.calls), renames.commands(), waiting_batches(cassette.folder), work
-    )
+    batches = waiting_batches(study.cassette)
+    return Plan(rows, len(playback.found()), sorted(playback.doubts), batches, work)
 
 
 def _counted(
-    study: StudyDefinition, cassette: Stored, work: Work, batch: bool
+    study: StudyDefinition, work: Work, batch: bool
 ) -> dict[tuple[str, Protocol], _Counts]:
     asked = [
         (stage.judge or judge, protocol)
@@ -221,7 +222,7 @@ def _counted(
     for (judge, protocol), stages in counts.items():
         if isinstance(protocol, Variant) and (base := counts.get((judge, protocol.base))):
             stages[protocol.stages[-1].name].like = base[protocol.base.stages[-1].name]
-    for trace in traces_of(study, cassette, work.again):
+    for trace in work.playback.traces(work.again):
         task = trace.task
         for played in trace.played:
             stage = played.call.stage.name
@@ -231,8 +232,7 @@ def _counted(
                 work.usefulness[group] += 1 if played.reading.outcome == "ok" else -1
         if trace.ending is None:
             work.unfinished.append(task)
-            work.renames.look_for(trace.pending)
-            _count_calls_left(trace, counts, cassette)
+            _count_calls_left(trace, counts, work)
             if is_labelled(study, task):
                 (labels,) = counts[asked[-1]].values()
                 labels.missing += 1
@@ -251,15 +251,22 @@ def _counted(
 
 
 def _count_calls_left(
-    trace: Trace, counts: dict[tuple[str, Protocol], _Counts], cassette: Stored
+    trace: Trace, counts: dict[tuple[str, Protocol], _Counts], work: Work
 ) -> None:
     task, known = trace.task, trace.sources | trace.records_shown()
     requests = {each.call.stage.name: each.request for each in trace.pending}
     for stage in trace.stages_left():
         judge = task.judge_of(stage)
         count, request = counts[judge, task.protocol][stage.name], requests.get(stage.name)
-        earlier = [entry for entry in cassette.entries_of(task.key) if entry.stage == stage.name]
-        if earlier and not (request and digest_of(request) in {each.digest for each in earlier}):
+        digest, playback = digest_of(request or b""), work.playback
+        if task.roster[judge].shares_replies:
+            if (judge, digest, task.key.repeat) in work.shared:
+                continue
+            work.shared.add((judge, digest, task.key.repeat))
+        earlier = [entry for entry in playback.entries_of(task.key) if entry.stage == stage.name]
+        if earlier and not any(
+            entry.digest == digest and playback.marks.fit(entry, judge) for entry in earlier
+        ):
             check_intact(earlier[0])
             count.stale += 1
         else:

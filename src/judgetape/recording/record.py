@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from math import ceil
 
 from judgetape.cassettes.store import Cassette
@@ -25,10 +26,19 @@ from judgetape.recording.session import Account, Session
 from judgetape.recording.simulated import SimulatedRun
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.renames import Renames
-from judgetape.study.trace import Task, traces_of
+from judgetape.study.playback import Playback, doubts_text
+from judgetape.study.trace import Task
 
 __all__ = ["RecordOptions", "record"]
+
+
+class WhoseReplies(InputError):
+    """Missing calls may be stored already, and only the user knows if the judge is the same."""
+
+    def __init__(self, study: StudyDefinition, options: RecordOptions, plan: Plan) -> None:
+        self.doubts = plan.doubts
+        question = doubts_text(plan.doubts, partial(options.command, study))
+        super().__init__(f"{study.path}: no call was made. {question}")
 
 
 def record(study: StudyDefinition, options: RecordOptions) -> int:
@@ -39,7 +49,8 @@ def record(study: StudyDefinition, options: RecordOptions) -> int:
         with _sigterm_as_ctrl_c(), sole_recorder(study, progress):
             try:
                 with Cassette(study.cassette) as cassette:
-                    _complete(Session(study, cassette, options, progress, budget))
+                    playback = Playback(study, cassette)
+                    _complete(Session(study, cassette, options, progress, budget, playback))
             except NoVerdicts:
                 _sort(study)
                 raise
@@ -78,9 +89,8 @@ def _sigterm_as_ctrl_c() -> Iterator[None]:
 
 def _complete(session: Session) -> None:
     study, cassette, options = session.study, session.cassette, session.options
-    plan = make_plan(study, cassette, options.batch, options.retry_invalid)
+    plan = _plan_with_renames_kept(session)
     session.troubled |= plan.work.troubled
-    _keep_renamed(session, plan.work.renames)
     if plan.work.unfinished:
         _make_calls(session, plan)
     if session.cut_prompt:
@@ -91,12 +101,15 @@ def _complete(session: Session) -> None:
         session.progress.say(said)
 
 
-def _keep_renamed(session: Session, renames: Renames) -> None:
-    if renames.calls:
-        renames.keep()
-        session.progress.say(
-            f"Kept {counted(len(renames.calls), 'call')} that the cassette held under another name."
-        )
+def _plan_with_renames_kept(session: Session) -> Plan:
+    study, options = session.study, session.options
+    playback = Playback(study, session.cassette, bool(options.reuse))
+    plan = make_plan(study, playback, options.batch, options.retry_invalid)
+    if plan.doubts and options.reuse is None:
+        raise WhoseReplies(study, options, plan)
+    if kept := playback.keep():
+        session.progress.say(f"Kept {counted(kept, 'call')} that the cassette already held.")
+    return plan
 
 
 def _make_calls(session: Session, plan: Plan) -> None:
@@ -107,7 +120,7 @@ def _make_calls(session: Session, plan: Plan) -> None:
         with session.progress.watching(all_counts):
             _run(session, plan, accounts, [it for it in work.unfinished if it.to_label is None])
             if study.labeller:
-                traces = traces_of(study, session.cassette, work.again)
+                traces = Playback(study, session.cassette).traces(work.again)
                 labels = [each.task for each in traces if each.task.to_label and each.pending]
                 _run(session, plan, accounts, labels)
             if failed := sum(counts.failed for counts in all_counts):
@@ -192,7 +205,7 @@ def _run(session: Session, plan: Plan, accounts: Sequence[Account], tasks: Seque
         SimulatedRun(session, free).run(involving(free))
         if (own := involving(with_batches)) and batches.collect_earlier(own):
             # They arrived under the names that they were asked under.
-            _keep_renamed(session, Renames(session.study, session.cassette, is_sure=True))
+            _plan_with_renames_kept(session)
         batches.run(involving(batched))
         LiveRun(session, live).run(involving(live))
         # A task that is shared between two ways may now be waiting for an earlier one.

@@ -20,6 +20,7 @@ from judgetape.recording.invalid import NoVerdicts, Useless, stopped
 from judgetape.recording.options import RecordOptions
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.playback import Playback
 from judgetape.study.trace import Pending
 
 _NOTABLE_MARKUP = 1.02
@@ -76,6 +77,7 @@ class Session:
     options: RecordOptions
     progress: Progress
     budget: Budget
+    playback: Playback
     brake: Brake = field(default_factory=lambda: Brake([]))
     troubled: set[tuple[str, str]] = field(default_factory=set)
     """The data set and id of each comparison that may have a judgment with no verdict."""

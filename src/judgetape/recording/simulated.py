@@ -16,12 +16,13 @@ _CHARACTERS_A_WAVE = 10_000_000
 class SimulatedRun:
     def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
         self._cassette = session.cassette
+        self._playback = session.playback
         self._troubled = session.troubled
         self._accounts = accounts
 
     def run(self, tasks: Sequence[Task]) -> None:
         for wave in _in_parts(tasks):
-            in_waves(wave, self._cassette, self._run_wave)
+            in_waves(wave, self._playback, self._run_wave)
 
     def _run_wave(self, traces: list[Trace]) -> list[Trace]:
         waves: dict[str, list[Pending]] = defaultdict(list)

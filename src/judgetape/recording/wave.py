@@ -15,6 +15,7 @@ from judgetape.study.trace import Pending, Stored, Task, follow, follow_each
 class Wave:
     def __init__(self, tasks: Iterable[Task], cassette: Stored) -> None:
         self._cassette = cassette
+        self.marks, self.entries_with = cassette.marks, cassette.entries_with
         self._entries: dict[JudgmentKey, Sequence[Entry]] = {}
         self.unfinished: list[Task] = []
         self.outlines: dict[str, Pending] = {}

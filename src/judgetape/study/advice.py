@@ -4,8 +4,6 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from judgetape.core.text import one_line
-
 _PARTS = {"--limit": "pilot", "--shard": "shard"}
 
 
@@ -20,6 +18,8 @@ def python_call(name: str, options: Sequence[str]) -> str:
         key, _, value = option.partition(" ")
         if part := _PARTS.get(f"--{key}"):
             study += f".{part}({value.replace('/', ', ')})"
+        elif key == "fresh":
+            arguments.append("reuse=False")
         else:
             arguments.append(f"{key.replace('-', '_')}={_literal(value)}")
     return f"{study}.{name}({', '.join(arguments)})"
@@ -31,9 +31,3 @@ def _literal(value: str) -> str:
     except ValueError:
         return repr(shlex.split(value)[0]) if value else "True"
     return value
-
-
-def rename_advice(commands: list[str]) -> str:
-    advice = "Some of these calls are stored under another name. `record` copies them at no cost."
-    listed = "".join(f"\n  {one_line(command)}" for command in commands)
-    return f"{advice} To move them instead:{listed}" if commands else advice

@@ -1,9 +1,11 @@
 """A study file, read and checked: its comparisons, protocols and judges."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -62,6 +64,8 @@ class StudyDefinition:
     """The command-line options that pick this part of the study, if it is a part."""
     part: tuple[int, int] | None = None
     """Which shard it is, of how many."""
+    whole: "StudyDefinition | None" = None
+    """The study that these comparisons were picked from, if they are not all."""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -135,6 +139,14 @@ class StudyDefinition:
         brought = {each.own_protocol for each in self.roster.values()}
         return [each for each in self.protocols if each not in brought]
 
+    @cached_property
+    def cells(self) -> list[tuple[str, Protocol]]:
+        """Each judge with each protocol that it follows."""
+        return [(judge, protocol) for judge in self.judges for protocol in self.protocols_of(judge)]
+
+    def only(self, comparisons: Sequence[Comparison]) -> Self:
+        return replace(self, comparisons=comparisons, whole=self.whole or self)
+
     def pilot(self, limit: int) -> Self:
         """The first `limit` comparisons, taken from the data sets in turn."""
         if limit < 1:
@@ -142,7 +154,7 @@ class StudyDefinition:
         chosen = self.in_turn()[:limit]
         whole = self.pilot_of or (len(self.comparisons) if limit < len(self.comparisons) else None)
         selection = f"{self.selection} --limit {limit}"
-        return replace(self, comparisons=chosen, selection=selection, pilot_of=whole)
+        return replace(self.only(chosen), selection=selection, pilot_of=whole)
 
     def in_turn(self) -> list[Comparison]:
         by_dataset: dict[str, list[Comparison]] = defaultdict(list)
@@ -160,12 +172,17 @@ class StudyDefinition:
             if int.from_bytes(sha256(comparison.id.encode()).digest()) % count == index - 1
         ]
         selection = f"{self.selection} --shard {index}/{count}"
-        return replace(self, comparisons=chosen, selection=selection, part=(index, count))
+        return replace(self.only(chosen), selection=selection, part=(index, count))
 
     def command(self, name: str, *options: str) -> str:
         """How the user runs `name` on this study, with `options` such as "--max-cost 5"."""
         given = [each.strip() for each in (self.selection, *options) if each]
         return python_call(name, given) if self.in_code else shell_command(name, self.path, given)
+
+    def rename_command(self, old: str, new: str) -> str:
+        return shlex.join(
+            ["judgetape", "cassette", "rename", str(self.cassette), "--judge", old, new]
+        )
 
     def guard_output(self, path: Path) -> None:
         """Refuse to write where the study would lose a file, or its cassette gain a stray one."""

@@ -1,6 +1,7 @@
 """Explaining a call that the cassette does not hold."""
 
 from collections import Counter
+from functools import partial
 
 import msgspec
 
@@ -10,31 +11,30 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted
-from judgetape.study.advice import rename_advice
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.renames import Renames
+from judgetape.study.playback import Playback, doubts_text
 from judgetape.study.trace import Pending
 
 
 def miss_error(
     study: StudyDefinition,
-    cassette: Cassette,
+    playback: Playback,
     first: Pending,
     lacking: Counter[tuple[str, str]],
-    renames: Renames,
 ) -> CassetteMiss:
     """`lacking` counts the missing calls of each comparison, by its data set and id."""
     call, missing = first.call, lacking.total()
     lines = [
         f"{study.cassette} has no recording of this call:",
         f"  {first.task.key}, stage {call.stage.name}, attempt {call.attempt}",
-        _against_the_nearest(first, cassette),
+        _against_the_nearest(first, playback.cassette),
     ]
     if missing > 1:
         lines.append(f"Also missing: {counted(missing - 1, 'other call')}.")
-    if renames.calls:
-        lines.append(rename_advice(renames.commands()))
-    lines.append(f"To record what is missing:\n  {study.command('record')}")
+    if playback.doubts:
+        lines.append(doubts_text(playback.doubts, partial(study.command, "record")))
+    else:
+        lines.append(f"To record what is missing:\n  {study.command('record')}")
     size = len(study.comparisons) - len(lacking)
     is_pilot = not any((each.dataset, each.id) in lacking for each in study.in_turn()[:size])
     if size and is_pilot and not study.selection:
@@ -72,6 +72,9 @@ def _against_the_nearest(pending: Pending, cassette: Cassette) -> str:
     check_intact(nearest)
     ours = key._asdict() | {"stage": call.stage.name, "attempt": call.attempt}
     theirs = nearest.key._asdict() | {"stage": nearest.stage, "attempt": nearest.attempt}
+    both = pending.marks.keys() & (nearest.marks or {}).keys() if nearest.key == key else set()
+    ours |= {f"marks.{name}": pending.marks[name] for name in sorted(both)}
+    theirs |= {f"marks.{name}": (nearest.marks or {})[name] for name in sorted(both)}
     if any(nearness(nearest)[:3]):
         ours |= msgspec.json.decode(pending.request)
         theirs |= nearest.read().request_value()

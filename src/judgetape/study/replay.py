@@ -16,8 +16,8 @@ from judgetape.protocols.variants.variant import Variant
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.judgments import JudgmentMaker
 from judgetape.study.misses import miss_error
-from judgetape.study.renames import Renames
-from judgetape.study.trace import Pending, Trace, traces_of
+from judgetape.study.playback import Playback
+from judgetape.study.trace import Pending, Trace
 
 _MOST_IDS_LISTED = 20
 
@@ -41,13 +41,12 @@ def replay(
     first_miss: Pending | None = None
     without_tool_calls = 0
     with Cassette(study.cassette) as cassette:
-        renames = Renames(study, cassette)
-        for trace in traces_of(study, cassette):
+        playback = Playback(study, cassette)
+        for trace in playback.traces():
             if trace.ending is None:
                 # A variant that waits has no pending call, but it comes after its base.
                 first_miss = first_miss or trace.pending[0]
                 missing[trace.task.key.dataset, trace.task.key.comparison] += trace.calls_left()
-                renames.look_for(trace.pending)
                 continue
             if on_trace:
                 on_trace(trace)
@@ -62,7 +61,7 @@ def replay(
             else:
                 unlabelled += 1
         if first_miss:
-            raise miss_error(study, cassette, first_miss, missing, renames)
+            raise miss_error(study, playback, first_miss, missing)
     notes = [*_mixed_models(served), *_rejections(judgments)]
     if without_tool_calls:
         notes.append(

@@ -5,7 +5,6 @@ Replay, planning and every way of recording drive the protocol's step through he
 
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from operator import attrgetter
 
 from msgspec import Struct, structs
@@ -18,7 +17,6 @@ from judgetape.cassettes.recording import (
     digest_of,
     new_recording,
 )
-from judgetape.cassettes.store import Cassette
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, Order
@@ -30,8 +28,8 @@ from judgetape.protocols.step import Reading, read_reply, sources_shown, step
 from judgetape.protocols.variants.variant import Variant, own_stages
 from judgetape.study.chains import Played as Played
 from judgetape.study.chains import fed_to, find_reply, leads_among, reopened_stages
-from judgetape.study.copies import copied_ids, set_second_copies_aside, with_rivals
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.marks import Marks
 
 _request_of = attrgetter("stage", "digest")
 
@@ -39,7 +37,11 @@ _request_of = attrgetter("stage", "digest")
 class Stored(typing.Protocol):
     """A cassette, or a view of one in which renamed calls stand under their new names."""
 
+    marks: Marks
+
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]: ...
+
+    def entries_with(self, digest: str) -> Sequence[Entry]: ...
 
 
 class Task(Struct, frozen=True, gc=False):
@@ -81,10 +83,11 @@ class Pending(JudgeCall, frozen=True, gc=False):
     judge: str
     task: Task
     fed: dict[str, str]
+    marks: dict[str, str]
 
     def recording(self, response: Response, provenance: Provenance) -> Recording:
         identity = (self.task.key, self.call.stage.name, self.call.attempt)
-        return new_recording(*identity, self.request, response, provenance, self.fed)
+        return new_recording(*identity, self.request, response, provenance, self.fed, self.marks)
 
 
 class Trace(Struct, gc=False):
@@ -150,37 +153,36 @@ class Trace(Struct, gc=False):
         return [stage for stage in own_stages(self.task.protocol) if stage.name not in done]
 
 
-def tasks_of(study: StudyDefinition, again: frozenset[str] = frozenset()) -> Iterator[Task]:
-    cells = [(judge, each) for judge in study.judges for each in study.protocols_of(judge)]
+def tasks_of(
+    study: StudyDefinition,
+    again: frozenset[str] = frozenset(),
+    comparisons: Iterable[Comparison] = (),
+) -> Iterator[Task]:
     # By comparison first, so that a run that stops early leaves whole comparisons.
-    for comparison in study.comparisons:
+    for comparison in comparisons or study.comparisons:
         name = (comparison.dataset, comparison.id)
-        for judge, protocol in cells:
+        for judge, protocol in study.cells:
             for repeat in range(1, study.repeats + 1):
                 for order in ORDERS:
                     key = JudgmentKey(judge, protocol.name, *name, order, repeat)
                     yield Task(key, study.roster, protocol, comparison, study.attempts, None, again)
 
 
-def traces_of(
-    study: StudyDefinition, cassette: Stored, again: frozenset[str] = frozenset()
-) -> Iterator[Trace]:
-    """Every judgment's trace, each followed by that of its labelling where it has one."""
-    if isinstance(cassette, Cassette) and (copied := copied_ids(cassette)):
-        rivals = with_rivals(cassette, copied, (task.key for task in tasks_of(study)))
-        traces = (follow(task, cassette) for task in tasks_of(study) if task.key in rivals)
-        set_second_copies_aside(cassette, [it.entry for trace in traces for it in trace.played])
-    for trace in follow_each(tasks_of(study, again), cassette):
-        yield trace
+def traces_on(
+    study: StudyDefinition,
+    comparison: Comparison,
+    cassette: Stored,
+    again: frozenset[str] = frozenset(),
+) -> list[Trace]:
+    """Each judgment's trace, followed by that of its labelling where it has one."""
+    traces = []
+    for trace in follow_each(tasks_of(study, again, [comparison]), cassette):
+        traces.append(trace)
         task, ending = trace.task, trace.ending
         if ending and ending.verdict and is_labelled(study, task):
-            asked = (
-                study.roster,
-                labelling_protocol(study.labeller),
-                task.comparison,
-                task.attempts,
-            )
-            yield follow(Task(task.key, *asked, to_label=ending, again=again), cassette)
+            asked = (study.roster, labelling_protocol(study.labeller), comparison, task.attempts)
+            traces.append(follow(Task(task.key, *asked, to_label=ending, again=again), cassette))
+    return traces
 
 
 def follow_each(tasks: Iterable[Task], cassette: Stored) -> Iterator[Trace]:
@@ -210,15 +212,8 @@ def is_labelled(study: StudyDefinition, task: Task) -> bool:
     )
 
 
-def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> list[Trace]:
-    """The calls behind some comparisons, each given as (data set, id)."""
-    chosen = [each for each in study.comparisons if (each.dataset, each.id) in comparisons]
-    with Cassette(study.cassette) as cassette:
-        return list(traces_of(replace(study, comparisons=chosen), cassette))
-
-
 def in_waves(
-    tasks: Iterable[Task], cassette: Cassette, answer: Callable[[list[Trace]], Iterable[Trace]]
+    tasks: Iterable[Task], cassette: Stored, answer: Callable[[list[Trace]], Iterable[Trace]]
 ) -> None:
     """Hand `answer` the unfinished traces again and again, as its replies uncover later calls.
 
@@ -257,16 +252,18 @@ def _follow(task: Task, cassette: Stored, followed: dict[JudgmentKey, Trace] | N
         base = followed[key]
     entries = cassette.entries_of(task.key)
     if len(entries) < 2 or len(set(map(_request_of, entries))) == len(entries):
-        return _walk(task, entries, None, base)
+        return _walk(task, cassette, entries, None, base)
     entries, traces = leads_among(entries), []
     for lead in entries:
-        traces.append(_walk(task, entries, lead, base))
+        traces.append(_walk(task, cassette, entries, lead, base))
         if traces[-1].ending:
             return traces[-1]
     return max(traces, key=lambda trace: len(trace.played))
 
 
-def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace | None) -> Trace:
+def _walk(
+    task: Task, cassette: Stored, entries: Sequence[Entry], lead: Entry | None, base: Trace | None
+) -> Trace:
     sources, protocol, comparison = task.sources(), task.protocol, task.comparison
     readings: dict[str, list[Reading]] = {}
     played: list[Played] = []
@@ -290,6 +287,7 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             after |= reopened
             readings = {name: tried for name, tried in readings.items() if name not in reopened}
             continue
+        is_given_up = False
         for call in calls:
             stage = call.stage
             if before := after.get(stage.name):
@@ -297,13 +295,27 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
             name = task.judge_of(stage)
             judge = task.roster[name]
             request = judge.encoded_request(call, comparison)
-            entry, is_passed_over = find_reply(call, digest_of(request), entries, lead)
-            if entry is None:
+            digest, fit = digest_of(request), cassette.marks.fit
+            own = [entry for entry in entries if entry.digest == digest and fit(entry, name)]
+            entry, is_passed_over = find_reply(call, digest, own, lead)
+            if entry is None and judge.shares_replies:
+                entry = _shared_reply(task.key, digest, cassette)
+            tried = readings.get(stage.name)
+            if (
+                entry is None
+                and judge.repeats_itself
+                and tried
+                and tried[-1].outcome == "truncated"
+            ):
+                tried[-1] = structs.replace(tried[-1], is_final=True)
+                is_given_up = True
+            elif entry is None:
                 fed = fed_to(stage.sees, trace.calls)
                 if before and call.attempt == before.attempt + 1:
                     fed[stage.name] = before.id
                 asked = (task.key, comparison, protocol, call, request)
-                pending.append(Pending(*asked, name, task, fed))
+                pending.append(Pending(*asked, name, task, fed, cassette.marks.of(name)))
+            if entry is None:
                 continue
             try:
                 reply = judge.reply_in(entry.response())
@@ -315,4 +327,17 @@ def _walk(task: Task, entries: Sequence[Entry], lead: Entry | None, base: Trace 
                 reading = Reading("unreadable")
             readings.setdefault(stage.name, []).append(reading)
             played.append(Played(name, call, entry, reply, reading, len(request)))
+        if is_given_up:
+            pending.clear()
     return trace
+
+
+def _shared_reply(key: JudgmentKey, digest: str, cassette: Stored) -> Entry | None:
+    """The judge's earliest reply to this request, whichever judgment it was made for."""
+    replies = (
+        entry
+        for entry in cassette.entries_with(digest)
+        if (entry.key.judge, entry.key.repeat) == (key.judge, key.repeat)
+        and cassette.marks.fit(entry, key.judge)
+    )
+    return min(replies, key=attrgetter("time", "id"), default=None)

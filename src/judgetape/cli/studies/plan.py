@@ -14,6 +14,12 @@ retry_option = click.option(
     "--retry-invalid", is_flag=True, help="Also ask again where a judgment has no verdict."
 )
 
+reuse_option = click.option(
+    "--reuse/--fresh",
+    default=None,
+    help="If a judge was renamed or its function edited: take its stored replies, or call anew.",
+)
+
 
 @click.command()
 @study_argument
@@ -21,6 +27,7 @@ retry_option = click.option(
 @shard_option
 @batch_option
 @retry_option
+@reuse_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
     path: Path,
@@ -28,6 +35,7 @@ def command(
     shard: tuple[int, int] | None,
     batch: bool,
     retry_invalid: bool,
+    reuse: bool | None,
     as_json: bool,
 ) -> None:
     """Show the calls to make, and what they may cost.
@@ -43,5 +51,5 @@ def command(
     from judgetape.recording.plan import plan_of
     from judgetape.report.terminal.plan import plan_text
 
-    plan = plan_of(load_study(path, limit, shard), batch, retry_invalid)
+    plan = plan_of(load_study(path, limit, shard), batch, retry_invalid, bool(reuse))
     click.echo(plan.to_json().encode() if as_json else plan_text(plan))

@@ -1,4 +1,6 @@
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +14,9 @@ from judgetape.cli.studies.options import (
     shard_option,
     study_argument,
 )
-from judgetape.cli.studies.plan import retry_option
+from judgetape.cli.studies.plan import retry_option, reuse_option
 from judgetape.core.errors import InputError, RecordingIncomplete
+from judgetape.core.text import printable
 
 if TYPE_CHECKING:
     from judgetape.recording.plan import Plan
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 @batch_option
 @limit_option
 @shard_option
+@reuse_option
 @retry_option
 @click.option("--allow-invalid", is_flag=True, help="Go on even if many replies give no verdict.")
 @click.option("--allow-truncated", is_flag=True, help="Go on even if many replies are truncated.")
@@ -48,6 +52,7 @@ def command(
     batch: bool,
     limit: int | None,
     shard: tuple[int, int] | None,
+    reuse: bool | None,
     retry_invalid: bool,
     allow_invalid: bool,
     allow_truncated: bool,
@@ -64,7 +69,7 @@ def command(
       judgetape record study.toml --limit 10
       judgetape record study.toml --max-cost 50
     """
-    from judgetape.recording.record import RecordOptions, record
+    from judgetape.recording.record import RecordOptions, WhoseReplies, record
     from judgetape.study.replay import replay
 
     def confirm(plan: "Plan") -> None:
@@ -83,16 +88,37 @@ def command(
         confirm=confirm,
         retry_invalid=retry_invalid,
         allow_invalid=allow_invalid,
+        reuse=reuse,
         yes=yes,
     )
-    if record(study, options) or as_json:
+    try:
+        added = record(study, options)
+    except WhoseReplies as question:
+        if not _has_terminal():
+            raise
+        added = record(study, replace(options, reuse=_is_same_judge(question.doubts)))
+    if added or as_json:
         print_results(replay(study), as_json=as_json)
     else:
         click.echo(f"Nothing to record. For the results:\n  {study.command('replay')}", err=True)
 
 
+def _has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _is_same_judge(doubts: Sequence[object]) -> bool:
+    click.echo(printable("\n".join(map(str, doubts))), err=True)
+    question = "Is it the same judge (reuse its replies), or another (make fresh calls)?"
+    try:
+        answer = click.prompt(question, type=click.Choice(["reuse", "fresh"], False), err=True)
+    except click.Abort:
+        raise RecordingIncomplete("No call was made.") from None
+    return bool(answer == "reuse")
+
+
 def _ask() -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not _has_terminal():
         raise InputError(
             "These calls may cost money, and there is no terminal to ask on.\n"
             "Pass --yes, or set a cap with --max-cost USD."

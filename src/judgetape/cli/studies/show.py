@@ -48,7 +48,7 @@ def command(
       judgetape show study.toml s000003 --protocol evidence-lock --order AB
     """
     from judgetape.report.terminal.calls import calls_text, find_comparison
-    from judgetape.study.trace import traces_behind
+    from judgetape.study.playback import traces_behind
 
     study = load_study(path)
     if dataset is not None:

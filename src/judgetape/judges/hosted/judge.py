@@ -31,6 +31,7 @@ class HostedJudge(WireJudge):
         super().__init__(APIS[settings.api_name])
         self.settings = settings
         self.model, self.token_limit = settings.model, settings.token_limit
+        self.repeats_itself = settings.body.get("temperature", settings.temperature) == 0
         self.thinking_tokens = settings.thinking_budget or _THINKING_TOKENS * settings.may_think
         query = dict(parse_qsl(urlsplit(settings.url).query))
         version = query.get(settings.facts.versioned_by or "")

@@ -11,6 +11,10 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from judgetape.core.errors import InputError, choices
+from judgetape.judges.python.source import code_in
+
+_LOADED: dict[str, bytes] = {}
+"""The text from which each study's module was loaded, by its name."""
 
 
 class NamedFunction(NamedTuple):
@@ -49,18 +53,23 @@ class NamedFunction(NamedTuple):
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
         file = folder / f"{self.module}.py"
-        loaded = sys.modules.get(self.module)
-        if not file.is_file() or getattr(loaded, "__file__", None) == str(file):
+        if not file.is_file():
             return import_module(self.module)
-        # By its path, since another study's module or a library may have the same name.
-        name = self.module if loaded is None else f"{self.module} in {folder}"
+        # Another study's module or a library may have the same name.
+        name = self.module
+        if getattr(sys.modules.get(name), "__file__", str(file)) != str(file):
+            name = f"{self.module} in {folder}"
+        # Calls are marked with the text in the file, so that is the code that must run.
+        text = file.read_bytes()
+        if name in sys.modules and _LOADED.setdefault(name, text) == text:
+            return sys.modules[name]
         spec = spec_from_file_location(name, file)
         assert spec is not None
-        assert spec.loader is not None
         module = sys.modules[name] = module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            exec(code_in(file), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
+        _LOADED[name] = text
         return module

@@ -6,12 +6,12 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import cache, cached_property, partial
+from functools import cache, partial
+from hashlib import sha256
 from typing import Any, ClassVar
 
 import msgspec
 
-from judgetape.cassettes.recording import Response
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
@@ -19,9 +19,9 @@ from judgetape.core.verdict import Outcome
 from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
 from judgetape.judges.prices import Price
 from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
-from judgetape.judges.python.fingerprint import fingerprint
 from judgetape.judges.python.importing import NamedFunction
 from judgetape.judges.python.settings import FunctionSettings
+from judgetape.judges.python.source import is_outdated, marks_in_file, marks_of
 from judgetape.judges.wire.api import Json, NotAReply, Reply
 from judgetape.protocols.protocol import Protocol, protocol_of
 from judgetape.protocols.step import Call
@@ -38,13 +38,13 @@ class _PythonJudge(Judge):
         kind = type(self).__name__
         self._settings = FunctionSettings.checked(settings, kind)
         self._function = function
-        self._named = function if isinstance(function, NamedFunction) else None
         if isinstance(function, NamedFunction):
             self._name = function.name.rpartition(".")[2]
         elif callable(function):
             named = function.func if isinstance(function, partial) else function
             self._name = getattr(named, "__name__", type(named).__name__)
             self._check_arguments(function, kind)
+            self._marks, self._is_outdated = marks_of(function), is_outdated(function)
         else:
             raise InputError(f"{kind}: takes a function, not a {type(function).__name__}.")
         self.model = f"{self._name}, version {self._settings.version}"
@@ -69,18 +69,31 @@ class _PythonJudge(Judge):
         if isinstance(self._function, NamedFunction):
             function = self._function.imported(f"{place}.{self.key}")
             self._check_arguments(function, f"{place}.{self.key}")
-            self._function = function
-        return self._function
+            is_stale = is_outdated(function)
+        else:
+            function, is_stale = self._function, self._is_outdated
+        if is_stale:
+            raise InputError(
+                f"{place}: the file of {self._name} was edited after it was imported, so the old "
+                "code would be recorded as the new. Reload its module, or restart Python."
+            )
+        return function
 
     def check_ready(self, place: str) -> None:
         self._callable(place)
 
     def connect(self, place: str) -> Connection:
-        function, own = self._callable(place), self._fingerprint
+        function = self._callable(place)
+        answers: dict[tuple[bytes, int], Answer] = {}
 
         def ask(asked: JudgeCall) -> Answer:
-            body = self._stored(awaited(function(*self._given(asked.call))))
-            return Answer({"function": own, **body}, self.model)
+            name = sha256(asked.request).digest(), asked.key.repeat
+            answer = answers.get(name) or Answer(
+                self._stored(awaited(function(*self._given(asked.call)))), self.model
+            )
+            if self.shares_replies:
+                answers[name] = answer
+            return answer
 
         return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
 
@@ -89,14 +102,9 @@ class _PythonJudge(Judge):
         answerer = {"judge": call.stage.judge} if call.stage.judge else {}
         return {"python": self.key, "version": self._settings.version, **answerer, "body": body}
 
-    def recognises(self, response: Response) -> bool:
-        stored = response.body.get("function") if isinstance(response.body, dict) else None
-        return stored is not None and stored == self._fingerprint
-
-    @cached_property
-    def _fingerprint(self) -> str | None:
-        named = self._named
-        return f"{named.module}:{named.name}" if named else fingerprint(self._function)
+    def marks(self) -> dict[str, str]:
+        function = self._function
+        return marks_in_file(*function) if isinstance(function, NamedFunction) else self._marks
 
     def price(self) -> Price | None:
         given = self._settings.price
@@ -118,9 +126,11 @@ class FunctionJudge(_PythonJudge):
     reply's JSON schema, which is None for free text. It returns the reply's text. To report tokens
     or a truncation, it returns a `Reply` instead.
 
-    Change `version` whenever the function would answer differently: recorded calls are played only
-    for the version that made them. Several threads call the function at once, unless `concurrency`
-    is 1. Its cost is unknown unless `price` gives US dollars for a million tokens, as in
+    Recorded calls are played only for the same source text and `version`. Change `version` when
+    anything else that the function depends on does, such as its model. Several threads call the
+    function at once, unless `concurrency` is 1.
+
+    Its cost is unknown unless `price` gives US dollars for a million tokens, as in
     `{"input": 3, "output": 15}`. A cap on cost also needs `max_tokens`, the most that it writes.
     """
 
@@ -179,14 +189,17 @@ class Scorer(_PythonJudge):
     `function(context, answer)` is given two texts, and returns a number. A scorer has no prompts,
     so its results stand under the one protocol `score`, whatever protocols the study lists.
 
-    Change `version` whenever the function would score differently: recorded scores are played only
-    for the version that gave them. It is called by one thread at a time, as most local models
-    need, unless `concurrency` allows more. Its cost is unknown unless `price` gives US dollars for
+    Recorded scores are played only for the same source text and `version`. Change `version` when
+    anything else that the function depends on does, such as its model. It is called once for each
+    context and answer in a repeat, by one thread at a time unless `concurrency` allows more.
+
+    Its cost is unknown unless `price` gives US dollars for
     a million tokens, as in `{"input": 0, "output": 0}`.
     """
 
     key = "scorer"
     arguments = ("context", "answer")
+    shares_replies = True
 
     def __init__(
         self,

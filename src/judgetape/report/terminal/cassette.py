@@ -7,7 +7,6 @@ from judgetape.core.text import counted, one_line, printable
 from judgetape.maintenance.inspection import Findings, Stats
 from judgetape.report.tables.numbers import amount
 from judgetape.report.terminal.layout import heading, paragraph, table
-from judgetape.study.advice import rename_advice
 
 _MOST_LISTED = 5
 _KINDS = {
@@ -75,8 +74,6 @@ def findings_text(found: Findings, has_study: bool) -> str:
             parts.append(f"{heading(f'{title}: {len(places):,}')}\n{listed}\n{paragraph(remedy)}")
     if found.missing:
         parts.append(f"The study lacks {counted(found.missing, 'call')}.")
-    if found.renames:
-        parts.append(printable(rename_advice(found.renames)))
     ending = f"Checked {counted(found.calls, 'call')}"
     ending += f" in {found.cassettes:,} cassettes" * (found.cassettes > 1)
     if found.is_sound:

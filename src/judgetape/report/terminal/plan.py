@@ -1,5 +1,6 @@
 """A plan, for the terminal."""
 
+from functools import partial
 from itertools import groupby
 
 from judgetape.core.text import counted, printable
@@ -8,7 +9,7 @@ from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.tables.numbers import NO_VALUE, amount
 from judgetape.report.terminal.layout import paragraph, table
-from judgetape.study.advice import rename_advice
+from judgetape.study.playback import doubts_text
 
 _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")
 
@@ -21,7 +22,11 @@ def plan_text(plan: Plan, in_python: bool = False) -> str:
         rows += map(_cells, own)
     parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan, in_python)))]
     if plan.renamed:
-        parts.append(printable(rename_advice(plan.renames)))
+        parts.append(f"Found under other names, and counted as recorded: {plan.renamed:,}.")
+    if plan.doubts:
+        parts.append(
+            printable(doubts_text(plan.doubts, partial(plan.work.playback.study.command, "record")))
+        )
     parts += (paragraph(printable(_waiting(batch))) for batch in plan.batches)
     return "\n\n".join(parts)
 
@@ -55,7 +60,7 @@ def _tokens(tokens: Range) -> str:
 
 def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not plan.calls:
-        return ["No call needs to be made." if plan.renamed else "Every call is recorded."]
+        return ["Every call is recorded."]
     sentences = [f"{counted(plan.calls, 'call')} to make."]
     if not plan.paid_calls:
         return [*sentences, "They are simulated, and cost nothing."]

@@ -22,8 +22,9 @@ from judgetape.simulation.parameters import JudgeModel, load_judge_model
 from judgetape.simulation.roles import check_protocol
 from judgetape.simulation.voice import Voice
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.playback import traces_behind
 from judgetape.study.replay import replay
-from judgetape.study.trace import Trace, traces_behind
+from judgetape.study.trace import Trace
 
 COMPARISONS = 40
 

@@ -26,7 +26,8 @@ from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json
 from judgetape.judges.wire.stored import whole_body
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Pending, Trace, in_waves, traces_of
+from judgetape.study.playback import Playback
+from judgetape.study.trace import Pending, Trace, in_waves
 from judgetape.testing.intercept.exchange import (
     CapturedRequest,
     captured_from,
@@ -170,10 +171,11 @@ def _add_to_study(
         return [trace for trace in traces if sum(map(take, trace.pending))]
 
     # A judgment's labelling can be followed only once the judgment is whole.
+    playback = Playback(study, cassette)
     for _ in range(2 if study.labeller else 1):
-        for trace in traces_of(study, cassette):
+        for trace in playback.traces():
             if trace.ending is None:
-                in_waves([trace.task], cassette, answer)
+                in_waves([trace.task], playback, answer)
 
 
 def _as_a_study_stores_it(call: Recording) -> Response | None:

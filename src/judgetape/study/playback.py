@@ -1,0 +1,274 @@
+"""A cassette as one study plays it, with the replies that are filed under other names.
+
+Renaming a data set, a comparison or a protocol leaves its requests as they were, so its replies
+are found again by their digests. Every command sees the cassette through here, and so they agree
+on what is missing. Two rules keep the results right:
+
+- A reply serves one call. So repeats, orders and two judges alike stay separate draws.
+- Another judge's reply is played only if the user has said that the two are the same judge.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import structs
+
+from judgetape.cassettes.file import Entry
+from judgetape.cassettes.recording import digest_of
+from judgetape.cassettes.store import Cassette
+from judgetape.core.comparison import Comparison
+from judgetape.core.errors import InputError
+from judgetape.core.judgment import JudgmentKey
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.marks import JUDGE, Marks, is_reusable
+from judgetape.study.trace import Pending, Task, Trace, follow, traces_on
+
+COPIED = "copied:from"
+"""A key of a copy's `fed`, which no stage can have as its name."""
+
+
+class Doubt(NamedTuple):
+    """Calls that `judge` lacks are `stored_under` another judge's name, or its earlier source."""
+
+    judge: str
+    stored_under: str
+
+    def __str__(self) -> str:
+        if self.judge == self.stored_under:
+            return f"The function of {self.judge!r} has changed since its calls were recorded."
+        return f"Calls that {self.judge!r} lacks are stored under the name {self.stored_under!r}."
+
+
+def doubts_text(doubts: Iterable[Doubt], command: Callable[[str], str]) -> str:
+    """`command` gives the user's way to record with an option."""
+    return "\n".join(
+        [
+            *map(str, sorted(doubts)),
+            f"If it is the same judge, take the stored replies:\n  {command('--reuse')}",
+            f"If it is another judge, make new calls:\n  {command('--fresh')}",
+        ]
+    )
+
+
+class Playback:
+    def __init__(self, study: StudyDefinition, cassette: Cassette, reuse: bool = False) -> None:
+        """With `reuse`, the replies that would raise a `Doubt` are played."""
+        self.cassette = cassette
+        self.marks = Marks(study.roster, cassette)
+        self.doubts: set[Doubt] = set()
+        """Those met by `traces` so far."""
+        self.study = study
+        self._whole = study.whole or study
+        self._reuse = reuse
+        self._has_searched = False
+        self._lent: dict[JudgmentKey, list[Entry]] = {}
+        self._lent_by_digest: dict[str, list[Entry]] = defaultdict(list)
+        self._taken: set[tuple[object, ...]] = set()
+        self._borrowers: dict[tuple[JudgmentKey, str], tuple[Entry, str]] = {}
+
+    def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
+        own = self.cassette.entries_of(key)
+        return [*own, *self._lent[key]] if key in self._lent else own
+
+    def entries_with(self, digest: str) -> Sequence[Entry]:
+        return [*self.cassette.entries_with(digest), *self._lent_by_digest.get(digest, ())]
+
+    def traces(self, again: frozenset[str] = frozenset()) -> Iterator[Trace]:
+        """Every judgment's trace, each followed by that of its labelling where it has one."""
+        self._set_second_copies_aside()
+        for comparison in self.study.comparisons:
+            traces = traces_on(self.study, comparison, self, again)
+            missing = [pending for trace in traces for pending in trace.pending]
+            if missing and not self._has_searched and any(map(self._spares_for, missing)):
+                self._search()
+                traces = traces_on(self.study, comparison, self, again)
+                missing = [pending for trace in traces for pending in trace.pending]
+            if missing and self._has_searched and not self._reuse:
+                self._note_doubts(missing)
+            yield from traces
+
+    def found(self) -> list[tuple[JudgmentKey, Entry, str]]:
+        """Each reply that `traces` found under another name, with its new key and its judge."""
+        wanted = {(comparison.dataset, comparison.id) for comparison in self.study.comparisons}
+        return [
+            (key, entry, judge)
+            for (key, _), (entry, judge) in self._borrowers.items()
+            if (key.dataset, key.comparison) in wanted
+        ]
+
+    def keep(self) -> int:
+        """Copy the replies found to their new names. The originals stay until they are pruned."""
+        found = self.found()
+        for key, entry, judge in found:
+            fed, marks = {**(entry.fed or {}), COPIED: entry.id}, self.marks.of(judge)
+            copy = structs.replace(entry.read(), **key._asdict(), fed=fed, marks=marks)
+            self.cassette.append(copy)
+        self.cassette.sync()
+        return len(found)
+
+    def _search(self) -> None:
+        """Over the whole study, since a pilot must not take a reply that the rest of it plays."""
+        self._has_searched = True
+        unfinished = []
+        for comparison in self._whole.comparisons:
+            if self._unfinished(comparison):
+                unfinished.append(comparison)
+        # Where two comparisons are alike, each first gets the chance to keep its own replies.
+        for is_same_id in (True, False):
+            unfinished = [it for it in unfinished if not self._complete(it, is_same_id)]
+
+    def _unfinished(self, comparison: Comparison) -> list[Trace]:
+        traces = traces_on(self._whole, comparison, self)
+        self._taken.update(_draw_of(played.entry) for trace in traces for played in trace.played)
+        return [trace for trace in traces if trace.ending is None]
+
+    def _complete(self, comparison: Comparison, is_same_id: bool) -> bool:
+        """A variant's or a labeller's call is known only once those before it are found."""
+        while unfinished := self._unfinished(comparison):
+            traces = [self._lend_to(trace, is_same_id) for trace in unfinished]
+            if all(trace and trace.ending for trace in traces) and not self._whole.labeller:
+                break
+            if not any(traces):
+                return False
+        return True
+
+    def _lend_to(self, trace: Trace, is_same_id: bool) -> Trace | None:
+        """Lend it the replies of one other judgment, so that a decision keeps its own record."""
+        task = trace.task
+        sources = {
+            entry.key: pending
+            for pending in trace.pending
+            for entry in self._spares_for(pending)
+            if self._reuse or self._is_own(entry, pending)
+            if entry.key.comparison == task.key.comparison or not is_same_id
+        }
+        if self._reuse:
+            self._refuse_rivals(trace.pending)
+        best: tuple[Trace, list[Entry]] | None = None
+        for source in sorted(sources, key=lambda source: (_unlikeness(source, task.key), source)):
+            tried, played = self._trial(task, source)
+            if len(played) > (len(best[1]) if best else 0):
+                best = tried, played
+                if tried.ending:
+                    break
+        if best is None:
+            return None
+        tried, entries = best
+        judges = {played.entry.id: played.judge for played in tried.played}
+        for entry in entries:
+            self._lent.setdefault(task.key, []).append(entry)
+            self._lent_by_digest[entry.digest].append(entry)
+            self._taken.add(_draw_of(entry))
+            self._borrowers[task.key, entry.id] = entry, judges[entry.id]
+        return tried
+
+    def _trial(self, task: Task, source: JudgmentKey) -> tuple[Trace, list[Entry]]:
+        """The trace that `task` would have with the spare replies of `source`, and those used."""
+        stored = self.cassette.entries_of(source)
+        spare = {_draw_of(entry): entry for entry in stored if self._is_spare(entry)}
+        if self._reuse:
+            key = source._replace(judge=task.key.judge)
+            spare = {draw: self.marks.as_reused(entry, key) for draw, entry in spare.items()}
+        before = self._lent.get(task.key, [])
+        self._lent[task.key] = [*before, *spare.values()]
+        trace = follow(task, self)
+        self._lent[task.key] = before
+        used = [it.entry for it in trace.played if spare.get(_draw_of(it.entry)) is it.entry]
+        # Two protocols may begin alike and still be meant to draw records of their own.
+        is_all_of_it = len(used) == len(set(map(_draw_of, stored)))
+        is_heir = trace.ending or is_all_of_it or source.protocol == task.key.protocol
+        return trace, used if is_heir else []
+
+    def _is_spare(self, entry: Entry) -> bool:
+        is_outdated = self._reuse and self.marks.is_replaced(entry)
+        return _draw_of(entry) not in self._taken and not is_outdated
+
+    def _spares_for(self, pending: Pending) -> list[Entry]:
+        """The replies to the same call, under any name and from any judge, that nothing plays."""
+        key, call = pending.key, pending.call
+        slot = (key.order, key.repeat, call.stage.name, call.attempt)
+        return [
+            entry
+            for entry in self.cassette.entries_with(digest_of(pending.request))
+            if (entry.key.order, entry.key.repeat, entry.stage, entry.attempt) == slot
+            and all((entry.fed or {}).get(stage) == fed for stage, fed in pending.fed.items())
+            and (entry.key.protocol == key.protocol or not self._has_protocol(entry.key.protocol))
+            and is_reusable(entry, self.marks.of(pending.judge))
+            and self._is_spare(entry)
+        ]
+
+    def _has_protocol(self, name: str) -> bool:
+        return any(protocol.name == name for protocol in self._whole.protocols)
+
+    def _is_own(self, entry: Entry, pending: Pending) -> bool:
+        return entry.key.judge == pending.key.judge and self.marks.fit(entry, pending.judge)
+
+    def _note_doubts(self, missing: Sequence[Pending]) -> None:
+        self.doubts.update(
+            Doubt(pending.judge, _author_of(entry))
+            for pending in missing
+            # A simulated judge's calls are free, so it simply makes its own.
+            if not self.study.roster[pending.judge].simulated
+            for entry in self._spares_for(pending)
+            if not self._is_own(entry, pending)
+        )
+
+    def _refuse_rivals(self, missing: Sequence[Pending]) -> None:
+        """Saying "this is the same judge" does not say which, if two gave different replies."""
+        for pending in missing:
+            replies: dict[str, set[str]] = defaultdict(set)
+            for entry in self._spares_for(pending):
+                replies[_author_of(entry)].add(entry.id)
+            if pending.judge not in replies and replies and not set.intersection(*replies.values()):
+                raise InputError(
+                    f"{self.study.place_of(pending.judge)}: its calls are stored under several "
+                    f"names, with different replies: {', '.join(map(repr, sorted(replies)))}.\n"
+                    "Say which judge it is by moving that one's calls:\n"
+                    f"  {self.study.rename_command('OLD', pending.judge)}"
+                )
+
+    def _set_second_copies_aside(self) -> None:
+        """When an old name returns beside its heir, it keeps the replies that were copied."""
+        copied = {entry.id for entry in self.cassette if _is_copy(entry)}
+        holders: dict[str, set[JudgmentKey]] = defaultdict(set)
+        names = {(comparison.dataset, comparison.id) for comparison in self._whole.comparisons}
+        for entry in self.cassette if copied else ():
+            key = entry.key
+            if entry.id in copied and key.judge in self._whole.judges and key[2:4] in names:
+                holders[entry.id].add(key)
+        contested = {key[2:4] for keys in holders.values() if len(keys) > 1 for key in keys}
+        players: dict[str, dict[JudgmentKey, Entry]] = defaultdict(dict)
+        for comparison in self._whole.comparisons if contested else ():
+            if (comparison.dataset, comparison.id) in contested:
+                for trace in traces_on(self._whole, comparison, self):
+                    for played in trace.played:
+                        players[played.entry.id][played.entry.key] = played.entry
+        for entries in players.values():
+            _, *others = sorted(entries.values(), key=lambda entry: (_is_copy(entry), entry.key))
+            for entry in filter(_is_copy, others):
+                self.cassette.set_aside(entry)
+
+
+def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> list[Trace]:
+    """The calls behind some comparisons, each given as (data set, id)."""
+    chosen = [it for it in study.comparisons if (it.dataset, it.id) in comparisons]
+    with Cassette(study.cassette) as cassette:
+        return list(Playback(study.only(chosen), cassette).traces())
+
+
+def _draw_of(entry: Entry) -> tuple[object, ...]:
+    """The same for a reply and for each of its copies."""
+    return entry.id, entry.key.order, entry.key.repeat, entry.stage
+
+
+def _is_copy(entry: Entry) -> bool:
+    return entry.fed is not None and COPIED in entry.fed
+
+
+def _author_of(entry: Entry) -> str:
+    return (entry.marks or {}).get(JUDGE, entry.key.judge)
+
+
+def _unlikeness(source: JudgmentKey, key: JudgmentKey) -> list[bool]:
+    return [theirs != ours for theirs, ours in zip(source, key, strict=True)]
