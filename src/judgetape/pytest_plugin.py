@@ -54,6 +54,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("judgetape_ignore", "Dotted paths in JSON bodies that are not matched.", "args")
     parser.addini("judgetape_normalize", "module:function that gives the body to match.")
     parser.addini("judgetape_passthrough", "URL patterns neither recorded nor blocked.", "args")
+    parser.addini("judgetape_match_headers", "More headers that must match.", "args")
     parser.addini("judgetape_record", "Always record, as --judgetape-record does.", "bool")
     parser.addini("judgetape_block_network", "Stop the calls of unmarked tests too.", "bool")
 
@@ -61,12 +62,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "judgetape(path=None, record=False, ignore=[], normalize=None, passthrough=[]): answer the "
-        "test's HTTP calls from a cassette, by default cassettes/<test file>/<test>/ beside the "
-        "test file.",
+        "judgetape(path=None, record=False, ignore=[], normalize=None, passthrough=[], "
+        "match_headers=[]): answer the test's HTTP calls from a cassette, by default "
+        "cassettes/<test file>/<test>/ beside the test file.",
     )
     record, afresh, prunes = (config.getoption(f"--judgetape-{name}") for name in _FLAGS)
-    settings = ("block_network", "ignore", "normalize", "passthrough")
+    settings = ("block_network", "ignore", "normalize", "passthrough", "match_headers")
     run = config.stash[_RUN] = Run(
         record or afresh or config.getini("judgetape_record"),
         afresh,
@@ -92,8 +93,8 @@ def _asked_by_marks(item: pytest.Item) -> tuple[bool, Rules]:
         is_a_path = isinstance(given.get("path"), str | os.PathLike | None)
         if not is_a_path or given.keys() - set(ARGUMENTS):
             pytest.fail(
-                "pytest.mark.judgetape takes a cassette's path, and record, ignore, normalize and "
-                f"passthrough. It was given {given!r}.",
+                "pytest.mark.judgetape takes a cassette's path, and record, ignore, normalize, "
+                f"passthrough and match_headers. It was given {given!r}.",
                 pytrace=False,
             )
         record = checked_record(given.get("record", record))

@@ -3,20 +3,27 @@
 import asyncio
 import gzip
 import multiprocessing
+import os
 import random
+import shlex
+import shutil
 import socket
+import subprocess
+import sys
 import threading
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from multiprocessing.pool import ThreadPool
 
 import httpx2
 import openai
 import pytest
 
 from judgetape import CassetteMiss, draw, use_cassette
+from tests.conftest import ROOT
 from tests.support.provider import API_NAMES, Http, error
 from tests.support.sdk_calls import ask, ask_async, client_for, lines_in, numbered
 from tests.support.studies import on_disk
@@ -261,3 +268,73 @@ def test_aiohttp_with_json_and_a_compressed_reply(provider, tmp_path, unpacks):
             return await answer.read() if unpacks else gzip.decompress(await answer.read())
 
     assert twice(tmp_path, lambda: asyncio.run(program())) == b"no"
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+@pytest.mark.parametrize("kind", [multiprocessing.Pool, ProcessPoolExecutor, ThreadPool])
+def test_a_pool_that_was_started_before_the_block(provider, tmp_path, kind):
+    provider.respond = numbered()
+    with kind(1) as pool:
+
+        def program():
+            return list(pool.map(partial(fetch, provider.url), "xy"))
+
+        program()
+        assert twice(tmp_path, program) == ["reply 3 to x", "reply 4 to y"]
+        assert program() == ["reply 5 to x", "reply 6 to y"]
+
+
+@pytest.mark.parametrize("tool", ["python", "shell", "curl"])
+def test_a_subprocess_cannot_go_live_on_replay(provider, tmp_path, monkeypatch, tool):
+    if tool == "curl" and not shutil.which("curl"):
+        pytest.skip("needs curl")
+    monkeypatch.chdir(ROOT)
+    code = f"from tests.support.workers import *; fetch_quietly({provider.url!r}, 'x')"
+    url = f"{provider.url}/v1/chat/completions"
+    call = {
+        "python": lambda: subprocess.run([sys.executable, "-c", code], env={}),
+        "shell": lambda: os.system(shlex.join([sys.executable, "-c", code])),
+        "curl": lambda: subprocess.run(["curl", "-s", url, "-d", '{"model":"m","messages":[]}']),
+    }[tool]
+    with pytest.raises(CassetteMiss, match="use_cassette within the sub"), use_cassette(tmp_path):
+        call()
+    assert not provider.requests
+    with use_cassette(tmp_path, passthrough=["127.0.0.1"]):
+        call()
+    assert len(provider.requests) == 1
+
+
+def test_a_subprocess_with_a_cassette_of_its_own_prints_only_its_own_output(provider, tmp_path):
+    code = f"""
+from judgetape import use_cassette
+from tests.support.workers import fetch
+for record in (True, False):
+    with use_cassette({str(tmp_path / "child")!r}, record):
+        print(fetch({provider.url!r}, "x"))
+"""
+    provider.respond = numbered()
+    with use_cassette(tmp_path / "parent"):
+        ended = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True)
+    assert ended.stdout.splitlines() == [b"reply 1 to x"] * 2
+    assert b"stored 1 call" in ended.stderr
+
+
+@pytest.mark.parametrize(("wanted", "asked"), [(1, 3), (3, 5)])
+def test_a_reply_that_followed_a_fault_is_kept(provider, tmp_path, cli, wanted, asked):
+    reply = numbered()
+    provider.respond = lambda request: reply(request) if len(provider.requests) > 2 else error(503)
+
+    def program():
+        replies = []
+        for _ in range(3):
+            with suppress(openai.APIError):
+                replies += [ask(client, "x")] if len(replies) < wanted else []
+        return replies
+
+    with client_for("chat", provider.url) as client:
+        assert twice(tmp_path, program) == ["reply 1 to x"]
+        for record in (True, False, True):
+            with use_cassette(tmp_path, record):
+                assert program() == [f"reply {n + 1} to x" for n in range(wanted)]
+    assert len(provider.requests) == asked
+    cli("cassette", "verify", tmp_path)

@@ -212,3 +212,59 @@ def test_url_patterns(pattern, url, passes):
 def test_a_bad_rule_is_refused(tmp_path, rule):
     with pytest.raises(InputError, match=next(iter(rule))):
         use_cassette(tmp_path, **rule)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("maths", "law"),
+        ("high_school_mathematics", "report-2026-01-01.json"),
+        ("0b5c1e52-7d0e-4f0a-9d47-1f6b0c2a9e11", "7c9e6679-7425-40de-944b-e07fc1f90ae7", "law"),
+    ],
+)
+@pytest.mark.parametrize("name", ["key", "token"])
+@pytest.mark.parametrize("place", ["params", "data"])
+def test_a_key_that_is_data_keeps_its_reply(http, tmp_path, place, name, values):
+    def replies(values):
+        return {value: http.post("/search", **{place: {name: value}}).text for value in values}
+
+    with use_cassette(tmp_path, record=True):
+        recorded = replies(values)
+    with use_cassette(tmp_path):
+        assert replies(reversed(values)) == recorded
+
+
+def test_a_stand_in_replays_only_where_a_credential_was_recorded(http, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAPS_KEY", "plain")
+    with use_cassette(tmp_path, record=True):
+        http.get("/search")
+        http.get("/search?key=maths&token=abcdef0123456789")
+        http.get("/maps?key=plain")
+    monkeypatch.delenv("MAPS_KEY")
+    with use_cassette(tmp_path):
+        assert http.get("/search?key=maths&token=none").text == "2"
+        assert http.get("/maps?key=none").text == "3"
+        for query in ("key=law", "key=law&token=none"):
+            with pytest.raises(CassetteMiss):
+                http.get(f"/search?{query}")
+
+
+@pytest.mark.parametrize("name", ["anthropic-beta", "azureml-model-deployment", "X-Tenant"])
+def test_a_header_that_steers_the_reply_must_match(http, tmp_path, name):
+    rules = {"match_headers": [name]} if name == "X-Tenant" else {}
+
+    def ask_with(value):
+        return http.get("/a", headers={"x-trace": uuid4().hex} | ({name: value} if value else {}))
+
+    for record, values in ((True, ["", "a"]), (True, ["b"]), (False, ["b", "a", ""])):
+        with use_cassette(tmp_path, record, **rules):
+            for value in values:
+                assert ask_with(value).text == {"": "1", "a": "2", "b": "3"}[value]
+    with pytest.raises(CassetteMiss, match=name.lower()), use_cassette(tmp_path, **rules):
+        ask_with("c")
+
+
+def test_the_order_of_beta_features_is_no_miss(http, tmp_path):
+    for record, features in ((True, "a,b"), (False, "b, a")):
+        with use_cassette(tmp_path, record):
+            assert http.get("/a", headers={"anthropic-beta": features}).text == "1"

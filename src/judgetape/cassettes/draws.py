@@ -8,6 +8,13 @@ from judgetape.core.judgment import JudgmentKey
 
 FAULT = "fault"
 """The `stage` of a call that failed in a way that may pass. The next recording asks it again."""
+PASSED_OVER = "passed-over"
+"""The `stage` of a line that voids a fault, since a later draw of its request has a reply."""
+HINT = "hint"
+"""The mark with 16 bits of a hash of values that were hidden only because they looked like keys.
+
+They may have been ids, so a request takes first the draw that was recorded with its own.
+"""
 
 
 def draw_key(label: str, number: int) -> JudgmentKey:
@@ -32,35 +39,50 @@ def in_draw_order(entries: Iterable[Entry]) -> dict[int, Entry]:
         entry
         for entry in sorted(ordered, key=lambda entry: entry.key.repeat)
         if (held := draws[entry.key.repeat]) is not entry
-        and entry.stage != FAULT
+        and not entry.stage
         and _rank(entry) == _rank(held)
     ]
     free = (number for number in count(1) if number not in draws)
     draws |= dict(zip(free, spares, strict=False))
-    return dict(sorted(draws.items()))
+    return {number: draws[number] for number in sorted(draws) if draws[number].stage != PASSED_OVER}
 
 
 def _rank(entry: Entry) -> tuple[int, bool, str]:
-    is_fault = entry.stage == FAULT
-    return entry.attempt, not is_fault, entry.time if is_fault else ""
+    is_a_reply = not entry.stage
+    return entry.attempt, is_a_reply, "" if is_a_reply else entry.time
+
+
+def _hint_of(entry: Entry) -> str | None:
+    return (entry.marks or {}).get(HINT)
 
 
 class Draws:
     """One request's stored replies, and how far a block has come through them."""
 
     def __init__(self, entries: list[Entry]) -> None:
-        is_plain = len(entries) == 1
+        is_plain = len(entries) == 1 and not entries[0].stage
         self.stored = {entries[0].key.repeat: entries[0]} if is_plain else in_draw_order(entries)
-        self._ahead = iter(list(self.stored))
+        self._ahead = dict(self.stored)
+        self.has_hints = not is_plain and any(map(_hint_of, entries))
         self.last = 0
 
-    def take(self) -> int:
+    def take(self, hint: str | None = None) -> int:
         """The number of the next draw, stored or not."""
-        self.last = next(self._ahead, self.last + 1)
-        return self.last
+        hinted = (n for n, entry in self._ahead.items() if _hint_of(entry) == hint)
+        number = (hint and next(hinted, 0)) or next(iter(self._ahead), self.last + 1)
+        self._ahead.pop(number, None)
+        self.last = max(self.last, number)
+        return number
+
+    def has_reply_after(self, number: int) -> bool:
+        hint = _hint_of(self.stored[number])
+        later = self._ahead.values()
+        return any(not entry.stage and _hint_of(entry) == hint for entry in later)
 
     def add(self, entry: Entry) -> None:
         """A line that was written since, or a known one in a newer file."""
+        if entry.stage == PASSED_OVER:
+            return
         held = self.stored.setdefault(entry.key.repeat, entry)
         if held.id == entry.id or _rank(entry) > _rank(held):
             self.stored[entry.key.repeat] = entry

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from judgetape.cassettes.credentials import REDACTED, credentials_in
 from judgetape.cassettes.recording import well_formed
 
 _SHORTEST_IN_ERRORS = 6
@@ -21,17 +22,7 @@ _PLACEHOLDER = re.compile(
     rb"|replace.?(me|this|with)|redacted",
     re.IGNORECASE,
 )
-# Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
-_CREDENTIAL = re.compile(
-    rb'"(?:(?:access|refresh|id|subject|authorization)_token|client_secret|assertion|api_key'
-    rb"|(?:access|refresh|id)Token|clientSecret|apiKey|(?:x-)?api-key"
-    rb'|[Aa]uthorization)": ?"(?:Bearer )?([\w.~+/=-]+)"'
-)
-
-
-def credentials_in(content: bytes) -> list[str]:
-    """Those in a JSON body, such as a sign-in's reply or an MCP server's token."""
-    return [found.decode() for found in _CREDENTIAL.findall(content)]
+_STAND_IN = re.compile(r"\W*(redacted|none|null|empty|dummy)?\W*", re.IGNORECASE)
 
 
 def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:
@@ -55,15 +46,23 @@ def long_enough(secrets: Iterable[str], is_error: bool = False) -> list[str]:
     return sorted(found, key=len, reverse=True)
 
 
-def secret_in(line: bytes, secrets: Iterable[str]) -> str | None:
-    """The kind of secret that a cassette's line holds, if any. Never the secret itself."""
+def secret_in(line: bytes, secrets: Iterable[str], text: str | None = None) -> str | None:
+    """The kind of secret that a cassette's line holds, if any. Never the secret itself.
+
+    `text` is a reply that the line holds as text, where escapes hide its fields.
+    """
     for secret in secrets:
         if len(secret) >= _SHORTEST_IN_REPLIES and msgspec.json.encode(secret)[1:-1] in line:
             return "a key or id that is set in the environment"
     is_shaped = any(
         not _PLACEHOLDER.search(found) for shape in _KEY_SHAPES for found in shape.findall(line)
     )
-    return "text in the shape of an API key" if is_shaped else None
+    if is_shaped:
+        return "text in the shape of an API key"
+    for field in (*credentials_in(line), *credentials_in(text.encode() if text else b"")):
+        if not _STAND_IN.fullmatch(field.value):
+            return f"a credential in the field {field.name!r}"
+    return None
 
 
 def _replaced(value: Any, secrets: list[str]) -> Any:
@@ -73,5 +72,5 @@ def _replaced(value: Any, secrets: list[str]) -> Any:
         return [_replaced(inner, secrets) for inner in value]
     if isinstance(value, str):
         for secret in secrets:
-            value = value.replace(secret, "[redacted]")
+            value = value.replace(secret, REDACTED)
     return value

@@ -1,31 +1,38 @@
 """A user's own HTTP request: the form in which it is stored, and what it is matched by."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from io import IOBase
+from itertools import combinations
 from operator import itemgetter
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote_plus, urlencode, urlsplit
 
 import msgspec
 
+from judgetape.cassettes.credentials import REDACTED, Suspect, suspect, suspects_in, without
+from judgetape.cassettes.draws import HINT
 from judgetape.cassettes.recording import digest_of, encode_request, endpoint_of
-from judgetape.cassettes.secrets import credentials_in, redacted
+from judgetape.cassettes.secrets import redacted
 from judgetape.core import limits
 from judgetape.core.errors import InputError
+from judgetape.judges.headers import steering_headers
 from judgetape.judges.wire import api_at
 from judgetape.judges.wire.api import Api, Json
-from judgetape.testing.intercept.credentials import (
-    REDACTED,
-    is_credential,
-    is_credential_field,
-    keys_sent,
-    without_credential_fields,
-)
+from judgetape.testing.intercept.credentials import credentials_in_environment, keys_sent
 from judgetape.testing.intercept.rules import Rules
 
+HIDDEN = "hidden"
+"""The mark that names a request's hidden fields. Calls of releases before 0.3 lack it."""
+
 _KEPT_QUERY = ("api-version", "beta")
+_SIGNING = re.compile(r"x-(amz|goog)-(date|expires|signedheaders|algorithm)", re.IGNORECASE)
+"""No secrets, but they change with a signed address's signature."""
+_MOST_GROUPS = 8
+"""Of fields that may be credentials. Every choice among them is looked up."""
 _NO_RULES = Rules()
 
 Pairs = list[tuple[str, str]]
@@ -110,19 +117,23 @@ class CapturedRequest(NamedTuple):
     value: Json
     encoded: bytes
     digest: str
+    hidden: list[Suspect]
+    """The fields that were taken for credentials, and so are neither stored nor matched."""
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """What its line says of the hidden fields, beside the digest."""
+        marks = {HIDDEN: ",".join(sorted({field.name for field in self.hidden}))}
+        if doubtful := [field.value for field in self.hidden if not field.is_settled_by_name]:
+            marks[HINT] = digest_of(ascii(doubtful).encode())[:4]
+        return marks
 
 
 def captured_from(
     sent: Sent, secrets: Sequence[str], rules: Rules = _NO_RULES, cut: Sequence[str] = ()
 ) -> CapturedRequest:
     """Recordings depend on this form. `cut` is what was taken out of earlier replies."""
-    api, value = _with_secrets(sent, secrets, rules, cut)
-    value = redacted(value, [*secrets, *keys_sent(sent.url, sent.headers), *_fields_in(sent)])
-    whole = encode_request(redacted(value, cut, is_error=True) if cut else value)
-    encoded = without_credential_fields(whole)
-    if cut or encoded != whole:
-        value = msgspec.json.decode(encoded)
-    return CapturedRequest(sent, api, value, encoded, digest_of(encoded))
+    return _captured(sent, secrets, rules, cut, _credentials_of(sent, [*secrets, *cut]))
 
 
 def likely_digest(sent: Sent, secrets: Sequence[str], rules: Rules) -> str:
@@ -130,28 +141,59 @@ def likely_digest(sent: Sent, secrets: Sequence[str], rules: Rules) -> str:
 
     A stored request that has this digest is the same request, so it serves for looking one up.
     """
-    return digest_of(msgspec.json.encode(_with_secrets(sent, secrets, rules, ())[1]))
+    value = _value_of(sent, secrets, rules, (), _credentials_of(sent, secrets))
+    return digest_of(msgspec.json.encode(value))
 
 
-def other_digests(sent: Sent, secrets: Sequence[str], rules: Rules) -> Iterator[str]:
-    """Those under which the same request may have been recorded, had its key another length."""
-    _, value = _with_secrets(sent, secrets, rules, ())
-    keys = [key for key in keys_sent(sent.url, sent.headers) if key]
-    if "body" in value:
-        body = encode_request(value["body"])
-        for key in keys:
-            body = body.replace(encode_request(key)[1:-1], REDACTED.encode())
-        start = encode_request({name: value[name] for name in value if name != "body"})[:-1]
-        yield digest_of(without_credential_fields(b'%s,"body":%s}' % (start, body)))
-    elif "body_sha256" in value:
-        value["body_sha256"] = digest_of(sent.content)
-    # The first release cut long credentials only, and none from a form.
-    yield digest_of(encode_request(redacted(value, [*secrets, *keys, *_fields_in(sent)])))
+def other_forms(
+    sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str]
+) -> Iterator[CapturedRequest]:
+    """Those in which the same request may be stored, the most exact first.
+
+    Its recording settled which fields are credentials. That cannot be told from this request,
+    whose key may be a stand-in such as "none", so each choice of fields is tried. This also finds
+    the calls of releases before 0.3, which knew fewer names and matched no header.
+    """
+    groups: dict[object, list[Suspect]] = {}
+    for field in _suspects_of(sent):
+        is_long = len(field.value) >= 16 and " " not in field.value
+        groups.setdefault((field.place, field.name, is_long), []).append(field)
+    sizes = range(len(groups) + 1) if len(groups) <= _MOST_GROUPS else (0, len(groups))
+    choices = [
+        [field for group in chosen for field in group]
+        for size in sizes
+        for chosen in combinations(groups.values(), size)
+    ]
+    for hidden in choices:
+        form = _captured(sent, secrets, rules, cut, hidden)
+        for variant in (form, *_with_keys_cut(form)):
+            yield variant
+            if "headers" in variant.value:
+                value = {name: part for name, part in variant.value.items() if name != "headers"}
+                yield _in_form(variant, value)
+
+
+def _with_keys_cut(form: CapturedRequest) -> Iterator[CapturedRequest]:
+    """A body may quote its key. A real one is cut out, but a short stand-in is not."""
+    keys = [*keys_sent(form.sent.url, form.sent.headers), *(field.value for field in form.hidden)]
+    if "body" in form.value:
+        body = whole = encode_request(form.value["body"])
+        for key in filter(None, keys):
+            if key not in REDACTED:
+                body = body.replace(encode_request(key)[1:-1], REDACTED.encode())
+        with suppress(ValueError):
+            if body != whole:
+                yield _in_form(form, form.value | {"body": msgspec.json.decode(body)})
+
+
+def _in_form(form: CapturedRequest, value: Json) -> CapturedRequest:
+    encoded = encode_request(value)
+    return form._replace(value=value, encoded=encoded, digest=digest_of(encoded))
 
 
 def matched_digest(encoded: bytes, rules: Rules) -> str:
     """The digest of a stored form, less what `ignore` and `normalize` take out of its body."""
-    value = msgspec.json.decode(without_credential_fields(encoded))
+    value = msgspec.json.decode(encoded)
     if "body" in value:
         value["body"] = in_fixed_order(rules.matched_part(value["body"], value["url"]))
     try:
@@ -160,13 +202,46 @@ def matched_digest(encoded: bytes, rules: Rules) -> str:
         raise InputError(f"normalize must return what JSON can hold: {error}.") from None
 
 
-def _fields_in(sent: Sent) -> list[str]:
-    return credentials_in(sent.content)
+def _suspects_of(sent: Sent) -> list[Suspect]:
+    found = [suspect("query", *pair) for pair in _pairs(_address(sent.method, sent.url)[2])]
+    if _is_a_form(sent):
+        return list(filter(None, found + list(map(_form_suspect, sent.content.split(b"&")))))
+    return [*filter(None, found), *suspects_in(sent.content)]
 
 
-def _with_secrets(
-    sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str]
-) -> tuple[Api | None, Json]:
+def _credentials_of(sent: Sent, secrets: Sequence[str]) -> list[Suspect]:
+    """A key that the environment holds is one, however ordinary it looks."""
+    suspects = _suspects_of(sent)
+    known = {*secrets, *credentials_in_environment(), REDACTED} if suspects else ()
+    return [field for field in suspects if field.is_credential or field.value in known]
+
+
+def _is_a_form(sent: Sent) -> bool:
+    """urllib calls every body a form, JSON too."""
+    is_named = sent.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+    return is_named and not sent.content.lstrip().startswith((b"{", b"[", b"<"))
+
+
+def _form_suspect(field: bytes) -> Suspect | None:
+    name, _, value = field.decode("latin-1").partition("=")
+    return suspect("form", unquote_plus(name), unquote_plus(value))
+
+
+def _captured(
+    sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str], hidden: list[Suspect]
+) -> CapturedRequest:
+    value = _value_of(sent, secrets, rules, cut, hidden)
+    keys = [*secrets, *keys_sent(sent.url, sent.headers), *(field.value for field in hidden)]
+    value = redacted(value, keys)
+    if cut:
+        value = redacted(value, cut, is_error=True)
+    api, encoded = _address(sent.method, sent.url)[0], encode_request(value)
+    return CapturedRequest(sent, api, value, encoded, digest_of(encoded), hidden)
+
+
+def _value_of(
+    sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str], hidden: list[Suspect]
+) -> Json:
     api, endpoint, query = _address(sent.method, sent.url)
     value: Json = {"api": api.name if api else sent.method, "url": endpoint}
     if query:
@@ -174,13 +249,17 @@ def _with_secrets(
         keys = {*secrets, *keys_sent("", sent.headers)} - {""}
         pairs = [
             (name, REDACTED if text in cut else text)
-            for name, text in _public_pairs(query)
-            if not (rules.ignores_parameter(name) or (text in keys and "key" in name.lower()))
+            for name, text in _pairs(query)
+            if not (rules.ignores_parameter(name) or _SIGNING.fullmatch(name))
+            and not (text in keys and "key" in name.lower())
+            and suspect("query", name, text) not in hidden
         ]
         value |= _query(redacted(pairs, keys))
+    if headers := steering_headers(sent.headers, rules.match_headers):
+        value["headers"] = headers
     if sent.content:
-        value |= _content(sent.content, sent.headers.get("content-type", ""))
-    return api, value
+        value |= _content(sent, [field for field in hidden if field.place != "query"])
+    return value
 
 
 @lru_cache(256)
@@ -189,10 +268,10 @@ def _address(method: str, url: str) -> tuple[Api | None, str, str]:
     return api_at(parts.path) if method == "POST" else None, endpoint_of(url), parts.query
 
 
-def _public_pairs(query: str) -> Pairs:
+def _pairs(query: str) -> Pairs:
     """By name. The values of one name keep their order, which may mean something."""
-    pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
-    return sorted((pair for pair in pairs if not is_credential(pair[0])), key=itemgetter(0))
+    pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace") if query else []
+    return sorted(pairs, key=itemgetter(0))
 
 
 def _query(pairs: Pairs) -> Json:
@@ -203,15 +282,15 @@ def _query(pairs: Pairs) -> Json:
     return {name: text for name, text in fields.items() if text}
 
 
-def _content(content: bytes, content_type: str) -> Json:
-    try:
+def _content(sent: Sent, hidden: list[Suspect]) -> Json:
+    content, content_type = sent.content, sent.headers.get("content-type", "")
+    if _is_a_form(sent):
+        fields = content.split(b"&")
+        content = b"&".join(field for field in fields if _form_suspect(field) not in hidden)
+    elif hidden:
+        content = without(content, sorted(hidden, key=lambda field: field.span))
+    with suppress(ValueError, RecursionError):
         return {"body": in_fixed_order(msgspec.json.decode(content))}
-    except (ValueError, RecursionError):
-        pass
-    if content_type.startswith("application/x-www-form-urlencoded"):
-        content = b"&".join(
-            field for field in content.split(b"&") if not is_credential_field(field)
-        )
     # An upload's boundary is drawn anew for each call.
     boundary = content_type.partition("boundary=")[2].strip('"').encode()
     return {"body_sha256": digest_of(content.replace(boundary, b"") if boundary else content)}

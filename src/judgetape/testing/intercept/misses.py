@@ -14,7 +14,7 @@ from judgetape.cassettes.secrets import redacted
 from judgetape.core.errors import CassetteMiss, InputError
 from judgetape.core.text import counted, printable
 from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.credentials import is_credential, keys_sent
+from judgetape.testing.intercept.credentials import keys_sent
 from judgetape.testing.intercept.exchange import CapturedRequest
 from judgetape.testing.intercept.shelf import Shelf, Slot
 
@@ -92,7 +92,8 @@ def _remedies(shelf: Shelf, asked: CapturedRequest, theirs: Json, ours: Json) ->
         return
     if theirs.get("query_sha256") != ours.get("query_sha256"):
         names = [name for name, _ in parse_qsl(urlsplit(sent.url).query, keep_blank_values=True)]
-        listed = ", ".join(name for name in dict.fromkeys(names) if not is_credential(name))
+        hidden = {field.name for field in asked.hidden}
+        listed = ", ".join(name for name in dict.fromkeys(names) if name not in hidden)
         yield (
             f"Of a query, only a hash is stored. This call's parameters are: {listed or 'none'}. "
             'If one changes in every run, leave it out with ignore=["?NAME"].'

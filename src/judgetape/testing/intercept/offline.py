@@ -25,6 +25,11 @@ from judgetape.testing.intercept.raising import (
     raised_past_retries,
 )
 from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.subprocesses import (
+    ParentsBlock,
+    Subprocesses,
+    stopped_in_subprocess,
+)
 
 _STAND_IN_KEY = "judgetape-replay-needs-no-key"
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
@@ -44,6 +49,7 @@ class _Guard:
         self._lock = threading.Lock()
         self._open: list[tuple[threading.Thread, Block]] = []
         self._patches: dict[str, ExitStack] = {}
+        self._subprocesses = Subprocesses(self._offline_block)
 
     @contextmanager
     def over(self, block: Block) -> Iterator[None]:
@@ -74,6 +80,7 @@ class _Guard:
         replays = is_offline and any(block.folder for block in innermost)
         self._set("raises", bool(innermost), lambda: letting_tests_expect_errors(self._blocks))
         self._set("sockets", is_offline, self._guard_sockets)
+        self._set("subprocesses", is_offline, self._subprocesses.kept_offline)
         self._set("keys", replays, _stand_in_keys)
 
     def _set(self, name: str, is_wanted: bool, put_up: Callable[[], ExitStack]) -> None:
@@ -84,6 +91,12 @@ class _Guard:
 
     def _blocks(self) -> list[Block]:
         return [block for _, block in self._open]
+
+    def _offline_block(self) -> Block | None:
+        blocks = dict(self._open)
+        if not blocks or any(block.record for block in blocks.values()):
+            return None
+        return blocks.get(threading.current_thread(), [*blocks.values()][-1])
 
     def _guard_sockets(self) -> ExitStack:
         patches = ExitStack()
@@ -116,9 +129,9 @@ class _Guard:
             blocks = list(dict(self._open).values())
             if blocks and all(place_of(block.rules, *arguments, **options) for block in blocks):
                 block = dict(self._open).get(threading.current_thread(), blocks[-1])
-                place = place_of(block.rules, *arguments, **options)
-                self.skip_sdk_waits()
-                raise raised_past_retries(block, _stopped(block, str(place)))
+                if block.stops(place := str(place_of(block.rules, *arguments, **options))):
+                    self.skip_sdk_waits()
+                    raise raised_past_retries(block, _stopped(block, place))
             return real(*arguments, **options)
 
         return guarded
@@ -193,6 +206,8 @@ _WAYS_OUT: tuple[tuple[object, str, Callable[..., str | None]], ...] = (
 
 
 def _stopped(block: Block, place: str) -> CassetteMiss:
+    if isinstance(block, ParentsBlock):
+        return stopped_in_subprocess(block, place)
     if block.folder is None:
         return CassetteMiss(
             f"A test without a cassette made a call to {place}, which was stopped unsent, as "
@@ -211,3 +226,9 @@ def _stopped(block: Block, place: str) -> CassetteMiss:
 _GUARD = _Guard()
 offline_unless_recording = _GUARD.over
 skip_sdk_waits = _GUARD.skip_sdk_waits
+FOR_LIFE = ExitStack()
+"""What a worker or a subprocess keeps up until it ends."""
+
+
+def stay_offline_with_parent() -> None:
+    FOR_LIFE.enter_context(offline_unless_recording(ParentsBlock()))

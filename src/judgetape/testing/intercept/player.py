@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from judgetape.cassettes.claims import Claims
-from judgetape.cassettes.draws import FAULT
+from judgetape.cassettes.draws import FAULT, HINT, PASSED_OVER
 from judgetape.cassettes.file import Entry
-from judgetape.cassettes.recording import Recording, Response
+from judgetape.cassettes.recording import Recording, Response, new_recording
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, shortened
@@ -84,7 +86,7 @@ class Player(Block):
     def play(self, sent: Sent, insist: bool = False) -> Response | None:
         """The next stored reply to a request. None lets the call go live, and `keep` follows."""
         with self._lock:
-            slot = self._shelf.slot_of(sent)
+            slot = self._shelf.slot_of(sent, self._mode.afresh)
             call = (sent.caller, slot)
             number, failure = self._number_of(call, sent)
             entry = self._playable(slot, number, failure)
@@ -107,11 +109,13 @@ class Player(Block):
 
     def keep(self, sent: Sent, answer: Json) -> None:
         asked = self._shelf.captured(sent)
-        kept = kept_of(asked, answer, self._shelf.secrets, precise_time(datetime.now(UTC)))
+        kept = kept_of(
+            asked, answer, [*self._shelf.secrets, *self._shelf.cut], precise_time(datetime.now(UTC))
+        )
         if kept.is_fault or self._mode.afresh:
             kept.provenance.run = self._mode.run
         with self._lock:
-            slot = self._shelf.slot_of(sent)
+            slot = self._shelf.slot_of(sent, self._mode.afresh)
             call = (sent.caller, slot)
             if self.rules.change_bodies:
                 kept.provenance.matched = slot[1]
@@ -151,7 +155,26 @@ class Player(Block):
         if self._unwritten:
             self._write_failures({each for each in self._unwritten if each[0] == sent.caller})
         self._failures.pop(call, None)
-        return self._in_flight.get(call) or self._shelf.draws_of(call[1]).take(), None
+        return self._in_flight.get(call) or self._next_draw(call[1], sent), None
+
+    def _next_draw(self, slot: Slot, sent: Sent) -> int:
+        """A recording passes over an old fault that a reply follows, and gives that reply.
+
+        The caller's own loop may have retried the call, and then the reply is paid for already.
+        Code that wants more draws asks for them, and they are added at the end.
+        """
+        draws = self._shelf.draws_of(slot)
+        hint = self._shelf.captured(sent).marks.get(HINT) if draws.has_hints else None
+        while (entry := draws.stored.get(number := draws.take(hint))) and entry.stage == FAULT:
+            may_pass = self.record and not self._mode.afresh and draws.has_reply_after(number)
+            if not may_pass or self._playable(slot, number, None):
+                break
+            fault = self._read(slot, number)
+            provenance = replace(fault.provenance, time=precise_time(datetime.now(UTC)))
+            call = (bytes(fault.request), fault.response, provenance)
+            voiding = new_recording(fault.key, PASSED_OVER, fault.attempt, *call)
+            self._shelf.append(slot, replace(voiding, marks=fault.marks))
+        return number
 
     def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:
         entry = self._shelf.draws_of(slot).stored.get(number)

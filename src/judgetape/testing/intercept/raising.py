@@ -26,6 +26,10 @@ class Block:
         self.elsewhere: Any = None
         """In a forked worker, the line to the process whose block this is."""
 
+    def stops(self, place: str) -> bool:
+        """Whether to stop a call to `place` that no rule lets pass."""
+        return True
+
     def note(self, error: JudgetapeError) -> None:
         if self.elsewhere:
             self.elsewhere.note(error)

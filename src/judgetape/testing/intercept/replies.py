@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from judgetape.cassettes.credentials import REDACTED, credentials_in, is_secret_header, without
 from judgetape.cassettes.draws import FAULT, draw_key
 from judgetape.cassettes.recording import (
     Provenance,
@@ -21,17 +22,15 @@ from judgetape.cassettes.recording import (
     new_recording,
     public_url,
 )
-from judgetape.cassettes.secrets import credentials_in, long_enough, redacted
+from judgetape.cassettes.secrets import long_enough, redacted
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.judges.failures import Kind, failure_from
 from judgetape.judges.wire.api import Json, NotAReply
 from judgetape.judges.wire.stored import reply_in
 from judgetape.testing.intercept.credentials import (
-    REDACTED,
     cookie_values,
     credentials_in_environment,
-    is_secret_header,
     keys_sent,
     public_header,
 )
@@ -62,13 +61,18 @@ class Kept(NamedTuple):
         self, asked: CapturedRequest, label: str, draw: int, attempt: int = 1
     ) -> Recording:
         identity = (draw_key(label, draw), FAULT if self.is_fault else "", attempt)
-        return new_recording(*identity, asked.encoded, self.response, self.provenance)
+        call = new_recording(*identity, asked.encoded, self.response, self.provenance)
+        return msgspec.structs.replace(call, marks=asked.marks)
 
 
 def kept_of(asked: CapturedRequest, answer: Json, secrets: Sequence[str], time: str) -> Kept:
     """What to store of one of vcrpy's responses, or of an exception in its place."""
     sent = asked.sent
-    hidden = [*secrets, *keys_sent(sent.url, sent.headers), *credentials_in(sent.content)]
+    hidden = [
+        *secrets,
+        *keys_sent(sent.url, sent.headers),
+        *(field.value for field in asked.hidden),
+    ]
     hidden += cookie_values(sent.headers.get("cookie", "").split(";"))
     # A variable that this request does not carry cannot be echoed, whatever the reply holds.
     carried = "\n".join([sent.url, *sent.headers.values()])
@@ -118,15 +122,18 @@ def _response(answer: Json, hidden: list[str]) -> tuple[Response, list[str]]:
             "call. If it is a download, name its address in passthrough."
         )
     cookies = [cookie.partition(";")[0] for cookie in named.get("set-cookie", ())]
-    hidden = [*hidden, *cookie_values(cookies), *credentials_in(content)]
+    fields = credentials_in(content)
+    given = [field.value for field in fields if field.value != REDACTED]
+    hidden = [*hidden, *cookie_values(cookies), *given]
     hidden += [value for name in filter(is_secret_header, named) for value in named[name]]
-    public, cut = _without(content, long_enough(hidden, is_error=status >= 400))
+    public, cut = _without(without(content, fields), long_enough(hidden, is_error=status >= 400))
+    cut += long_enough(given, is_error=True)
     headers = {
         name: "\n".join(public_header(name, str(value)) for value in values)
         for name, values in answer["headers"].items()
     }
     response = Response(status, headers=redacted(headers, hidden), packed=content != received)
-    if cut and not response.packed:
+    if public != content and not response.packed:
         lengths = [name for name in headers if name.lower() == "content-length"]
         response.headers.update(dict.fromkeys(lengths, str(len(public))))
     if (reason := answer["status"].get("message")) != "OK":

@@ -1,4 +1,4 @@
-"""What the user has said about matching: `ignore`, `normalize` and `passthrough`."""
+"""What the user has said about which calls are recorded, and what they are matched by."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,6 +17,7 @@ class Rules:
     ignore: tuple[str, ...] = ()
     normalize: Normalize | None = None
     passthrough: tuple[str, ...] = ()
+    match_headers: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -24,6 +25,7 @@ class Rules:
         ignore: Iterable[str] = (),
         normalize: Normalize | None = None,
         passthrough: Iterable[str] = (),
+        match_headers: Iterable[str] = (),
     ) -> "Rules":
         if normalize is not None and not callable(normalize):
             raise InputError(f"normalize is a function of a request's body, and not {normalize!r}.")
@@ -31,7 +33,8 @@ class Rules:
         for path in paths:
             if "" in _steps(path):
                 raise InputError(f'ignore: {path!r} is no dotted path, such as "metadata.run".')
-        return cls(paths, normalize, _texts(passthrough, "passthrough", "huggingface.co"))
+        urls = _texts(passthrough, "passthrough", "huggingface.co")
+        return cls(paths, normalize, urls, _texts(match_headers, "match_headers", "x-tenant"))
 
     def __or__(self, own: "Rules") -> "Rules":
         """These, which are a suite's, with a test's own."""
@@ -39,6 +42,7 @@ class Rules:
             self.ignore + own.ignore,
             own.normalize or self.normalize,
             self.passthrough + own.passthrough,
+            self.match_headers + own.match_headers,
         )
 
     @property
@@ -77,6 +81,11 @@ class Rules:
     def may_pass_to(self, host: str) -> bool:
         """Whether any address on `host` could pass. A connection is made before its path shows."""
         return any(_host_pattern(pattern).fullmatch(host.lower()) for pattern in self.passthrough)
+
+    def passing_hosts(self) -> list[str]:
+        """As `NO_PROXY` lists them."""
+        hosts = (re.sub(r":[\d*]+$", "", _parts(pattern)[1]) for pattern in self.passthrough)
+        return [host.removeprefix("*") or "*" for host in hosts]
 
 
 def _texts(given: object, name: str, example: str) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ def use_cassette(
     ignore: Iterable[str] = (),
     normalize: Normalize | None = None,
     passthrough: Iterable[str] = (),
+    match_headers: Iterable[str] = (),
 ) -> AbstractContextManager[Player]:
     """Within a `with` block, answer every HTTP call from a cassette.
 
@@ -53,11 +54,13 @@ def use_cassette(
             was.
         passthrough: URL patterns that are neither recorded nor blocked, such as "huggingface.co" or
             `"https://*.example.com/files"`. A pattern covers every address below it.
+        match_headers: Names of headers that must match, beside those that are known to change a
+            reply or to choose a model, such as `anthropic-beta`.
 
     Returns:
         A context manager. It gives a `Player`, which counts the calls that were played and added.
     """
-    rules = Rules.of(ignore, normalize, passthrough)
+    rules = Rules.of(ignore, normalize, passthrough, match_headers)
     return _Block(in_use(Path(path).absolute(), checked_record(record), rules))
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 
 from judgetape.cassettes.draws import Draws
@@ -12,12 +11,13 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.judges.providers import secrets_in_environment
 from judgetape.testing.intercept.exchange import (
+    HIDDEN,
     CapturedRequest,
     Sent,
     captured_from,
     likely_digest,
     matched_digest,
-    other_digests,
+    other_forms,
 )
 from judgetape.testing.intercept.rules import Rules
 
@@ -51,6 +51,7 @@ class Shelf:
         self.secrets = secrets_in_environment()
         self.cut: list[str] = []
         """Secrets taken out of replies. Replay cannot send them on, so none is matched."""
+        self._added: set[str] = set()
         self.draws: dict[Slot, Draws] = {}
         # A user's `normalize` may answer differently in another test.
         self._is_matched_afresh = not (self.rules.normalize and self.entries)
@@ -58,18 +59,48 @@ class Shelf:
     def captured(self, sent: Sent) -> CapturedRequest:
         return captured_from(sent, self.secrets, self.rules, self.cut)
 
-    def slot_of(self, sent: Sent) -> Slot:
+    def slot_of(self, sent: Sent, is_exact: bool = False) -> Slot:
+        """Unless `is_exact`, it may be that of the same request in another form."""
+        if self._is_by_digest:
+            slot = (sent.label, likely_digest(sent, self.secrets, self.rules))
+            if self._has_first_draw(slot):
+                return slot
+        asked = self.captured(sent)
+        if self._has_first_draw(own := self._slot_for(asked)) or not self.entries:
+            return own
         if not self._is_by_digest:
-            slot = (sent.label, matched_digest(self.captured(sent).encoded, self.rules))
-            if slot not in self.entries:
-                self._match_again()
-            return slot
-        if (slot := (sent.label, likely_digest(sent, self.secrets, self.rules))) in self.entries:
-            return slot
-        own = self.captured(sent).digest
-        digests = chain([own], other_digests(sent, self.secrets, self.rules))
-        return sent.label, next(
-            (each for each in digests if (sent.label, each) in self.entries), own
+            self._match_again()
+            if self._has_first_draw(own):
+                return own
+        for form in () if is_exact else other_forms(sent, self.secrets, self.rules, self.cut):
+            if form.digest == asked.digest:
+                continue
+            slot = self._slot_for(form)
+            if slot in self.entries and self._was_stored_as(form, asked, slot):
+                # Draws that were added later are stored in the request's own form.
+                for entry in self.entries.pop(own, ()) if slot != own else ():
+                    self._put(slot, entry)
+                return slot
+        return own
+
+    def _slot_for(self, form: CapturedRequest) -> Slot:
+        digest = form.digest if self._is_by_digest else matched_digest(form.encoded, self.rules)
+        return form.sent.label, digest
+
+    def _has_first_draw(self, slot: Slot) -> bool:
+        return any(entry.key.repeat == 1 for entry in self.entries.get(slot, ()))
+
+    def _was_stored_as(self, form: CapturedRequest, asked: CapturedRequest, slot: Slot) -> bool:
+        """Whether the slot's calls left out what `form` does, and did not merely lack it."""
+        first = min(self.entries[slot], key=lambda entry: (entry.key.repeat, entry.time))
+        hidden = (first.marks or {}).get(HIDDEN)
+        if hidden is None:
+            return True
+        return (
+            # A block that has just sent a real key is not now sending a stand-in.
+            first.id not in self._added
+            and form.value.get("headers") == asked.value.get("headers")
+            and {field.name for field in form.hidden} <= set(hidden.split(","))
         )
 
     def draws_of(self, slot: Slot) -> Draws:
@@ -80,6 +111,7 @@ class Shelf:
     def append(self, slot: Slot, recording: Recording) -> Entry:
         entry = self.store.append(recording)
         self.store.sync()
+        self._added.add(entry.id)
         self._put(slot, entry)
         return entry
 

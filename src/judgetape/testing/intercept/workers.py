@@ -1,18 +1,22 @@
-"""Worker processes that `multiprocessing` starts within a block.
+"""Worker processes of `multiprocessing` that work for a block.
 
 A worker intercepts its own calls, and asks its parent for each reply. So draws are counted, misses
 are heard and the cassette is written in one place, whichever worker takes a job.
+One that starts within the block joins it for life. One of an older pool joins it for each task.
 """
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial, wraps
 from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from vcr.patch import patch_cassette
 
@@ -20,14 +24,20 @@ from judgetape.cassettes.recording import Response
 from judgetape.core.errors import CassetteMiss, JudgetapeError
 from judgetape.judges.wire.api import Json
 from judgetape.testing.intercept.exchange import Sent
-from judgetape.testing.intercept.offline import offline_unless_recording
+from judgetape.testing.intercept.offline import FOR_LIFE, offline_unless_recording
 from judgetape.testing.intercept.player import Busy, Player
 from judgetape.testing.intercept.raising import Block
 from judgetape.testing.intercept.rules import Rules
 from judgetape.testing.intercept.vcr_hooks import PlayerAsCassette
 
 _INHERITED_AS = "judgetape_block"
-_FOR_LIFE = ExitStack()
+_TASK_TAKERS = (
+    ("concurrent.futures.process", "ProcessPoolExecutor", "submit", 0),
+    ("joblib.externals.loky.process_executor", "ProcessPoolExecutor", "submit", 0),
+    ("multiprocessing.pool", "Pool", "apply_async", 0),
+    ("multiprocessing.pool", "Pool", "_guarded_task_generation", 1),
+)
+"""The methods through which every task of a pool goes, with the place of its function."""
 
 
 class Remote(Block):
@@ -39,7 +49,16 @@ class Remote(Block):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned worker unpickles this before its work begins."""
-        return _join, (self._address, self._name, self.folder, self.record, self.rules)
+        return _join, self.whose
+
+    @property
+    def whose(self) -> tuple[Any, ...]:
+        return self._address, self._name, self.folder, self.record, self.rules
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with offline_unless_recording(self), patch_cassette(PlayerAsCassette(lambda: self)):
+            yield
 
     def play(self, sent: Sent, insist: bool = False) -> Response | None:
         response: Response | None = self._ask("play", sent, insist)
@@ -66,9 +85,35 @@ class Remote(Block):
 
 def _join(*whose: Any) -> Remote:
     remote = Remote(*whose)
-    _FOR_LIFE.enter_context(offline_unless_recording(remote))
-    _FOR_LIFE.enter_context(patch_cassette(PlayerAsCassette(lambda: remote)))
+    FOR_LIFE.enter_context(remote.in_use())
     return remote
+
+
+def _run_within(whose: tuple[Any, ...], task: Any, /, *arguments: Any, **options: Any) -> Any:
+    with Remote(*whose).in_use():
+        return task(*arguments, **options)
+
+
+def _with_tasks_in_the_block(take: Callable[..., Any], place: int) -> Callable[..., Any]:
+    @wraps(take)
+    def taking(pool: object, /, *arguments: Any, **options: Any) -> Any:
+        pools = sys.modules.get("multiprocessing.pool")
+        if not _PARENT.open or (pools and isinstance(pool, pools.ThreadPool)):
+            return take(pool, *arguments, **options)
+        given = [*arguments, *([options.pop("func")] if len(arguments) == place else [])]
+        given[place] = partial(
+            _run_within, _PARENT.remote_for(_PARENT.open[-1]).whose, given[place]
+        )
+        return take(pool, *given, **options)
+
+    return taking
+
+
+def _patch_pools() -> None:
+    for module, kind, method, place in _TASK_TAKERS:
+        if pool := getattr(sys.modules.get(module), kind, None):
+            taking = _with_tasks_in_the_block(getattr(pool, method), place)
+            _POOL_PATCHES.enter_context(mock.patch.object(pool, method, taking))
 
 
 def _outlived(folder: object) -> CassetteMiss:
@@ -141,6 +186,7 @@ class _Parent:
 
 
 _PARENT = _Parent()
+_POOL_PATCHES = ExitStack()
 
 
 class _Invitation:
@@ -162,6 +208,8 @@ def _config() -> dict[str, object]:
 @contextmanager
 def shared_with_workers(player: Player) -> Iterator[None]:
     inherited = _config().get(_INHERITED_AS)
+    if not _PARENT.open:
+        _patch_pools()
     _PARENT.open.append(player)
     _config()[_INHERITED_AS] = _Invitation(player)
     try:
@@ -172,5 +220,7 @@ def shared_with_workers(player: Player) -> Iterator[None]:
         _config().pop(_INHERITED_AS, None)
         if _PARENT.open:
             _config()[_INHERITED_AS] = _Invitation(_PARENT.open[-1])
-        elif isinstance(inherited, Remote):
-            _config()[_INHERITED_AS] = inherited
+        else:
+            _POOL_PATCHES.close()
+            if isinstance(inherited, Remote):
+                _config()[_INHERITED_AS] = inherited

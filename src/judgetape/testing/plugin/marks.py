@@ -10,7 +10,7 @@ import pytest
 
 from judgetape.testing.plugin.usage import FOLDER
 
-ARGUMENTS = ("path", "record", "ignore", "normalize", "passthrough")
+ARGUMENTS = ("path", "record", "ignore", "normalize", "passthrough", "match_headers")
 _LONGEST_NAME = 100
 
 

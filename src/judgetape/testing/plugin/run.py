@@ -25,6 +25,7 @@ class Run:
     normalize: str
     """As `module:function`. Empty if there is none."""
     passthrough: list[str]
+    match_headers: list[str]
     name: str = field(default_factory=lambda: os.urandom(6).hex())
     """Shared by the run's xdist workers."""
     usage: Usage = field(default_factory=Usage)
@@ -52,7 +53,7 @@ class Run:
                 f"judgetape_normalize = {self.normalize!r} cannot be imported: {error}. "
                 'Write it as "module:function", with a module that the tests can import.'
             ) from None
-        return Rules.of(self.ignore, normalize, self.passthrough)
+        return Rules.of(self.ignore, normalize, self.passthrough, self.match_headers)
 
 
 RUNS: list[Run] = []

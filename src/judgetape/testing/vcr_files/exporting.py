@@ -72,6 +72,7 @@ def _interaction(call: Recording) -> Json:
     api = APIS.get(request["api"])
     url = call.provenance.url or request.get("url") or f"{SIMULATED_URL}{APIS['chat'].path}"
     headers = {"content-type": ["application/json"]} if "body" in request else {}
+    headers |= {name: [value] for name, value in request.get("headers", {}).items()}
     if call.comparison:
         name = identity_of(call) if call.judge else call.comparison
         headers[CALL_HEADER] = [name]

@@ -1,0 +1,168 @@
+"""Finding a credential by its name, in a query, a header, JSON, a form or XML.
+
+Each format only says where its names and values stand. `suspect` is the one rule that judges them,
+for recording and for `cassette verify` alike. Some names settle it, such as `password`. Others,
+such as `key` and `token`, hold ordinary data as often, and then the value decides.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from html import unescape
+from typing import Literal, NamedTuple
+from urllib.parse import unquote_plus
+
+import msgspec
+
+REDACTED = "[redacted]"
+
+Place = Literal["query", "form", "body"]
+"""`body` is JSON or XML."""
+
+# Names are compared as lower-case words, so `SecretAccessKey` is `secret-access-key`.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_NEVER = re.compile(
+    r"(is|has|with|include|show|use|require)-.*"
+    r"|.*(idempotency|cache|page|next|continuation|cursor|partition|routing|surrogate)"
+    r"[a-z-]*(key|token)"
+)
+_SURE = re.compile(
+    r"(.*-)?(pass-?(word|phrase)(-\d|-confirm\w*)?|passwd|pwd|authorization|jwt"
+    r"|(api|access|secret|subscription|auth|private|app|client|license|functions|user)-?key(-id)?"
+    r"|(secretaccess|accesskey)(key|id)|secret-(string|binary)|(client|saml)-?assertion"
+    r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
+    r"|.+-secret|(client|api|app)secret|(x-amz-|x-goog-|oauth-|hmac-)(signature|sig|credentials?)"
+    r"|x-(.*-)?(key|token|auth)"
+)
+_LIKELY = re.compile(r"(.*-)?token|secret|auth|credentials?|cookie")
+_ONLY_IN_A_QUERY = re.compile(r"key|sig|signature|assertion")
+"""A body holds these as ids and as a model's signed thinking, which look as random as a key."""
+_HEADER = re.compile(
+    r"(.*-)?(key|token|auth|secret|signature)|credentials?"
+    r"|(openai|anthropic)-(organization|project|workspace)(-id)?"
+)
+
+_KEY_STARTS = ("sk-", "eyJ", "AIza", "Basic ")
+_KEY_CHARACTERS = re.compile(r"[\w.~+/=:;|%!*$-]{8,}", re.ASCII)
+_UNLIKE_WORDS = re.compile(r"\d{7}|\d[A-Za-z]+\d|[A-Za-z]{21}|[a-z][A-Z]{2}\w*[a-z]|(?i:secret)")
+_LONG = 16
+
+# Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
+_JSON_NAME = re.compile(rb'"([\w.\[\] -]{3,80})"\s*:\s*(?:\[\s*)?"')
+_JSON_VALUE = re.compile(rb'(?:Bearer )?((?:[^"\\]|\\.)*+)"')
+_OF_A_MODELS_TOKEN = re.compile(rb'(?i)"\w*(probs?|probability|logit|offset|token_id)"\s*:')
+_FORM = re.compile(rb'[\w.%\[\]-]+=[^\s"<]*\s*')
+_FORM_FIELD = re.compile(rb"(?:^|&)([^=&]{3,80})=([^&\s]*)")
+_UPLOADED_FIELD = re.compile(rb'; name="([^"]{3,80})"\r\n\r\n([^\r]*)')
+_XML_FIELDS = (
+    re.compile(rb"<(?:[\w.-]+:)?([\w.-]{3,80})(?:\s[^<>]*)?>\s*+(?:<!\[CDATA\[)?([^<]+?)(?:<|]]>)"),
+    re.compile(rb"""\s(?:[\w.-]+:)?([\w.-]{3,80})=["']([^"'<]*)["']"""),
+)
+
+
+class Suspect(NamedTuple):
+    """A value under a name that a credential may have."""
+
+    place: Place
+    name: str
+    value: str
+    is_credential: bool
+    span: tuple[int, int] = (0, 0)
+    """Where the value stands in a body's bytes."""
+
+    @property
+    def is_settled_by_name(self) -> bool:
+        return _kind_of(self.name) is _SURE
+
+
+def suspect(place: Place, name: str, value: str, span: tuple[int, int] = (0, 0)) -> Suspect | None:
+    """None if no credential goes by this name."""
+    kind = _kind_of(name)
+    if kind is None:
+        return None
+    if kind is _SURE or value.startswith(_KEY_STARTS):
+        is_credential = True
+    elif not _KEY_CHARACTERS.fullmatch(value):
+        is_credential = False
+    elif kind is _LIKELY:
+        is_credential = len(value) >= _LONG or bool(re.search(r"\d{3}|(?i:secret)", value))
+    else:
+        is_credential = place != "body" and bool(_UNLIKE_WORDS.search(value))
+    return Suspect(place, name, value, is_credential, span)
+
+
+@lru_cache(4096)
+def _kind_of(name: str | bytes) -> re.Pattern[str] | None:
+    words = _in_words(name if isinstance(name, str) else name.decode("latin-1"))
+    kinds = () if _NEVER.fullmatch(words) else (_SURE, _LIKELY, _ONLY_IN_A_QUERY)
+    return next((kind for kind in kinds if kind.fullmatch(words)), None)
+
+
+def _in_words(name: str) -> str:
+    return "-".join(_WORD.findall(name[-100:])).lower()
+
+
+@lru_cache(4096)
+def is_secret_header(name: str) -> bool:
+    """A header's name always settles it, since few headers are matched or read."""
+    words = _in_words(name)
+    return _kind_of(name) is _SURE or bool(_HEADER.fullmatch(words) and not _NEVER.fullmatch(words))
+
+
+def suspects_in(content: bytes) -> list[Suspect]:
+    """Those of a body, in order. Its bytes show its format, since servers often misname it."""
+    if _FORM.fullmatch(content):
+        found = _in_fields(content, "form", [_FORM_FIELD], unquote_plus)
+    elif content.startswith(b"--"):
+        found = _in_fields(content, "body", [_UPLOADED_FIELD], str)
+    elif content[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        found = _in_fields(content, "body", _XML_FIELDS, lambda text: unescape(text).strip())
+    else:
+        found = _in_json(content)
+    return sorted(filter(None, found), key=lambda field: field.span)
+
+
+def credentials_in(content: bytes) -> list[Suspect]:
+    return [field for field in suspects_in(content) if field.is_credential and field.value]
+
+
+def without(content: bytes, fields: Iterable[Suspect]) -> bytes:
+    """`content` with all its bytes but the values of these fields, which are in order."""
+    parts, position = [], 0
+    for field in fields:
+        parts.append(content[position : field.span[0]])
+        position = field.span[1]
+    return REDACTED.encode().join([*parts, content[position:]])
+
+
+def _in_fields(
+    content: bytes,
+    place: Place,
+    patterns: Iterable[re.Pattern[bytes]],
+    decoded: Callable[[str], str],
+) -> Iterator[Suspect | None]:
+    for pattern in patterns:
+        for field in pattern.finditer(content):
+            name, value = (decoded(part.decode(errors="replace")) for part in field.groups())
+            yield suspect(place, name, value, field.span(2))
+
+
+def _in_json(content: bytes) -> Iterator[Suspect | None]:
+    """It need not be one document: a stream's events are searched too."""
+    if not any(map(_kind_of, set(_JSON_NAME.findall(content)))):
+        return
+    for name in _JSON_NAME.finditer(content):
+        value = _kind_of(name[1]) and _JSON_VALUE.match(content, name.end())
+        if value and not (name[1] == b"token" and _is_a_models(content, name.start(), value.end())):
+            text = value[1].decode(errors="replace")
+            with suppress(ValueError):
+                text = msgspec.json.decode(b'"%s"' % value[1])
+            yield suspect("body", name[1].decode(), text, value.span(1))
+
+
+def _is_a_models(content: bytes, start: int, end: int) -> bool:
+    """Whether a `token` has a probability or a position beside it, in the same object."""
+    before = re.split(rb"[{}]", content[max(start - 200, 0) : start])[-1]
+    after = re.split(rb"[{}]", content[end : end + 200])[0]
+    return bool(_OF_A_MODELS_TOKEN.search(before + after))

@@ -1,0 +1,38 @@
+"""The headers of a request that change its reply or choose its model, and so must match."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from judgetape.cassettes.credentials import is_secret_header
+from judgetape.cassettes.recording import digest_of
+
+_STEERING = re.compile(
+    r"(.*-)?(beta|model|deployment|provider)(-(id|name|override))?|(.*-)?api-version|range"
+    r"|anthropic-version|x-amzn-bedrock-guardrail\w+"
+    r"|x-amzn-sagemaker-(target-variant|inference-component)"
+)
+_DEFAULTS = {"anthropic-version": "2023-06-01"}
+"""What an SDK sends unasked is the same as no header."""
+
+
+def steering_headers(headers: Mapping[str, str], named: Iterable[str] = ()) -> dict[str, str]:
+    """Those that are known to steer, and those that the user has `named`, as they are stored.
+
+    One of the user's may hold a secret, so only a hash of it is given.
+    """
+    more, found = {name.lower() for name in named}, {}
+    for name, value in headers.items():
+        if _is_known(name := name.lower()):
+            # Frameworks join their beta features from a set, in no fixed order.
+            parts = sorted({part.strip() for part in value.split(",")} - {""})
+            if parts and value != _DEFAULTS.get(name):
+                found[name] = ",".join(parts)
+        elif name in more:
+            found[name] = f"sha256:{digest_of(ascii(value).encode())[:16]}"
+    return dict(sorted(found.items()))
+
+
+@lru_cache(1024)
+def _is_known(name: str) -> bool:
+    return bool(_STEERING.fullmatch(name)) and not is_secret_header(name)
