@@ -122,7 +122,7 @@ def test_nothing_in_real_replies_is_taken_for_a_credential(shared):
     bodies = [path.read_bytes() for path in (shared / "data").rglob("*.json*")]
     for path in (shared / "wire").glob("*.yaml"):
         for call in yaml.safe_load(path.read_text())["interactions"]:
-            texts = call["request"]["body"], call["response"]["body"]["string"]
+            texts = call["request"].get("body"), call["response"]["body"]["string"]
             bodies += [text.encode() if type(text) is str else text for text in texts if text]
     assert len(bodies) > 50
     assert [field.name for body in bodies for field in credentials_in(body)] == []

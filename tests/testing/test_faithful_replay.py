@@ -291,10 +291,11 @@ def test_a_subprocess_cannot_go_live_on_replay(provider, tmp_path, monkeypatch, 
     monkeypatch.chdir(ROOT)
     code = f"from tests.support.workers import *; fetch_quietly({provider.url!r}, 'x')"
     url = f"{provider.url}/v1/chat/completions"
+    body = '{"model": "m", "messages": [{"role": "user", "content": "x"}]}'
     call = {
         "python": lambda: subprocess.run([sys.executable, "-c", code], env={}),
         "shell": lambda: os.system(shlex.join([sys.executable, "-c", code])),
-        "curl": lambda: subprocess.run(["curl", "-s", url, "-d", '{"model":"m","messages":[]}']),
+        "curl": lambda: subprocess.run(["curl", "-s", url, "-d", body]),
     }[tool]
     with pytest.raises(CassetteMiss, match="use_cassette within the sub"), use_cassette(tmp_path):
         call()

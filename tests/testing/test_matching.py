@@ -58,7 +58,7 @@ def test_any_other_query_is_a_miss(http, tmp_path, path, recorded, asked):
         http.post(f"{path}?{asked}")
 
 
-@pytest.mark.parametrize("keys", [("MARKER-0123456789abcdef", "x y"), ("MARKER", "a" * 40)])
+@pytest.mark.parametrize("keys", [("MARKER-0123456789abcdef", "x y"), ("MARKER1x2", "a" * 40)])
 @pytest.mark.parametrize(
     "sending",
     [

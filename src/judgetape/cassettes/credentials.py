@@ -33,10 +33,10 @@ _SURE = re.compile(
     r"|(secretaccess|accesskey)(key|id)|secret-(string|binary)|(client|saml)-?assertion"
     r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
     r"|.+-secret|(client|api|app)secret|(x-amz-|x-goog-|oauth-|hmac-)(signature|sig|credentials?)"
-    r"|x-(.*-)?(key|token|auth)"
+    r"|sig|x-(.*-)?(key|token|auth)"
 )
 _LIKELY = re.compile(r"(.*-)?token|secret|auth|credentials?|cookie")
-_ONLY_IN_A_QUERY = re.compile(r"key|sig|signature|assertion")
+_ONLY_IN_A_QUERY = re.compile(r"key|signature|assertion")
 """A body holds these as ids and as a model's signed thinking, which look as random as a key."""
 _HEADER = re.compile(
     r"(.*-)?(key|token|auth|secret|signature)|credentials?"

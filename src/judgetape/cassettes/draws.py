@@ -68,7 +68,7 @@ class Draws:
 
     def take(self, hint: str | None = None) -> int:
         """The number of the next draw, stored or not."""
-        hinted = (n for n, entry in self._ahead.items() if _hint_of(entry) == hint)
+        hinted = (n for n, entry in self._ahead.items() if _hint_of(entry) in (hint, None))
         number = (hint and next(hinted, 0)) or next(iter(self._ahead), self.last + 1)
         self._ahead.pop(number, None)
         self.last = max(self.last, number)
