@@ -116,13 +116,23 @@ def test_a_released_call_matches_as_it_did(tmp_path, stored, sent, ignore):
                 assert [http.post("/a", **ask).text for _ in range(2)] == ["old", "new"]
 
 
+def texts_in(value):
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(inner)
+    elif isinstance(value, str):
+        yield value
+
+
 def test_nothing_in_real_replies_is_taken_for_a_credential(shared):
     from judgetape.cassettes.credentials import credentials_in
 
     bodies = [path.read_bytes() for path in (shared / "data").rglob("*.json*")]
     for path in (shared / "wire").glob("*.yaml"):
-        for call in yaml.safe_load(path.read_text())["interactions"]:
-            texts = call["request"].get("body"), call["response"]["body"]["string"]
-            bodies += [text.encode() if type(text) is str else text for text in texts if text]
+        calls = list(yaml.safe_load_all(path.read_text()))
+        bodies += [json.dumps(calls, default=str).encode()]
+        bodies += [
+            text.encode() for text in texts_in(calls) if text.startswith(("{", "event", "data"))
+        ]
     assert len(bodies) > 50
     assert [field.name for body in bodies for field in credentials_in(body)] == []

@@ -172,8 +172,8 @@ class Player(Block):
             fault = self._read(slot, number)
             provenance = replace(fault.provenance, time=precise_time(datetime.now(UTC)))
             call = (bytes(fault.request), fault.response, provenance)
-            voiding = new_recording(fault.key, PASSED_OVER, fault.attempt, *call)
-            self._shelf.append(slot, replace(voiding, marks=fault.marks))
+            voiding = new_recording(fault.key, PASSED_OVER, fault.attempt, *call, marks=fault.marks)
+            self._shelf.append(slot, voiding)
         return number
 
     def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:

@@ -61,8 +61,8 @@ class Kept(NamedTuple):
         self, asked: CapturedRequest, label: str, draw: int, attempt: int = 1
     ) -> Recording:
         identity = (draw_key(label, draw), FAULT if self.is_fault else "", attempt)
-        call = new_recording(*identity, asked.encoded, self.response, self.provenance)
-        return msgspec.structs.replace(call, marks=asked.marks)
+        call = (asked.encoded, self.response, self.provenance)
+        return new_recording(*identity, *call, marks=asked.marks)
 
 
 def kept_of(asked: CapturedRequest, answer: Json, secrets: Sequence[str], time: str) -> Kept:
