@@ -157,7 +157,7 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
         damage[first_line.replace("the cassette is damaged: ", "", 1)] = None
 
     def check(entry: Entry, line: bytes, call: Recording | None) -> None:
-        if kind := secret_in(line, secrets):
+        if kind := secret_in(line, secrets, call.response.text if call else None):
             exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
         try:
             _check_call(entry, call if call and entry.response_size else entry.read(line))
