@@ -1,4 +1,4 @@
-"""Replies that the first release took for answers give no verdict, and ask for no further call."""
+"""Replies from earlier releases are read as they were then, and need no call that is not stored."""
 
 import pytest
 
@@ -22,7 +22,22 @@ SOURCES = {"context": "c", "first": "x", "second": "y"}
 def test_no_attempt_is_needed_that_an_old_cassette_lacks(text, is_asked_again):
     protocol = load_protocol("standard")
     (call,) = step(protocol, SOURCES, {}, 3)
-    reading = read_reply(call, "ok", text)
+    reading = read_reply(call, "ok", text, edition=1)
     assert (reading.outcome, reading.verdict) == ("unreadable", None)
     after = step(protocol, SOURCES, {call.stage.name: [reading]}, 3)
     assert isinstance(after, Reading) != is_asked_again
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "then", "now"),
+    [
+        ("standard", '```\n{"verdict": "A"}\n```\nDone.', "unreadable", "ok"),
+        ("standard", "{'verdict': 'A'}", "unreadable", "ok"),
+        ("free-text", "analysisPerhaps [[A]]", "ok", "unreadable"),
+        ("free-text", 'It says "[[A]]".', "ok", "unreadable"),
+    ],
+)
+def test_a_reply_is_read_by_the_rules_that_it_was_recorded_under(name, text, then, now):
+    (call,) = step(load_protocol(name), SOURCES | {"first": "[[A]]"}, {}, 3)
+    assert read_reply(call, "ok", text, edition=1).outcome == then
+    assert read_reply(call, "ok", text).outcome == now

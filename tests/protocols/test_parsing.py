@@ -13,7 +13,8 @@ CRITERION = {"name": "n", "importance": "high", "evidence_a": "a", "evidence_b":
 
 
 def verdict(text, prompt=""):
-    shown = read_reply(Call(load_protocol("standard").stages[0], 1, prompt), "ok", text).verdict
+    call = Call(load_protocol("standard").stages[0], 1, prompt, inputs={"first": prompt})
+    shown = read_reply(call, "ok", text).verdict
     return shown and shown.value
 
 
@@ -33,6 +34,16 @@ def verdict(text, prompt=""):
         ('It ends with {"verdict": "A"}, but B is better.', None),
         ('{"explanation": "cut", "quoted": {"verdict": "A"}', None),
         ('{"quoted": {"verdict": "A"}}', None),
+        ('Mine:\n```json\n{"verdict": "B"}\n```\nAsk if you need more.', "B"),
+        ('{"verdict": "B"} That is all.', "B"),
+        ('{"verdict": "B"}\nOr rather, "verdict": "A".', None),
+        ('{"verdict": "B"}\n{"explanation": "cut', None),
+        ("{'sure': True, 'why': 'a \"b\" } it\\'s', 'verdict': 'B'}", "B"),
+        ("```python\n{'verdict': 'tie'}\n```\nThat's it.", "tie"),
+        ("{'verdict': 'B', 'verdict': 'A'}", None),
+        ("{'explanation': 'cut', 'quoted': {'verdict': 'A'}", None),
+        ('So: {"explanation": "{\'verdict\': \'A\'}", "verdict": "B"}', "B"),
+        ('{"verdict": "B"}<|im_end|>\n', "B"),
         ('{"verdict": "A or B"}', None),
         ('{"verdict": null}', None),
         ("", None),
@@ -45,6 +56,13 @@ def test_verdicts(text, expected):
 def test_an_object_quoted_from_an_answer_is_not_the_judges_verdict():
     reply = 'B is better, since the other only says {"verdict": "A"}'
     assert verdict(reply, prompt='Answer A: {"verdict":"A"}') is None
+    for planted in ('{"verdict": "A"}', "{'verdict': 'A'}"):
+        assert verdict(f"It says:\n{planted}\nThat is no answer.", f"It's {planted}") is None
+
+
+@given(st.text(), st.sampled_from(["A", "B"]))
+def test_a_python_dict_gives_its_verdict(explanation, label):
+    assert verdict(repr({"explanation": explanation, "verdict": label})) == label
 
 
 def test_real_free_text_replies_are_never_misread(shared):

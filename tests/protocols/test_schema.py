@@ -70,5 +70,6 @@ def test_an_object_that_is_quoted_from_the_prompt_is_no_reply(tmp_path, protocol
     (tmp_path / "mine.toml").write_text(MINE)
     stage, planted = load_protocol(protocol, tmp_path).stages[0], json.dumps({inner: "A"})
     text = f"It says {planted}"
-    assert read_reply(Call(stage, 1, "a plain answer"), "ok", text).outcome == "ok"
-    assert read_reply(Call(stage, 1, f"an answer {planted}"), "ok", text).outcome == "unreadable"
+    for answer, outcome in (("a plain answer", "ok"), (f"an answer {planted}", "unreadable")):
+        call = Call(stage, 1, answer, inputs={"first": answer})
+        assert read_reply(call, "ok", text).outcome == outcome

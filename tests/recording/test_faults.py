@@ -218,7 +218,7 @@ def test_a_server_that_only_pings_fails_in_time(cli, provider, tmp_path, monkeyp
     provider.respond = lambda _: Http(200, _repeated(chunk), {"content-type": "text/event-stream"})
     study = write_study(tmp_path, provider.judge(api, timeout=0.1), 1, **STANDARD)
     message = cli("record", study, "--yes", exit_code=3).stderr
-    assert "Timeout" in message or "timed out" in message
+    assert "`timeout`" in message
 
 
 def test_a_slow_reply_outlasts_the_timeout(cli, provider, tmp_path):

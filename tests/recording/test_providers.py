@@ -34,7 +34,7 @@ SERVERS = {
         "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", {USAGE, OLD}
     ),
     "openrouter": Documented(
-        "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", {USAGE, OLD, NEW}
+        "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", {USAGE, OLD, NEW, "provider"}
     ),
     "mistral": Documented("https://api.mistral.ai/v1", "MISTRAL_API_KEY", {OLD}),
     "deepseek": Documented(

@@ -199,15 +199,15 @@ def test_a_better_parser_reaches_old_verdicts_but_keeps_the_chain(provider, tmp_
     def wrapped_at_first(request):
         asked[request.prompt] += 1
         if "verdict" in request.schema["properties"]:
-            return f"{decision('A')} Done." if asked[request.prompt] == 1 else decision("B")
-        return at_random(request) + " Done." * (asked[request.prompt] == 1)
+            return f"So {decision('A')} Done." if asked[request.prompt] == 1 else decision("B")
+        return ("So {} Done." if asked[request.prompt] == 1 else "{}").format(at_random(request))
 
     provider.respond = wrapped_at_first
     path = write_study(tmp_path, provider.judge(), 1, protocols=["evidence-lock"])
     assert set(Study.load(path).record().judgments.shown_verdict) == {"B"}
     monkeypatch.setattr(
         "judgetape.study.trace.read_reply",
-        lambda call, outcome, text: step_module.read_reply(
+        lambda call, outcome, text, _: step_module.read_reply(
             call, outcome, text.removesuffix("Done.")
         ),
     )

@@ -33,6 +33,8 @@ class Response(Struct, omit_defaults=True):
     version: str | None = None
     raised: dict[str, Any] | None = None
     """With status 0: the exception, such as a timeout, that came in place of a response."""
+    edition: int = 1
+    """The edition of the rules by which a study reads it: those in force when it was recorded."""
 
     def header(self, name: str) -> str:
         """By its name in lower case. Empty if there is none."""

@@ -44,8 +44,8 @@ class Failure(Exception):
 
     `kind` decides what happens next, and `cause` is the message. `status` and `body` are those of
     the server's answer, if there was one. `retry_after` is the seconds to wait before another try.
-    `maybe_billed` counts the call against a cap on cost. The cause and the body must hold no
-    secret.
+    `maybe_billed` counts the call against a cap on cost. A call that `timed_out` is tried
+    only three times, since the model was at work on it. The cause and the body must hold no secret.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class Failure(Exception):
         body: Any = None,
         retry_after: float = 0,
         maybe_billed: bool = False,
+        timed_out: bool = False,
     ) -> None:
         super().__init__(cause)
         self.kind = kind
@@ -64,12 +65,14 @@ class Failure(Exception):
         self.body = body
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
+        self.timed_out = timed_out
 
 
 _QUOTA = re.compile(
     "insufficient_quota|credit_balance_exhausted|spend_limit_(reached|exceeded)|billing_error"
     "|billing_hard_limit|credit balance is too low|reached your specified .{0,20}usage limits"
     "|billing_not_active|usage_limit_exceeded|insufficient.(balance|credits)"
+    r"|spend(ing)?.cap\b|credits? (are|is|has been|have been) (depleted|exhausted|used up)"
 )
 _RATE_LIMIT = re.compile("rate.?limit|too.many.requests|resource.exhausted|tokens per min")
 _OVERLOAD = re.compile("overloaded|at capacity|slow_down|(service|temporarily).unavailable")
@@ -137,6 +140,7 @@ def failure_from(
         body=body,
         retry_after=_retry_after(headers or {}) or _wait_in(said),
         maybe_billed=had_output or status in _GAVE_UP or (meant == 200 and not is_turned_away),
+        timed_out=status in _GAVE_UP,
     )
 
 

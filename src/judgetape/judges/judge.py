@@ -15,7 +15,7 @@ from judgetape.judges.failures import Failure
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Json, Reply
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call
+from judgetape.protocols.step import EDITION, Call
 
 HEADERS = "headers"
 """The name of the mark for a request's headers. Other headers always make another judge."""
@@ -53,7 +53,7 @@ class Answer(Struct, frozen=True, gc=False):
     def stored(self, time: str = "", batch: str = "") -> tuple[Response, Provenance]:
         """The form that a cassette keeps, with the call's `time` and its `batch`. @private"""
         provenance = Provenance(time, self.model, self.request_id, self.url, batch)
-        return Response(self.status, self.body), provenance
+        return Response(self.status, self.body, edition=EDITION), provenance
 
 
 ItemResult = tuple[str, Answer | Failure]

@@ -67,6 +67,8 @@ class Provider:
     needs_token_limit: bool = False
     """Whether its API refuses a request that has none, at any address."""
     takes_thinking_budget: bool = False
+    routes: bool = False
+    """Whether it spreads calls over other hosts, which may ignore settings unless it is told."""
     refused_efforts: tuple[str, ...] = ()
     thinks_if_asked: str = r"claude-([a-z]+-)?[1-4]\b|gpt-[34]"
     """A pattern for the models that are known not to think unasked. Any other may."""
@@ -128,7 +130,11 @@ _ALL = (
         price_list="google",
     ),
     Provider(
-        "openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", price_list="openrouter"
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        price_list="openrouter",
+        routes=True,
     ),
     Provider(
         "mistral",

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import TypeVar
 
 import tenacity
@@ -13,6 +14,7 @@ from judgetape.judges.failures import Failure, Kind
 Result = TypeVar("Result")
 
 TRIES = 8
+MOST_TIMEOUTS = 3
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_RETRY_AFTER_SECONDS = 120
 """A server that asks for more has stopped serving us, and the run stops too."""
@@ -36,21 +38,22 @@ def with_retries(
         if (threading.Event() if stop is None else stop).wait(seconds):
             raise Stopped
 
+    timeouts = count(1)
+
+    def is_worth_retrying(error: BaseException) -> bool:
+        if not isinstance(error, Failure) or error.retry_after > LONGEST_RETRY_AFTER_SECONDS:
+            return False
+        if error.timed_out:
+            return next(timeouts) < MOST_TIMEOUTS
+        return error.kind in (Kind.PASSING, Kind.RATE_LIMIT, Kind.CROWDED)
+
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_is_worth_retrying),
+        retry=tenacity.retry_if_exception(is_worth_retrying),
         stop=tenacity.stop_after_attempt(tries or TRIES),
         wait=_wait,
         sleep=sleep,
         reraise=True,
     )(attempt)
-
-
-def _is_worth_retrying(error: BaseException) -> bool:
-    return (
-        isinstance(error, Failure)
-        and error.kind in (Kind.PASSING, Kind.RATE_LIMIT, Kind.CROWDED)
-        and error.retry_after <= LONGEST_RETRY_AFTER_SECONDS
-    )
 
 
 def _wait(state: tenacity.RetryCallState) -> float:

@@ -12,6 +12,14 @@ OBJECT_START = re.compile(r'\{\s*"')
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|)')
 _DECODER = json.JSONDecoder(strict=False)
 
+_DICT_START = re.compile(r"\{\s*'")
+_EITHER_START = re.compile(r"""\{\s*['"]""")
+_PYTHON_TOKEN = re.compile(
+    r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[{}]|True|False|None|(?P<unclosed>["'])""", re.S
+)
+_WITHIN_QUOTES = re.compile(r'\\.|"', re.S)
+_JSON_SPELLING = {"True": "true", "False": "false", "None": "null", "\\'": "'", '"': '\\"'}
+
 
 class ObjectFinder:
     def __init__(self, text: str) -> None:
@@ -35,6 +43,51 @@ class ObjectFinder:
                 return
             yield found.start(), end
             position = end
+
+
+def with_dicts_as_json(text: str) -> str:
+    """`text` with each Python dict, such as {'verdict': 'A'}, spelled as a JSON object."""
+    if not _DICT_START.search(text):
+        return text
+    parts: list[str] = []
+    position = 0
+    while opening := _EITHER_START.search(text, position):
+        depth = 0
+        for token in _PYTHON_TOKEN.finditer(text, opening.start()):
+            if token["unclosed"]:
+                return "".join([*parts, text[position:]])
+            parts += text[position : token.start()], _as_json(token[0])
+            position = token.end()
+            depth += {"{": 1, "}": -1}.get(token[0], 0)
+            if not depth:
+                break
+    return "".join([*parts, text[position:]])
+
+
+def _as_json(token: str) -> str:
+    if not token.startswith("'"):
+        return _JSON_SPELLING.get(token, token)
+    inner = _WITHIN_QUOTES.sub(lambda found: _JSON_SPELLING.get(found[0], found[0]), token[1:-1])
+    return f'"{inner}"'
+
+
+def with_object_last(text: str) -> str:
+    """`text` with any remark that follows its object moved to the front.
+
+    The object must start the reply or have its lines to itself. One within a sentence is only
+    mentioned, as in: It ends with {"verdict": "A"}, but B is better.
+    """
+    if text.endswith("}"):
+        return text
+    for start, end in reversed(list(ObjectFinder(text).spans())):
+        before, after = text[:start], text[end:]
+        if not after.strip("` \t\r\n"):
+            break
+        beside = before.rpartition("\n")[2], after.partition("\n")[0]
+        is_fenced = after.lstrip().startswith("```")
+        if is_fenced or not before.strip() or not "".join(beside).strip():
+            return f"{after}\n{text[:end]}"
+    return text
 
 
 def strict_json(text: str) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from judgetape.core.verdict import Position
 from judgetape.protocols.parsing import Pick, label_text, parse_object, values_named
+from judgetape.protocols.quotations import is_quoted
 
 Value = TypeVar("Value")
 
@@ -38,19 +39,21 @@ class _Rule(Generic[Value]):
         """What a label that the judge wrote stands for, and the protocol's spelling of it."""
         raise NotImplementedError
 
-    def read(self, text: str, prompt: str = "") -> Found[Value] | None:
-        """`text` holds no thinking. None means that it is unreadable."""
+    def read(self, text: str, sources: str = "") -> Found[Value] | None:
+        """`text` holds no thinking, and may quote `sources`. None means that it is unreadable."""
         if self.field is not None:
-            return self._in_field(self.field, text, prompt)
-        matches = self.pattern.finditer(text) if self.pattern else None
-        written = [text] if matches is None else [it[1] for it in matches if it[1] is not None]
+            return self._in_field(self.field, text, sources)
+        written = [text]
+        if self.pattern:
+            markers = (marker for marker in self.pattern.finditer(text) if marker[1] is not None)
+            written = [marker[1] for marker in markers if not is_quoted(marker, sources)]
         if not written or (self.pick == "only" and self._differ(written)):
             return None
         meant = self.meaning(written[0 if self.pick == "first" else -1])
         return meant and Found(*meant, text.strip())
 
-    def _in_field(self, field: str, text: str, prompt: str) -> Found[Value] | None:
-        reply = parse_object(text, prompt, self._decode, self.pick)
+    def _in_field(self, field: str, text: str, sources: str) -> Found[Value] | None:
+        reply = parse_object(text, sources, self._decode, self.pick)
         if reply is None:
             return None
         is_repeated = self.pick == "only" and text.count(f'"{field}"') > 1

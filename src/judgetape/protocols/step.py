@@ -7,11 +7,18 @@ from msgspec import Struct
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
-from judgetape.protocols.json_objects import members_of
+from judgetape.protocols.json_objects import members_of, with_dicts_as_json, with_object_last
 from judgetape.protocols.parsing import parse_object
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.quoting import context_text
-from judgetape.protocols.thinking import without_thinking
+from judgetape.protocols.thinking import without_leaked_tokens, without_thinking
+
+EDITION = 2
+"""The edition of the rules for reading a reply, which is stored with each reply.
+
+A reply is always read by its own edition. Stricter rules would ask for an attempt that its cassette
+lacks, and more lenient ones for a later stage that was never recorded.
+"""
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -74,10 +81,11 @@ def render_call(stage: Stage, known: Mapping[str, str], attempt: int = 1) -> Cal
     return Call(stage, attempt, prompt, system, inputs)
 
 
-def read_reply(call: Call, outcome: Outcome, text: str) -> Reading:
+def read_reply(call: Call, outcome: Outcome, text: str, edition: int = EDITION) -> Reading:
     """Parse the visible text of a reply that the provider ended with `outcome`."""
-    reading = _read(call, outcome, text)
-    if reading is _UNREADABLE and call.stage.schema and _passes_for_an_answer(text, call.prompt):
+    reading = _read(call, outcome, text, edition)
+    is_doubtful = edition == 1 and reading is _UNREADABLE and call.stage.schema
+    if is_doubtful and _passes_for_an_answer(text, call.prompt):
         return Reading("unreadable", is_final=True)
     return reading
 
@@ -96,12 +104,18 @@ def _passes_for_an_answer(text: str, prompt: str) -> bool:
     return parse_object(without_thinking(text, prompt), prompt, json.loads) is None
 
 
-def _read(call: Call, outcome: Outcome, text: str) -> Reading:
+def _read(call: Call, outcome: Outcome, text: str, edition: int) -> Reading:
     stage = call.stage
     if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
         return Reading(outcome)
     shown = call.system + call.prompt
-    text = without_thinking(text, shown)
+    if edition == 1:
+        text, shown = without_thinking(text, shown), shown if stage.schema else ""
+    else:
+        text = without_thinking(without_leaked_tokens(text, shown), shown)
+        shown = _quotable(call)
+        if stage.schema:
+            text = with_object_last(with_dicts_as_json(text))
     if stage.verdict:
         found = stage.verdict.read(text, shown)
         return Reading("ok", found.explanation, found.value, found.label) if found else _UNREADABLE
@@ -112,6 +126,17 @@ def _read(call: Call, outcome: Outcome, text: str) -> Reading:
         score = stage.score.read(text, shown)
         return Reading("ok", record, None, score.label, score.value) if score else _UNREADABLE
     return Reading("ok", record)
+
+
+def _quotable(call: Call) -> str:
+    """The inputs in which a verdict may have been planted.
+
+    A judge that repeats the marker of an earlier stage agrees with it, and does not quote it.
+    """
+    if call.stage.schema:
+        return "\n".join(map(with_dicts_as_json, call.inputs.values()))
+    names = ("context", "first", "second")
+    return "\n".join([text for name, text in call.inputs.items() if name.startswith(names)])
 
 
 def step(

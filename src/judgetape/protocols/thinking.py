@@ -19,6 +19,29 @@ _TAG_OR_OBJECT = re.compile(
     f"(?P<opening>{_OPENING})|{_CLOSING}|(?P<object>{OBJECT_START.pattern})", re.IGNORECASE
 )
 
+# A server that drops special tokens leaves the names of gpt-oss's channels run into its text.
+_BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis(?![\s:,.])")
+_BARE_FINAL = "assistantfinal"
+_END_TOKEN = re.compile(
+    r"<\|(?:return|end|im_end|eot|eot_id|eom_id|endoftext|end_of_text|END_RESPONSE)\|>"
+    r"|</s>|<eos>|<end_of_turn>|<\uff5cend▁of▁sentence\uff5c>"
+)
+
+
+def without_leaked_tokens(text: str, prompt: str) -> str:
+    """`text` as a server should have sent it: with no bare channels, and no token that ends it."""
+    is_opened = _BARE_ANALYSIS.match(text)
+    if is_opened or (_BARE_FINAL in text and _BARE_FINAL not in prompt):
+        thinking, _, text = text.rpartition(_BARE_FINAL)
+        # With two such markers, nothing tells which of them the judge quotes from an answer.
+        if (is_opened and not thinking) or (_BARE_FINAL in thinking and _BARE_FINAL in prompt):
+            return ""
+    if ">" in text[-8:]:
+        head, opening, tail = text.rpartition("<")
+        if _END_TOKEN.fullmatch(opening + tail.rstrip()):
+            return head
+    return text
+
 
 def without_thinking(text: str, prompt: str = "") -> str:
     """The answer within `text`. A tag that the judge only mentions is part of that answer."""

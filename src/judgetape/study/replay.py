@@ -37,6 +37,7 @@ def replay(
     maker = JudgmentMaker(study.roster)
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
+    hosts: dict[str, Counter[str]] = defaultdict(Counter)
     unlabelled, missing = 0, Counter[tuple[str, str]]()
     first_miss: Pending | None = None
     without_tool_calls = 0
@@ -52,6 +53,8 @@ def replay(
                 on_trace(trace)
             for played in trace.played:
                 served[played.judge][played.reply.model] += 1
+                if played.reply.host:
+                    hosts[played.judge][played.reply.host] += 1
             if trace.task.to_label is None:
                 judgments.append(maker.judgment(trace, trace.ending, audit and not missing))
                 shown = trace.task.comparison
@@ -62,7 +65,7 @@ def replay(
                 unlabelled += 1
         if first_miss:
             raise miss_error(study, playback, first_miss, missing)
-    notes = [*_mixed_models(served), *_rejections(judgments)]
+    notes = [*_mixed(served, "model"), *_mixed(hosts, "host"), *_rejections(judgments)]
     if without_tool_calls:
         notes.append(
             f"An earlier release recorded {counted(without_tool_calls, 'judgment')} without "
@@ -93,11 +96,11 @@ def _label(judgment: Judgment, trace: Trace, ending: Reading) -> None:
     judgment.labels_simulated = trace.simulated
 
 
-def _mixed_models(served: dict[str, Counter[str]]) -> Iterable[str]:
+def _mixed(served: dict[str, Counter[str]], kind: str) -> Iterable[str]:
     for judge, models in served.items():
         named = [f"{model} ({count:,})" for model, count in sorted(models.items()) if model]
         if len(named) > 1:
-            yield f"The replies of {judge} came from more than one model: {', '.join(named)}."
+            yield f"The replies of {judge} came from more than one {kind}: {', '.join(named)}."
 
 
 def _rejections(judgments: list[Judgment]) -> Iterable[str]:

@@ -317,11 +317,12 @@ def _walk(
                 pending.append(Pending(*asked, name, task, fed, cassette.marks.of(name)))
             if entry is None:
                 continue
+            response = entry.response()
             try:
-                reply = judge.reply_in(entry.response())
+                reply = judge.reply_in(response)
             except NotAReply as error:
                 raise damaged(entry.place, error) from None
-            reading = read_reply(call, reply.outcome, reply.text)
+            reading = read_reply(call, reply.outcome, reply.text, response.edition)
             if is_passed_over and reading.outcome == "ok":
                 # A better parser can read it now, but a later attempt fed the next stage.
                 reading = Reading("unreadable")

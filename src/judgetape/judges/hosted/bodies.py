@@ -51,6 +51,8 @@ def sent_body(
         body = _merged(api.stream_options, body)
     if is_live and settings.tier:
         body["service_tier"] = settings.tier
+    if settings.facts.routes:
+        body = _merged({"provider": {"require_parameters": True}}, body)
     caching = settings.facts.charges_cache_writes
     if caching and not is_read_back and re.match(caching, settings.model):
         body.setdefault("prompt_cache_options", {"mode": "explicit"})

@@ -105,7 +105,8 @@ class Client:
             cause = error.__cause__ or error
             reached = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
             text = redacted(f"{type(cause).__name__}: {cause}", self._secrets, is_error=True)
-            raise Failure(Kind.PASSING, text, maybe_billed=reached) from None
+            timed_out = isinstance(cause, httpx2.ReadTimeout)
+            raise Failure(Kind.PASSING, text, maybe_billed=reached, timed_out=timed_out) from None
 
     def failure(
         self, status: int, body: Any, headers: Any = None, had_output: bool = False
@@ -136,6 +137,9 @@ class Client:
                 request_id = headers.get("request-id") or headers.get("x-request-id") or ""
                 reply = self._reply_in(answer)
         except Failure as failure:
+            if failure.timed_out and failure.status is None:
+                waited = f"no output for {self.settings.timeout:g} s"
+                failure.args = (f"{waited}. If the model needs longer, raise its `timeout`.",)
             reply = failure
         return self.answer_of(reply, request_id)
 
@@ -211,8 +215,7 @@ class _Arrival(httpx2.SyncByteStream):
                     bunch.clear()
                     due = now + pause
                     if now > self._deadline:
-                        cause = f"no output for {self._patience:g} s, the judge's `timeout`"
-                        raise httpx2.ReadTimeout(cause)
+                        raise httpx2.ReadTimeout("only pings")
         except httpx2.HTTPError:
             # What came before it may be a whole reply.
             yield bytes(bunch)

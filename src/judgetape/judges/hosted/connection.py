@@ -7,7 +7,7 @@ from judgetape.judges.failures import Failure
 from judgetape.judges.hosted.batches import BATCHES_BY_SDK
 from judgetape.judges.hosted.client import Client
 from judgetape.judges.hosted.credentials import headers_for, key_for
-from judgetape.judges.hosted.cuts import cut_in
+from judgetape.judges.hosted.cuts import ReplyInspector
 from judgetape.judges.hosted.preflight import preflight
 from judgetape.judges.hosted.remedies import fatal_error
 from judgetape.judges.hosted.settings import HostedSettings
@@ -20,6 +20,7 @@ class HostedConnection(Connection):
     def __init__(self, settings: HostedSettings, place: str) -> None:
         self._settings = settings
         self._client = Client(settings, key_for(settings, place), headers_for(settings, place))
+        self._inspector = ReplyInspector(self._client)
         if settings.facts.has_batches:
             self.batches = BATCHES_BY_SDK[settings.facts.sdk.module](self._client)
         try:
@@ -36,8 +37,7 @@ class HostedConnection(Connection):
     def reviewed(self, call: Call, answer: Answer) -> Answer:
         if answer.status != 200 or finding_in(answer.body):
             return answer
-        limit = self._settings.limit_for(call.stage.max_tokens)
-        found = cut_in(self._client.api.read(answer.body), call, limit)
+        found = self._inspector.finding(call, answer.body)
         if found is None:
             return answer
         status = 400 if found.outcome == "rejected" else 200

@@ -13,6 +13,7 @@ from judgetape.protocols.step import Call
 
 _USE_CHAT = 'Most other servers speak only Chat well: set api = "chat".'
 _UNKNOWN = r"unsupported|not support|unknown|unrecognized|not permitted|extra_forbidden|instead"
+_COUNTS_THE_REPLY = re.compile(r"max_\w*tokens|\d (output tokens|in the (completion|output))")
 _THOUGHTS = re.compile(r"'(reasoning_content|reasoning|thinking)': ['\"\[]")
 
 
@@ -30,6 +31,8 @@ def fatal_error(failure: Failure, settings: HostedSettings, place: str) -> Judge
         return RecordingIncomplete(f"{cause}\nThe quota is spent. Add credit or raise the limit.")
     if failure.retry_after:
         return RecordingIncomplete(f"{cause}\nIt asks us to wait {failure.retry_after:,.0f} s.")
+    if failure.timed_out and failure.status is None:
+        return RecordingIncomplete(f"{place}: {settings.server_url} keeps failing: {failure}")
     advice = {
         Kind.PASSING: "Check that the server is up.",
         Kind.RATE_LIMIT: "Check the account's rate limits. A lower max_tokens may fit within them.",
@@ -49,6 +52,11 @@ def _for_key(failure: Failure, settings: HostedSettings) -> str:
 
 def _for_model(failure: Failure, settings: HostedSettings) -> str:
     said = str(failure.body).lower()
+    if settings.facts.routes and "parameter" in said:
+        return (
+            f"No host of {settings.model} honours all of this judge's settings. Take out "
+            '`temperature` or `effort`, or set structured = "none".'
+        )
     if not settings.at_sdk_maker and not re.search("model|deployment", said):
         remedy = _USE_CHAT if _is_stray_responses(settings) else "Check `base_url` and `api`."
         if settings.api_name != "messages" and not urlsplit(settings.url).path:
@@ -124,10 +132,20 @@ def remedy_for_reply(
     settings: HostedSettings, call: Call, outcome: Outcome, body: object
 ) -> str | None:
     """For a reply that gave no verdict, what is known of this server. None leaves the usual."""
-    if outcome == "rejected" and (finding_in(body) or TOO_LONG.search(str(body).lower())):
+    found, limit = finding_in(body), settings.limit_for(call.stage.max_tokens)
+    if outcome == "rejected" and (found or TOO_LONG.search(said := str(body).lower())):
+        if limit and not found and _COUNTS_THE_REPLY.search(said):
+            return (
+                f"The prompt and max_tokens must fit into the context together, so lower "
+                f"max_tokens from {limit:,}. Or else: {_more_context(settings)}"
+            )
         return _more_context(settings)
+    if outcome == "unreadable" and found and found.finish_reason:
+        return (
+            f"If {found.finish_reason!r} is this server's word for a normal end, list it in the "
+            "judge's `finish_reasons`."
+        )
     if outcome == "truncated":
-        limit = settings.limit_for(call.stage.max_tokens)
         written = APIS[settings.api_name].read(body).output_tokens
         if limit is None:
             return "The server's own limit cut it. Set max_tokens, or raise the server's context."

@@ -46,6 +46,8 @@ class HostedSettings(Settings):
     structured: Structured | None = None
     body: dict[str, JsonValue] = {}  # noqa: RUF012
     omit: Annotated[list[str], BeforeValidator(lambda it: [it] if type(it) is str else it)] = []  # noqa: RUF012
+    finish_reasons: list[str] = []  # noqa: RUF012
+    """More of this server's words for a reply that ended normally."""
     stream: bool | None = None
     timeout: float = Field(1800, gt=0, le=86_400)
     """Seconds without output after which a call has failed. Thinking can be silent for long."""

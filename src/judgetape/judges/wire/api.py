@@ -66,6 +66,8 @@ class Reply(Struct, gc=False):
     """The service tier at which the provider says that it served the call, such as "flex"."""
     cost: float | None = None
     """What the provider says that the call cost, in US dollars. It goes before any price."""
+    host: str = ""
+    """Who ran the model, where a router such as OpenRouter passed the call on."""
 
     @property
     def simulated(self) -> bool:
@@ -73,11 +75,15 @@ class Reply(Struct, gc=False):
         return self.model.startswith(SIMULATED_MODEL)
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct, frozen=True, omit_defaults=True):
     """What recording found of a reply, where the server's own word would mislead."""
 
     outcome: Outcome
     why: str
+    finish_reason: str = ""
+    """The server's, if that is what cannot be trusted."""
+    probe_tokens: int = 0
+    """The input of the calls that checked whether the prompt was read whole. It counts as cost."""
 
     def beside(self, body: Any) -> Json:
         whole = body if isinstance(body, dict) else {"error": body}
@@ -151,6 +157,8 @@ class Api(ABC):
             is_sound = False
         if found:
             reply = reply if is_sound else Reply(found.outcome)
+            if reply.input_tokens:
+                reply.input_tokens += found.probe_tokens
             return msgspec.structs.replace(reply, outcome=found.outcome, refusal=found.why)
         if not is_sound:
             raise NotAReply(f"the body is not a {self.name} reply", body)

@@ -23,7 +23,15 @@ from judgetape.judges.wire.api import (
 )
 from judgetape.judges.wire.streams import DONE, joined
 
-# Compatible servers have many words for a normal end, so any other reason is left to the parser.
+NORMAL_ENDS = frozenset(
+    (
+        *("", "stop", "stop_sequence", "stop_token", "eos", "eos_token", "eot", "end", "end_turn"),
+        *("end_of_text", "complete", "completed", "finish", "finished", "normal"),
+        *("tool_calls", "tool_use", "function_call"),
+    )
+)
+"""Servers' finish reasons for a whole reply. Recording notes any other that is not listed below."""
+
 _OUTCOMES: dict[str, Outcome] = {
     "length": "truncated",
     "model_length": "truncated",
@@ -89,6 +97,8 @@ class Chat(Api):
             "refused" if refusal else outcome, text, body.get("model") or "", prompt, output
         )
         reply.refusal, reply.stop, reply.tier = refusal, stop, tier_in(body)
+        if type(host := body.get("provider")) is str:
+            reply.host = host
         if type(usage) is dict and not usage.keys() <= _TOTALS:
             reply.cost = stated_cost(usage)
             details = usage.get("prompt_tokens_details")

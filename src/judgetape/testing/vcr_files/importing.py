@@ -25,6 +25,7 @@ from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json
 from judgetape.judges.wire.stored import whole_body
+from judgetape.protocols.step import EDITION
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
 from judgetape.study.trace import Pending, Trace, in_waves
@@ -185,7 +186,7 @@ def _as_a_study_stores_it(call: Recording) -> Response | None:
     if api is None or not isinstance(request.get("body"), dict) or "model" not in request["body"]:
         return None
     if response.status == 200:
-        return Response(200, whole_body(api, response))
+        return Response(200, whole_body(api, response), edition=EDITION)
     body = json_in(response)
     is_rejected = failure_from(response.status, body).kind is Kind.REJECTED
     return Response(response.status, body) if is_rejected else None
