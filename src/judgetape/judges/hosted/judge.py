@@ -1,19 +1,21 @@
 """A judge at a provider, or at a server that speaks a provider's API."""
 
+import os
 import re
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from judgetape.cassettes.recording import Response, endpoint_of
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Outcome
+from judgetape.judges.headers import steering_headers
 from judgetape.judges.hosted.bodies import stored_body
 from judgetape.judges.hosted.credentials import headers_for, key_for
 from judgetape.judges.hosted.list_prices import list_price
 from judgetape.judges.hosted.remedies import remedy_for_reply
 from judgetape.judges.hosted.settings import HostedSettings
-from judgetape.judges.judge import Connection
+from judgetape.judges.judge import HEADERS, Connection
 from judgetape.judges.prices import Price
 from judgetape.judges.providers import Sdk
 from judgetape.judges.wire import APIS
@@ -40,6 +42,14 @@ class HostedJudge(WireJudge):
 
     def request(self, call: Call, comparison: Comparison) -> Json:
         return {**self._address, "body": stored_body(self.settings, call)}
+
+    def marks(self) -> dict[str, str]:
+        variables, named = self.settings.headers_env, self.settings.match_headers
+        values = {header: os.getenv(name, "").strip() for header, name in variables.items()}
+        # Replay needs no variable, and without one it cannot know its header.
+        if steering_headers({header: "?" for header in values if not values[header]}, named):
+            return {}
+        return {HEADERS: urlencode(steering_headers(values, named))}
 
     def reply_in(self, response: Response) -> Reply:
         # A prompt that the server cut is rejected, but its tokens were paid for.

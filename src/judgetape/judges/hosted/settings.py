@@ -39,6 +39,7 @@ class HostedSettings(Settings):
     base_url: str | None = None
     api_key_env: str | None = None
     headers_env: dict[str, str] = {}  # noqa: RUF012
+    match_headers: list[str] = []  # noqa: RUF012
     max_tokens: int | None = Field(None, ge=1)
     thinking_budget: int | None = Field(None, ge=1024)
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
@@ -180,6 +181,8 @@ class HostedSettings(Settings):
                 raise ValueError(f"{key} takes the name of an environment variable, not a key.")
         if not all(map(_HEADER_NAME.fullmatch, self.headers_env)):
             raise ValueError('headers_env: that is no header. Write { "api-key" = "MY_KEY" }.')
+        if not {*map(str.lower, self.match_headers)} <= {*map(str.lower, self.headers_env)}:
+            raise ValueError("match_headers: each must be one of the headers in headers_env.")
 
     def _check_fields(self) -> None:
         for key, names in (("body", self.body), ("omit", self.omit)):

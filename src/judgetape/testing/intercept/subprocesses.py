@@ -43,7 +43,8 @@ class Subprocesses:
         def start(*arguments: Any, **options: Any) -> None:
             given = options.get("env")
             environment = {**(os.environ if given is None else given)}
-            real_start(*arguments, **options | {"env": environment | self._settings(environment)})
+            options["env"] = environment | self._settings(environment)
+            real_start(*arguments, **options)
 
         def system(command: Any) -> int:
             with mock.patch.dict(os.environ, self._settings(os.environ)):
