@@ -22,24 +22,21 @@ Place = Literal["query", "form", "body"]
 
 # Names are compared as lower-case words, so `SecretAccessKey` is `secret-access-key`.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_NEVER = re.compile(
-    r"(is|has|with|include|show|use|require)-.*"
-    r"|.*(idempotency|cache|page|next|continuation|cursor|partition|routing|surrogate)"
-    r"[a-z-]*(key|token)"
-)
+_A_SWITCH = ("is-", "has-", "with-", "include-", "show-")
+_NO_CURSOR = "(?!.*(idempotency|cache|page|next|continuation|cursor|partition|routing|surrogate))"
 _SURE = re.compile(
     r"(.*-)?(pass-?(word|phrase)(-\d|-confirm\w*)?|passwd|pwd|authorization|jwt"
     r"|(api|access|secret|subscription|auth|private|app|client|license|functions|user)-?key(-id)?"
     r"|(secretaccess|accesskey)(key|id)|secret-(string|binary)|(client|saml)-?assertion"
     r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
     r"|.+-secret|(client|api|app)secret|(x-amz-|x-goog-|oauth-|hmac-)(signature|sig|credentials?)"
-    r"|sig|x-(.*-)?(key|token|auth)"
+    rf"|sig|{_NO_CURSOR}x-(.*-)?(key|token|auth)"
 )
-_LIKELY = re.compile(r"(.*-)?token|secret|auth|credentials?|cookie")
+_LIKELY = re.compile(rf"{_NO_CURSOR}(.*-)?token|secret|auth|credentials?|cookie")
 _ONLY_IN_A_QUERY = re.compile(r"key|signature|assertion")
 """A body holds these as ids and as a model's signed thinking, which look as random as a key."""
 _HEADER = re.compile(
-    r"(.*-)?(key|token|auth|secret|signature)|credentials?"
+    rf"{_NO_CURSOR}(.*-)?(key|token|auth|secret|signature)|credentials?"
     r"|(openai|anthropic)-(organization|project|workspace)(-id)?"
 )
 
@@ -95,7 +92,7 @@ def suspect(place: Place, name: str, value: str, span: tuple[int, int] = (0, 0))
 @lru_cache(4096)
 def _kind_of(name: str | bytes) -> re.Pattern[str] | None:
     words = _in_words(name if isinstance(name, str) else name.decode("latin-1"))
-    kinds = () if _NEVER.fullmatch(words) else (_SURE, _LIKELY, _ONLY_IN_A_QUERY)
+    kinds = () if words.startswith(_A_SWITCH) else (_SURE, _LIKELY, _ONLY_IN_A_QUERY)
     return next((kind for kind in kinds if kind.fullmatch(words)), None)
 
 
@@ -106,8 +103,7 @@ def _in_words(name: str) -> str:
 @lru_cache(4096)
 def is_secret_header(name: str) -> bool:
     """A header's name always settles it, since few headers are matched or read."""
-    words = _in_words(name)
-    return _kind_of(name) is _SURE or bool(_HEADER.fullmatch(words) and not _NEVER.fullmatch(words))
+    return _kind_of(name) is _SURE or bool(_HEADER.fullmatch(_in_words(name)))
 
 
 def suspects_in(content: bytes) -> list[Suspect]:

@@ -231,8 +231,9 @@ def _captured(
     sent: Sent, secrets: Sequence[str], rules: Rules, cut: Sequence[str], hidden: list[Suspect]
 ) -> CapturedRequest:
     value = _value_of(sent, secrets, rules, cut, hidden)
-    keys = [*secrets, *keys_sent(sent.url, sent.headers), *(field.value for field in hidden)]
-    value = redacted(value, keys)
+    # A key is cut out wherever else the request quotes it. A phrase may be there by chance.
+    keys = [field.value for field in hidden if field.place == "query" or " " not in field.value]
+    value = redacted(value, [*secrets, *keys_sent(sent.url, sent.headers), *keys])
     if cut:
         value = redacted(value, cut, is_error=True)
     api, encoded = _address(sent.method, sent.url)[0], encode_request(value)
@@ -285,7 +286,7 @@ def _query(pairs: Pairs) -> Json:
 def _content(sent: Sent, hidden: list[Suspect]) -> Json:
     content, content_type = sent.content, sent.headers.get("content-type", "")
     if _is_a_form(sent):
-        fields = content.split(b"&")
+        fields = [it for it in content.split(b"&") if not _SIGNING.match(it[:30].decode("latin-1"))]
         content = b"&".join(field for field in fields if _form_suspect(field) not in hidden)
     elif hidden:
         content = without(content, sorted(hidden, key=lambda field: field.span))
