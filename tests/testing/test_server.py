@@ -64,7 +64,7 @@ def test_faults_are_injected_and_survived(tmp_path, api):
         path = write_study(tmp_path, judge_at(server, api), 12, protocols=["standard"], attempts=1)
         results = Study.load(path).record(concurrency=1)
     assert set(results.judgments.outcome) == {"ok", "truncated", "refused"}
-    assert results.estimate("judge", "standard").value == 1
+    assert results.estimate("judge", "standard", "valid_agreement").value == 1
 
 
 def test_the_sdks_own_stream_helpers_read_it(server):
