@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from judgetape import InputError, RecordingIncomplete, Study
+from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
 from tests.support.provider import Http, Provider, by_prompt, error
 from tests.support.studies import pairs, recorded, write_study
@@ -101,6 +102,21 @@ def test_a_stated_cost_needs_no_price(cli, tmp_path):
         study = study_at(server, tmp_path, comparisons=2, model="unlisted")
         assert "$0.80 spent" in cli("record", study, "--yes").stderr
     assert [row.cost for row in Study.load(study).replay().rows] == [0.2] * 4
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"cost": {"request_cost": 0.2, "total_cost": 0.25}}, 0.25),
+        ({"cost": 0.05, "is_byok": True, "cost_details": {"upstream_inference_cost": 1}}, 1.05),
+        ({"cost": 0.05, "is_byok": False, "cost_details": {"upstream_inference_cost": 1}}, 0.05),
+        ({"cost": 0}, None),
+        ({"cost": -1}, None),
+    ],
+)
+def test_the_forms_of_a_stated_cost(usage, cost):
+    body = {"choices": [{"message": {"content": "A"}, "finish_reason": "stop"}], "usage": usage}
+    assert APIS["chat"].read(body).cost == cost
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -239,10 +239,11 @@ def tier_in(fields: Any, key: str = "service_tier") -> str:
 
 
 def stated_cost(usage: Any) -> float | None:
-    """As OpenRouter states it. Gateways write zero for a cost that they do not know."""
+    """As OpenRouter and Perplexity state it. Gateways write zero for an unknown cost."""
     if type(usage) is not dict or "cost" not in usage:
         return None
-    parts = [usage["cost"]]
+    cost = usage["cost"]
+    parts = [cost.get("total_cost") if type(cost) is dict else cost]
     if usage.get("is_byok"):
         # With the user's own key, `cost` is only a fee, and the model's host bills the rest.
         parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
