@@ -1,5 +1,6 @@
 """Functions as judges, in code and from a study file."""
 
+import inspect
 import os
 import sys
 import threading
@@ -74,7 +75,8 @@ def test_a_function_is_given_the_messages_and_a_schema_that_it_cannot_spoil():
 
 def test_a_new_version_is_a_miss_and_the_same_one_is_never_called():
     study_of(Scorer(length, "1")).record()
-    assert study_of(Scorer(lambda *_: 1 / 0, "1")).record().estimate("mine", "score").value == 0.5
+    results = study_of(Scorer(lambda *_: 1 / 0, "1")).record(reuse=True)
+    assert results.estimate("mine", "score").value == 0.5
     with pytest.raises(CassetteMiss, match=r"(?s)version.*study\.pilot\(2\)\.record\(\)"):
         study_of(Scorer(length, "2")).pilot(2).replay()
 
@@ -85,7 +87,8 @@ def test_another_function_does_not_inherit_a_removed_judges_scores(holder):
         return Scorer(lambda context, answer: sign * len(answer), "1")
 
     study_of(scorer(holder(1)), name="long").record()
-    assert study_of(scorer(holder(-1)), name="short").record().rows[0].shown_verdict.value == "B"
+    results = study_of(scorer(holder(-1)), name="short").record(reuse=False)
+    assert results.rows[0].shown_verdict.value == "B"
 
 
 def test_a_renamed_function_keeps_its_calls():
@@ -93,10 +96,10 @@ def test_a_renamed_function_keeps_its_calls():
         asked.append(answer)
         return len(answer)
 
-    asked = []
+    asked, sides = [], ("answer_a", "answer_b")
     for name in ("old", "new"):
-        study_of(Scorer(score, "1"), name=name).record()
-    assert len(asked) == 16
+        study_of(Scorer(score, "1"), name=name).record(reuse=True)
+    assert len(asked) == len({(row["context"], row[it]) for row in ROWS for it in sides})
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError("oops"), SystemExit("oops")])
@@ -201,7 +204,7 @@ def python(**keys):
 
 def test_only_record_imports_a_study_files_function(tmp_path, cli):
     path = write_study(tmp_path / "own", python(scorer="rewards:length"), ROWS)
-    (path.parent / "rewards.py").write_text("def length(context, answer): return len(answer)")
+    (path.parent / "rewards.py").write_text(inspect.getsource(length))
     cli("record", path, "--yes")
     (path.parent / "rewards.py").write_text("raise SystemExit('imported')")
     out, err = start("replay", path).communicate()

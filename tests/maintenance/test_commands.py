@@ -144,7 +144,7 @@ def test_only_prune_drops_and_never_a_users_own_calls(cli, study, tmp_path, prov
 
 @pytest.mark.parametrize(
     ("judges", "advice"),
-    [({"new": SIMULATED}, "--judge judge new"), (SIMULATED | {"omission": 0.5}, "lacks 12 calls")],
+    [({"new": SIMULATED}, "lacks 12 calls"), (SIMULATED | {"omission": 0.5}, "lacks 12 calls")],
 )
 def test_prune_refuses_what_may_still_be_needed(cli, study, tmp_path, judges, advice):
     write_study(tmp_path, judges, protocols=TWO)
@@ -184,8 +184,9 @@ def test_the_commands_that_a_miss_prints_keep_the_calls(cli, provider, tmp_path)
     with pytest.raises(CassetteMiss) as miss:
         Study.load(path).replay()
     for line in str(miss.value).splitlines():
-        if "cassette rename" in line:
-            assert "Moved 12 calls" in cli(*shlex.split(line)[1:]).output
+        if "--reuse" in line:
+            assert "Kept 12 calls" in cli(*shlex.split(line)[1:]).output
+    cli("cassette", "tidy", path, "--prune", "--yes")
     assert [row.shown_verdict for row in Study.load(path).replay().rows] == before
     assert verified(cli, path)["calls"] == 12
 

@@ -102,10 +102,9 @@ def test_a_rename_keeps_the_recordings(cli, provider, tmp_path, field):
     study = write_study(
         tmp_path, judges, pairs(2, dataset="new" if field == "dataset" else "pairs")
     )
-    (command,) = plan(cli, study)["renames"]
-    assert command in cli("plan", study).stdout
-    assert command in cli("replay", study, exit_code=1).stderr
-    cli(*command.split()[1:])
+    old = "judge" if field == "judge" else "pairs"
+    assert bool(plan(cli, study)["doubts"]) == bool(plan(cli, study)["calls"]) == (field == "judge")
+    cli("cassette", "rename", study, f"--{field}", old, "new")
     cli("replay", study)
 
 

@@ -136,7 +136,7 @@ def test_renaming_judges_or_growing_a_series_buys_no_stored_call(provider, tmp_p
     provider.respond = at_random
     record(study("one", "two", 0.5))
     provider.requests.clear()
-    record(study("uno", "due", 0.5))
+    Study.load(study("uno", "due", 0.5)).record(reuse=True)
     record(study("uno", "due", [0.5]))
     assert provider.requests == []
 

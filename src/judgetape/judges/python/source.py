@@ -39,11 +39,12 @@ def marks_of(function: Callable[..., Any]) -> dict[str, str]:
 
 
 def marks_in_file(module: str, name: str, folder: Path) -> dict[str, str]:
-    """The marks of the function that a study file names. There are none if its file is absent."""
+    """The marks of the function that a study file names. Its text may not be at hand."""
     try:
-        return _source_mark(list(_texts_of(module, name, folder, set())) or [module, name])
+        texts = list(_texts_of(module, name, folder, set()))
     except _UNREADABLE:
-        return {}
+        texts = []
+    return {"function": name} | (_source_mark(texts) if texts else {})
 
 
 def is_outdated(function: Callable[..., Any]) -> bool:
