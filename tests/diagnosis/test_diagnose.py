@@ -129,7 +129,7 @@ def test_a_poor_writer_is_told_from_a_poor_reader():
 def test_what_is_offered_can_be_pasted_and_costs_what_was_said(cli, provider, tmp_path):
     judges = {"real": provider.judge(price={"input": 1000, "output": 1000}), "sim": SIMULATED}
     path = write_study(tmp_path, judges, 3, protocols=["evidence-lock", "pointwise-lock"])
-    Study.load(path).record(progress=False, max_cost=1000)
+    Study.load(path).record(progress=False, confirm=lambda plan: None)
     printed = cli("diagnose", path).stdout
     assert 'Add "structured"' in " ".join(printed.split())
     offers = json.loads(cli("diagnose", path, "--json").stdout)["offers"]
@@ -140,7 +140,7 @@ def test_what_is_offered_can_be_pasted_and_costs_what_was_said(cli, provider, tm
     assert len(tomllib.loads(lines)["variants"]) == 11
     path.write_text(path.read_text() + lines)
     assert Study.load(path).plan().calls == sum(offer["calls"] for offer in offers)
-    Study.load(path).record(progress=False, max_cost=1000)
+    Study.load(path).record(progress=False, confirm=lambda plan: None)
     printed = cli("diagnose", path, "--all").stdout
     assert "[variants." not in printed and printed.startswith("SIMULATED")
     assert cli("diagnose", path).stdout.count("SIMULATED") == 1
