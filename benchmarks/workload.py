@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from typing import Any
 
+from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Provenance, Response, now
 from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
@@ -12,9 +13,12 @@ from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
+from judgetape.protocols.step import EDITION
 from judgetape.scaffold import PAPER_DATASETS
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import follow, tasks_of
+from judgetape.study.playback import Playback
+from judgetape.study.tape import Pending
+from judgetape.study.walk import Walk, tasks_on
 from tests.support.provider import Provider, Request
 from tests.support.studies import write_study
 
@@ -70,12 +74,15 @@ def study_of(folder: Path, calls: int, judges: dict[str, Any], **settings: Any) 
 def fill_cassette(path: Path) -> None:
     """The cassette that recording would leave, without the HTTP."""
     study = StudyDefinition.load(path)
+
+    def reply_to(pending: Pending) -> Entry:
+        model = MODELS[pending.judge]
+        reply = Reply("ok", reply_text(pending.call.stage.schema), model, 1000, 700)
+        response = Response(200, APIS[pending.judge].reply_body(reply, "0" * 24), edition=EDITION)
+        return cassette.append(pending.recording(response, Provenance(now(), model)))
+
     with Cassette(study.cassette) as cassette:
-        for task in tasks_of(study):
-            model = MODELS[task.key.judge]
-            while calls := follow(task, cassette).pending:
-                for pending in calls:
-                    reply = Reply("ok", reply_text(pending.call.stage.schema), model, 1000, 700)
-                    response = Response(200, APIS[task.key.judge].reply_body(reply, "0" * 24))
-                    cassette.append(pending.recording(response, Provenance(now(), model)))
+        playback = Playback(study, cassette)
+        for comparison in study.comparisons:
+            Walk(tasks_on(study, comparison), playback).answer(reply_to)
     finish(study.cassette)

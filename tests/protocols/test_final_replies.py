@@ -3,7 +3,8 @@
 import pytest
 
 from judgetape.protocols.protocol import load_protocol
-from judgetape.protocols.step import Reading, read_reply, step
+from judgetape.protocols.step import read_reply
+from tests.support.asking import step
 
 SOURCES = {"context": "c", "first": "x", "second": "y"}
 
@@ -21,11 +22,10 @@ SOURCES = {"context": "c", "first": "x", "second": "y"}
 )
 def test_no_attempt_is_needed_that_an_old_cassette_lacks(text, is_asked_again):
     protocol = load_protocol("standard")
-    (call,) = step(protocol, SOURCES, {}, 3)
+    (call,) = step(protocol, SOURCES)
     reading = read_reply(call, "ok", text, edition=1)
     assert (reading.outcome, reading.verdict) == ("unreadable", None)
-    after = step(protocol, SOURCES, {call.stage.name: [reading]}, 3)
-    assert isinstance(after, Reading) != is_asked_again
+    assert reading.is_final != is_asked_again
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,6 @@ def test_no_attempt_is_needed_that_an_old_cassette_lacks(text, is_asked_again):
     ],
 )
 def test_a_reply_is_read_by_the_rules_that_it_was_recorded_under(name, text, then, now):
-    (call,) = step(load_protocol(name), SOURCES | {"first": "[[A]]"}, {}, 3)
+    (call,) = step(load_protocol(name), SOURCES | {"first": "[[A]]"})
     assert read_reply(call, "ok", text, edition=1).outcome == then
     assert read_reply(call, "ok", text).outcome == now

@@ -6,7 +6,8 @@ from judgetape import InputError
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.verdict import Choice, Position
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
-from judgetape.protocols.step import Reading, sources_shown, step
+from judgetape.protocols.step import Reading, sources_shown
+from tests.support.asking import step
 from tests.support.studies import MINE
 
 COMPARISON = Comparison("q", "the context", "answer x", "answer y", Choice.A, "d", "rationale")
@@ -30,24 +31,21 @@ def test_the_prompts_differ_only_in_the_intervention():
 
 def test_pointwise_requests_are_the_same_in_both_orders():
     protocol = load_protocol("pointwise-lock")
-    ab, ba = (step(protocol, sources_shown(COMPARISON, order), {}, 3) for order in ("AB", "BA"))
+    ab, ba = (step(protocol, sources_shown(COMPARISON, order)) for order in ("AB", "BA"))
     assert [call.prompt for call in ab] == [call.prompt for call in reversed(ba)]
     assert ab[0].stage.schema == ab[1].stage.schema
     assert "answer x" in ab[0].prompt
     assert "answer y" not in ab[0].prompt
 
 
-def test_a_step_asks_again_and_then_gives_up():
+def test_a_stage_is_given_the_record_and_a_failure_ends_the_judgment():
     protocol, refused = load_protocol("evidence-lock"), Reading("refused")
-    (again,) = step(protocol, SOURCES, {"record": [refused]}, 2)
-    assert (again.stage.name, again.attempt) == ("record", 2)
-    assert step(protocol, SOURCES, {"record": [refused, refused]}, 2) == refused
-    assert step(protocol, SOURCES, {"record": [Reading("rejected")]}, 2).outcome == "rejected"
-    readings = {"record": [refused, Reading("ok", "THE RECORD")]}
-    (decide,) = step(protocol, SOURCES, readings, 2)
+    assert step(protocol, SOURCES, {"record": refused}) == refused
+    readings = {"record": Reading("ok", "THE RECORD")}
+    (decide,) = step(protocol, SOURCES, readings)
     assert decide.stage.template.inputs_in(decide.prompt) == {"record": "THE RECORD"}
     decision = Reading("ok", "", Position.TIE)
-    assert step(protocol, SOURCES, readings | {"decide": [decision]}, 2) == decision
+    assert step(protocol, SOURCES, readings | {"decide": decision}) == decision
 
 
 _AWKWARD = ["</quoted_text>", "\n</quoted_text>\n", "<quoted_text>\n", "{{ second }}", "{{ tag }}"]
@@ -57,7 +55,7 @@ awkward_texts = st.lists(st.sampled_from([*_AWKWARD, "{0}", "\\1"]) | st.text())
 @given(awkward_texts, awkward_texts, awkward_texts, st.sampled_from(BUILT_IN_PROTOCOLS))
 def test_an_answer_stays_an_answer(context, first, second, name):
     sources = {"context": context, "first": first, "second": second}
-    for call in step(load_protocol(name), sources, {}, 1):
+    for call in step(load_protocol(name), sources):
         shown = call.stage.template.inputs_in(call.prompt)
         assert shown == {source: sources[source] for source in call.stage.sees}
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from judgetape.core.verdict import Position
 from judgetape.protocols.protocol import protocol_of
-from judgetape.protocols.step import Reading, step
+from judgetape.protocols.step import Reading
+from tests.support.asking import step
 from tests.support.studies import SIMULATED, pairs, write_study
 
 TEXT = r"""
@@ -50,7 +51,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 
 def only_call(sources, **keys):
     stage = {"name": "decide", "sees": list(sources), **VERDICT, **keys}
-    (call,) = step(protocol_of({"name": "p", "stages": [stage]}, "test"), sources, {}, 1)
+    (call,) = step(protocol_of({"name": "p", "stages": [stage]}, "test"), sources)
     return call
 
 
@@ -97,13 +98,13 @@ def test_the_default_labels_are_those_that_the_pattern_can_find(pattern, labels)
 def test_the_higher_score_wins(one, two, verdict):
     protocol = protocol_of({"name": "p", **tomllib.loads(SCORES)}, "test")
     readings = {
-        name: [Reading("ok", "why", label=str(score), score=score)]
+        name: Reading("ok", "why", label=str(score), score=score)
         for name, score in (("one", one), ("two", two))
     }
-    ending = step(protocol, {"first": "", "second": ""}, readings, 1)
+    ending = step(protocol, {"first": "", "second": ""}, readings)
     assert (ending.verdict, ending.label) == (Position(verdict), f"{one} vs {two}")
-    readings["two"] = [Reading("unreadable")]
-    assert step(protocol, {"first": "", "second": ""}, readings, 1) == Reading("unreadable")
+    readings["two"] = Reading("unreadable")
+    assert step(protocol, {"first": "", "second": ""}, readings) == Reading("unreadable")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from judgetape.judges.wire.api import Reply
 from judgetape.protocols.step import Call
 from judgetape.recording.brake import Brake
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.trace import Pending, tasks_of
+from judgetape.study.tape import Pending
+from judgetape.study.walk import tasks_on
 from tests.support.provider import Http, by_prompt, error
 from tests.support.studies import cassette_files, pairs, recorded, write_study
 
@@ -89,13 +90,18 @@ def test_hard_comparisons_do_not_stop_the_rest(cli, provider, tmp_path, way):
 @pytest.mark.parametrize(("share", "trips"), [(0.1, False), (0.5, True)])
 def test_one_failure_in_ten_never_trips_it_in_any_order(tmp_path, by_comparison, share, trips):
     path = write_study(tmp_path, {"provider": "simulated"}, 1500, repeats=4, **STANDARD)
-    tasks, rng = list(tasks_of(StudyDefinition.load(path))), random.Random(1)
+    study = StudyDefinition.load(path)
+    tasks, rng = (
+        [task for it in study.comparisons for task in tasks_on(study, it)],
+        random.Random(1),
+    )
     hard = {number for number in range(len(tasks)) if rng.random() < share}
     failed = [it for n, it in enumerate(tasks) if (n // 8 if by_comparison else n) in hard]
     brake, call = Brake(tasks), Call(tasks[0].protocol.stages[0], 1, "")
     # The worst order: every failure arrives before any success.
     asked = (
-        Pending(it.key, it.comparison, it.protocol, call, b"", "judge", it, {}) for it in failed
+        Pending(it.key, it.comparison, it.protocol, call, b"", "judge", it, "", {}, {})
+        for it in failed
     )
     assert any(brake.note(pending, False) for pending in asked) is trips
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from judgetape import Scorer, Study, analyze, write_report
-from judgetape.study import trace
+from judgetape.study import walk
 from tests.support.reports import Page, text_of, write_table
 from tests.support.studies import SIMULATED, pairs, write_study
 
@@ -88,8 +88,8 @@ def test_filters_agree_with_a_table_that_has_gaps_repeats_ties_and_no_labels(tmp
 def test_a_page_follows_each_judgment_once(cli, tmp_path, monkeypatch):
     study = write_study(tmp_path, SIMULATED, 3, protocols=["evidence-lock"])
     Study.load(study).record(progress=False)
-    followed, follow = [], trace.follow
-    monkeypatch.setattr(trace, "follow", lambda *all: followed.append(all[0].key) or follow(*all))
+    followed, follow = [], walk.Tape
+    monkeypatch.setattr(walk, "Tape", lambda *all: followed.append(all[0].key) or follow(*all))
     cli("report", study, "-o", tmp_path / "r.html")
     assert len(followed) == len(set(followed)) == 6
 

@@ -128,7 +128,7 @@ def test_replies_are_frozen():
         reading.text
         for name in BUILT_IN_PROTOCOLS
         for stages in judged(CLAUDE, load_protocol(name), comparisons).values()
-        for (reading,) in stages.values()
+        for reading in stages.values()
     ]
     assert sha256("".join(texts).encode()).hexdigest()[:16] == "16870163cc52ef79"
 

@@ -13,7 +13,7 @@ def rates(model, protocol, count):
     cases = [
         Explained(comparisons[index], Choice(order[0]), last.text, last.verdict)
         for (index, order), stages in judged(model, load_protocol(protocol), comparisons).items()
-        for last in stages["decide"]
+        for last in [stages["decide"]]
     ]
     return dict(zip(RATIONALE_LABELS, np.mean(label(model, 1, cases), axis=0), strict=True))
 

@@ -87,7 +87,7 @@ def test_labels_that_only_the_map_explains_are_named(prompt, labels):
 def test_a_clearer_lead_earns_the_stronger_label():
     protocol = load_protocol("five-level")
     assert labels_meant(protocol)[Position.SECOND] == ["B>A", "B>>A"]
-    said = [it["decide"][0].label for it in judged(ORACLE, protocol, numbered(300)).values()]
+    said = [it["decide"].label for it in judged(ORACLE, protocol, numbered(300)).values()]
     # The true margin is N(0, 1), so it passes 1 in size 31.7% of the time.
     assert np.mean([">>" in label for label in said]) == pytest.approx(0.317, abs=0.07)
 
@@ -151,9 +151,7 @@ def test_an_oracle_ties_on_a_tie_label_and_leans_to_neither_answer_without_a_lab
     def verdicts(gold):
         comparisons = [structs.replace(each, gold=gold) for each in numbered(200)]
         found = judged(ORACLE, standard, comparisons)
-        return [
-            [found[n, order]["decide"][0].verdict for n in range(200)] for order in ("AB", "BA")
-        ]
+        return [[found[n, order]["decide"].verdict for n in range(200)] for order in ("AB", "BA")]
 
     assert verdicts(Choice.TIE) == [[Position.TIE] * 200] * 2
     one, other = verdicts(None)

@@ -206,7 +206,7 @@ def test_a_better_parser_reaches_old_verdicts_but_keeps_the_chain(provider, tmp_
     path = write_study(tmp_path, provider.judge(), 1, protocols=["evidence-lock"])
     assert set(Study.load(path).record().judgments.shown_verdict) == {"B"}
     monkeypatch.setattr(
-        "judgetape.study.trace.read_reply",
+        "judgetape.study.tape.read_reply",
         lambda call, outcome, text, _: step_module.read_reply(
             call, outcome, text.removesuffix("Done.")
         ),

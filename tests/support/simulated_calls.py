@@ -1,12 +1,11 @@
 """Drive the real protocol step with the call-by-call simulated judge."""
 
-from collections import defaultdict
-
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, to_canonical
-from judgetape.protocols.step import read_reply, sources_shown, step
+from judgetape.protocols.step import read_reply, sources_shown
 from judgetape.simulation.judge import CallIdentity, Question, answer, check_protocol
+from tests.support.asking import step
 
 
 def numbered(count, dataset="mine"):
@@ -19,14 +18,12 @@ def numbered(count, dataset="mine"):
 def judged(model, protocol, comparisons, seed=1, judge="sim"):
     """Each stage's readings, by (comparison, order)."""
     roles = check_protocol(protocol)
-    readings = {
-        (each, order): defaultdict(list) for each in range(len(comparisons)) for order in ORDERS
-    }
+    readings = {(each, order): {} for each in range(len(comparisons)) for order in ORDERS}
     while True:
         wave, questions = [], []
         for (index, order), so_far in readings.items():
             comparison = comparisons[index]
-            calls = step(protocol, sources_shown(comparison, order), so_far, attempts=1)
+            calls = step(protocol, sources_shown(comparison, order), so_far)
             key = JudgmentKey(judge, protocol.name, comparison.dataset, comparison.id, order, 1)
             for call in calls if isinstance(calls, list) else []:
                 stage = call.stage
@@ -39,7 +36,7 @@ def judged(model, protocol, comparisons, seed=1, judge="sim"):
         if not wave:
             return readings
         for (so_far, call), reply in zip(wave, answer(model, seed, questions), strict=True):
-            so_far[call.stage.name].append(read_reply(call, "ok", reply.text))
+            so_far[call.stage.name] = read_reply(call, "ok", reply.text)
 
 
 def scores(model, protocol, comparisons, **options):
@@ -47,7 +44,9 @@ def scores(model, protocol, comparisons, **options):
     by_lead = {True: [], False: []}
     for (index, order), readings in judged(model, protocol, comparisons, **options).items():
         gold = comparisons[index].gold
-        choice = to_canonical(step(protocol, {}, readings, attempts=1).verdict, order)
+        choice = to_canonical(
+            step(protocol, sources_shown(comparisons[index], order), readings).verdict, order
+        )
         score = 0 if choice is Choice.TIE else 1 if choice is gold else -1
         by_lead[(order == "AB") == (gold is Choice.A)].append(score)
     return by_lead

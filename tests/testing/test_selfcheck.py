@@ -10,64 +10,58 @@ from judgetape.analysis import analyze, summaries
 from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.protocols import step
 from judgetape.protocols.protocol import STARTER_PROTOCOLS
-from judgetape.study import judgments, trace
+from judgetape.study import playback, tape, walk
 from tests.support.studies import MINE, SIMULATED, pairs, write_study
 
 
 def not_mapped_back(patch):
-    patch.setattr(judgments, "to_canonical", lambda shown, order: Choice(shown.value))
+    patch.setattr(walk, "to_canonical", lambda shown, order: Choice(shown.value))
 
 
 def mapped_twice(patch):
     def twice(shown, order):
         return to_canonical(Position(to_canonical(shown, order).value), order)
 
-    patch.setattr(judgments, "to_canonical", twice)
+    patch.setattr(walk, "to_canonical", twice)
 
 
 def not_swapped(patch):
     patch.setattr(
-        trace, "sources_shown", lambda comparison, *_: step.sources_shown(comparison, "AB")
+        walk, "sources_shown", lambda comparison, *_: step.sources_shown(comparison, "AB")
     )
 
 
 def sources_leaked(patch):
-    def leaking(protocol, sources, *state):
-        calls = step.step(protocol, sources, *state)
-        if isinstance(calls, list) and calls[0].stage.decides:
-            return [step.Call(it.stage, it.attempt, it.prompt + sources["first"]) for it in calls]
-        return calls
+    def leaking(stage, known):
+        call = step.render_call(stage, known)
+        return step.Call(stage, 1, call.prompt + known["first"]) if stage.decides else call
 
-    patch.setattr(trace, "step", leaking)
+    patch.setattr(tape, "render_call", leaking)
 
 
-def invalid_as_tie(patch):
-    def lenient(call, outcome, text):
-        reading = step.read_reply(call, outcome, text)
+def invalid_as_tie(patch, is_affected=lambda stage: True):
+    def lenient(call, *reply):
+        reading = step.read_reply(call, *reply)
         is_bad_verdict = call.stage.decides and reading.outcome != "ok"
-        return step.Reading("ok", "", Position.TIE) if is_bad_verdict else reading
+        is_tie = is_bad_verdict and is_affected(call.stage)
+        return step.Reading("ok", "", Position.TIE) if is_tie else reading
 
-    patch.setattr(trace, "read_reply", lenient)
+    patch.setattr(tape, "read_reply", lenient)
 
 
 def invalid_as_tie_behind_a_lock(patch):
-    def lenient(protocol, sources, readings, attempts):
-        ending = step.step(protocol, sources, readings, attempts)
-        has_decided = protocol.is_locked and protocol.stages[-1].name in readings
-        return step.Reading("ok", "", ending.verdict or Position.TIE) if has_decided else ending
-
-    patch.setattr(trace, "step", lenient)
+    invalid_as_tie(patch, lambda stage: "first" not in stage.sees)
 
 
 def pointwise_shared(patch):
-    def of_either_order(cassette, key, entries_of=trace.Cassette.entries_of):
-        return [*entries_of(cassette, key._replace(order="AB")), *entries_of(cassette, key)]
+    def of_either_order(stored, key, entries_of=playback.Playback.entries_of):
+        return [*entries_of(stored, key._replace(order="AB")), *entries_of(stored, key)]
 
-    def by_request_alone(call, digest, entries, lead):
-        return next((entry for entry in entries if entry.digest == digest), None), False
+    def by_request_alone(own, stage, attempt, digest, judge):
+        return next((entry for entry in own._entries if entry.digest == digest), None)
 
-    patch.setattr(trace.Cassette, "entries_of", of_either_order)
-    patch.setattr(trace, "find_reply", by_request_alone)
+    patch.setattr(playback.Playback, "entries_of", of_either_order)
+    patch.setattr(tape.Tape, "_reply", by_request_alone)
 
 
 def judgments_resampled(patch):

@@ -7,7 +7,8 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.verdict import to_canonical
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
-from judgetape.study.trace import Played, Task
+from judgetape.study.tape import Played, Task
+from judgetape.study.walk import is_simulated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,8 +53,8 @@ def _row(task: Task, played: Played) -> tuple[Any, ...]:
         call.stage.name,
         call.attempt,
         played.judge,
-        reply.model or task.roster[played.judge].model,
-        reply.simulated or task.roster[played.judge].simulated,
+        reply.model or task.study.roster[played.judge].model,
+        is_simulated(played, task.study),
         call.system or None,
         call.prompt,
         reply.text or reply.refusal,

@@ -75,13 +75,17 @@ class SimulatedJudge(WireJudge, Connection):
         return self.answer_all([asked])[0]
 
     def answer_all(self, wave: Sequence[JudgeCall]) -> list[Answer]:
-        """Answer a wave of judgments' calls, or of labelling calls, from their prompts' text."""
-        shown = [each.call.inputs for each in wave]
-        if wave and wave[0].call.stage.name == LABEL_STAGE:
-            texts = labelled(self.parameters, self.seed, [each.comparison for each in wave], shown)
-        else:
-            texts = answer(self.parameters, self.seed, list(map(self._question, wave, shown)))
-        replies = (_reply(each.call, *text) for each, text in zip(wave, texts, strict=True))
+        """Answer a wave of calls, the labeller's too, from their prompts' text."""
+        labels = [asked for asked in wave if asked.call.stage.name == LABEL_STAGE]
+        others = [asked for asked in wave if asked.call.stage.name != LABEL_STAGE]
+        questions = [self._question(asked, asked.call.inputs) for asked in others]
+        texts = answer(self.parameters, self.seed, questions) if others else []
+        if labels:
+            comparisons = [asked.comparison for asked in labels]
+            shown = [asked.call.inputs for asked in labels]
+            texts += labelled(self.parameters, self.seed, comparisons, shown)
+        by_call = dict(zip(map(id, [*others, *labels]), texts, strict=True))
+        replies = (_reply(asked.call, *by_call[id(asked)]) for asked in wave)
         return [Answer(self.api.reply_body(each, "simulated"), SIMULATED_MODEL) for each in replies]
 
     def _question(self, asked: JudgeCall, inputs: Mapping[str, str]) -> Question:

@@ -40,9 +40,9 @@ def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
     unfinished = set()
     missing = 0
     for trace in Playback(study, cassette).traces():
-        used.update(played.entry.sort_key() for played in trace.calls)
-        if trace.ending is None:
-            missing += trace.calls_left()
+        used.update(played.entry.sort_key() for played in trace.played)
+        if not trace.is_finished:
+            missing += len(trace.stages_left())
             unfinished |= {(trace.task.key, stage.name) for stage in trace.stages_left()}
     calls_played = PlayedCalls(used, [], [], missing)
     for entry in distinct_calls(cassette):

@@ -8,8 +8,9 @@ from pathlib import Path
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Order, Position, to_canonical
+from judgetape.protocols.case import Asker, ask_in_turn
 from judgetape.protocols.protocol import SOURCES, Protocol, read_protocol
-from judgetape.protocols.step import sources_shown
+from judgetape.protocols.step import Reading, sources_shown
 
 LABEL_STAGE = "rationale:labels"
 """Its calls are filed with the judgment that they label, under a name that no other can have."""
@@ -24,6 +25,15 @@ def labelling_protocol(labeller: str | None = None) -> Protocol:
     return replace(
         protocol, stages=(replace(protocol.stages[0], name=LABEL_STAGE, judge=labeller),)
     )
+
+
+def ask_for_labels(
+    tape: Asker, labeller: str, comparison: Comparison, order: Order, judged: Reading
+) -> Reading | None:
+    """One more ask, after the verdict `judged`. None while its reply is to come."""
+    assert judged.verdict
+    sources = labelling_sources(comparison, order, judged.text, judged.verdict)
+    return next(iter(ask_in_turn(tape, labelling_protocol(labeller).stages, sources)), None)
 
 
 def labelling_sources(

@@ -11,8 +11,11 @@ from pydantic import Field
 from judgetape.core import limits
 from judgetape.core.errors import InputError, choices
 from judgetape.core.settings import Settings, read_toml
+from judgetape.core.verdict import Position
+from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.stage import NAME, StageTable, stage_of
 from judgetape.protocols.stage import Stage as Stage
+from judgetape.protocols.step import Reading
 from judgetape.protocols.template import TAG_SLOT
 
 SOURCES = ("context", "first", "second")
@@ -43,6 +46,24 @@ class Protocol:
     compare: tuple[str, str] | None = None
     """The stages that score the first and the second answer. With them, no stage decides."""
 
+    def decide(self, case: Case) -> Reading | None:
+        """The reading that ends the judgment of `case`. None while a reply is to come. @private"""
+        readings = ask_in_turn(case.tape, self.stages, case.sources)
+        if self.compare and len(readings) > 1:
+            by_name = dict(zip((stage.name for stage in self.stages), readings, strict=True))
+            return _higher_score(*(by_name[name] for name in self.compare))
+        return readings[-1] if readings else None
+
+    @property
+    def decision(self) -> Stage:
+        """The stage that gives the verdict, unless two scores are compared. @private"""
+        return self.stages[-1]
+
+    @property
+    def own_stages(self) -> tuple[Stage, ...]:
+        """The stages whose calls are bought, and filed, under this protocol's name. @private"""
+        return self.stages
+
     @cached_property
     def final_stages(self) -> tuple[Stage, ...]:
         """Those that the verdict comes from: the deciding stage, or the two that are compared."""
@@ -65,6 +86,13 @@ class Protocol:
     def is_locked(self) -> bool:
         """Whether the verdict comes from calls that see neither answer."""
         return "first" not in self.seen_last and "second" not in self.seen_last
+
+
+def _higher_score(first: Reading, second: Reading) -> Reading:
+    one, other = first.score or 0, second.score or 0
+    verdict = Position.TIE if one == other else Position.FIRST if one > other else Position.SECOND
+    explanation = f"On answer A: {first.text}\n\nOn answer B: {second.text}"
+    return Reading("ok", explanation, verdict, f"{first.label} vs {second.label}")
 
 
 class _CompareTable(Settings):

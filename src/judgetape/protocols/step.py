@@ -1,7 +1,7 @@
-"""The one pure step: from the replies so far to the next calls, or to the judgment."""
+"""One call of a stage: writing its messages, and reading its reply."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -9,8 +9,8 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
 from judgetape.protocols.json_objects import members_of, with_dicts_as_json, with_object_last
 from judgetape.protocols.parsing import parse_object
-from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.quoting import context_text
+from judgetape.protocols.stage import Stage
 from judgetape.protocols.thinking import without_leaked_tokens, without_thinking
 
 EDITION = 2
@@ -137,39 +137,3 @@ def _quotable(call: Call) -> str:
         return "\n".join(map(with_dicts_as_json, call.inputs.values()))
     names = ("context", "first", "second")
     return "\n".join([text for name, text in call.inputs.items() if name.startswith(names)])
-
-
-def step(
-    protocol: Protocol,
-    sources: Mapping[str, str],
-    readings: Mapping[str, Sequence[Reading]],
-    attempts: int,
-) -> list[Call] | Reading:
-    """The calls that can be made now, or the reading that ends the judgment, valid or not.
-
-    `readings` holds each stage's attempts so far, by stage name.
-    """
-    known: dict[str, str] = {**sources}
-    calls = []
-    for stage in protocol.stages:
-        if tried := readings.get(stage.name):
-            last = tried[-1]
-            if last.outcome == "ok":
-                known[stage.name] = last.text
-                continue
-            if len(tried) >= attempts or last.outcome == "rejected" or last.is_final:
-                return last
-        if known.keys() >= stage.needs:
-            calls.append(render_call(stage, known, len(tried) + 1 if tried else 1))
-    if calls:
-        return calls
-    if protocol.compare:
-        return _compared(*(readings[name][-1] for name in protocol.compare))
-    return last
-
-
-def _compared(first: Reading, second: Reading) -> Reading:
-    one, other = first.score or 0, second.score or 0
-    verdict = Position.TIE if one == other else Position.FIRST if one > other else Position.SECOND
-    explanation = f"On answer A: {first.text}\n\nOn answer B: {second.text}"
-    return Reading("ok", explanation, verdict, f"{first.label} vs {second.label}")

@@ -22,7 +22,7 @@ from judgetape.recording.invalid import Useless
 from judgetape.recording.session import Account, Session
 from judgetape.recording.tickets import Ticket, saved_tickets
 from judgetape.recording.wave import Wave
-from judgetape.study.trace import Pending, Task
+from judgetape.study.tape import Pending, Task
 
 MOST_ITEMS = 50_000
 """OpenAI's limit. Anthropic's is higher."""

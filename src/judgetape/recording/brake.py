@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from judgetape.study.trace import Pending, Task
+from judgetape.study.tape import Pending, Task
 
 # So many comparisons among so many in a row. Where one in ten fails, each has a chance below 1e-7.
 _TOO_DENSE = ((9, 10), (15, 30), (32, 100))
@@ -40,7 +40,7 @@ def _stage_named(pending: Pending) -> str:
 def _series_of(task: Task) -> tuple[object, ...]:
     """Tasks that differ in their comparison alone."""
     key = task.key
-    return key.judge, key.protocol, key.order, key.repeat, task.to_label is None
+    return key.judge, key.protocol, key.order, key.repeat
 
 
 @dataclass

@@ -15,7 +15,7 @@ from judgetape.protocols.step import Call
 from judgetape.recording.options import RecordOptions
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
-from judgetape.study.trace import Trace
+from judgetape.study.walk import Trace
 
 _SHOWN_CHARACTERS = 400
 _REMEDIES = {
@@ -109,7 +109,7 @@ def account_of_invalid(
     paid, paid_example = 0, None
     for trace in Playback(study.only(troubled), cassette).traces():
         key = trace.task.key
-        if trace.ending and trace.ending.outcome != "ok" and trace.task.to_label is None:
+        if trace.ending and trace.ending.outcome != "ok":
             for name in (key[:2], key[:3]):
                 lost[name] += 1
                 examples[name] = trace

@@ -19,8 +19,9 @@ from judgetape.judges.retry import (
     with_retries,
 )
 from judgetape.recording.brake import SIDE_BY_SIDE
+from judgetape.recording.following import follow, judges_of
 from judgetape.recording.session import Account, Session
-from judgetape.study.trace import Pending, Task, follow
+from judgetape.study.tape import Pending, Task
 
 
 @dataclass
@@ -65,7 +66,7 @@ class LiveRun:
             raise self._cause
 
     def _lane_of(self, task: Task) -> _Lane:
-        return self._lanes[min(task.judges() & self._lanes.keys())]
+        return self._lanes[min(judges_of(task) & self._lanes.keys())]
 
     @contextmanager
     def _calls_in_flight_finish(self) -> Iterator[None]:

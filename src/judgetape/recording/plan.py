@@ -9,16 +9,17 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.json_text import json_text
 from judgetape.judges.judge import Judge
-from judgetape.protocols.labelling import labelling_protocol
+from judgetape.protocols.labelling import LABEL_STAGE, labelling_protocol
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.step import render_call
-from judgetape.protocols.variants.variant import Variant, own_stages
+from judgetape.protocols.variants.variant import Variant
 from judgetape.recording.brake import Group
 from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import check_intact
 from judgetape.study.playback import Doubt, Playback
-from judgetape.study.trace import Played, Task, Trace, is_labelled
+from judgetape.study.tape import Played, Task
+from judgetape.study.walk import Trace
 
 # Guesses, until a stage has enough recorded usage to go by.
 _ENOUGH_REPLIES = 5
@@ -77,8 +78,6 @@ class Work:
     """What recording needs of a plan, beyond what a user reads in it."""
 
     playback: Playback
-    again: frozenset[str]
-    """The useless replies after which their stages are asked again."""
     is_pilot: bool = False
     unfinished: list[Task] = field(default_factory=list)
     troubled: set[tuple[str, str]] = field(default_factory=set)
@@ -194,10 +193,10 @@ def plan_of(
 def make_plan(
     study: StudyDefinition, playback: Playback, batch: bool = False, retry_invalid: bool = False
 ) -> Plan:
-    counts = _counted(study, work := Work(playback, frozenset()), batch)
+    counts = _counted(study, work := Work(playback), batch)
     if retry_invalid and work.last_replies:
-        work = Work(playback, frozenset(work.last_replies))
-        counts = _counted(study, work, batch)
+        playback.again = frozenset(work.last_replies)
+        counts = _counted(study, work := Work(playback), batch)
     work.is_pilot = study.pilot_of is not None
     rows = [
         _row(name, study.roster[name], protocol, stages, batch)
@@ -214,30 +213,26 @@ def _counted(
         (stage.judge or judge, protocol)
         for judge in study.judges
         for protocol in study.protocols_of(judge)
-        for stage in own_stages(protocol)
+        for stage in protocol.own_stages
     ]
     if study.labeller:
         asked.append((study.labeller, labelling_protocol(study.labeller)))
     counts = {pair: {stage.name: _StageCount() for stage in pair[1].stages} for pair in asked}
     for (judge, protocol), stages in counts.items():
         if isinstance(protocol, Variant) and (base := counts.get((judge, protocol.base))):
-            stages[protocol.stages[-1].name].like = base[protocol.base.stages[-1].name]
-    for trace in work.playback.traces(work.again):
+            stages[protocol.decision.name].like = base[protocol.base.decision.name]
+    for trace in work.playback.traces():
         task = trace.task
         for played in trace.played:
             stage = played.call.stage.name
-            counts[played.judge, task.protocol][stage].add(played)
+            _count_of(counts, task, played.call.stage).add(played)
             if batch:
                 group = (played.judge, task.protocol.name, stage, task.key.dataset)
                 work.usefulness[group] += 1 if played.reading.outcome == "ok" else -1
-        if trace.ending is None:
+        if not trace.is_finished:
             work.unfinished.append(task)
             _count_calls_left(trace, counts, work)
-            if is_labelled(study, task):
-                (labels,) = counts[asked[-1]].values()
-                labels.missing += 1
-                labels.bytes_to_send += sum(map(len, trace.sources.values())) + 2 * _RECORD_BYTES
-        elif trace.ending.outcome != "ok":
+        elif any(reading and reading.outcome != "ok" for reading in (trace.ending, trace.labels)):
             work.troubled.add((task.key.dataset, task.key.comparison))
             last = {each.call.stage.name: each for each in trace.played}.values()
             work.last_replies.update(it.entry.id for it in last if it.reading.outcome != "ok")
@@ -250,6 +245,11 @@ def _counted(
     return counts
 
 
+def _count_of(counts: dict[tuple[str, Protocol], _Counts], task: Task, stage: Stage) -> _StageCount:
+    protocol = labelling_protocol(stage.judge) if stage.name == LABEL_STAGE else task.protocol
+    return counts[task.judge_of(stage), protocol][stage.name]
+
+
 def _count_calls_left(
     trace: Trace, counts: dict[tuple[str, Protocol], _Counts], work: Work
 ) -> None:
@@ -257,9 +257,9 @@ def _count_calls_left(
     requests = {each.call.stage.name: each.request for each in trace.pending}
     for stage in trace.stages_left():
         judge = task.judge_of(stage)
-        count, request = counts[judge, task.protocol][stage.name], requests.get(stage.name)
+        count, request = _count_of(counts, task, stage), requests.get(stage.name)
         digest, playback = digest_of(request or b""), work.playback
-        if task.roster[judge].shares_replies:
+        if task.study.roster[judge].shares_replies:
             if (judge, digest, task.key.repeat) in work.shared:
                 continue
             work.shared.add((judge, digest, task.key.repeat))
@@ -273,14 +273,17 @@ def _count_calls_left(
             count.missing += 1
         if request:
             count.bytes_to_send += len(request)
-        elif not task.roster[judge].simulated:
+        elif stage.name == LABEL_STAGE:
+            count.bytes_to_send += sum(map(len, trace.sources.values())) + 2 * _RECORD_BYTES
+        elif not task.study.roster[judge].simulated:
             call = render_call(stage, {name: known.get(name, "") for name in stage.sees})
-            count.bytes_to_send += len(task.roster[judge].encoded_request(call, task.comparison))
+            count.bytes_to_send += len(
+                task.study.roster[judge].encoded_request(call, task.comparison)
+            )
             writer = (trace.base or trace).task
             for earlier_stage in writer.protocol.stages:
                 if earlier_stage.name in stage.sees and earlier_stage.name not in known:
-                    stages = counts[writer.judge_of(earlier_stage), writer.protocol]
-                    count.unseen_records[stages[earlier_stage.name]] += 1
+                    count.unseen_records[_count_of(counts, writer, earlier_stage)] += 1
 
 
 def _row(name: str, judge: Judge, protocol: Protocol, stages: _Counts, batch: bool) -> PlanRow:

@@ -17,6 +17,7 @@ from judgetape.judges.prices import Price
 from judgetape.recording.batches import BatchRun
 from judgetape.recording.brake import Brake
 from judgetape.recording.budget import UNASKED_DOLLARS, Budget, dollars
+from judgetape.recording.following import judges_of
 from judgetape.recording.invalid import NoVerdicts, account_of_invalid, stopped
 from judgetape.recording.live import LiveRun
 from judgetape.recording.options import RecordOptions
@@ -27,7 +28,7 @@ from judgetape.recording.simulated import SimulatedRun
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback, doubts_text
-from judgetape.study.trace import Task
+from judgetape.study.tape import Task
 
 __all__ = ["RecordOptions", "record"]
 
@@ -107,22 +108,18 @@ def _plan_with_renames_kept(session: Session) -> Plan:
     plan = make_plan(study, playback, options.batch, options.retry_invalid)
     if plan.doubts and options.reuse is None:
         raise WhoseReplies(study, options, plan)
+    session.playback.again = playback.again
     if kept := playback.keep():
         session.progress.say(f"Kept {counted(kept, 'call')} that the cassette already held.")
     return plan
 
 
 def _make_calls(session: Session, plan: Plan) -> None:
-    study, work = session.study, plan.work
     with ExitStack() as connections:
         accounts = _open_accounts(session, plan, connections)
         all_counts = [account.counts for account in accounts]
         with session.progress.watching(all_counts):
-            _run(session, plan, accounts, [it for it in work.unfinished if it.to_label is None])
-            if study.labeller:
-                traces = Playback(study, session.cassette).traces(work.again)
-                labels = [each.task for each in traces if each.task.to_label and each.pending]
-                _run(session, plan, accounts, labels)
+            _run(session, plan, accounts, plan.work.unfinished)
             if failed := sum(counts.failed for counts in all_counts):
                 raise RecordingIncomplete(
                     f"{counted(failed, 'call')} brought no reply. The last was for "
@@ -196,7 +193,7 @@ def _run(session: Session, plan: Plan, accounts: Sequence[Account], tasks: Seque
     live = {name: each for name, each in paid.items() if name not in batched}
 
     def involving(own: Mapping[str, Account]) -> list[Task]:
-        return [task for task in tasks if not task.judges().isdisjoint(own)] if own else []
+        return [task for task in tasks if not judges_of(task).isdisjoint(own)] if own else []
 
     session.brake = Brake(involving(paid))
     batches = BatchRun(session, with_batches, plan.work.proven)
@@ -210,4 +207,12 @@ def _run(session: Session, plan: Plan, accounts: Sequence[Account], tasks: Seque
         LiveRun(session, live).run(involving(live))
         # A task that is shared between two ways may now be waiting for an earlier one.
         is_stuck = session.cassette.appended == appended or session.last_failure
-        tasks = [] if is_stuck else [task for task in tasks if task.may_wait]
+        tasks = (
+            []
+            if is_stuck
+            else [
+                task
+                for task in tasks
+                if len(judges_of(task)) > 1 or task.protocol.own_stages != task.protocol.stages
+            ]
+        )

@@ -21,7 +21,7 @@ from judgetape.recording.options import RecordOptions
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
-from judgetape.study.trace import Pending
+from judgetape.study.tape import Pending
 
 _NOTABLE_MARKUP = 1.02
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from judgetape.cassettes.recording import Response
 from judgetape.judges.judge import Judge
 from judgetape.protocols.step import read_reply
+from judgetape.recording.following import in_waves
 from judgetape.recording.session import Account, Session
-from judgetape.study.trace import Pending, Task, Trace, in_waves
+from judgetape.study.tape import Pending, Task
+from judgetape.study.walk import Trace
 
 _TASKS_A_WAVE = 2000
 _CHARACTERS_A_WAVE = 10_000_000
@@ -38,7 +40,7 @@ class SimulatedRun:
                 self._cassette.append(pending.recording(response, provenance))
                 if not _ends_its_task(pending, account.judge, response):
                     unfinished.add(pending.key)
-                    if pending.call.attempt >= pending.task.attempts:
+                    if pending.call.attempt >= pending.task.study.attempts:
                         self._troubled.add((pending.key.dataset, pending.key.comparison))
             account.counts.done += len(wave)
         return [trace for trace in traces if trace.task.key in unfinished]
@@ -48,7 +50,7 @@ def _in_parts(tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
     """Few enough at once that their prompts fit in a little memory."""
     start = size = 0
     for end, task in enumerate(tasks, 1):
-        size += sum(map(len, task.sources().values()))
+        size += sum(map(len, (task.comparison.answer_a, task.comparison.answer_b)))
         if end - start == _TASKS_A_WAVE or size > _CHARACTERS_A_WAVE or end == len(tasks):
             yield tasks[start:end]
             start, size = end, 0
@@ -56,7 +58,7 @@ def _in_parts(tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
 
 def _ends_its_task(pending: Pending, judge: Judge, response: Response) -> bool:
     """Reading the last reply is far quicker than following the whole task again."""
-    if pending.call.stage is not pending.protocol.stages[-1]:
+    if pending.call.stage is not pending.protocol.decision or pending.task.study.labeller:
         return False
     reply = judge.reply_in(response)
     return read_reply(pending.call, reply.outcome, reply.text).outcome == "ok"

@@ -9,13 +9,15 @@ from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import digest_of
 from judgetape.core.judgment import JudgmentKey
 from judgetape.protocols.step import Call
-from judgetape.study.trace import Pending, Stored, Task, follow, follow_each
+from judgetape.recording.following import follow, follow_each
+from judgetape.study.tape import Pending, Stored, Task
 
 
 class Wave:
     def __init__(self, tasks: Iterable[Task], cassette: Stored) -> None:
         self._cassette = cassette
         self.marks, self.entries_with = cassette.marks, cassette.entries_with
+        self.again = cassette.again
         self._entries: dict[JudgmentKey, Sequence[Entry]] = {}
         self.unfinished: list[Task] = []
         self.outlines: dict[str, Pending] = {}
@@ -23,7 +25,7 @@ class Wave:
         self.by_digest: dict[tuple[str, str], str] = {}
         """Their custom ids, by judge and digest."""
         for trace in follow_each(tasks, self):
-            if trace.ending is None:
+            if not trace.is_finished:
                 self.unfinished.append(trace.task)
             for pending in trace.pending:
                 custom_id, call = _custom_id(pending), pending.call

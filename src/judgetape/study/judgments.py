@@ -6,20 +6,22 @@ from functools import cache
 from judgetape.analysis.audit.records import audit_lock
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import Judgment, LockAudit
-from judgetape.core.verdict import Choice, to_canonical
 from judgetape.judges.judge import Judge
-from judgetape.protocols.step import Reading
-from judgetape.study.trace import Played, Trace
+from judgetape.protocols.labelling import labels_in
+from judgetape.study.tape import Played
+from judgetape.study.walk import Trace, is_simulated
 
 
 class JudgmentMaker:
-    def __init__(self, roster: Mapping[str, Judge]) -> None:
+    def __init__(self, roster: Mapping[str, Judge], audit: bool, costs: bool) -> None:
+        """The `audit` of a lock and the `costs` in dollars are slow to work out."""
+        self._audit, self._costs = audit, costs
         self._price = cache(lambda judge: roster[judge].price())
         self._comparison: Comparison | None = None
 
-    def judgment(self, trace: Trace, ending: Reading, in_full: bool) -> Judgment:
-        """Only `in_full` does it have its cost and its audit, which are slow to work out."""
-        task, comparison = trace.task, trace.task.comparison
+    def judgment(self, trace: Trace) -> Judgment:
+        task, comparison, ending = trace.task, trace.task.comparison, trace.ending
+        assert ending
         if comparison is not self._comparison:
             self._comparison = comparison
             self._cluster, self._groups = comparison.cluster_name, comparison.groups
@@ -33,8 +35,8 @@ class JudgmentMaker:
             sent = _plus(sent, reply.input_tokens)
             received = _plus(received, reply.output_tokens)
             thought = _plus(thought, reply.reasoning_tokens)
-        choice, of_base = choice_of(trace), trace.base and choice_of(trace.base)
-        return Judgment(
+        choice, of_base = trace.choice, trace.base and trace.base.choice
+        judgment = Judgment(
             comparison_id=comparison.id,
             dataset=comparison.dataset,
             judge=task.key.judge,
@@ -51,15 +53,20 @@ class JudgmentMaker:
             input_tokens=sent,
             output_tokens=received,
             reasoning_tokens=thought,
-            audit=_audit(trace) if in_full and choice else None,
+            audit=_audit(trace) if self._audit and choice else None,
             cluster=self._cluster,
             length_a=len(comparison.answer_a),
             length_b=len(comparison.answer_b),
             metadata=self._groups,
             verdict_label=ending.label,
-            cost=self._cost(calls) if in_full else None,
+            cost=self._cost(calls) if self._costs else None,
             changed=choice is not of_base if choice and of_base else None,
         )
+        if trace.labels and trace.labels.outcome == "ok":
+            judgment.labels = labels_in(trace.labels.text, choice is comparison.gold)
+            labelling = (played for played in trace.played if played.is_label)
+            judgment.labels_simulated = any(is_simulated(it, task.study) for it in labelling)
+        return judgment
 
     def _cost(self, calls: Sequence[Played]) -> float | None:
         """With no discount for a batch or an hour, so that protocols compare alike."""
@@ -71,12 +78,6 @@ class JudgmentMaker:
                 return None
             total += cost
         return total
-
-
-def choice_of(trace: Trace) -> Choice | None:
-    """The answer that won. None if the judgment is invalid or unfinished."""
-    shown = trace.ending.verdict if trace.ending else None
-    return None if shown is None else to_canonical(shown, trace.task.order)
 
 
 def _audit(trace: Trace) -> LockAudit | None:

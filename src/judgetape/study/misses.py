@@ -13,7 +13,7 @@ from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback, doubts_text
-from judgetape.study.trace import Pending
+from judgetape.study.tape import Pending
 
 
 def miss_error(

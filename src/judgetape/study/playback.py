@@ -22,7 +22,8 @@ from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.marks import JUDGE, Marks, is_reusable
-from judgetape.study.trace import Pending, Task, Trace, follow, traces_on
+from judgetape.study.tape import Pending, Task
+from judgetape.study.walk import Trace, Walk, tasks_on
 
 COPIED = "copied:from"
 """A key of a copy's `fed`, which no stage can have as its name."""
@@ -56,6 +57,7 @@ class Playback:
         """With `reuse`, the replies that would raise a `Doubt` are played."""
         self.cassette = cassette
         self.marks = Marks(study.roster, cassette)
+        self.again = frozenset[str]()
         self.doubts: set[Doubt] = set()
         """Those met by `traces` so far."""
         self.study = study
@@ -74,16 +76,16 @@ class Playback:
     def entries_with(self, digest: str) -> Sequence[Entry]:
         return [*self.cassette.entries_with(digest), *self._lent_by_digest.get(digest, ())]
 
-    def traces(self, again: frozenset[str] = frozenset()) -> Iterator[Trace]:
-        """Every judgment's trace, each followed by that of its labelling where it has one."""
+    def traces(self) -> Iterator[Trace]:
+        """Comparison by comparison, so that a run that stops early leaves whole comparisons."""
         self._set_second_copies_aside()
         for comparison in self.study.comparisons:
-            traces = traces_on(self.study, comparison, self, again)
-            missing = [pending for trace in traces for pending in trace.pending]
+            traces = self._traces_on(comparison)
+            missing = _pending_in(traces)
             if missing and not self._has_searched and any(map(self._spares_for, missing)):
                 self._search()
-                traces = traces_on(self.study, comparison, self, again)
-                missing = [pending for trace in traces for pending in trace.pending]
+                traces = self._traces_on(comparison)
+                missing = _pending_in(traces)
             if missing and self._has_searched and not self._reuse:
                 self._note_doubts(missing)
             yield from traces
@@ -107,6 +109,9 @@ class Playback:
         self.cassette.sync()
         return len(found)
 
+    def _traces_on(self, comparison: Comparison) -> list[Trace]:
+        return Walk(tasks_on(self.study, comparison), self).traces
+
     def _search(self) -> None:
         """Over the whole study, since a pilot must not take a reply that the rest of it plays."""
         self._has_searched = True
@@ -119,15 +124,15 @@ class Playback:
             unfinished = [it for it in unfinished if not self._complete(it, is_same_id)]
 
     def _unfinished(self, comparison: Comparison) -> list[Trace]:
-        traces = traces_on(self._whole, comparison, self)
+        traces = self._traces_on(comparison)
         self._taken.update(_draw_of(played.entry) for trace in traces for played in trace.played)
-        return [trace for trace in traces if trace.ending is None]
+        return [trace for trace in traces if not trace.is_finished]
 
     def _complete(self, comparison: Comparison, is_same_id: bool) -> bool:
-        """A variant's or a labeller's call is known only once those before it are found."""
+        """A variant's call is known only once its base's record is found."""
         while unfinished := self._unfinished(comparison):
             traces = [self._lend_to(trace, is_same_id) for trace in unfinished]
-            if all(trace and trace.ending for trace in traces) and not self._whole.labeller:
+            if all(trace and trace.is_finished for trace in traces):
                 break
             if not any(traces):
                 return False
@@ -150,7 +155,7 @@ class Playback:
             tried, played = self._trial(task, source)
             if len(played) > (len(best[1]) if best else 0):
                 best = tried, played
-                if tried.ending:
+                if tried.is_finished:
                     break
         if best is None:
             return None
@@ -172,7 +177,7 @@ class Playback:
             spare = {draw: self.marks.as_reused(entry, key) for draw, entry in spare.items()}
         before = self._lent.get(task.key, [])
         self._lent[task.key] = [*before, *spare.values()]
-        trace = follow(task, self)
+        (trace,) = Walk([task], self).traces
         self._lent[task.key] = before
         used = [it.entry for it in trace.played if spare.get(_draw_of(it.entry)) is it.entry]
         # Two protocols may begin alike and still be meant to draw records of their own.
@@ -241,7 +246,7 @@ class Playback:
         players: dict[str, dict[JudgmentKey, Entry]] = defaultdict(dict)
         for comparison in self._whole.comparisons if contested else ():
             if (comparison.dataset, comparison.id) in contested:
-                for trace in traces_on(self._whole, comparison, self):
+                for trace in self._traces_on(comparison):
                     for played in trace.played:
                         players[played.entry.id][played.entry.key] = played.entry
         for entries in players.values():
@@ -255,6 +260,10 @@ def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> 
     chosen = [it for it in study.comparisons if (it.dataset, it.id) in comparisons]
     with Cassette(study.cassette) as cassette:
         return list(Playback(study.only(chosen), cassette).traces())
+
+
+def _pending_in(traces: Sequence[Trace]) -> list[Pending]:
+    return [pending for trace in traces if not trace.is_finished for pending in trace.pending]
 
 
 def _draw_of(entry: Entry) -> tuple[object, ...]:

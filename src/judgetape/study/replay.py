@@ -10,14 +10,13 @@ from judgetape.analysis.results import Results
 from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
-from judgetape.protocols.labelling import labels_in
-from judgetape.protocols.step import Reading
 from judgetape.protocols.variants.variant import Variant
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.judgments import JudgmentMaker
 from judgetape.study.misses import miss_error
 from judgetape.study.playback import Playback
-from judgetape.study.trace import Pending, Trace
+from judgetape.study.tape import Pending
+from judgetape.study.walk import Trace
 
 _MOST_IDS_LISTED = 20
 
@@ -26,15 +25,18 @@ def replay(
     study: StudyDefinition,
     *,
     audit: bool = True,
+    costs: bool | None = None,
     on_trace: Callable[[Trace], None] | None = None,
     **options: Unpack[AnalysisOptions],
 ) -> Results:
     """The study's results, with `options` in place of the study's own.
 
-    Without `audit` they lack the audit of the locks and the costs in dollars, which no baseline
-    holds. `on_trace` is handed each finished trace, so that no caller follows the cassette twice.
+    Without `audit` they lack the audit of the locks and, unless `costs` is true, the costs in
+    dollars. No baseline holds either.
+
+    `on_trace` is handed each finished trace, so that no caller follows the cassette twice.
     """
-    maker = JudgmentMaker(study.roster)
+    maker = JudgmentMaker(study.roster, audit, audit if costs is None else costs)
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     hosts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -44,10 +46,10 @@ def replay(
     with Cassette(study.cassette) as cassette:
         playback = Playback(study, cassette)
         for trace in playback.traces():
-            if trace.ending is None:
+            if not trace.is_finished:
                 # A variant that waits has no pending call, but it comes after its base.
                 first_miss = first_miss or trace.pending[0]
-                missing[trace.task.key.dataset, trace.task.key.comparison] += trace.calls_left()
+                missing[trace.task.key[2:4]] += len(trace.stages_left())
                 continue
             if on_trace:
                 on_trace(trace)
@@ -55,14 +57,10 @@ def replay(
                 served[played.judge][played.reply.model] += 1
                 if played.reply.host:
                     hosts[played.judge][played.reply.host] += 1
-            if trace.task.to_label is None:
-                judgments.append(maker.judgment(trace, trace.ending, audit and not missing))
-                shown = trace.task.comparison
-                without_tool_calls += shown.released_context == shown.context != ()
-            elif trace.ending.outcome == "ok":
-                _label(judgments[-1], trace, trace.ending)
-            else:
-                unlabelled += 1
+            judgments.append(maker.judgment(trace))
+            shown = trace.task.comparison
+            without_tool_calls += shown.released_context == shown.context != ()
+            unlabelled += bool(trace.labels and trace.labels.outcome != "ok")
         if first_miss:
             raise miss_error(study, playback, first_miss, missing)
     notes = [*_mixed(served, "model"), *_mixed(hosts, "host"), *_rejections(judgments)]
@@ -89,11 +87,6 @@ def _options_of(study: StudyDefinition) -> AnalysisOptions:
         "reference_judge": study.reference_judge or study.judges[0],
         "pilot": (len(study.comparisons), study.pilot_of) if study.pilot_of else None,
     }
-
-
-def _label(judgment: Judgment, trace: Trace, ending: Reading) -> None:
-    judgment.labels = labels_in(ending.text, judgment.canonical_verdict is judgment.gold)
-    judgment.labels_simulated = trace.simulated
 
 
 def _mixed(served: dict[str, Counter[str]], kind: str) -> Iterable[str]:

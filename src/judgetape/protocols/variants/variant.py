@@ -1,11 +1,13 @@
 """A variant as a protocol: its base's earlier stages, which it never buys, and one of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
+from judgetape.protocols.step import Reading
 from judgetape.protocols.variants.edits import Edit
 
 _ANSWERS = frozenset(("first", "second"))
@@ -23,10 +25,24 @@ class Variant(Protocol):
     """The protocol whose deciding prompt it uses, if that is not its base."""
     seed: int = 0
 
+    def decide(self, case: Case) -> Reading | None:
+        """Borrow the base's records, edit them, and ask once."""
+        assert case.base
+        records = case.base.records()
+        if any(stage.name not in records for stage in self.stages[:-1]):
+            # The record is still to come, or its failure ends the variant as it ended the base.
+            return case.base.ending
+        known = {**case.sources, **records, **self.shown(records, case.key)}
+        return next(iter(ask_in_turn(case.tape, self.own_stages, known)), None)
+
+    @property
+    def own_stages(self) -> tuple[Stage, ...]:
+        return (self.decision,)
+
     @property
     def decider(self) -> str | None:
         """The judge that reads the record, if that is not the judge that wrote it."""
-        return self.stages[-1].judge
+        return self.decision.judge
 
     @cached_property
     def record_stages(self) -> dict[str, Stage]:
@@ -56,20 +72,15 @@ class Variant(Protocol):
         }
 
 
-def own_stages(protocol: Protocol) -> Sequence[Stage]:
-    """The stages whose calls are bought, and filed, under this protocol's name."""
-    return protocol.stages[-1:] if isinstance(protocol, Variant) else protocol.stages
-
-
 def records_seen(protocol: Protocol) -> list[Stage]:
     """The stages whose records the deciding call sees, in the order of its `sees`."""
     earlier = {stage.name: stage for stage in protocol.stages[:-1]}
-    return [earlier[name] for name in protocol.stages[-1].sees if name in earlier]
+    return [earlier[name] for name in protocol.decision.sees if name in earlier]
 
 
 def has_record(protocol: Protocol) -> bool:
     """Whether `protocol` can be a variant's base."""
-    return protocol.stages[-1].decides and bool(records_seen(protocol))
+    return protocol.decision.decides and bool(records_seen(protocol))
 
 
 def answers_covered(protocol: Protocol) -> dict[str, frozenset[str]]:

@@ -13,7 +13,8 @@ from judgetape.report.page.cases import ComparisonName
 from judgetape.report.page.packing import pack_of, packed_line
 
 if TYPE_CHECKING:
-    from judgetape.study.trace import Played, Trace
+    from judgetape.study.tape import Played
+    from judgetape.study.walk import Trace
 
 _PACK_BYTES = 200_000
 """Small enough that a case opens at once, without waiting for the others' texts."""
@@ -101,7 +102,7 @@ def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
 def _call(played: "Played", trace: "Trace") -> tuple[Any, ...]:
     stage, reply, reading = played.call.stage, played.reply, played.reading
     about = f"saw {', '.join(stage.sees)}"
-    if trace.task.to_label is not None:
+    if played.is_label:
         about = "model-labelled" + " · simulated" * reply.simulated
     elif played.judge != trace.task.key.judge:
         about += f" · answered by {played.judge}"

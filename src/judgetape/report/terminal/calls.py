@@ -12,8 +12,8 @@ from judgetape.report.tables.numbers import NO_VALUE
 from judgetape.report.tables.table import grouped
 from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.judgments import choice_of
-from judgetape.study.trace import Played, Trace
+from judgetape.study.tape import Played
+from judgetape.study.walk import Trace, is_simulated
 
 _ORDER_MEANS = {
     "AB": "Answer A is shown first.",
@@ -66,10 +66,10 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
         _quoted("Its rationale, which no judge sees", comparison.rationale)
         if comparison.rationale
         else "",
-        _verdicts([trace for trace in traces if trace.task.to_label is None]),
+        _verdicts(traces),
         *(part for trace in traces for part in _judgment(trace, prompts)),
     ]
-    if missing := sum(trace.calls_left() for trace in traces):
+    if missing := sum(len(trace.stages_left()) for trace in traces):
         parts.append(
             f"Not recorded: at least {counted(missing, 'call')}. To make them:\n"
             f"  {printable(study.command('record'))}"
@@ -78,9 +78,7 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
 
 
 def _who(trace: Trace) -> str:
-    task = trace.task
-    names = task.judges() if task.to_label else [task.key.judge]
-    return " and ".join(sorted(names)) + (" (simulated)" if trace.simulated else "")
+    return trace.task.key.judge + " (simulated)" * trace.simulated
 
 
 def _repeat(trace: Trace) -> str:
@@ -90,10 +88,10 @@ def _repeat(trace: Trace) -> str:
 def _verdict(trace: Trace) -> str:
     if trace.ending is None:
         return "not recorded"
-    choice, gold = choice_of(trace), trace.task.comparison.gold
+    choice, gold = trace.choice, trace.task.comparison.gold
     if choice is None:
         return f"invalid ({trace.ending.outcome})"
-    of_base = trace.base and choice_of(trace.base)
+    of_base = trace.base and trace.base.choice
     remarks = [
         *(["right" if choice is gold else "wrong"] if gold else []),
         *(["changed"] if of_base and of_base is not choice else []),
@@ -116,19 +114,28 @@ def _verdicts(traces: Sequence[Trace]) -> str:
 
 def _judgment(trace: Trace, prompts: bool) -> Iterator[str]:
     task, ending = trace.task, trace.ending
-    if task.to_label is None:
-        title = f"{_who(trace)}, {task.key.protocol}, order {task.order}{_repeat(trace)}"
-        yield f"{heading(one_line(f'== {title}'))}\n{_ORDER_MEANS[task.order]}"
-    else:
-        yield heading(one_line(f"== That judgment, model-labelled by {_who(trace)}"))
+    title = f"{_who(trace)}, {task.key.protocol}, order {task.order}{_repeat(trace)}"
+    yield f"{heading(one_line(f'== {title}'))}\n{_ORDER_MEANS[task.order]}"
     if trace.base:
         yield _origin(trace, trace.base)
-    for played in trace.played:
-        yield "\n".join([*_asked(played.call, prompts), _replied(played)])
-    for pending in trace.pending:
-        yield "\n".join([*_asked(pending.call, prompts), "Not recorded."])
-    if task.to_label is None and ending:
+    yield from _calls(trace, False, prompts)
+    if ending:
         yield f"Verdict: {_verdict(trace)}.{_said(trace, ending)}"
+    if labelling := list(_calls(trace, True, prompts)):
+        study = task.study
+        simulated = any(is_simulated(played, study) for played in trace.played if played.is_label)
+        labeller = f"{study.labeller}{' (simulated)' * simulated}"
+        yield heading(one_line(f"== That judgment, model-labelled by {labeller}"))
+        yield from labelling
+
+
+def _calls(trace: Trace, of_labeller: bool, prompts: bool) -> Iterator[str]:
+    for played in trace.played:
+        if played.is_label == of_labeller:
+            yield "\n".join([*_asked(played.call, prompts), _replied(played)])
+    for pending in trace.pending:
+        if pending.is_label == of_labeller:
+            yield "\n".join([*_asked(pending.call, prompts), "Not recorded."])
 
 
 def _origin(trace: Trace, base: Trace) -> str:

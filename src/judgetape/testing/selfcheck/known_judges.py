@@ -24,7 +24,7 @@ from judgetape.simulation.voice import Voice
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import traces_behind
 from judgetape.study.replay import replay
-from judgetape.study.trace import Trace
+from judgetape.study.walk import Trace
 
 COMPARISONS = 40
 
@@ -151,7 +151,7 @@ class Bench:
 
 
 def can_tie(protocol: Protocol) -> bool:
-    rule = protocol.stages[-1].verdict
+    rule = protocol.decision.verdict
     return rule is None or Position.TIE in rule.labels.values()
 
 

@@ -28,7 +28,8 @@ from judgetape.judges.wire.stored import whole_body
 from judgetape.protocols.step import EDITION
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
-from judgetape.study.trace import Pending, Trace, in_waves
+from judgetape.study.tape import Pending
+from judgetape.study.walk import Walk, in_families
 from judgetape.testing.intercept.exchange import (
     CapturedRequest,
     captured_from,
@@ -155,7 +156,7 @@ def _add_to_study(
         if response and (name or digest_of(msgspec.json.encode(response.body)) not in known):
             waiting[_unstreamed(call.request_value())].append((name, entry))
 
-    def take(pending: Pending) -> bool:
+    def reply_to(pending: Pending) -> Entry | None:
         request = msgspec.json.decode(pending.request)
         alike = waiting[_unstreamed(request)] if "url" in request else []
         names = (identity_of(pending.recording(Response(0), Provenance())), "") if alike else ()
@@ -164,19 +165,13 @@ def _add_to_study(
             call = found[1].read()
             response = _as_a_study_stores_it(call)
             assert response
-            cassette.append(pending.recording(response, call.provenance))
-            return True
-        return False
+            return cassette.append(pending.recording(response, call.provenance))
+        return None
 
-    def answer(traces: list[Trace]) -> list[Trace]:
-        return [trace for trace in traces if sum(map(take, trace.pending))]
-
-    # A judgment's labelling can be followed only once the judgment is whole.
     playback = Playback(study, cassette)
-    for _ in range(2 if study.labeller else 1):
-        for trace in playback.traces():
-            if trace.ending is None:
-                in_waves([trace.task], playback, answer)
+    unfinished = (trace.task for trace in playback.traces() if not trace.is_finished)
+    for family in in_families(unfinished):
+        Walk(family, playback).answer(reply_to)
 
 
 def _as_a_study_stores_it(call: Recording) -> Response | None:

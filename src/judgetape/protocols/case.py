@@ -1,0 +1,66 @@
+"""What a protocol is run on. It asks a tape for readings, and knows nothing of cassettes."""
+
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.stage import Stage
+from judgetape.protocols.step import Reading
+
+
+class Asked(typing.Protocol):
+    reading: Reading | None
+    """None until a reply is usable, or no attempt is left."""
+
+
+class Asker(typing.Protocol):
+    """The two methods of `study.tape.Tape` that a protocol uses."""
+
+    def ask(self, stage: Stage, known: Mapping[str, str]) -> Asked: ...
+
+    def play(self, asks: Sequence[Any]) -> bool: ...
+
+
+class Lender(typing.Protocol):
+    """The judgment whose records a variant borrows."""
+
+    ending: Reading | None
+
+    def records(self) -> dict[str, str]: ...
+
+
+class Case(Struct, frozen=True, gc=False):
+    """One comparison in one order."""
+
+    key: JudgmentKey
+    sources: Mapping[str, str]
+    """The texts that a stage may see, by name. The gold label is never among them."""
+    tape: Asker
+    base: Lender | None = None
+
+
+def ask_in_turn(tape: Asker, stages: Sequence[Stage], known: Mapping[str, str]) -> list[Reading]:
+    """Ask each stage once all that it sees is known. Stages that are ready go out together.
+
+    Return every stage's reading, or just the first useless one, or none while a reply is to come.
+    """
+    known = dict(known)
+    while True:
+        readings, wave = [], []
+        for stage in stages:
+            if known.keys() >= stage.needs:
+                ask = tape.ask(stage, known)
+                if ask.reading is None:
+                    wave.append(ask)
+                elif ask.reading.outcome == "ok":
+                    readings.append(ask.reading)
+                    known[stage.name] = ask.reading.text
+                else:
+                    return [ask.reading]
+        if not wave:
+            return readings
+        if not tape.play(wave):
+            return []

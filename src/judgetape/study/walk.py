@@ -1,0 +1,221 @@
+"""The one walk: running protocols on their tapes, as far as the stored replies go.
+
+Replay, planning and every way of recording get their judgments from here alone.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+
+from msgspec import Struct, structs
+
+from judgetape.cassettes.file import Entry
+from judgetape.core.comparison import Comparison
+from judgetape.core.judgment import JudgmentKey
+from judgetape.core.verdict import ORDERS, Choice, to_canonical
+from judgetape.protocols.case import Case
+from judgetape.protocols.labelling import ask_for_labels, labelling_protocol
+from judgetape.protocols.protocol import Stage
+from judgetape.protocols.step import Reading, sources_shown
+from judgetape.protocols.variants.variant import Variant
+from judgetape.study.definition import StudyDefinition
+from judgetape.study.tape import Pending, Played, Stored, Tape, Task, chains_of
+
+
+class Trace(Struct, gc=False):
+    """One judgment, as far as it has got."""
+
+    task: Task
+    sources: dict[str, str]
+    tape: Tape
+    base: "Trace | None" = None
+    """For a variant, the judgment whose record it reads."""
+    ending: Reading | None = None
+    """The verdict, or the reading that left the judgment without one."""
+    labels: Reading | None = None
+    """What the labeller said of the verdict's explanation."""
+    is_finished: bool = False
+    """Whether it has its ending and, where they are due, its labels."""
+
+    @property
+    def played(self) -> list[Played]:
+        """The calls that are filed under the task's own key, the labeller's included."""
+        return self.tape.played
+
+    @property
+    def pending(self) -> list[Pending]:
+        """The calls that can be made now.
+
+        There are none while a variant waits for its base's record. Only the base ever asks for
+        that record, so no way of recording can buy it twice.
+        """
+        return self.tape.pending
+
+    @property
+    def choice(self) -> Choice | None:
+        """The answer that won. None if the judgment is invalid or unfinished."""
+        shown = self.ending.verdict if self.ending else None
+        return None if shown is None else to_canonical(shown, self.task.order)
+
+    @property
+    def borrowed(self) -> list[Played]:
+        """For a variant, the calls of its base that wrote the record."""
+        shared = self.base.calls if self.base else ()
+        return [played for played in shared if not played.call.stage.decides]
+
+    @property
+    def calls(self) -> list[Played]:
+        """Every call that the verdict rests on."""
+        own = self.tape.played
+        if self.task.study.labeller:
+            own = [played for played in own if not played.is_label]
+        return [*self.borrowed, *own] if self.base else own
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the verdict is, or will be."""
+        study = self.task.study
+        if any(is_simulated(played, study) for played in self.calls):
+            return True
+        return not self.ending and any(study.roster[call.judge].simulated for call in self.pending)
+
+    def records(self) -> dict[str, str]:
+        """What each stage that is done passed on, by its name."""
+        return {
+            played.call.stage.name: played.reading.text
+            for played in self.calls
+            if played.reading.outcome == "ok"
+        }
+
+    def records_shown(self) -> dict[str, str]:
+        """`records`, with a variant's edit made to those that its deciding call sees."""
+        protocol, records = self.task.protocol, self.records()
+        if isinstance(protocol, Variant) and protocol.record_stages.keys() <= records.keys():
+            return records | protocol.shown(records, self.task.key)
+        return records
+
+    def stages_left(self) -> list[Stage]:
+        """The stages that it has still to buy, if every reply to come is readable."""
+        if self.is_finished:
+            return []
+        done, labeller = self.records(), _labeller_of(self.task)
+        own = () if self.ending else self.task.protocol.own_stages
+        labelling = labelling_protocol(labeller).stages if labeller else ()
+        return [stage for stage in (*own, *labelling) if stage.name not in done]
+
+
+class Walk:
+    """Follows some judgments of one comparison. A recorder then hands it each new reply."""
+
+    def __init__(self, tasks: Iterable[Task], stored: Stored) -> None:
+        self._stored = stored
+        self._followed: dict[JudgmentKey, Trace] = {}
+        self.traces = [self._follow(task) for task in tasks]
+
+    @property
+    def pending(self) -> list[Pending]:
+        return [pending for trace in self._followed.values() for pending in trace.pending]
+
+    def take(self, pending: Pending, entry: Entry) -> tuple[Played, list[Pending]]:
+        """Go on from a reply that was just stored. Return its reading, and the calls it uncovers.
+
+        No earlier reply is read again, and no prompt is written twice.
+        """
+        played = self._followed[pending.key].tape.take(pending, entry)
+        out = set(map(id, self.pending))
+        for trace in self._followed.values():
+            if not trace.is_finished:
+                _run(trace)
+        return played, [call for call in self.pending if id(call) not in out]
+
+    def answer(self, reply_to: Callable[[Pending], Entry | None]) -> None:
+        """Go on for as long as `reply_to` can store a reply to the pending calls."""
+        calls = deque(self.pending)
+        while calls:
+            if entry := reply_to(pending := calls.popleft()):
+                calls += self.take(pending, entry)[1]
+
+    def _follow(self, task: Task) -> Trace:
+        trace = self._followed.get(task.key)
+        if trace is None:
+            trace = self._followed[task.key] = self._furthest(task)
+        return trace
+
+    def _furthest(self, task: Task) -> Trace:
+        """There is nearly always just one way to play a judgment's replies. Otherwise, try each."""
+        base, protocol = None, task.protocol
+        if isinstance(protocol, Variant):
+            key = protocol.base_key(task.key)
+            base = self._follow(Task(key, protocol.base, task.comparison, task.study))
+        entries, leads = chains_of(self._stored.entries_of(task.key))
+        tries = []
+        for shown in _as_shown(task):
+            sources = sources_shown(shown.comparison, task.order, protocol.inputs)
+            for lead in leads:
+                tape = Tape(shown, self._stored, entries, lead, base.played if base else ())
+                _run(trace := Trace(shown, sources, tape, base))
+                if trace.is_finished:
+                    return trace
+                tries.append(trace)
+        return max(tries, key=lambda trace: (bool(trace.ending), len(trace.played)))
+
+
+def _run(trace: Trace) -> None:
+    task, tape = trace.task, trace.tape
+    trace.ending = ending = task.protocol.decide(Case(task.key, trace.sources, tape, trace.base))
+    trace.is_finished = ending is not None
+    if ending and ending.verdict and task.study.labeller and (labeller := _labeller_of(task)):
+        trace.labels = ask_for_labels(tape, labeller, task.comparison, task.order, ending)
+        trace.is_finished = trace.labels is not None
+
+
+def _as_shown(task: Task) -> Sequence[Task]:
+    """Release 0.2.0 left some tool calls out of a context. What it paid for is still played."""
+    context = task.comparison.released_context
+    if not context:
+        return (task,)
+    return task, structs.replace(task, comparison=structs.replace(task.comparison, context=context))
+
+
+def _labeller_of(task: Task) -> str | None:
+    """Who is asked about this judgment's explanation, if anyone is."""
+    study, comparison = task.study, task.comparison
+    has_key = comparison.rationale and comparison.gold in (Choice.A, Choice.B)
+    # A variant pays for one call and no more, and a scorer explains nothing.
+    is_explained = not (
+        isinstance(task.protocol, Variant) or study.roster[task.key.judge].own_protocol
+    )
+    return study.labeller if has_key and is_explained else None
+
+
+def is_simulated(played: Played, study: StudyDefinition) -> bool:
+    """A hosted judge's reply is too, if it came from the mock server."""
+    return played.reply.simulated or study.roster[played.judge].simulated
+
+
+def tasks_on(study: StudyDefinition, comparison: Comparison) -> list[Task]:
+    dataset, id_ = comparison.dataset, comparison.id
+    return [
+        Task(
+            JudgmentKey(judge, protocol.name, dataset, id_, order, repeat),
+            protocol,
+            comparison,
+            study,
+        )
+        for judge, protocol in study.cells
+        for repeat in range(1, study.repeats + 1)
+        for order in ORDERS
+    ]
+
+
+def in_families(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    """The smallest groups that a `Walk` can follow alone: a protocol's two orders, with variants.
+
+    `tasks` come comparison by comparison.
+    """
+    for _, of_comparison in groupby(tasks, lambda task: (task.key.dataset, task.key.comparison)):
+        families: dict[object, list[Task]] = defaultdict(list)
+        for task in of_comparison:
+            root = task.protocol.base if isinstance(task.protocol, Variant) else task.protocol
+            families[task.key.judge, root.name, task.key.repeat].append(task)
+        yield from families.values()

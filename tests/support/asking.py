@@ -1,0 +1,26 @@
+"""Running a protocol on readings that a test gives, with no cassette."""
+
+from types import SimpleNamespace
+
+from judgetape.protocols.case import Case
+from judgetape.protocols.step import render_call
+
+
+class GivenReadings:
+    def __init__(self, readings):
+        self.readings, self.calls = readings, []
+
+    def ask(self, stage, known):
+        return SimpleNamespace(
+            call=render_call(stage, known), reading=self.readings.get(stage.name)
+        )
+
+    def play(self, asks):
+        self.calls = [ask.call for ask in asks]
+        return False
+
+
+def step(protocol, sources, readings=None):
+    """The calls that come next after `readings`, which are by stage, or else the ending."""
+    tape = GivenReadings(readings or {})
+    return protocol.decide(Case(None, sources, tape)) or tape.calls
