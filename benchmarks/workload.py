@@ -13,7 +13,7 @@ from judgetape.data.reader import write_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.step import EDITION
+from judgetape.protocols.call import EDITION
 from judgetape.scaffold import PAPER_DATASETS
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback

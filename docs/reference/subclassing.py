@@ -12,8 +12,8 @@ from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.judgment import JudgmentKey
 from judgetape.judges.failures import Failure, Kind
 from judgetape.judges.judge import Batches, JudgeCall
+from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call
 
 __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "JudgeCall",

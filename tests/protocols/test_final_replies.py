@@ -2,8 +2,8 @@
 
 import pytest
 
+from judgetape.protocols.call import read_reply
 from judgetape.protocols.protocol import load_protocol
-from judgetape.protocols.step import read_reply
 from tests.support.asking import step
 
 SOURCES = {"context": "c", "first": "x", "second": "y"}

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.core.verdict import Choice, Position, to_canonical, to_shown
+from judgetape.protocols.call import Call, read_reply
 from judgetape.protocols.protocol import load_protocol
-from judgetape.protocols.step import Call, read_reply
 
 RECORD = load_protocol("evidence-lock").stages[0]
 CRITERION = {"name": "n", "importance": "high", "evidence_a": "a", "evidence_b": "b"}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from judgetape.protocols.call import Call, read_reply
 from judgetape.protocols.protocol import load_protocol, protocol_of
-from judgetape.protocols.step import Call, read_reply
 from judgetape.protocols.thinking import without_thinking
 
 STANDARD, FIVE_LEVEL = (load_protocol(name).stages[0] for name in ("standard", "five-level"))

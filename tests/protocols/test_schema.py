@@ -3,10 +3,10 @@ import json
 import pytest
 
 from judgetape.core import limits
+from judgetape.protocols.call import Call, read_reply
 from judgetape.protocols.parsing import record_parser
 from judgetape.protocols.protocol import load_protocol
 from judgetape.protocols.schema import completed
-from judgetape.protocols.step import Call, read_reply
 from tests.support.studies import MINE
 
 TEXT = {"type": "string"}

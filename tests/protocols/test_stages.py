@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.core.verdict import Position
+from judgetape.protocols.call import Reading
 from judgetape.protocols.protocol import protocol_of
-from judgetape.protocols.step import Reading
 from tests.support.asking import step
 from tests.support.studies import SIMULATED, pairs, write_study
 

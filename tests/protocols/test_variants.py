@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.call import render_call
 from judgetape.protocols.protocol import load_protocol, protocol_of
-from judgetape.protocols.step import render_call
 from judgetape.protocols.variants.edits import Edit
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.report.figures.flow_layout import diagram_of, layers_of

@@ -8,7 +8,7 @@ import pytest
 
 from judgetape import RecordingIncomplete, Study
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 from judgetape.recording.brake import Brake
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.tape import Pending

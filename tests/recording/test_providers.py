@@ -12,7 +12,7 @@ import pytest
 from judgetape import CassetteMiss, InputError, Study
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.providers import PROVIDERS
-from judgetape.protocols.step import render_call
+from judgetape.protocols.call import render_call
 from tests.support.provider import Http, error
 from tests.support.studies import on_disk, pairs, recorded, write_study
 

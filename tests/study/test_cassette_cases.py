@@ -13,10 +13,10 @@ from judgetape import CassetteMiss, InputError, Study
 from judgetape.cassettes.recording import digest_of, encode_request
 from judgetape.core.verdict import Position
 from judgetape.judges.wire.api import Reply
+from judgetape.protocols import call as call_module
 from judgetape.protocols import protocol as protocol_module
-from judgetape.protocols import step as step_module
+from judgetape.protocols.call import Call
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
-from judgetape.protocols.step import Call
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import traces_behind
 from tests.support.provider import at_random, by_prompt, error
@@ -207,7 +207,7 @@ def test_a_better_parser_reaches_old_verdicts_but_keeps_the_chain(provider, tmp_
     assert set(Study.load(path).record().judgments.shown_verdict) == {"B"}
     monkeypatch.setattr(
         "judgetape.study.tape.read_reply",
-        lambda call, outcome, text, _: step_module.read_reply(
+        lambda call, outcome, text, _: call_module.read_reply(
             call, outcome, text.removesuffix("Done.")
         ),
     )

@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
+from judgetape.protocols.call import render_call
 from judgetape.protocols.case import Case
-from judgetape.protocols.step import render_call
 
 
 class GivenReadings:

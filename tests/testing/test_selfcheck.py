@@ -8,7 +8,7 @@ import pytest
 
 from judgetape.analysis import analyze, summaries
 from judgetape.core.verdict import Choice, Position, to_canonical
-from judgetape.protocols import step
+from judgetape.protocols import call as calls
 from judgetape.protocols.protocol import STARTER_PROTOCOLS
 from judgetape.study import playback, tape, walk
 from tests.support.studies import MINE, SIMULATED, pairs, write_study
@@ -27,24 +27,24 @@ def mapped_twice(patch):
 
 def not_swapped(patch):
     patch.setattr(
-        walk, "sources_shown", lambda comparison, *_: step.sources_shown(comparison, "AB")
+        walk, "sources_shown", lambda comparison, *_: calls.sources_shown(comparison, "AB")
     )
 
 
 def sources_leaked(patch):
     def leaking(stage, known):
-        call = step.render_call(stage, known)
-        return step.Call(stage, 1, call.prompt + known["first"]) if stage.decides else call
+        call = calls.render_call(stage, known)
+        return calls.Call(stage, 1, call.prompt + known["first"]) if stage.decides else call
 
     patch.setattr(tape, "render_call", leaking)
 
 
 def invalid_as_tie(patch, is_affected=lambda stage: True):
     def lenient(call, *reply):
-        reading = step.read_reply(call, *reply)
+        reading = calls.read_reply(call, *reply)
         is_bad_verdict = call.stage.decides and reading.outcome != "ok"
         is_tie = is_bad_verdict and is_affected(call.stage)
-        return step.Reading("ok", "", Position.TIE) if is_tie else reading
+        return calls.Reading("ok", "", Position.TIE) if is_tie else reading
 
     patch.setattr(tape, "read_reply", lenient)
 
@@ -143,7 +143,7 @@ def test_a_protocol_that_forgets_an_answer_fails(cli, tmp_path):
     assert "FAIL  A judge that is always right" in cli("selfcheck", study, exit_code=1).stdout
 
 
-BUILT_IN = Path(step.__file__).with_name("builtin")
+BUILT_IN = Path(calls.__file__).with_name("builtin")
 FORCED = """
 [[stages]]
 name = "notes"

@@ -14,8 +14,8 @@ from judgetape.core.verdict import Outcome
 from judgetape.judges.failures import Failure
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Json, Reply
+from judgetape.protocols.call import EDITION, Call
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import EDITION, Call
 
 HEADERS = "headers"
 """The name of the mark for a request's headers. Other headers always make another judge."""

@@ -12,10 +12,10 @@ from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
 from judgetape.judges.wire_judge import WireJudge
+from judgetape.protocols.call import Call
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.rules import PLAIN_LABELS, VerdictRule
-from judgetape.protocols.step import Call
 from judgetape.simulation.judge import (
     CHARACTERS_A_TOKEN,
     CallIdentity,

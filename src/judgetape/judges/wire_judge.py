@@ -10,8 +10,8 @@ from judgetape.cassettes.recording import encode_request
 from judgetape.core.comparison import Comparison
 from judgetape.judges.judge import Judge
 from judgetape.judges.wire.api import Api, Reply
+from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Stage
-from judgetape.protocols.step import Call
 
 _PROMPT_MARK, _SYSTEM_MARK = "\0prompt\0", "\0system\0"
 _MARKS = re.compile(

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.call import Reading
 from judgetape.protocols.stage import Stage
-from judgetape.protocols.step import Reading
 
 
 class Asked(typing.Protocol):

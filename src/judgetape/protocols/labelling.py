@@ -8,9 +8,9 @@ from pathlib import Path
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Order, Position, to_canonical
+from judgetape.protocols.call import Reading, sources_shown
 from judgetape.protocols.case import Asker, ask_in_turn
 from judgetape.protocols.protocol import SOURCES, Protocol, read_protocol
-from judgetape.protocols.step import Reading, sources_shown
 
 LABEL_STAGE = "rationale:labels"
 """Its calls are filed with the judgment that they label, under a name that no other can have."""

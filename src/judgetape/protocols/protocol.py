@@ -12,10 +12,10 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError, choices
 from judgetape.core.settings import Settings, read_toml
 from judgetape.core.verdict import Position
+from judgetape.protocols.call import Reading
 from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.stage import NAME, StageTable, stage_of
 from judgetape.protocols.stage import Stage as Stage
-from judgetape.protocols.step import Reading
 from judgetape.protocols.template import TAG_SLOT
 
 SOURCES = ("context", "first", "second")

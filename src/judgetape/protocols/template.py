@@ -1,9 +1,18 @@
-"""Prompt templates: text with {{ slots }}, filled in one pass so that no input becomes syntax."""
+"""Prompt templates: text with {{ slots }}, filled in one pass so that no input becomes syntax.
 
+Recordings depend on how an input is quoted and how a conversation is set out, so both are frozen.
+"""
+
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from hashlib import sha256
 
-from judgetape.protocols.quoting import QUOTE_TAG, unused_tag
+from judgetape.core.comparison import Turn
+
+QUOTE_TAG = "quoted_text"
+_TURN_TAG = "chat_turn"
 
 TAG_SLOT = "tag"
 """Stands for the name of the tag that quotes this prompt's inputs."""
@@ -75,3 +84,33 @@ class Template:
         quotations = prompt.split(f"\n</{tag}>")[:-1]
         texts = [quotation.rpartition(f"<{tag}>\n")[2] for quotation in quotations]
         return dict(zip(self.slots, texts, strict=True))
+
+
+def unused_tag(base: str, texts: Iterable[str]) -> str:
+    """A tag name that none of `texts` holds, so that none can close its own quotation.
+
+    The texts are never escaped: the judge must see code and markup as they were written.
+    """
+    # Each tag has an underscore, and most texts have none, which is far quicker to find out.
+    clashing = []
+    for text in texts:
+        if "_" in text and base in text.lower():
+            clashing.append(text)
+    if not clashing:
+        return base
+    # A text cannot hold 48 bits of its own hash.
+    return f"{base}_{sha256(''.join(sorted(clashing)).encode()).hexdigest()[:12]}"
+
+
+def context_text(context: str | tuple[Turn, ...]) -> str:
+    return context if isinstance(context, str) else _conversation_text(tuple(context))
+
+
+# The judgments of one comparison come one after another.
+@lru_cache(maxsize=1)
+def _conversation_text(context: tuple[Turn, ...]) -> str:
+    tag = unused_tag(_TURN_TAG, (turn.role + turn.content for turn in context))
+    return "\n".join(
+        f"<{tag} role={json.dumps(turn.role, ensure_ascii=False)}>\n{turn.content}\n</{tag}>"
+        for turn in context
+    )

@@ -11,7 +11,7 @@ from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import ORDERS, Outcome
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 from judgetape.recording.options import RecordOptions
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback

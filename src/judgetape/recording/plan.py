@@ -9,9 +9,9 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
 from judgetape.core.json_text import json_text
 from judgetape.judges.judge import Judge
+from judgetape.protocols.call import render_call
 from judgetape.protocols.labelling import LABEL_STAGE, labelling_protocol
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import render_call
 from judgetape.protocols.variants.variant import Variant
 from judgetape.recording.brake import Group
 from judgetape.recording.tickets import WaitingBatch, waiting_batches

@@ -13,7 +13,7 @@ from judgetape.judges.failures import Failure
 from judgetape.judges.judge import Connection, Judge
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.step import read_reply
+from judgetape.protocols.call import read_reply
 from judgetape.recording.brake import Brake
 from judgetape.recording.budget import Budget
 from judgetape.recording.invalid import NoVerdicts, Useless, stopped

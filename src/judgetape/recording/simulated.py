@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from judgetape.cassettes.recording import Response
 from judgetape.judges.judge import Judge
-from judgetape.protocols.step import read_reply
+from judgetape.protocols.call import read_reply
 from judgetape.recording.following import in_waves
 from judgetape.recording.session import Account, Session
 from judgetape.study.tape import Pending, Task

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import digest_of
 from judgetape.core.judgment import JudgmentKey
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 from judgetape.recording.following import follow, follow_each
 from judgetape.study.tape import Pending, Stored, Task
 

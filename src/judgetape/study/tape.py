@@ -24,9 +24,9 @@ from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import Order
 from judgetape.judges.judge import JudgeCall
 from judgetape.judges.wire.api import NotAReply, Reply
+from judgetape.protocols.call import Call, Reading, read_reply, render_call
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call, Reading, read_reply, render_call
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.marks import Marks
 

@@ -12,7 +12,7 @@ import msgspec
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Decoding, Json
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 
 # Recordings depend on this text, so it is frozen.
 _SCHEMA_NOTICE = "Reply with one JSON object, and nothing else. It must follow this JSON schema:\n"

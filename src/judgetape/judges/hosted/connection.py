@@ -13,7 +13,7 @@ from judgetape.judges.hosted.remedies import fatal_error
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Answer, Connection, JudgeCall
 from judgetape.judges.wire.api import finding_in
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 
 
 class HostedConnection(Connection):

@@ -24,7 +24,7 @@ from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.retry import with_retries
 from judgetape.judges.wire.api import Finding, Json, Reply
 from judgetape.judges.wire.chat import NORMAL_ENDS
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 
 _HAN = "\u3400-\u9fff"
 # Scripts that are written without spaces: Thai to Myanmar, kana, and Han.

@@ -21,8 +21,8 @@ from judgetape.judges.providers import Sdk
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json, Reply, finding_in
 from judgetape.judges.wire_judge import WireJudge
+from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Call
 
 _BATCH_SHARE = 0.5
 _THINKING_TOKENS = 8000

@@ -9,7 +9,7 @@ from judgetape.judges.failures import TOO_LONG, Failure, Kind
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import finding_in
-from judgetape.protocols.step import Call
+from judgetape.protocols.call import Call
 
 _USE_CHAT = 'Most other servers speak only Chat well: set api = "chat".'
 _UNKNOWN = r"unsupported|not support|unknown|unrecognized|not permitted|extra_forbidden|instead"

@@ -23,8 +23,8 @@ from judgetape.judges.python.importing import NamedFunction
 from judgetape.judges.python.settings import FunctionSettings
 from judgetape.judges.python.source import is_outdated, marks_in_file, marks_of
 from judgetape.judges.wire.api import Json, NotAReply, Reply
+from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, protocol_of
-from judgetape.protocols.step import Call
 
 _UNLIMITED = 1_000_000
 

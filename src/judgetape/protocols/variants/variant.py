@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.call import Reading
 from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.step import Reading
 from judgetape.protocols.variants.edits import Edit
 
 _ANSWERS = frozenset(("first", "second"))

@@ -7,7 +7,7 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, printable
 from judgetape.core.verdict import ORDERS, Choice
-from judgetape.protocols.step import Call, Reading
+from judgetape.protocols.call import Call, Reading
 from judgetape.report.tables.numbers import NO_VALUE
 from judgetape.report.tables.table import grouped
 from judgetape.report.terminal.layout import heading, paragraph, table

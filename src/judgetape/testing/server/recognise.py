@@ -10,7 +10,7 @@ from typing import NamedTuple
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
-from judgetape.protocols.quoting import QUOTE_TAG
+from judgetape.protocols.template import QUOTE_TAG
 from judgetape.simulation.world import preferred_choice
 from judgetape.testing.server.wording import PASTED, Wording
 

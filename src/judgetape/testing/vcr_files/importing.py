@@ -25,7 +25,7 @@ from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json
 from judgetape.judges.wire.stored import whole_body
-from judgetape.protocols.step import EDITION
+from judgetape.protocols.call import EDITION
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
 from judgetape.study.tape import Pending

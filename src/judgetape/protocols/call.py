@@ -9,8 +9,8 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
 from judgetape.protocols.json_objects import members_of, with_dicts_as_json, with_object_last
 from judgetape.protocols.parsing import parse_object
-from judgetape.protocols.quoting import context_text
 from judgetape.protocols.stage import Stage
+from judgetape.protocols.template import context_text
 from judgetape.protocols.thinking import without_leaked_tokens, without_thinking
 
 EDITION = 2
