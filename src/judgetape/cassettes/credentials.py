@@ -46,7 +46,7 @@ _UNLIKE_WORDS = re.compile(r"\d{7}|\d[A-Za-z]+\d|[A-Za-z]{21}|[a-z][A-Z]{2}\w*[a
 _LONG = 16
 
 # Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
-_JSON_NAME = re.compile(rb'"([\w.\[\] -]{3,80})"\s*:\s*(?:\[\s*)?"')
+_JSON_NAME = re.compile(rb'"([\w.\[\] -]{3,80}+)"\s*+:\s*+(?:\[\s*+)?+"')
 _JSON_VALUE = re.compile(rb'(?:Bearer )?((?:[^"\\]|\\.)*+)"')
 _OF_A_MODELS_TOKEN = re.compile(rb'(?i)"\w*(probs?|probability|logit|offset|token_id)"\s*:')
 _FORM = re.compile(rb'[\w.%\[\]-]+=[^\s"<]*\s*')
@@ -146,7 +146,7 @@ def _in_fields(
 
 def _in_json(content: bytes) -> Iterator[Suspect | None]:
     """It need not be one document: a stream's events are searched too."""
-    if not any(map(_kind_of, set(_JSON_NAME.findall(content)))):
+    if not any(map(_kind_of, _JSON_NAME.findall(content))):
         return
     for name in _JSON_NAME.finditer(content):
         value = _kind_of(name[1]) and _JSON_VALUE.match(content, name.end())

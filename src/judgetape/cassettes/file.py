@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from judgetape.cassettes.recording import FORMAT, Heading, Recording, Response
-from judgetape.cassettes.streams import NotZstd, Source, Streams
+from judgetape.cassettes.streams import Location, NotZstd, Streams
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
@@ -25,11 +25,12 @@ ROLLOVER_BYTES = 45_000_000
 _DAMAGE = (ValueError, msgspec.MsgspecError, RecursionError)
 _CONFLICT_MARKER = re.compile(rb"(<{7,}|={7,}|>{7,}|\|{7,})(\s|$)")
 _SCAN_BYTES = 256 * 1024
-_RESPONSE_KEY = b',"response":'
 _LINE_END = len(b"}\n")
 
 
-class _Unread(Heading, kw_only=True):
+class Scanned(Heading, kw_only=True):
+    """A line as a scan sees it, with the request and the reply still as bytes."""
+
     response: Raw
 
 
@@ -37,13 +38,16 @@ class _Version(Struct):
     format: int
 
 
-_decode_heading = msgspec.json.Decoder(_Unread).decode
+_decode_heading = msgspec.json.Decoder(Scanned).decode
 _decode_recording = msgspec.json.Decoder(Recording).decode
 _decode_response = msgspec.json.Decoder(Response).decode
 
 
 class Entry(Struct, gc=False):
-    """A recorded call as the index holds it: all but its request and reply, which stay on disk."""
+    """A recorded call as the index holds it: all but its request and reply, which stay on disk.
+
+    A scan has the file locked, so its `Visit` must pass the `line` that it was shown.
+    """
 
     key: JudgmentKey
     stage: str
@@ -69,7 +73,7 @@ class Entry(Struct, gc=False):
         return (self.key, self.stage, self.attempt, self.digest, self.time, self.id)
 
     def line(self) -> bytes:
-        return self.file.streams.bytes_at(self.file.source, self.offset, self.size)
+        return self.file.streams.bytes_at(self.file.location, self.offset, self.size)
 
     def read_unchecked(self, line: bytes | None = None) -> Recording:
         """The line as it stands, even if someone has edited its reply."""
@@ -79,25 +83,28 @@ class Entry(Struct, gc=False):
             raise damaged(self.place, error) from None
 
     def read(self, line: bytes | None = None) -> Recording:
-        """The call, with its reply checked. A scan locks the file, so its `Visit` gives `line`."""
+        """The whole call, with its reply checked against its hash."""
         call = self.read_unchecked(line)
         if not (self.response_size or call.has_its_reply()):
             raise damaged(self.place, "the reply is not the one that was recorded")
         return call
 
-    def response(self) -> Response:
+    def response(self, line: bytes | None = None) -> Response:
         """That of `read`, without a second pass over the request, which is most of a line."""
-        if size := self.response_size:
-            start = self.offset + self.size - _LINE_END - size
-            try:
-                return _decode_response(self.file.streams.bytes_at(self.file.source, start, size))
-            except _DAMAGE:
-                pass  # The line has another layout, or `read` names the damage.
-        return self.read().response
+        size, file = self.response_size, self.file
+        if not size:
+            return self.read(line).response
+        start = self.size - _LINE_END - size
+        try:
+            if line:
+                return _decode_response(line[start:-_LINE_END])
+            return _decode_response(file.streams.bytes_at(file.location, self.offset + start, size))
+        except _DAMAGE as error:
+            raise damaged(self.place, error) from None
 
 
-Visit = Callable[[Entry, bytes, Recording | None], None]
-"""Takes a line, and its call unless the response is damaged."""
+Visit = Callable[[Entry, bytes, Scanned], None]
+"""Is shown each line of a scan."""
 
 
 def damaged(place: str, cause: object) -> InputError:
@@ -109,19 +116,19 @@ def damaged(place: str, cause: object) -> InputError:
 
 
 class CassetteFile:
-    def __init__(self, source: Source, streams: Streams) -> None:
-        self.source = source
+    def __init__(self, location: Location, streams: Streams) -> None:
+        self.location = location
         self.streams = streams
-        self.path = source.path
-        self.is_compressed = source.end is not None
+        self.path = location.path
+        self.is_compressed = location.end is not None
         self.torn_line: int | None = None
         self._scanned_lines = 0
-        self._scanned_to = source.start
+        self._scanned_to = location.start
 
     @classmethod
     def at(cls, path: Path, streams: Streams) -> "CassetteFile":
         try:
-            return cls(streams.source_of(path), streams)
+            return cls(streams.locate(path), streams)
         except NotZstd as error:
             raise damaged(str(path), error) from None
 
@@ -160,22 +167,22 @@ class CassetteFile:
         self.torn_line = None
         for number, (start, line) in enumerate(self._lines(), self._scanned_lines + 1):
             is_skipped = skip_markers and _CONFLICT_MARKER.match(line)
-            heading = None if is_skipped else self._heading(line, number, visit is not None)
+            heading = None if is_skipped else self._decoded(line, number)
             if self.torn_line:
                 # Its writer may be alive, and the rest of the line must not be read as one.
                 break
             self._scanned_lines, self._scanned_to = number, start + len(line)
             if heading is not None:
                 entry = self.entry(heading, number, start, len(line))
-                if (key := line.rfind(_RESPONSE_KEY)) > 0 and heading.has_its_reply():
-                    entry.response_size = len(line) - _LINE_END - key - len(_RESPONSE_KEY)
+                if line.endswith(heading.response, 0, -_LINE_END) and heading.has_its_reply():
+                    entry.response_size = len(heading.response)
                 if visit:
-                    visit(entry, line, heading if isinstance(heading, Recording) else None)
+                    visit(entry, line, heading)
                 yield entry
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
-        offset, end = self._scanned_to, self.source.end
-        with self.streams.opened(self.source) as stream:
+        offset, end = self._scanned_to, self.location.end
+        with self.streams.opened(self.location) as stream:
             stream.seek(offset)
             buffered = BufferedReader(stream, _SCAN_BYTES)
             try:
@@ -188,8 +195,8 @@ class CassetteFile:
             finally:
                 buffered.detach()
 
-    def _heading(self, line: bytes, number: int, whole: bool) -> Heading | None:
-        """With `whole` it is the Recording, unless the response is damaged."""
+    def _decoded(self, line: bytes, number: int) -> Scanned | None:
+        """None for a blank line, or for a last line that a crash cut short."""
         if len(line) > limits.LINE_BYTES:
             raise InputError(
                 f"{self.path}, line {number}: is over the limit of "
@@ -197,12 +204,10 @@ class CassetteFile:
             )
         cause: object = "its format version is unknown"
         try:
-            heading = _decode_recording(line) if whole else _decode_heading(line)
+            heading = _decode_heading(line)
             if heading.format == FORMAT:
                 return heading
         except _DAMAGE as error:
-            if whole:
-                return self._heading(line, number, False)
             cause = error
         if line.isspace():
             return None

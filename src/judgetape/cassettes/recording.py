@@ -79,6 +79,16 @@ class Heading(Struct, kw_only=True, omit_defaults=True, gc=False):
     """JSON with the `api`, the `url` and the `body`: exactly what the digest covers."""
     response: Any
 
+    def request_value(self) -> Any:
+        return msgspec.json.decode(self.request)
+
+    def is_intact(self) -> bool:
+        """Whether the stored request still has the stored digest."""
+        if digest_of(self.request) == self.digest:
+            return True
+        # Another tool may have written the same JSON in another way.
+        return digest_of(encode_request(self.request_value())) == self.digest
+
     def has_its_reply(self) -> bool:
         """Whether the stored reply is still the one that the id was made from."""
         return _id_of(self.digest, self.attempt, self.response, self.provenance) == self.id
@@ -92,16 +102,6 @@ class Heading(Struct, kw_only=True, omit_defaults=True, gc=False):
 
 class Recording(Heading, kw_only=True):
     response: Response
-
-    def request_value(self) -> Any:
-        return msgspec.json.decode(self.request)
-
-    def is_intact(self) -> bool:
-        """Whether the stored request still has the stored digest."""
-        if digest_of(self.request) == self.digest:
-            return True
-        # Another tool may have written the same JSON in another way.
-        return digest_of(encode_request(self.request_value())) == self.digest
 
 
 def new_recording(

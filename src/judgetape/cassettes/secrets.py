@@ -59,7 +59,7 @@ def secret_in(line: bytes, secrets: Iterable[str], text: str | None = None) -> s
     )
     if is_shaped:
         return "text in the shape of an API key"
-    for field in (*credentials_in(line), *credentials_in(text.encode() if text else b"")):
+    for field in (*credentials_in(line), *(credentials_in(text.encode()) if text else ())):
         if not _STAND_IN.fullmatch(field.value):
             return f"a credential in the field {field.name!r}"
     return None

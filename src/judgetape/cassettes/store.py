@@ -103,8 +103,8 @@ class Cassette:
 
     def set_aside(self, entry: Entry) -> None:
         """Leave a call out of this view of the cassette. It stays on disk."""
-        own = self._by_judgment[entry.key]
-        own[:] = [each for each in own if each.sort_key() != entry.sort_key()]
+        entries = self._by_judgment[entry.key]
+        entries[:] = [other for other in entries if other.sort_key() != entry.sort_key()]
 
     def refresh(self) -> list[Entry]:
         """Index and return the lines that other writers have added, or sorted into new files."""
@@ -160,8 +160,8 @@ class Cassette:
         """Make what has been appended survive a power cut too."""
         file = self._own_file
         try:
-            if file and file.source.stream:
-                os.fsync(file.source.stream.fileno())
+            if file and file.location.stream:
+                os.fsync(file.location.stream.fileno())
         except OSError as error:
             raise self._unwritable(error) from None
 
@@ -177,10 +177,10 @@ class Cassette:
             self.sync()
             file = self._own_file = self._start_file()
         try:
-            assert file.source.stream
+            assert file.location.stream
             with self._streams.lock:
-                file.source.stream.seek(self._own_size)
-                write_all(file.source.stream, line)
+                file.location.stream.seek(self._own_size)
+                write_all(file.location.stream, line)
         except BaseException:
             # A torn line must stay its file's last.
             self._own_file = None

@@ -19,7 +19,7 @@ class NotZstd(Exception):
     """A packed file cannot be unpacked."""
 
 
-class Source(NamedTuple):
+class Location(NamedTuple):
     """Where a file's plain text lies: in an open stream, or else at its path."""
 
     path: Path
@@ -41,43 +41,43 @@ class Streams:
         with self.lock:
             self._held.close()
 
-    def create(self, path: Path) -> Source:
-        return Source(path, self._held.enter_context(path.open("x+b", buffering=0)))
+    def create(self, path: Path) -> Location:
+        return Location(path, self._held.enter_context(path.open("x+b", buffering=0)))
 
-    def source_of(self, path: Path) -> Source:
+    def locate(self, path: Path) -> Location:
         if path.suffix == ".zst":
             return self._unpack(path)
         self._count += 1
         if self._count > MOST_HELD:
-            return Source(path, None)
-        return Source(path, self._held.enter_context(path.open("rb", buffering=0)))
+            return Location(path, None)
+        return Location(path, self._held.enter_context(path.open("rb", buffering=0)))
 
     @contextmanager
-    def opened(self, source: Source) -> Iterator[RawIOBase]:
+    def opened(self, location: Location) -> Iterator[RawIOBase]:
         """For a scan, during which no line can be read by its offset."""
-        if source.stream:
+        if location.stream:
             with self.lock:
-                yield source.stream
+                yield location.stream
         else:
-            with source.path.open("rb", buffering=0) as stream:
+            with location.path.open("rb", buffering=0) as stream:
                 yield stream
 
-    def bytes_at(self, source: Source, offset: int, size: int) -> bytes:
-        if stream := source.stream:
+    def bytes_at(self, location: Location, offset: int, size: int) -> bytes:
+        if stream := location.stream:
             with self.lock:
                 stream.seek(offset)
                 return stream.read(size) or b""
         try:
-            with source.path.open("rb", buffering=0) as own:
+            with location.path.open("rb", buffering=0) as own:
                 own.seek(offset)
                 return own.read(size)
         except OSError as error:
             raise InputError(
-                f"{source.path}: can no longer be read: {error.strerror}. "
+                f"{location.path}: can no longer be read: {error.strerror}. "
                 "If the cassette was being tidied meanwhile, run this again."
             ) from None
 
-    def _unpack(self, path: Path) -> Source:
+    def _unpack(self, path: Path) -> Location:
         """Lines are read by offset, which needs the plain text. On disk it costs no memory."""
         import zstandard
 
@@ -99,7 +99,7 @@ class Streams:
             raise NotZstd(str(error)) from None
         if not unpacker.eof or unpacker.unused_data:
             raise NotZstd("it is not one whole zstd frame")
-        return Source(path, plain, start, end)
+        return Location(path, plain, start, end)
 
 
 def write_all(stream: RawIOBase, data: bytes) -> int:

@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from judgetape.cassettes.draws import FAULT
-from judgetape.cassettes.file import Entry, damaged
-from judgetape.cassettes.recording import Recording
+from judgetape.cassettes.file import Entry, Scanned, damaged
+from judgetape.cassettes.recording import Response
 from judgetape.cassettes.secrets import secret_in
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
@@ -69,17 +69,17 @@ def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
     models: Counter[str] = Counter()
     calls: dict[CallName, str] = {}
 
-    def count(entry: Entry, line: bytes, call: Recording | None) -> None:
+    def count(entry: Entry, line: bytes, call: Scanned) -> None:
         # A crash, or copying cassettes together, can leave a line twice.
         if (name := entry.sort_key()) in calls:
             return
         calls[name] = entry.time
         cell = entry.key[:2]
         group = groups.get(cell) or groups.setdefault(cell, Group(*cell))
-        recording = call or entry.read(line)
+        response = entry.response(line)
         group.calls += 1
-        group.rejected += not 0 < recording.response.status < 400
-        if reply := _reply_at(entry, recording):
+        group.rejected += not 0 < response.status < 400
+        if reply := _reply_at(entry, call, response):
             models[reply.model] += 1
             group.input_tokens += reply.input_tokens or 0
             group.output_tokens += reply.output_tokens or 0
@@ -108,12 +108,12 @@ def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
     return stats
 
 
-def _reply_at(entry: Entry, recording: Recording) -> Reply | None:
+def _reply_at(entry: Entry, call: Scanned, response: Response) -> Reply | None:
     try:
         # It nearly always comes first, which saves a second pass over the whole request.
-        first = _API_FIRST.match(recording.request)
-        name = first[1].decode() if first else _decode_addressed(recording.request).api
-        return reply_in(APIS.get(name), recording.response)
+        first = _API_FIRST.match(call.request)
+        name = first[1].decode() if first else _decode_addressed(call.request).api
+        return reply_in(APIS.get(name), response)
     except (NotAReply, msgspec.ValidationError) as error:
         # A user's own code is given whatever came, and only a study needs a model's reply.
         if not entry.key.judge:
@@ -156,13 +156,19 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
         first_line = str(error).partition("\n")[0].removeprefix(top)
         damage[first_line.replace("the cassette is damaged: ", "", 1)] = None
 
-    def check(entry: Entry, line: bytes, call: Recording | None) -> None:
-        if kind := secret_in(line, secrets, call.response.text if call else None):
-            exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
+    def check(entry: Entry, line: bytes, call: Scanned) -> None:
+        text = None
         try:
-            _check_call(entry, call if call and entry.response_size else entry.read(line))
+            if not call.is_intact():
+                cause = "the request does not have the digest that is stored with it"
+                raise damaged(entry.place, cause)
+            # Of a study's reply that has its hash there is no more to learn by decoding it.
+            if not (entry.key.judge and entry.response_size):
+                text = entry.response(line).text
         except InputError as error:
             note(error)
+        if kind := secret_in(line, secrets, text):
+            exposed[f"{entry.place.removeprefix(top)}: {kind}"] = None
 
     with Cassette(folder, visit=check, on_damage=note) as cassette:
         found.damage += damage
@@ -188,9 +194,3 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
             unused = unused_by_all(study, cassette, calls_played)
             found.unused += [f"{entry.key}, stage {entry.stage}" for entry in unused]
             found.missing += calls_played.missing
-
-
-def _check_call(entry: Entry, call: Recording) -> None:
-    if not call.is_intact():
-        raise damaged(entry.place, "the request does not have the digest that is stored with it")
-    _reply_at(entry, call)
