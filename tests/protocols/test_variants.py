@@ -1,6 +1,7 @@
 """What a variant does to a record, and what a study refuses before any call."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,13 @@ from hypothesis import strategies as st
 
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
+from judgetape.diagnosis.roles import role_of
 from judgetape.protocols.call import render_call
 from judgetape.protocols.protocol import load_protocol, protocol_of
-from judgetape.protocols.variants.edits import Edit
+from judgetape.protocols.variants.edits import Cut, Drop, Edit, Omit, edited
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.report.figures.flow_layout import diagram_of, layers_of
+from judgetape.simulation.flows import Flow
 
 LOCK = load_protocol("evidence-lock")
 SCHEMA = LOCK.stages[0].schema
@@ -50,19 +53,18 @@ def record(count):
 
 
 def kept(share, draws, count=12):
-    edited = Edit(omit=share).applied(record(count), SCHEMA, draws)
-    return [item["name"] for item in json.loads(edited)["criteria"]]
+    text = edited(record(count), SCHEMA, [Omit(share)], draws)
+    return [item["name"] for item in json.loads(text)["criteria"]]
 
 
 def test_the_edited_form_is_the_recorded_one_less_what_was_taken():
-    edited = Edit(drop=("evidence_b", "name"), cut=7).applied(record(1), SCHEMA, "")
-    assert edited == (
+    assert edited(record(1), SCHEMA, [Drop(["evidence_b", "name"]), Cut(7)], "") == (
         '{\n  "criteria": [\n    {\n      "importance": "medium",\n'
         '      "evidence_a": "naïve 😀"\n    }\n  ]\n}'
     )
-    assert '"medium"' in Edit(cut=1).applied(record(1), SCHEMA, "")
-    assert Edit(cut=999).applied(record(3), SCHEMA, "") == record(3)
-    assert Edit(cut=4).applied("free text", None, "") == "free"
+    assert '"medium"' in edited(record(1), SCHEMA, [Cut(1)], "")
+    assert edited(record(3), SCHEMA, [Cut(999)], "") == record(3)
+    assert edited("free text", None, [Cut(4)], "") == "free"
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.text(max_size=5))
@@ -91,13 +93,31 @@ def test_a_swap_omits_by_the_draws_of_the_record_that_it_reads():
     } == {"assess-first": "01367", "assess-second": "46"}
 
 
+def test_an_edit_that_others_do_not_know_is_never_taken_for_no_change():
+    class First(Edit):
+        key, description = "first", "with only its first criterion"
+
+        def objection(self, schemas):
+            return None
+
+        def keeps_item(self, index, draws):
+            return index == 0
+
+    variant = replace(variants()[0], edits=(First(True),))
+    key = JudgmentKey("gpt", "v", "pairs", "q7", "AB", 1)
+    assert variant.shown({"record": record(3)}, key) == {"record": record(1)}
+    assert role_of(variant, "gpt") == "other"
+    with pytest.raises(InputError, match="cannot express first = True"):
+        Flow.of(variant)
+
+
 def test_lists_make_a_series():
     series = variants(omit=[0.25, 1], decider=["gpt", "Claude"], cut=80)
-    assert [(each.name, each.edit, each.decider) for each in series] == [
-        ("v-0.25-gpt", Edit(omit=0.25, cut=80), "gpt"),
-        ("v-0.25-Claude", Edit(omit=0.25, cut=80), "claude"),
-        ("v-1-gpt", Edit(omit=1, cut=80), "gpt"),
-        ("v-1-Claude", Edit(omit=1, cut=80), "claude"),
+    assert [(each.name, each.edits, each.decider) for each in series] == [
+        ("v-0.25-gpt", (Omit(0.25), Cut(80)), "gpt"),
+        ("v-0.25-Claude", (Omit(0.25), Cut(80)), "claude"),
+        ("v-1-gpt", (Omit(1), Cut(80)), "gpt"),
+        ("v-1-Claude", (Omit(1), Cut(80)), "claude"),
     ]
 
 

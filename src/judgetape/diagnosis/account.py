@@ -9,6 +9,7 @@ from judgetape.diagnosis.measures import Both, Crossing, Diagnosis, Experiment, 
 from judgetape.diagnosis.roles import locks_among, reference_for, role_of, variants_of
 from judgetape.diagnosis.verdicts import Sample, Verdicts
 from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.variants.edits import Omit
 from judgetape.protocols.variants.variant import Variant
 
 _Readings = Mapping[tuple[str, str], Verdicts]
@@ -75,7 +76,7 @@ def _account(
                 None if beyond is None else sample.measure(beyond),
                 sample.both(verdicts.scores, signed=False),
                 sample.both(verdicts.scores - own.scores),
-                variant.edit.omit,
+                next((edit.value for edit in variant.edits if isinstance(edit, Omit)), 0.0),
                 variant.decider or judge,
             )
         )

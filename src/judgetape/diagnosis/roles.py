@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from judgetape.core.errors import InputError, spelled
 from judgetape.diagnosis.measures import Role
 from judgetape.protocols.protocol import Protocol
-from judgetape.protocols.variants.edits import fields_of
+from judgetape.protocols.variants.edits import Drop, Edit, Omit, fields_of
 from judgetape.protocols.variants.variant import Variant, has_record, records_seen
 
 _WEIGHT_WORDS = ("importance", "weight", "priority")
@@ -39,7 +39,7 @@ def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | No
         for each in protocols
         if each is not lock
         and not isinstance(each, Variant)
-        and {"first", "second"} <= set(each.stages[-1].sees)
+        and {"first", "second"} <= set(each.decision.sees)
     ]
     return next((name for name in (*_REFERENCES, *direct) if name in direct), None)
 
@@ -53,15 +53,18 @@ def weight_fields(lock: Protocol) -> list[str]:
 
 def role_of(variant: Variant, judge: str) -> Role:
     """A variant that changes several things at once can speak for none of them."""
-    edit, decision = variant.edit, variant.stages[-1]
-    sees_more = {"first", "second"} <= set(decision.sees) - set(variant.base.stages[-1].sees)
+    sees_more = {"first", "second"} <= set(variant.decision.sees) - set(variant.base.decision.sees)
     changes: list[tuple[object, Role]] = [
-        (edit.drop, "unweighted" if set(edit.drop) <= {*weight_fields(variant.base)} else "other"),
-        (edit.omit, "omit"),
-        (edit.cut is not None, "other"),
+        *((True, _role_of_edit(edit, variant.base)) for edit in variant.edits),
         (variant.swap, "swap"),
         (variant.decide_as, "with-sources" if sees_more else "other"),
         (variant.decider not in (None, judge), "reader"),
     ]
     roles = [role for applies, role in changes if applies]
     return "again" if not roles else roles[0] if len(roles) == 1 else "other"
+
+
+def _role_of_edit(edit: Edit, lock: Protocol) -> Role:
+    if isinstance(edit, Drop) and set(edit.value) <= set(weight_fields(lock)):
+        return "unweighted"
+    return "omit" if isinstance(edit, Omit) else "other"

@@ -8,6 +8,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.verdict import Position
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
+from judgetape.protocols.variants.edits import Drop, Omit
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import Variant
 from judgetape.simulation.replies import importance_fields
@@ -91,25 +92,27 @@ class Flow(NamedTuple):
 
 
 def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:
-    edit, records = variant.edit, variant.record_stages
+    """What the arrays make of a variant. Whatever they cannot express is refused."""
+    if variant.decider:
+        raise _beyond(variant.name, _SECOND_JUDGE)
+    records = variant.record_stages
     weights = {name: importance_fields(stage.schema) for name, stage in records.items()}
-    others = [name for name in edit.drop if not any(name in own for own in weights.values())]
-    listed = all(roles[name].voice.lists_notes for name in roles[variant.stages[-1].name].records)
-    beyond = {
-        f"drop = {others!r}, which is not a criterion's importance": others,
-        f"cut = {edit.cut}, which acts on text": edit.cut is not None,
-        _SECOND_JUDGE: variant.decider,
-        "omit, where the record is no list of criteria": edit.omit and not listed,
-    }
-    for words, applies in beyond.items():
-        if applies:
-            raise _beyond(variant.name, words)
-    return Change(
-        variant.base.name,
-        tuple(name for name, own in weights.items() if own and own <= set(edit.drop)),
-        edit.omit,
-        tuple(name for name, stage in records.items() if stage.name != name),
-    )
+    are_lists = all(roles[name].voice.lists_notes for name in roles[variant.decision.name].records)
+    swapped = tuple(name for name, stage in records.items() if stage.name != name)
+    change = Change(variant.base.name, swapped=swapped)
+    for edit in variant.edits:
+        if isinstance(edit, Drop) and set(edit.value) <= set().union(*weights.values()):
+            emptied = (name for name, fields in weights.items() if fields <= set(edit.value))
+            change = change._replace(unweighted=tuple(filter(weights.get, emptied)))
+        elif isinstance(edit, Omit) and are_lists:
+            change = change._replace(omit=edit.value)
+        else:
+            raise _beyond(
+                variant.name,
+                f"{edit.key} = {edit.value!r}. They can only drop the criteria's importance, and "
+                "omit from a list of criteria",
+            )
+    return change
 
 
 def _beyond(variant: str, edit: str) -> InputError:

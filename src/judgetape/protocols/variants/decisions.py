@@ -39,7 +39,7 @@ def decision_as(donor: Protocol, base: Protocol) -> Stage:
             f"decide_as: {min(clash)!r} is an input of {donor.name}, and a stage of {base.name}. "
             "Rename the input."
         )
-    return _refilled(donor.stages[-1], fills, base.stages[-1].name)
+    return _refilled(donor.decision, fills, base.decision.name)
 
 
 def _refilled(stage: Stage, fills: Mapping[str, Sequence[str]], name: str) -> Stage:

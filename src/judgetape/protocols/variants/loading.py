@@ -3,19 +3,19 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import create_model
 
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.settings import Settings
-from judgetape.core.text import counted
 from judgetape.protocols.protocol import Protocol, load_protocol
 from judgetape.protocols.stage import NAME
 from judgetape.protocols.variants.decisions import decision_as
-from judgetape.protocols.variants.edits import Edit, fields_of, is_text
+from judgetape.protocols.variants.edits import EDITS, Edit, one_or_more
 from judgetape.protocols.variants.variant import (
     Variant,
     assessments,
@@ -24,19 +24,23 @@ from judgetape.protocols.variants.variant import (
 )
 
 _LONGEST_SERIES = 50
-_SERIES_KEYS = ("omit", "cut", "decide_as", "decider")
-_listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-_some = Field(min_length=1)
 
 
-class _VariantTable(Settings):
+class _OtherKeys(Settings):
     of: str
-    drop: Annotated[list[str], _some, _listed] | None = None
-    omit: Annotated[list[Annotated[float, Field(ge=0, le=1)]], _some, _listed] | None = None
-    cut: Annotated[list[Annotated[int, Field(ge=0)]], _some, _listed] | None = None
     swap: bool = False
-    decide_as: Annotated[list[str], _some, _listed] | None = None
-    decider: Annotated[list[str], _some, _listed] | None = None
+
+
+@cache
+def _table_type() -> type[_OtherKeys]:
+    kinds = {kind.key: _values_of(kind) for kind in EDITS}
+    kinds |= dict.fromkeys(("decide_as", "decider"), one_or_more(str))
+    keys: dict[str, Any] = {key: (kind | None, None) for key, kind in kinds.items()}
+    return create_model("VariantTable", __base__=_OtherKeys, **keys)
+
+
+def _values_of(kind: type[Edit]) -> Any:
+    return one_or_more(kind.accepts) if kind.makes_series else kind.accepts
 
 
 def load_variants(
@@ -55,7 +59,7 @@ def load_variants(
         place = f"{path}: variants.{name}"
         if not isinstance(given, dict):
             raise InputError(f'{place}: must be a table, with of = "PROTOCOL" in it.')
-        table = _VariantTable.checked(given, place)
+        table = _table_type().checked(given, place)
         try:
             if table.of in tables and table.of not in {each.name for each in protocols}:
                 raise InputError(
@@ -67,21 +71,22 @@ def load_variants(
                     raise InputError(f"the name {own_name!r} is taken. Choose another.")
                 donor = values["decide_as"] and _donor(values["decide_as"], protocols, path.parent)
                 decider = values["decider"] and spelled(values["decider"], judges, "judge")
-                edit = Edit(tuple(table.drop or ()), values["omit"] or 0.0, values["cut"])
-                variants.append(variant_of(base, own_name, edit, table.swap, donor, decider, seed))
+                edits = [kind(values[kind.key]) for kind in EDITS if values[kind.key] is not None]
+                edits = [edit for edit in edits if not edit.changes_nothing]
+                variants.append(_variant(base, own_name, edits, table.swap, donor, decider, seed))
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
     return variants
 
 
-def variant_of(
+def _variant(
     base: Protocol,
     name: str,
-    edit: Edit = Edit(),  # noqa: B008
-    swap: bool = False,
-    decide_as: Protocol | None = None,
-    decider: str | None = None,
-    seed: int = 0,
+    edits: Sequence[Edit],
+    swap: bool,
+    decide_as: Protocol | None,
+    decider: str | None,
+    seed: int,
 ) -> Variant:
     """Build one variant, or raise InputError if the records of `base` do not allow it."""
     if not has_record(base):
@@ -89,21 +94,25 @@ def variant_of(
             f"of: no deciding call of {base.name} reads a record, so there is none to reuse. "
             "Name a protocol such as evidence-lock. To ask a judge twice, set repeats = 2."
         )
-    _check_edit(edit, base)
+    for edit in edits:
+        if objection := edit.objection([stage.schema for stage in records_seen(base)]):
+            raise InputError(f"{edit.key}: the record of {base.name} {objection}")
     if swap and not assessments(base):
         raise InputError(
             f"swap: {base.name} does not decide from one assessment of each answer, as "
             "pointwise-lock does, so there is nothing to swap."
         )
-    decision = base.stages[-1] if decide_as is None else decision_as(decide_as, base)
+    decision = base.decision if decide_as is None else decision_as(decide_as, base)
     own: dict[str, Any] = {
         "name": name,
-        "description": _description(base, edit, swap, decide_as, decider),
+        "description": _description(base, edits, swap, decide_as, decider),
         "stages": (*base.stages[:-1], replace(decision, judge=decider)),
     }
     inherited = {field.name: getattr(base, field.name) for field in fields(Protocol) if field.init}
     donor = decide_as.name if decide_as and decide_as is not base else None
-    return Variant(**inherited | own, base=base, edit=edit, swap=swap, decide_as=donor, seed=seed)
+    return Variant(
+        **inherited | own, base=base, edits=tuple(edits), swap=swap, decide_as=donor, seed=seed
+    )
 
 
 def _base(name: str, protocols: Sequence[Protocol]) -> Protocol:
@@ -126,53 +135,36 @@ def _donor(name: str, protocols: Sequence[Protocol], folder: Path) -> Protocol:
 
 
 def _series(
-    name: str, table: _VariantTable, given: Mapping[str, Any]
+    name: str, table: _OtherKeys, given: Mapping[str, Any]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each member's name, and its value of every key."""
     if not re.fullmatch(NAME, name):
         raise InputError("a name has up to 64 letters, digits, dots and hyphens. Rename it.")
-    options = [getattr(table, key) or [None] for key in _SERIES_KEYS]
+    keys = [*(kind.key for kind in EDITS if kind.makes_series), "decide_as", "decider"]
+    options = [getattr(table, key) or [None] for key in keys]
     for count, chosen in enumerate(product(*options), 1):
         if count > _LONGEST_SERIES:
             raise InputError(f"its lists make more than {_LONGEST_SERIES} variants. Shorten them.")
-        values = dict(zip(_SERIES_KEYS, chosen, strict=True))
+        values = dict(zip(keys, chosen, strict=True))
         varied = (_word(key, values[key]) for key in values if isinstance(given.get(key), list))
-        yield "-".join((name, *varied)), values
+        yield "-".join((name, *varied)), dict(table) | values
 
 
 def _word(key: str, value: Any) -> str:
     if key == "decide_as":
         return Path(value).name.removesuffix(".toml")
-    return f"{value:g}" if key == "omit" else str(value)
-
-
-def _check_edit(edit: Edit, base: Protocol) -> None:
-    """An edit that can change nothing would pass for an experiment with no effect."""
-    schemas = [stage.schema for stage in records_seen(base)]
-    found = [field for schema in schemas for field in fields_of(schema)]
-    names = list(dict.fromkeys(name for name, _ in found))
-    if (edit.drop or edit.omit) and not found:
-        raise InputError(
-            f"the record of {base.name} is free text, with no fields to drop or items to omit. "
-            "Use `cut`, or give its stage a schema."
-        )
-    for name in edit.drop:
-        if name not in names:
-            raise InputError(
-                f"drop: the record of {base.name} has no field {name!r}. {choices(name, names)}"
-            )
-    if edit.omit and not any(schema["type"] == "array" for _, schema in found):
-        raise InputError(f"omit: the record of {base.name} has no list. Use `drop` or `cut`.")
-    if edit.cut is not None and all(schemas) and not any(is_text(each) for _, each in found):
-        raise InputError(f"cut: the record of {base.name} has no text. Use `drop`.")
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _description(
-    base: Protocol, edit: Edit, swap: bool, decide_as: Protocol | None, decider: str | None
+    base: Protocol,
+    edits: Sequence[Edit],
+    swap: bool,
+    decide_as: Protocol | None,
+    decider: str | None,
 ) -> str:
     changes = {
-        f"without {' and '.join(edit.drop)}": edit.drop,
-        f"less {edit.omit * 100:g}% of its list items": edit.omit,
-        f"with each text cut to {counted(edit.cut or 0, 'character')}": edit.cut is not None,
+        **{edit.description: True for edit in edits},
         "with the two assessments swapped": swap,
         f"decided as in {decide_as and decide_as.name}": decide_as,
         f"read by {decider}": decider,

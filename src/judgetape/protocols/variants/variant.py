@@ -8,7 +8,7 @@ from judgetape.core.judgment import JudgmentKey
 from judgetape.protocols.call import Reading
 from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.variants.edits import Edit
+from judgetape.protocols.variants.edits import Edit, edited
 
 _ANSWERS = frozenset(("first", "second"))
 _OTHER_ORDER = {"AB": "BA", "BA": "AB"}
@@ -19,7 +19,7 @@ class Variant(Protocol):
     """`stages` holds the base's own earlier stages, and then the variant's deciding stage."""
 
     base: Protocol
-    edit: Edit
+    edits: tuple[Edit, ...] = ()
     swap: bool = False
     decide_as: str | None = None
     """The protocol whose deciding prompt it uses, if that is not its base."""
@@ -67,7 +67,7 @@ class Variant(Protocol):
         # No name of a judge, data set or protocol: a rename must not draw, and so buy, anew.
         judgment = f"{self.seed}/{key.comparison}/{self.base_key(key).order}/{key.repeat}"
         return {
-            name: self.edit.applied(records[stage.name], stage.schema, f"{judgment}/{stage.name}")
+            name: edited(records[stage.name], stage.schema, self.edits, f"{judgment}/{stage.name}")
             for name, stage in self.record_stages.items()
         }
 

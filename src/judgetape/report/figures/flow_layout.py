@@ -89,14 +89,7 @@ def _steps_of(protocol: Protocol) -> dict[str, _Step]:
 
 
 def _edits(variant: Variant) -> list[str]:
-    edit = variant.edit
-    words = {
-        f"drop\n{', '.join(edit.drop)}": edit.drop,
-        f"omit {edit.omit * 100:g}%": edit.omit,
-        f"cut to {edit.cut}": edit.cut is not None,
-        "swap": variant.swap,
-    }
-    return [text for text, applies in words.items() if applies]
+    return [edit.label for edit in variant.edits] + ["swap"] * variant.swap
 
 
 def layers_of(protocol: Protocol) -> list[dict[str, Node]]:

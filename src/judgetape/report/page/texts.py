@@ -95,7 +95,7 @@ def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
         name, _, outcome, value = _call(played, trace)
         place, written = places.get(name, name), played.reading.text
         about = f"from {variant.base.name}" + f" · shown in the place of {place}" * (place != name)
-        is_edited = outcome == "ok" and variant.edit and shown.get(place, written) != written
+        is_edited = outcome == "ok" and variant.edits and shown.get(place, written) != written
         yield name, about, outcome, value, *([_structured(shown[place])] if is_edited else [])
 
 
