@@ -17,7 +17,7 @@ from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.robust import Sums, robust_from_sums
 from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS, Choice, to_shown
-from judgetape.report.findings import findings_of
+from judgetape.report.sections.findings import findings_of
 
 SIZES = (5, 10, 30, 100, 500)
 SAMPLES = 4_000

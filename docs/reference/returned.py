@@ -17,9 +17,9 @@ from judgetape.diagnosis.offers import Offer
 from judgetape.lab.sweep import Simulation
 from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
+from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.report.document import Report
 from judgetape.report.figures.collection import Figures
-from judgetape.report.terminal.diagnosis import DiagnosisReport
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
 from judgetape.testing.server.figures import TrueFigures

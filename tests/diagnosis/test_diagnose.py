@@ -12,7 +12,7 @@ from judgetape.core.verdict import Choice
 from judgetape.diagnosis.account import diagnose
 from judgetape.protocols.protocol import load_protocol
 from judgetape.protocols.variants.loading import load_variants
-from judgetape.report.tables.diagnosis_words import diagnosis_sentences
+from judgetape.report.sections.diagnosis_words import diagnosis_sentences
 from tests.support.judgments import judged
 from tests.support.studies import SIMULATED, pairs, recorded, write_study
 

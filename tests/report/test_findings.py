@@ -1,5 +1,5 @@
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.report.findings import findings_of, unworded
+from judgetape.report.sections.findings import findings_of, unworded
 from tests.support.judgments import judged
 
 RIGHT_ON_62 = "AA " * 62 + "BB " * 38
@@ -10,7 +10,7 @@ def worded(cells, kind="finding", **options):
     rows = [row for (judge, protocol), own in cells.items() for row in judged(own, protocol, judge)]
     return {
         finding.headline: {
-            judge: " ".join(sentence.text for sentence in sentences)
+            judge: " ".join(str(sentence) for sentence in sentences)
             for judge, sentences in finding.details.items()
         }
         for finding in findings_of(analyze_judgments(rows, **options))

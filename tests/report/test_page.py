@@ -126,7 +126,7 @@ def test_names_in_a_table_stay_text(cli, tmp_path):
     assert len(page.root.findall(".//script")) == 3
     assert page.root.find(".//img") is None
     assert MARKUP.replace("\x1b", r"\x1b") in text_of(page.by_id("findings"))
-    assert "40 of 240: 40 unreadable" in text_of(page.by_id("basis"))
+    assert "40 of 240 judgments are invalid (40 unreadable)" in text_of(page.by_id("basis"))
     assert "SIMULATED" not in text_of(page.root)
 
 

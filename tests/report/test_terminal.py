@@ -5,9 +5,10 @@ from rich.cells import cell_len
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.core.judgment import LockAudit
 from judgetape.report.content import Content
+from judgetape.report.document import Report
 from judgetape.report.tables.numbers import Number
+from judgetape.report.terminal.blocks import results_text
 from judgetape.report.terminal.layout import table
-from judgetape.report.terminal.results import results_text
 from tests.support.judgments import judged
 
 
@@ -129,7 +130,7 @@ def test_print_shows_every_table_without_styles():
 def test_a_number_stands_beside_its_own_n_and_the_audit_keeps_its_caveat():
     rows = judged("AA " * 12, audit=LockAudit(False, 0.0, 0.5))
     rows[0].audit = LockAudit(True, 0.0, 0.5)
-    table = Content(analyze_judgments(rows)).tables["audit-agreement"]
+    table = Report(analyze_judgments(rows)).tables["audit-agreement"]
     assert [entry.value for entry in table.lines[0].entries] == [1, 1, 11, 1]
     assert "proves nothing" in table.marks[-1]
 
@@ -139,7 +140,7 @@ def test_the_ranking_and_the_frontier():
         "AA AA", judge="b", output_tokens=90
     )
     rows += judged("AB BB", judge="c", output_tokens=50)
-    tables = Content(analyze_judgments(rows)).tables
+    tables = Report(analyze_judgments(rows)).tables
     ranked = [(row["judge"], row["difference"]) for row in tables["ranking"].records]
     assert ranked == [("b", 0.5), ("a", None), ("c", -0.25)]
     assert [row["on_frontier"] for row in tables["tokens"].records] == [True, True, False]

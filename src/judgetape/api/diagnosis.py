@@ -4,7 +4,7 @@ from judgetape.core.errors import InputError
 from judgetape.diagnosis.account import diagnose
 from judgetape.diagnosis.offers import offers_for
 from judgetape.diagnosis.roles import locks_among
-from judgetape.report.terminal.diagnosis import DiagnosisReport
+from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
 

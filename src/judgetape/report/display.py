@@ -1,4 +1,4 @@
-"""Results and plans as `print` and a notebook show them, from the same tables as the commands."""
+"""Results and plans as `print` and a notebook show them, from the same blocks as the commands."""
 
 from collections.abc import Iterator
 from html import escape
@@ -7,11 +7,12 @@ import click
 
 from judgetape.analysis.results import SIMULATED_WARNING, Results
 from judgetape.recording.plan import Plan
+from judgetape.report.blocks import Block, Facts, Paragraph, Section, Verbatim, reaches
 from judgetape.report.content import Content
-from judgetape.report.findings import findings_of
+from judgetape.report.outline import outline
 from judgetape.report.tables.table import Table
+from judgetape.report.terminal.blocks import results_text
 from judgetape.report.terminal.plan import plan_text
-from judgetape.report.terminal.results import results_text
 
 
 def plain_text(results: Results) -> str:
@@ -23,18 +24,31 @@ def plain_plan(plan: Plan) -> str:
 
 
 def notebook_html(results: Results) -> str:
-    """The findings and the main tables, with the others folded."""
-    content = Content(results)
-    parts = [f"<p><strong>{SIMULATED_WARNING}</strong></p>"] if results.simulated else []
-    found = [finding for finding in findings_of(results) if finding.kind == "finding"]
-    parts += [f"<p><strong>{escape(finding.headline)}</strong></p>" for finding in found]
-    for name, table in content.tables.items():
-        parts.append(
-            f"<details{' open' if name in ('agreement', 'contrasts', 'ranking') else ''}>"
-            f"<summary>{escape(table.title)}</summary><table>{''.join(_rows(table))}</table>"
-            f"<p>{escape(table.caption)}</p></details>"
-        )
-    return "\n".join(parts + [f"<p>{escape(note)}</p>" for note in content.notes])
+    """Bare HTML, which takes the notebook's own style. Only the main tables are unfolded."""
+    warning = [f"<p><strong>{SIMULATED_WARNING}</strong></p>"] * results.simulated
+    blocks = outline(Content(results))
+    return "\n".join([*warning, *(part for block in blocks for part in _html(block))])
+
+
+def _html(block: Block) -> Iterator[str]:
+    match block:
+        case Paragraph():
+            yield f"<p>{escape(str(block))}</p>"
+        case Verbatim():
+            yield f"<pre>{escape(block.text)}</pre>"
+        case Facts():
+            lines = (f"{name}: {said}" for name, facts in block.about.items() for said in facts)
+            yield f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+        case Table():
+            yield (
+                f"<details{' open' * reaches(block, 'screen')}>"
+                f"<summary>{escape(block.title)}</summary><table>{''.join(_rows(block))}</table>"
+                f"<p>{escape(block.caption)}</p></details>"
+            )
+        case Section() if reaches(block, "all"):
+            yield from [f"<p><strong>{escape(block.title)}</strong></p>"] * bool(block.title)
+            for inner in block.blocks:
+                yield from _html(inner)
 
 
 def _rows(table: Table) -> Iterator[str]:

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Self, Unpack, get_args
 from judgetape.analysis.options import AnalysisOptions
 from judgetape.core.errors import InputError, choices
 from judgetape.core.files import PathLike, reading, write_text
+from judgetape.report.blocks import Block, tables_in
 from judgetape.report.content import Content
-from judgetape.report.page.account import Account, account_of
+from judgetape.report.figures.charts import colours_of
+from judgetape.report.outline import outline
 from judgetape.report.page.html import GENERATOR, TextRule, WrittenPage, page_of
 from judgetape.report.page.public import without_text
 from judgetape.report.page.texts import Texts
@@ -52,25 +54,26 @@ class Report(Content):
         if rule not in get_args(TextRule):
             raise InputError(f"text={rule!r}: {choices(str(rule), get_args(TextRule))}")
         if rule == "none":
-            return replace(self, results=without_text(self.results), texts=None, text_rule=rule)
+            return replace(self, results=without_text(self.results), texts=None, is_public=True)
         return replace(self, text_rule=rule)
 
     @cached_property
-    def account(self) -> Account:
-        return account_of(self)
+    def blocks(self) -> list[Block]:
+        """What the report says, before it is rendered. @private"""
+        return outline(self)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Every table that the results have numbers for, and those of the diagnosis."""
-        return super().tables | self.account.tables
+        return tables_in(self.blocks)
 
     @cached_property
     def page(self) -> WrittenPage:
         source = ", ".join(path.name for path in self.read_from)
         if self.study and self.study.file:
             source = self.study.file.name + self.study.selection
-        source = "" if self.text_rule == "none" else source
-        return page_of(self, self.account, source, self.texts, self.text_rule)
+        source = "" if self.is_public else source
+        return page_of(self, self.blocks, source, self.texts, self.text_rule)
 
     @property
     def html(self) -> str:
@@ -81,7 +84,7 @@ class Report(Content):
         """Return the matplotlib figures, in a dict by name."""
         from judgetape.report.figures.collection import figures_of
 
-        return figures_of(self)
+        return figures_of(self.blocks, colours_of(self))
 
     def write(self, path: PathLike) -> None:
         """Write the page to `path`. It is one HTML file that needs no network."""
@@ -97,7 +100,7 @@ class Report(Content):
         """
         from judgetape.report.export.files import export
 
-        return export(self, Path(folder), self._guard)
+        return export(self, self.blocks, Path(folder), self._guard)
 
     def _guard(self, paths: Iterable[Path]) -> None:
         for path in paths:

@@ -121,7 +121,7 @@ def print_results(
 ) -> None:
     """Print tables or JSON on standard output. `margin` is in points, as `--margin` gives it."""
     from judgetape.report.content import Content
-    from judgetape.report.terminal.results import results_text
+    from judgetape.report.terminal.blocks import results_text
 
     content = Content(results, margin=margin / 100 if paper else None)
     # JSON as bytes, since it is UTF-8 whatever the locale is.

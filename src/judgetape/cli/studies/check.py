@@ -24,7 +24,7 @@ def command(path: Path, update: bool) -> None:
     """
     from judgetape.core.text import printable
     from judgetape.report.content import Content
-    from judgetape.report.terminal.results import results_text
+    from judgetape.report.terminal.blocks import results_text
     from judgetape.study.check import check
 
     study = load_study(path)

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from judgetape.core.errors import InputError
-from judgetape.core.files import reading, replacing, write_text, writing
+from judgetape.core.files import reading, write_text, writing
+from judgetape.report.blocks import Block, tables_in
 from judgetape.report.content import Content
 from judgetape.report.export.latex import latex
 from judgetape.report.export.table_formats import csv, markdown
+from judgetape.report.figures.charts import colours_of
 from judgetape.report.figures.collection import figures_of
-from judgetape.report.figures.fonts import lean_fonts
-from judgetape.report.figures.style import figure_bytes, png_from
+from judgetape.report.figures.style import save_figure
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")
 _TABLE_FORMATS = {"md": markdown, "tex": latex, "csv": csv}
@@ -21,14 +21,16 @@ _LISTING = ".judgetape-export"
 """Names the files of an export, so that the next one can tell them from the user's own."""
 
 
-def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) -> list[Path]:
+def export(
+    content: Content, blocks: list[Block], folder: Path, guard: Callable[[list[Path]], None]
+) -> list[Path]:
     """`guard` is shown every path before any is written."""
     texts = {folder / "results.json": content.json() + "\n"} | {
         folder / f"{name}.{suffix}": write(table)
-        for name, table in content.tables.items()
+        for name, table in tables_in(blocks).items()
         for suffix, write in _TABLE_FORMATS.items()
     }
-    figures = figures_of(content)
+    figures = figures_of(blocks, colours_of(content))
     pictures = [folder / f"{name}.{suffix}" for name in figures for suffix in _FIGURE_FORMATS]
     paths = sorted([*texts, *pictures, folder / _LISTING])
     earlier = _earlier_export(folder, paths)
@@ -44,15 +46,9 @@ def export(content: Content, folder: Path, guard: Callable[[list[Path]], None]) 
     write_text(folder / _LISTING, "".join(f"{path.name}\n" for path in paths))
     for path, text in texts.items():
         write_text(path, text)
-    # A PNG is made outside the interpreter's lock, so the next figure is drawn meanwhile.
-    with lean_fonts() as use_lean_fonts, ThreadPoolExecutor(1) as writer:
-        writes = []
-        for name, figure in figures.items():
-            use_lean_fonts(figure)
-            svg, pdf = figure_bytes(figure, "svg"), figure_bytes(figure, "pdf")
-            writes.append(writer.submit(_write_figure, folder, name, svg, pdf))
-    for write in writes:
-        write.result()
+    for name, figure in figures.items():
+        for suffix in _FIGURE_FORMATS:
+            save_figure(figure, folder / f"{name}.{suffix}")
     return paths
 
 
@@ -69,9 +65,3 @@ def _earlier_export(folder: Path, wanted: list[Path]) -> set[Path]:
         else:
             names = []
     return {present[name] for name in names if name in present}
-
-
-def _write_figure(folder: Path, name: str, svg: bytes, pdf: bytes) -> None:
-    for suffix, picture in zip(_FIGURE_FORMATS, (svg, pdf, png_from(pdf)), strict=True):
-        with replacing(folder / f"{name}.{suffix}") as stream:
-            stream.write(picture)

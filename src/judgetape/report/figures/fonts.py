@@ -1,10 +1,9 @@
 """The fonts of a figure's texts."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from matplotlib import get_data_path
 from matplotlib.artist import Artist
@@ -79,40 +78,4 @@ def _family(path: str) -> str:
     fontManager.ttflist += [
         FontEntry(fname=path, name=path, weight=weight, size="scalable") for weight in (400, 700)
     ]
-    return path
-
-
-@contextmanager
-def lean_fonts() -> Iterator[Callable[[Figure], None]]:
-    """Give a function that sets a figure in a copy of the usual font that has few characters.
-
-    Each PDF embeds its own cut of a font, and cutting the whole font takes longer than drawing the
-    figure. The copies last only as long as this context. A figure that needs more is left alone.
-    """
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        copies = {weight: _cut(weight, Path(folder)) for weight in _FILES}
-
-        def use(figure: Figure) -> None:
-            texts = list(_texts(figure))
-            if all(_COMMON.issuperset(text.get_text()) for text in texts):
-                for text in texts:
-                    weight = "bold" if text.get_fontweight() == "bold" else "normal"
-                    text.get_fontproperties().set_file(copies[weight])
-
-        yield use
-
-
-def _cut(weight: str, folder: Path) -> Path:
-    from fontTools import subset
-
-    options = subset.Options(hinting=False, notdef_outline=True, legacy_kern=True)
-    cutter = subset.Subsetter(options)
-    cutter.populate(text="".join(_COMMON))
-    path = folder / _FILES[weight]
-    with subset.load_font(_usual_file(weight), options, dontLoadGlyphNames=True) as font:
-        for table in ("FFTM", "GDEF", "GPOS", "GSUB", "MATH"):
-            if table in font:
-                del font[table]
-        cutter.subset(font)
-        font.save(path)
     return path

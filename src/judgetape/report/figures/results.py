@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, pairwise
 from math import nan
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,7 +19,6 @@ from rich.cells import cell_len, set_cell_size
 from judgetape.core.text import one_line
 from judgetape.report.figures.charts import Axis, Plot, span_of, ticks_of
 from judgetape.report.figures.flow_layout import Point
-from judgetape.report.figures.labels import Label
 from judgetape.report.figures.style import MARKERS, MUTED, NO_LAYOUT, figure_bytes, styled
 from judgetape.report.tables.table import Line, Table
 
@@ -163,13 +163,12 @@ def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
     axes.set_zorder(1)
     box, where = axes.get_position(), axes.get_yaxis_transform()
     edge, gap = (0.01 - box.x0) / box.width, -0.02 / box.width
+    look: dict[str, Any] = {"transform": where, "va": "center", "size": 8.5}
     for place, entry in enumerate(entries):
         if isinstance(entry, str):
-            label = Label(edge, place, _fitted(entry, 90), weight="bold")
+            axes.text(edge, place, _fitted(entry, 90), weight="bold", **look)
         else:
-            label = Label(gap, place, _fitted(entry.label, 36), horizontalalignment="right")
-        label.set(transform=where, clip_on=False, verticalalignment="center", fontsize=8.5)
-        axes.add_artist(label)
+            axes.text(gap, place, _fitted(entry.label, 36), ha="right", **look)
 
 
 def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:

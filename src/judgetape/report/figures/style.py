@@ -5,10 +5,9 @@ Nothing here touches pyplot, so a notebook's or an application's own plots are l
 """
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings, filterwarnings
 
@@ -26,10 +25,6 @@ DIVERGING = "RdBu"
 MUTED = "#666666"
 
 _DPI = 160
-# Pillow's usual level takes twice the time for a tenth less.
-_QUICK_PNG: dict[str, Any] = {"compress_level": 3}
-# Only one thread at a time may use that library.
-_PDFIUM = Lock()
 
 # Without dates and version numbers.
 _METADATA: dict[str, dict[str, None]] = {
@@ -82,11 +77,10 @@ def figure_bytes(figure: "Figure", file_format: str) -> bytes:
 
     cover_scripts(figure)
     stream = BytesIO()
-    quick: dict[str, Any] = {"pil_kwargs": dict(_QUICK_PNG)} if file_format == "png" else {}
     with styled(**NO_LAYOUT), catch_warnings():
         # A name in a script that every font lacks is drawn as boxes, which needs no warning too.
         filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(stream, format=file_format, metadata=_METADATA[file_format], **quick)
+        figure.savefig(stream, format=file_format, metadata=_METADATA[file_format])
     return stream.getvalue()
 
 
@@ -94,14 +88,3 @@ def save_figure(figure: "Figure", path: Path) -> None:
     content = figure_bytes(figure, figure_format(path))
     with replacing(path) as stream:
         stream.write(content)
-
-
-def png_from(pdf: bytes) -> bytes:
-    """A figure's PNG, in a fifth of the time that drawing it once more would take."""
-    from pypdfium2 import PdfDocument
-
-    stream = BytesIO()
-    with _PDFIUM, closing(PdfDocument(pdf)) as document:
-        pixels = document[0].render(_DPI / 72, rev_byteorder=True)
-        pixels.to_pil().save(stream, "png", dpi=(_DPI, _DPI), **_QUICK_PNG)
-    return stream.getvalue()

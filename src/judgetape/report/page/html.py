@@ -1,29 +1,28 @@
 """The report as one HTML file, which asks nothing of a network."""
 
 from base64 import b64encode
-from collections import Counter
+from collections.abc import Sequence
 from hashlib import sha256
 from importlib.resources import files
 from math import inf
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING
+from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.text import counted, one_line
+from judgetape.report.blocks import Block, Section
 from judgetape.report.content import Content
 from judgetape.report.figures.charts import Axis, colours_of, plot_of, span_of, ticks_of
 from judgetape.report.figures.flow_layout import BOX_HEIGHT, diagram_of
 from judgetape.report.figures.style import PALETTE
-from judgetape.report.findings import SUGGESTIVE, findings_of, unworded
-from judgetape.report.page.account import Account
 from judgetape.report.page.cases import index_of
 from judgetape.report.page.packing import pack_of, packed_line, script_json
 from judgetape.report.page.texts import Texts
-from judgetape.report.tables.marks import method_note
+from judgetape.report.sections.basis import introduction
 from judgetape.report.tables.numbers import amount
-from judgetape.report.tables.validity import by_reason
+from judgetape.report.tables.table import Table
 
 GENERATOR = '<meta name="generator" content="judgetape">'
 
@@ -43,7 +42,7 @@ class WrittenPage(NamedTuple):
 
 
 def page_of(
-    report: Content, account: Account, source: str, texts: Texts | None, rule: TextRule
+    report: Content, blocks: Sequence[Block], source: str, texts: Texts | None, rule: TextRule
 ) -> WrittenPage:
     """`source` names the files that the report was made from."""
     colours = colours_of(report)
@@ -62,15 +61,14 @@ def page_of(
         ),
         "style": Markup(style),
         "script": Markup(script),
-        "report": report,
-        "account": account,
+        "title": f"{counted(len(index.judges), 'judge')} under {counted(len(colours), 'protocol')}",
         "source": source,
-        "is_public": rule == "none",
+        "introduction": " ".join([introduction(results), *results.origin_notes]),
         "warning": SIMULATED_WARNING if results.simulated else "",
-        "basis": _basis(report),
-        "method": method_note(results),
-        "findings": findings_of(results),
-        "unworded": unworded(results),
+        "contents": _contents(blocks),
+        "blocks": blocks,
+        "is_public": report.is_public,
+        "comparisons": len(index.comparisons()),
         "cases": len(index.cases),
         "has_texts": texts is not None,
         "results_json": Markup(script_json(report.json())),
@@ -111,7 +109,7 @@ def _environment(colours: dict[str, str]) -> Environment:
         plot_of=plot_of,
         diagram_of=diagram_of,
         BOX_HEIGHT=BOX_HEIGHT,
-        SUGGESTIVE=SUGGESTIVE,
+        unnested=_unnested,
         MOST_BYTES=MOST_BYTES,
     )
     return environment
@@ -125,27 +123,16 @@ def _hash(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
 
 
-def _basis(report: Content) -> dict[str, Any]:
-    """What the findings rest on. It names no folder or address, as the page is sent to others."""
-    results, study = report.results, report.study
-    pooled = [row for row in results.validity_rows if row.dataset == POOLED]
-    judges = {row.judge: "" for row in pooled}
-    labeller = {}
-    if study:
-        judges |= {name: study.roster[name].model for name in study.judges}
-        if study.labeller:
-            is_simulated = any(row.labels_simulated for row in results.rows)
-            model = study.roster[study.labeller].model
-            labeller[study.labeller] = "simulated" if is_simulated else model
-    judges |= {name: f"panel of {len(own)}" for name, own in results.options.panels.items()}
-    judges |= {row.judge: "simulated" for row in pooled if row.simulated}
-    comparisons = {(row.dataset, row.comparison_id) for row in results.rows}
-    outcomes = sum((Counter(row.outcomes) for row in pooled), Counter[str]())
-    return {
-        "judges": judges,
-        "labeller": labeller,
-        "comparisons": len(comparisons),
-        "datasets": sorted(Counter(dataset for dataset, _ in comparisons).items()),
-        "invalid": outcomes.total(),
-        "outcomes": by_reason(outcomes),
-    }
+def _unnested(blocks: Sequence[Block]) -> list[Block]:
+    """Without the tables that are folded under another."""
+    names = {block.name for block in blocks if isinstance(block, Table)}
+    return [block for block in blocks if not (isinstance(block, Table) and block.under in names)]
+
+
+def _contents(blocks: Sequence[Block]) -> dict[str, str]:
+    """The words of each link at the top of the page, by the address that it leads to."""
+    links = {}
+    for block in _unnested(blocks):
+        if isinstance(block, Table) or (isinstance(block, Section) and block.short):
+            links[block.name] = block.short or block.title
+    return links

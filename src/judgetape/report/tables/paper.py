@@ -51,7 +51,8 @@ def paper_tables(results: Results, paper: PaperComparison) -> Iterator[Table]:
         )
         marks.append(f"The paper's figures were {paper.status}.")
         columns = list(map(Column, [*_JUDGES, "Here", *map(str.capitalize, found[0][2])]))
-        return Table(name, f"{title} ({paper.status})", caption, columns, lines, records, marks)
+        title += f" ({paper.status})"
+        return Table(name, title, caption, columns, lines, records, marks, reach="screen")
 
     if paper.claims:
         reasons = {one.reason for one in paper.claims}

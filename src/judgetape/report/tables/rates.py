@@ -28,16 +28,16 @@ _PAIRED = (
     "zero leaves the direction open."
 )
 _MANY_LOOKS = "Exploratory: among many data sets or slices, some differ by chance alone."
-AUDIT_CAVEAT = (
+_AUDIT_CAVEAT = (
     "A named winner is found by rules for English wording. They miss about a third of the ways to "
     "name one, so a rate of zero proves nothing."
 )
 
 
-def rate_tables(results: Results) -> dict[str, Table]:
-    """Those that the results have numbers for, by name, in the order in which they are read."""
+def rate_tables(results: Results) -> list[Table]:
+    """Those that the results have numbers for, in the order in which they are read."""
     parts = (_headline, _judges, _biases, _details, _costs, _slices, _rationales, _audit)
-    return {table.name: table for part in parts for table in part(results)}
+    return [table for part in parts for table in part(results)]
 
 
 def _headline(results: Results) -> Iterator[Table]:
@@ -50,7 +50,8 @@ def _headline(results: Results) -> Iterator[Table]:
         ("contrasts", "Paired contrasts", _PAIRED.format("protocol"), contrasts),
     ):
         table = partial(rows_table, results, caption=caption, wanted=wanted, keeps_empty=True)
-        yield from table(name, title, among=pooled(rows), short=name.capitalize())
+        reach = "glance" if name == "agreement" else "all"
+        yield from table(name, title, among=pooled(rows), short=name.capitalize(), reach=reach)
         if has_parts:
             yield from table(
                 f"{name}-by-dataset",
@@ -181,6 +182,7 @@ def _slices(results: Results) -> Iterator[Table]:
             by_part,
             cautions=[_MANY_LOOKS],
             short=f"By {one_line(key)}",
+            reach="screen" if results.options.by else "all",
         )
 
 
@@ -216,7 +218,7 @@ def _audit(results: Results) -> Iterator[Table]:
         f"if it seems to name a winner, or over {metrics.LEAKING_COPIED_SHARE:.0%} of it is copied "
         "from the sources.",
         metrics.AUDIT[:4],
-        cautions=[AUDIT_CAVEAT],
+        cautions=[_AUDIT_CAVEAT],
     )
     if any(row.n for row in estimates if row.metric == "agreement_with_leak"):
         yield from table(
@@ -224,5 +226,5 @@ def _audit(results: Results) -> Iterator[Table]:
             "Agreement with and without a leak",
             "These are different comparisons, so their gap is not the effect of leaking.",
             metrics.AUDIT[4:],
-            cautions=[AUDIT_CAVEAT],
+            cautions=[_AUDIT_CAVEAT],
         )

@@ -115,7 +115,9 @@ def rows_table(
         lines.append(Line(one_line(group), one_line(label), entries, protocol, dataset != POOLED))
     marks = [*marks_of(results, any(row.simulated for row in rows), is_labelled), *cautions]
     records = list(map(asdict, rows))
-    yield Table(name, title, caption, columns, lines, records, marks, is_chart, **looks)
+    yield Table(
+        name, title, caption, columns, lines, records, marks, is_chart, cautions=cautions, **looks
+    )
 
 
 def _needing_n(present: Sequence[str], lines: Sequence[dict[str, ResultRow]]) -> list[str]:

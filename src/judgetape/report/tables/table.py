@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from judgetape.analysis.results import Validity
 from judgetape.core.text import one_line
@@ -11,6 +11,13 @@ from judgetape.report.tables.numbers import Number, ResultRow, Value, whole
 
 Grid = list[Sequence[Value] | str]
 """Rows of a label and its entries. A row that is a string heads a group."""
+
+Reach = Literal["glance", "screen", "all", "page"]
+"""The shortest output that shows a block. Every longer one shows it too.
+
+A command's first screen has "glance" cut to a few lines, and "screen" whole. With --all it prints
+"all" as well, and only the page has "page".
+"""
 
 
 class Column(NamedTuple):
@@ -54,6 +61,9 @@ class Table:
     """The name of the table that it is a detail of."""
     short: str = ""
     """A title for a list of contents."""
+    reach: Reach = "all"
+    cautions: Sequence[str] = ()
+    """Those of its marks that concern this table alone, which a terminal prints too."""
 
     @cached_property
     def groups(self) -> dict[str, list[Line]]:

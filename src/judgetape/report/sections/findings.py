@@ -9,12 +9,13 @@ from judgetape.analysis.notes import listed
 from judgetape.analysis.results import POOLED, Contrast, Estimate, JudgeContrast, Results
 from judgetape.analysis.robust import ALPHA
 from judgetape.core.text import counted, one_line
+from judgetape.report.blocks import Block, Facts, Paragraph, Section
 from judgetape.report.tables.numbers import ResultRow, Value, number_of, percent
 from judgetape.report.tables.table import judge_name, label_name
 
-SUGGESTIVE = (
-    "Each of these has an interval that leaves out zero, but does not pass the correction for the "
-    "number of results that were looked at. It may be chance."
+_SUGGESTIVE = (
+    "A suggestive result has an interval that leaves out zero, but does not pass the correction "
+    "for the number of results that were looked at. It may be chance."
 )
 
 Kind = Literal["finding", "suggestive", "unclear", "level"]
@@ -41,20 +42,26 @@ _NOTABLE_LOSS = 0.05
 """A sentence says so if more than this share of its comparisons was left out."""
 
 
-class Sentence(NamedTuple):
-    parts: Sequence[Value]
-    is_clear: bool = True
-
-    @property
-    def text(self) -> str:
-        return "".join(map(str, self.parts))
-
-
 class Finding(NamedTuple):
     headline: str
-    details: dict[str, list[Sentence]]
+    details: dict[str, list[Paragraph]]
     """For each judge, with the intervals."""
     kind: Kind = "finding"
+
+
+def findings_section(results: Results) -> Section:
+    found: dict[Kind, list[Block]] = defaultdict(list)
+    for headline, details, kind in findings_of(results):
+        title = f"Suggestive: {headline}" if kind == "suggestive" else headline
+        found[kind].append(Section(title, [Facts(details)]))
+    blocks = found["finding"]
+    if found["suggestive"]:
+        caveat = Section("", [Paragraph(_SUGGESTIVE, "muted")], reach="all")
+        blocks.append(Section("", [*found["suggestive"], caveat], "suggestive"))
+    blocks += [*found["unclear"], Section("", found["level"], reach="page")]
+    if missing := unworded(results):
+        blocks.append(Paragraph(missing, "caution"))
+    return Section("Findings", blocks, "findings", "Findings", reach="glance")
 
 
 def findings_of(results: Results) -> list[Finding]:
@@ -102,7 +109,9 @@ def _is_up(row: ResultRow) -> bool:
     return (row.value or 0) > 0
 
 
-def _details(rows: Sequence[_Row], worded: Callable[[_Row], Sentence]) -> dict[str, list[Sentence]]:
+def _details(
+    rows: Sequence[_Row], worded: Callable[[_Row], Paragraph]
+) -> dict[str, list[Paragraph]]:
     return {judge_name(own[0]): list(map(worded, own)) for own in _grouped(rows, judge_name)}
 
 
@@ -144,7 +153,7 @@ def _share(count: int, total: int, unit: str) -> str:
     return f" {'for' if unit == 'judges' else 'under'} {part} {unit}"
 
 
-def _change(row: Contrast) -> Sentence:
+def _change(row: Contrast) -> Paragraph:
     """The two levels are those on the comparisons that both share."""
     kind, way = _kind(row), "higher" if _is_up(row) else "lower"
     change = {"finding": f"is {way}", "suggestive": f"may be {way}"}.get(kind)
@@ -155,7 +164,7 @@ def _change(row: Contrast) -> Sentence:
         f" points, {percent(row.level)}% against {percent(row.reference_level)}%{_basis(row)}.",
         _from_invalid(row),
     ]
-    return Sentence(parts, kind == "finding")
+    return Paragraph(parts, "plain" if kind == "finding" else "muted")
 
 
 def _from_invalid(row: Contrast) -> str:
@@ -174,14 +183,14 @@ def _basis(row: ResultRow) -> str:
     return f" (on only {row.n:,} of {judged:,} comparisons)" if is_partial else ""
 
 
-def _measure(row: Estimate) -> Sentence:
+def _measure(row: Estimate) -> Paragraph:
     is_lead = row.metric in _FAVOURED
     parts: list[Value] = [
         f"{row.metric.replace('_', ' ').capitalize()} is ",
         replace(number_of(row), unit="" if is_lead else "%"),
         f"{' points' * is_lead} under {one_line(row.protocol)}{_basis(row)}.",
     ]
-    return Sentence(parts, not is_lead or _kind(row) == "finding")
+    return Paragraph(parts, "muted" if is_lead and _kind(row) != "finding" else "plain")
 
 
 def _leaders(results: Results, levels: Sequence[Estimate]) -> Iterator[Finding]:

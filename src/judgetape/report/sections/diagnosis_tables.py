@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from judgetape.analysis.results import Results
 from judgetape.core.text import one_line
 from judgetape.diagnosis.measures import Both, Diagnosis, LockDiagnosis, Measure
-from judgetape.report.tables.diagnosis_words import PART_NAMES, number, title_of
+from judgetape.report.sections.diagnosis_words import PART_NAMES, number, title_of
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Column, Line, Table
@@ -64,6 +64,9 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
             [Column("Omitted (%)", "omitted"), *_LEVELS],
             (row for lock in locks for row in _curve(lock)),
             marks,
+            plot=(0, 1),
+            joined=True,
+            reach="screen",
         ),
         _table(
             "writer-reader",
@@ -72,6 +75,7 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
             _LEVELS,
             (row for lock in locks for row in _readers(lock)),
             marks,
+            reach="screen",
         ),
     ]
     return [table for table in tables if table.lines]
@@ -108,6 +112,7 @@ def _table(
     columns: Sequence[Column],
     given: Iterable[_Row],
     marks: Sequence[str],
+    **looks: Any,
 ) -> Table:
     rows = [row for row in given if any(row.measures)]
     # With no labels there is no agreement, and so no column for it.
@@ -134,9 +139,8 @@ def _table(
         for column, measure in zip(columns, row.measures, strict=True)
         if measure
     ]
-    curve: dict[str, Any] = {"plot": (0, 1), "joined": True} if name == "omission-curve" else {}
     shown = [columns[at] for at in kept]
-    return Table(name, title, caption, shown, lines, records, marks, is_chart=True, **curve)
+    return Table(name, title, caption, shown, lines, records, marks, is_chart=True, **looks)
 
 
 def _entry(measure: Measure | None) -> Number:

@@ -1,0 +1,49 @@
+"""What a report says, and in which order.
+
+To add a section, add a line to `outline`. The terminal, the page, the notebook's display and the
+exports then all have it.
+"""
+
+from collections.abc import Iterator
+
+from judgetape.report.blocks import Block, Flows, Paragraph, Section
+from judgetape.report.content import Content
+from judgetape.report.sections.basis import basis_section
+from judgetape.report.sections.findings import findings_section
+from judgetape.report.tables.paper import paper_tables
+from judgetape.report.tables.rates import rate_tables
+from judgetape.report.tables.validity import validity_tables
+
+
+def outline(content: Content) -> list[Block]:
+    """Each part gives nothing if the results have nothing for it."""
+    results = content.results
+    return [
+        findings_section(results),
+        basis_section(content),
+        *_flows(content),
+        *rate_tables(results),
+        *validity_tables(results),
+        *(paper_tables(results, content.paper) if content.paper else ()),
+        *_diagnosis(content),
+    ]
+
+
+def _flows(content: Content) -> Iterator[Section]:
+    if content.study:
+        key = (
+            "Grey boxes are the sources, and each outlined box is one call. A call sees only what "
+            "points to it. The shaded call decides."
+        )
+        if content.results.options.bases:
+            key += " A grey box under a record is a variant's change to it."
+        blocks = Paragraph(key, "muted"), Flows(content.study.protocols, not content.is_public)
+        yield Section("What each call sees", blocks, "protocols", "Protocols", reach="page")
+
+
+def _diagnosis(content: Content) -> Iterator[Section]:
+    if content.study:
+        # Imported here, so that `check` and `analyze` start without it.
+        from judgetape.report.sections.diagnosis import diagnosis_section
+
+        yield from diagnosis_section(content.study, content.results)

@@ -1,0 +1,125 @@
+"""Blocks in a terminal: one screen of them, or all."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from judgetape.analysis.results import SIMULATED_WARNING
+from judgetape.core.text import counted, one_line, printable
+from judgetape.report.blocks import Block, Facts, Paragraph, Section, Verbatim, reaches
+from judgetape.report.content import Content
+from judgetape.report.outline import outline
+from judgetape.report.sections.basis import introduction
+from judgetape.report.tables.table import Reach, Table
+from judgetape.report.terminal.layout import heading, paragraph, table
+
+_NARROWEST_HEADING = 7
+_SECTION_LINES = 12
+_TABLE_LINES = 20
+
+
+def results_text(content: Content, everything: bool = False) -> str:
+    """One screen, with any slices or claims that were asked for. Or else `everything`."""
+    opening = [paragraph(introduction(content.results))]
+    ending = []
+    if content.results.simulated:
+        opening.insert(0, heading(SIMULATED_WARNING))
+        ending += [SIMULATED_WARNING] * everything
+    if not everything:
+        ending.append(
+            "For every finding and table, run `judgetape replay` or `analyze` with --all."
+        )
+    body = blocks_text(outline(content), everything)
+    return "\n".join([*opening, "", body, *map(paragraph, ending)])
+
+
+def blocks_text(blocks: Iterable[Block], everything: bool) -> str:
+    extent: Reach = "all" if everything else "screen"
+    parts, footnotes = [], []
+    for block in blocks:
+        if not reaches(block, extent):
+            continue
+        if isinstance(block, Section) and block.is_aside:
+            footnotes += _lines(block, extent, is_titled=False)
+        elif isinstance(block, Table) and block.reach == "glance" and not everything:
+            parts.append(_first_lines(block))
+        elif isinstance(block, Section) and block.reach == "glance" and not everything:
+            parts.append(_first_parts(block))
+        else:
+            parts.append("\n".join(_lines(block, extent)).strip("\n"))
+    return "\n\n".join(filter(None, [*parts, "\n".join(footnotes)]))
+
+
+def _lines(block: Block, extent: Reach, is_titled: bool = True, depth: int = 0) -> Iterator[str]:
+    """A figure gives none."""
+    match block:
+        case Paragraph():
+            yield paragraph(one_line(str(block)))
+        case Verbatim():
+            yield f"\n{printable(block.text)}"
+        case Facts():
+            for name, statements in block.about.items():
+                yield from (paragraph(one_line(f"{name}: {said}"), 2) for said in statements)
+        case Table():
+            yield f"\n{_table_text(block)}\n"
+        case Section():
+            inner = [part for part in block.blocks if reaches(part, extent, "glance")]
+            lines = [line for part in inner for line in _lines(part, extent, is_titled, depth + 1)]
+            if block.title and is_titled and not block.is_folded and (lines or depth):
+                yield (paragraph if depth else heading)(one_line(block.title))
+            yield from lines
+
+
+def _table_text(shown: Table) -> str:
+    """A chart's headings say enough. Any other table is followed by its caption."""
+    rows = [row for row in shown.grid if not isinstance(row, str)]
+    widths = (max(map(len, map(str, column))) for column in zip(*rows, strict=True))
+    header = [
+        textwrap.fill(name, max(width, _NARROWEST_HEADING), break_long_words=False)
+        for name, width in zip(shown.header, widths, strict=True)
+    ]
+    text = table(shown.title, header, shown.grid)
+    return (
+        text
+        if shown.is_chart
+        else f"{text}\n{paragraph(' '.join([shown.caption, *shown.cautions]))}"
+    )
+
+
+def _first_lines(shown: Table) -> str:
+    """Every judge before any judge's further protocols."""
+    groups = list(shown.groups.values())
+    fits = len(shown.lines) + len(groups) <= _TABLE_LINES
+    depth = None if fits else max(_TABLE_LINES // len(groups) - 1, 1)
+    kept = [line for lines in groups[: _TABLE_LINES // 2] for line in lines[:depth]]
+    more = len(shown.lines) - len(kept)
+    text = _table_text(replace(shown, lines=kept))
+    return text + (f"\n  and {counted(more, 'more line')}" if more else "")
+
+
+def _first_parts(section: Section) -> str:
+    """The first line of each part that fits, and then the rest of them while there is room."""
+    parts = [list(_lines(part, "screen", depth=1)) for part in _parts_of(section.blocks)]
+    kept: list[list[str]] = []
+    room = _SECTION_LINES
+    for first, *_ in parts:
+        room -= len(first.splitlines())
+        if room < 0 and kept:
+            break
+        kept.append([first])
+    for lines, (_, *rest) in zip(kept, parts, strict=False):
+        if (room := room - len("\n".join(rest).splitlines())) >= 0:
+            lines += rest
+    if more := len(parts) - len(kept):
+        kept.append([f"  and {more:,} more"])
+    shown = [line for lines in kept for line in lines]
+    return "\n".join([heading(section.title), *shown]) if shown else ""
+
+
+def _parts_of(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if reaches(block, "screen", "glance"):
+            if isinstance(block, Section) and not block.title:
+                yield from _parts_of(block.blocks)
+            else:
+                yield block
