@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.export import export
 from benchmarks.features import SCENARIOS, SIZES, rows_of
 from benchmarks.floor import floor
 from benchmarks.importing import importing
@@ -46,7 +45,6 @@ def _tables(scratch: Path, server: Provider) -> dict[Row, Sections]:
             "streams": lambda: streams(scratch, PEER_PYTHON),
             "long_answers": lambda: long_answers(scratch),
             "importing": lambda: importing(scratch, released()),
-            "export": lambda: export(scratch, released()),
             **{name: getattr(bench, name) for name in _OF_BENCH},
         },
         _SCALING: {each.__name__: partial(rows_of, each, scratch) for each in SCENARIOS},

@@ -20,7 +20,7 @@ from judgetape.study.settings import as_in_a_file
 if TYPE_CHECKING:
     import pandas as pd
 
-    from judgetape.report.terminal.diagnosis import DiagnosisReport
+    from judgetape.report.diagnosis import DiagnosisReport
 
 
 class Study:

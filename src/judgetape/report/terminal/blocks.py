@@ -79,11 +79,8 @@ def _table_text(shown: Table) -> str:
         for name, width in zip(shown.header, widths, strict=True)
     ]
     text = table(shown.title, header, shown.grid)
-    return (
-        text
-        if shown.is_chart
-        else f"{text}\n{paragraph(' '.join([shown.caption, *shown.cautions]))}"
-    )
+    caption = paragraph(" ".join([shown.caption, *shown.cautions]))
+    return text if shown.is_chart else f"{text}\n{caption}"
 
 
 def _first_lines(shown: Table) -> str:
