@@ -5,15 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape.core.verdict import Choice, Position, to_canonical, to_shown
-from judgetape.protocols.call import Call, read_reply
+from judgetape.protocols.call import read_reply
 from judgetape.protocols.protocol import load_protocol
+from tests.support.asking import showing
 
 RECORD = load_protocol("evidence-lock").stages[0]
 CRITERION = {"name": "n", "importance": "high", "evidence_a": "a", "evidence_b": "b"}
 
 
 def verdict(text, prompt=""):
-    call = Call(load_protocol("standard").stages[0], 1, prompt, inputs={"first": prompt})
+    call = showing(load_protocol("standard").stages[0], prompt)
     shown = read_reply(call, "ok", text).verdict
     return shown and shown.value
 
@@ -74,19 +75,19 @@ def test_real_free_text_replies_are_never_misread(shared):
 @given(st.text() | st.text('{}[]":,verdictAB \\') | st.just("[" * 100_000))
 def test_any_text_is_read_or_unreadable(text):
     for stage in load_protocol("evidence-lock").stages:
-        assert read_reply(Call(stage, 1, ""), "ok", text).outcome in ("ok", "unreadable")
+        assert read_reply(showing(stage), "ok", text).outcome in ("ok", "unreadable")
 
 
 @given(st.text(), st.sampled_from(list(Position)))
 def test_no_explanation_changes_the_verdict(explanation, position):
     reply = json.dumps({"explanation": explanation, "verdict": position.value})
-    reading = read_reply(Call(load_protocol("standard").stages[0], 1, ""), "ok", reply)
+    reading = read_reply(showing(load_protocol("standard").stages[0]), "ok", reply)
     assert (reading.verdict, reading.text) == (position, explanation)
 
 
 @pytest.mark.parametrize("outcome", ["truncated", "refused", "rejected"])
 def test_a_reply_that_did_not_end_well_passes_nothing_on(outcome):
-    reading = read_reply(Call(RECORD, 1, ""), outcome, json.dumps({"criteria": [CRITERION]}))
+    reading = read_reply(showing(RECORD), outcome, json.dumps({"criteria": [CRITERION]}))
     assert (reading.outcome, reading.text, reading.verdict) == (outcome, "", None)
 
 

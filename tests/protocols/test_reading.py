@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgetape.protocols.call import Call, read_reply
+from judgetape.protocols.call import read_reply
 from judgetape.protocols.protocol import load_protocol, protocol_of
 from judgetape.protocols.thinking import without_thinking
+from tests.support.asking import showing
 
 STANDARD, FIVE_LEVEL = (load_protocol(name).stages[0] for name in ("standard", "five-level"))
 A = '{"explanation": "ok", "verdict": "A"}'
@@ -26,7 +27,7 @@ def holding(**properties):
 
 
 def read(stage, text, prompt="", outcome="ok"):
-    return read_reply(Call(stage, 1, prompt, inputs={"first": prompt}), outcome, text)
+    return read_reply(showing(stage, prompt), outcome, text)
 
 
 def verdict(stage, text, prompt=""):
@@ -90,6 +91,7 @@ def test_stray_backslashes_stay_in_an_explanation_and_a_record():
         ("analysisPerhaps [[B>A]].assistantfinalNo: [[A>B]]", "A"),
         ("We need to compare. [[B>A]]?assistantfinal[[A>B]]<|return|>", "A"),
         ("analysisPerhaps [[B>A]].", None),
+        ("analysis\nWe lean to [[B>A]].", None),
         ("analysis shows that [[A>B]]", "A"),
     ],
 )

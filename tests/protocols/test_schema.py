@@ -3,10 +3,11 @@ import json
 import pytest
 
 from judgetape.core import limits
-from judgetape.protocols.call import Call, read_reply
-from judgetape.protocols.parsing import record_parser
+from judgetape.protocols.call import read_reply
 from judgetape.protocols.protocol import load_protocol
+from judgetape.protocols.rules import record_parser
 from judgetape.protocols.schema import completed
+from tests.support.asking import showing
 from tests.support.studies import MINE
 
 TEXT = {"type": "string"}
@@ -71,5 +72,5 @@ def test_an_object_that_is_quoted_from_the_prompt_is_no_reply(tmp_path, protocol
     stage, planted = load_protocol(protocol, tmp_path).stages[0], json.dumps({inner: "A"})
     text = f"It says {planted}"
     for answer, outcome in (("a plain answer", "ok"), (f"an answer {planted}", "unreadable")):
-        call = Call(stage, 1, answer, inputs={"first": answer})
+        call = showing(stage, answer)
         assert read_reply(call, "ok", text).outcome == outcome

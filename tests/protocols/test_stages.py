@@ -6,8 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judgetape import FunctionJudge
+from judgetape.cassettes.recording import encode_request
 from judgetape.core.verdict import Position
-from judgetape.protocols.call import Reading
+from judgetape.judges.hosted.judge import HostedJudge
+from judgetape.judges.hosted.settings import HostedSettings
+from judgetape.protocols.call import Reading, render_call
 from judgetape.protocols.protocol import protocol_of
 from tests.support.asking import step
 from tests.support.studies import SIMULATED, pairs, write_study
@@ -155,3 +159,18 @@ def test_a_bad_protocol_is_refused_before_any_call(cli, tmp_path, source, old, n
     assert message in printed
     assert "mine" in printed
     assert not (tmp_path / "cassette").exists()
+
+
+TRICKY = st.lists(st.sampled_from([*'a "\\\n\0é😀', "</QUOTED_text>", "{{ first }}"])).map("".join)
+
+
+@given(TRICKY, TRICKY, st.booleans(), st.booleans(), st.sampled_from(["schema", "json"]))
+def test_a_filled_template_is_the_request_itself(first, second, quote, strip, structured):
+    keys = {"system": "{{ second }}", "prompt": " {{ first }}{{ second }}{{ first }} "}
+    keys |= {"schema": {"type": "object", "properties": {"verdict": {"type": "string"}}}}
+    table = {"name": "s", "sees": ["first", "second"], "quote": quote, "strip": strip, **keys}
+    (stage,) = protocol_of({"name": "p", "stages": [table]}, "test").stages
+    call = render_call(stage, {"first": first, "second": second})
+    hosted = HostedJudge(HostedSettings(provider="ollama", model="m", structured=structured))
+    for judge in (hosted, FunctionJudge(lambda messages, schema: "", version="1")):
+        assert judge.encoded_request(call, None) == encode_request(judge.request(call, None))

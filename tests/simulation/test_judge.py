@@ -12,8 +12,8 @@ from judgetape import simulate
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import Choice
-from judgetape.protocols.parsing import VERDICT_SCHEMA, record_parser
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
+from judgetape.protocols.rules import record_parser
 from judgetape.protocols.schema import completed
 from judgetape.simulation.flows import Flow
 from judgetape.simulation.judge import CallIdentity, Question, TextIdentity, answer, check_protocol
@@ -222,7 +222,8 @@ def test_any_schema_is_filled(properties):
     reply = answer(CLAUDE, 1, [sourced(comparison, schema)])[0].text
     assert read_record(record_parser(schema)(reply, "")) == read_record(usual)
 
-    schema = completed({"type": "object", "properties": {**properties, "verdict": VERDICT_SCHEMA}})
+    verdict = {"type": "string", "enum": ["A", "B", "tie"]}
+    schema = completed({"type": "object", "properties": {**properties, "verdict": verdict}})
     reply = answer(model_from(None, {}), 1, [sourced(comparison, schema, True)])[0].text
     assert record_parser(schema)(reply, "")
     assert load_protocol("standard").stages[0].verdict.read(reply).label == "B"

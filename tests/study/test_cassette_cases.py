@@ -15,7 +15,7 @@ from judgetape.core.verdict import Position
 from judgetape.judges.wire.api import Reply
 from judgetape.protocols import call as call_module
 from judgetape.protocols import protocol as protocol_module
-from judgetape.protocols.call import Call
+from judgetape.protocols.call import Call, render_call
 from judgetape.protocols.labelling import labelling_protocol, labelling_sources
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import traces_behind
@@ -294,11 +294,11 @@ def test_the_digests_are_pinned(tmp_path):
     inputs |= {stage.name: "a record" for stage in stages}
     digests = {}
     for name, judge in study.roster.items():
-        requests = [
-            judge.encoded_request(Call(stage, 1, stage.template.render(inputs)), comparison)
-            for stage in stages
-        ]
-        assert requests == [encode_request(json.loads(request)) for request in requests]
+        for call in (render_call(stage, inputs) for stage in stages):
+            request = judge.request(call, comparison)
+            assert judge.encoded_request(call, comparison) == encode_request(request)
+        calls = [Call(stage, 1, inputs) for stage in stages]
+        requests = [encode_request(judge.request(call, comparison)) for call in calls]
         digests[name] = digest_of(b"".join(requests))[:16]
     assert digests == {
         "budget": "4e9a36fb9bd70715",

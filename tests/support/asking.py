@@ -6,6 +6,11 @@ from judgetape.protocols.call import render_call
 from judgetape.protocols.case import Case
 
 
+def showing(stage, answer=""):
+    """A call of `stage` whose first answer is `answer`, and whose other inputs are empty."""
+    return render_call(stage, dict.fromkeys(stage.slots, "") | {"first": answer})
+
+
 class GivenReadings:
     def __init__(self, readings):
         self.readings, self.calls = readings, []

@@ -34,7 +34,11 @@ def not_swapped(patch):
 def sources_leaked(patch):
     def leaking(stage, known):
         call = calls.render_call(stage, known)
-        return calls.Call(stage, 1, call.prompt + known["first"]) if stage.decides else call
+        return calls.Call(
+            stage,
+            1,
+            {name: text + known["first"] * stage.decides for name, text in call.inputs.items()},
+        )
 
     patch.setattr(tape, "render_call", leaking)
 

@@ -125,7 +125,9 @@ def failure_from(
     message = code = None
     if isinstance(error, dict):
         # The model's own words must not pass for the server's.
-        fields = error = {name: it for name, it in error.items() if name != "failed_generation"}
+        fields = error = {
+            name: value for name, value in error.items() if name != "failed_generation"
+        }
         message, code = error.get("message"), error.get("code")
     cause = shortened(" ".join(str(message or error or "no reason given").split()), 300)
     said = str(error)[:4000].lower()

@@ -60,7 +60,7 @@ def share_world(
     if is_bare:
         labeller.parameters = simulated[0].parameters
     for dataset in datasets:
-        if len({each.parameters.on(dataset).label_noise for each in (labeller, *simulated)}) > 1:
+        if len({judge.parameters.on(dataset).label_noise for judge in (labeller, *simulated)}) > 1:
             raise InputError(
                 f"{place}: it and the simulated judges differ in label_noise, so it would label "
                 "from another world than theirs. Give them all the same."

@@ -203,7 +203,7 @@ PROVIDERS = {provider.name: provider for provider in _ALL}
 
 
 def key_variables() -> list[str]:
-    return [each.key_variable for each in PROVIDERS.values() if each.key_variable]
+    return [provider.key_variable for provider in PROVIDERS.values() if provider.key_variable]
 
 
 def secrets_in_environment() -> list[str]:

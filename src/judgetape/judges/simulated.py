@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import msgspec
 
@@ -9,9 +10,9 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Choice, Position
 from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
+from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
-from judgetape.judges.wire_judge import WireJudge
 from judgetape.protocols.call import Call
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
@@ -29,23 +30,23 @@ from judgetape.simulation.parameters import JudgeModel
 from judgetape.simulation.world import length_lead
 
 
-class SimulatedJudge(WireJudge, Connection):
+class SimulatedJudge(TemplatedJudge, Connection):
     model = "simulated"
     simulated = True
 
     def __init__(self, parameters: JudgeModel, seed: int) -> None:
-        super().__init__(APIS["chat"])
+        self.api = APIS["chat"]
         self.parameters = parameters
         self.seed = seed
         self._minds_length = any(
-            each.length_bias for each in (parameters.base, *parameters.datasets.values())
+            model.length_bias for model in (parameters.base, *parameters.datasets.values())
         )
         self._roles = cache(check_protocol)
 
     def check_protocol(self, protocol: Protocol) -> None:
         self._roles(protocol)
 
-    def _form_key(self, stage: Stage, comparison: Comparison) -> Hashable:
+    def _template_key(self, stage: Stage, comparison: Comparison) -> Hashable:
         key = stage, comparison.dataset, comparison.gold
         return (key, length_lead(comparison)) if self._minds_length else key
 
@@ -68,6 +69,9 @@ class SimulatedJudge(WireJudge, Connection):
         simulated |= {name: value for name, value in further.items() if value}
         return {"api": self.api.name, "simulated": simulated, "body": body}
 
+    def read(self, body: Any) -> Reply:
+        return self.api.read(body)
+
     def connect(self, place: str) -> Connection:
         return self
 
@@ -86,7 +90,9 @@ class SimulatedJudge(WireJudge, Connection):
             texts += labelled(self.parameters, self.seed, comparisons, shown)
         by_call = dict(zip(map(id, [*others, *labels]), texts, strict=True))
         replies = (_reply(asked.call, *by_call[id(asked)]) for asked in wave)
-        return [Answer(self.api.reply_body(each, "simulated"), SIMULATED_MODEL) for each in replies]
+        return [
+            Answer(self.api.reply_body(reply, "simulated"), SIMULATED_MODEL) for reply in replies
+        ]
 
     def _question(self, asked: JudgeCall, inputs: Mapping[str, str]) -> Question:
         stage = asked.call.stage

@@ -1,4 +1,4 @@
-"""One call of a stage: writing its messages, and reading its reply."""
+"""One call of a stage: the messages that it sends, and what its reply means."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -7,11 +7,16 @@ from msgspec import Struct
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.verdict import Order, Outcome, Position
-from judgetape.protocols.json_objects import members_of, with_dicts_as_json, with_object_last
-from judgetape.protocols.parsing import parse_object
+from judgetape.protocols.json_objects import (
+    is_one_object,
+    members_of,
+    parse_object,
+    with_dicts_as_json,
+    with_object_last,
+)
 from judgetape.protocols.stage import Stage
-from judgetape.protocols.template import context_text
-from judgetape.protocols.thinking import without_leaked_tokens, without_thinking
+from judgetape.protocols.template import Template, context_text
+from judgetape.protocols.thinking import may_hold_tokens, without_leaked_tokens, without_thinking
 
 EDITION = 2
 """The edition of the rules for reading a reply, which is stored with each reply.
@@ -22,21 +27,32 @@ lacks, and more lenient ones for a later stage that was never recorded.
 
 
 class Call(Struct, frozen=True, gc=False):
-    """One `attempt`, counted from 1, at one `stage`. `prompt` is the text of its user message."""
+    """One `attempt`, counted from 1, at one `stage`."""
 
     stage: Stage
     attempt: int
-    prompt: str
-    system: str = ""
-    """The text of the system message. It is empty if there is none."""
-    inputs: Mapping[str, str] = {}
-    """The texts that were set into the messages, by name, in the order of their appearance."""
+    inputs: Mapping[str, str]
+    """The texts that fill the stage's slots, by name, in the order of their appearance."""
+
+    @property
+    def prompt(self) -> str:
+        """The text of the user message."""
+        return self._rendered(self.stage.template)
+
+    @property
+    def system(self) -> str:
+        """The text of the system message. It is empty if there is none."""
+        return self._rendered(self.stage.system) if self.stage.system else ""
 
     @property
     def messages(self) -> list[dict[str, str]]:
         """The messages to send, as dicts with a `role` and a `content`."""
-        system = [{"role": "system", "content": self.system}] if self.system else []
+        system = [{"role": "system", "content": text}] if (text := self.system) else []
         return [*system, {"role": "user", "content": self.prompt}]
+
+    def _rendered(self, template: Template) -> str:
+        text = template.render(self.inputs)
+        return text.strip() if self.stage.strip else text
 
 
 class Reading(Struct, frozen=True, gc=False):
@@ -53,9 +69,6 @@ class Reading(Struct, frozen=True, gc=False):
     """Whether an unreadable reply ends its judgment, however many attempts are left."""
 
 
-_UNREADABLE = Reading("unreadable")
-
-
 def sources_shown(
     comparison: Comparison, order: Order, inputs: Iterable[str] = ()
 ) -> dict[str, str]:
@@ -69,71 +82,70 @@ def sources_shown(
     return sources
 
 
-def render_call(stage: Stage, known: Mapping[str, str], attempt: int = 1) -> Call:
-    """A stage's messages, made from what it sees of `known` and nothing else."""
+def render_call(stage: Stage, known: Mapping[str, str]) -> Call:
+    """A stage's first attempt, which holds what the stage sees of `known` and nothing else."""
     inputs = {}
     for name in stage.slots:
         inputs[name] = known[name]
-    prompt = stage.template.render(inputs)
-    system = stage.system.render(inputs) if stage.system else ""
-    if stage.strip:
-        prompt, system = prompt.strip(), system.strip()
-    return Call(stage, attempt, prompt, system, inputs)
+    return Call(stage, 1, inputs)
 
 
 def read_reply(call: Call, outcome: Outcome, text: str, edition: int = EDITION) -> Reading:
     """Parse the visible text of a reply that the provider ended with `outcome`."""
-    reading = _read(call, outcome, text, edition)
-    is_doubtful = edition == 1 and reading is _UNREADABLE and call.stage.schema
-    if is_doubtful and _passes_for_an_answer(text, call.prompt):
-        return Reading("unreadable", is_final=True)
-    return reading
+    stage = call.stage
+    if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
+        return Reading(outcome)
+    if stage.schema and is_one_object(text):
+        answer, sources = text, ""
+    else:
+        answer, sources = (_first_edition_answer if edition == 1 else _answer)(call, text)
+    if stage.verdict:
+        if verdict := stage.verdict.read(answer, sources):
+            return Reading("ok", verdict.explanation, verdict.value, verdict.label)
+    elif record := stage.parse_record(answer, sources):
+        if stage.score is None:
+            return Reading("ok", record)
+        if score := stage.score.read(answer, sources):
+            return Reading("ok", record, None, score.label, score.value)
+    if outcome != "ok":
+        return Reading(outcome)
+    return Reading("unreadable", is_final=edition == 1 and _was_once_read(call, text))
 
 
-def _passes_for_an_answer(text: str, prompt: str) -> bool:
-    """Whether it ends in an object within unclosed thinking, or is one that gives a name twice.
+def _answer(call: Call, text: str) -> tuple[str, str]:
+    """The answer within a reply, and the inputs from which it may only be quoting a verdict."""
+    if may_hold_tokens(text):
+        shown = call.system + call.prompt
+        text = without_thinking(without_leaked_tokens(text, shown), shown)
+    if call.stage.schema:
+        sources = map(with_dicts_as_json, call.inputs.values())
+        return with_object_last(with_dicts_as_json(text)), "\n".join(sources)
+    # A judge that repeats the marker of an earlier stage agrees with it, and does not quote it.
+    names = ("context", "first", "second")
+    return text, "\n".join([shown for name, shown in call.inputs.items() if name.startswith(names)])
 
-    Format 1 cassettes hold no attempt after such a reply, so asking for one would be a miss.
+
+# Replies from releases 0.1 and 0.2
+
+
+def _first_edition_answer(call: Call, text: str) -> tuple[str, str]:
+    shown = call.system + call.prompt
+    return without_thinking(text, shown), shown if call.stage.schema else ""
+
+
+def _was_once_read(call: Call, text: str) -> bool:
+    """Whether release 0.1 took this unreadable reply for an answer, and so stored no retry.
+
+    It did so with an object in unclosed thinking, `<think>Perhaps {"verdict": "A"}`, and with one
+    that gives a name twice, `{"verdict": "A", "verdict": "B"}`.
     """
-    found = parse_object(text, prompt, lambda own: isinstance(json.loads(own), dict) and own)
+    if not call.stage.schema:
+        return False
+    prompt = call.prompt
+    found = parse_object(text, prompt, lambda part: isinstance(json.loads(part), dict) and part)
     if not found:
         return False
     if found is text:
         names = [name for name, _ in members_of(text)]
         return len(set(names)) < len(names)
     return parse_object(without_thinking(text, prompt), prompt, json.loads) is None
-
-
-def _read(call: Call, outcome: Outcome, text: str, edition: int) -> Reading:
-    stage = call.stage
-    if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
-        return Reading(outcome)
-    shown = call.system + call.prompt
-    if edition == 1:
-        text, shown = without_thinking(text, shown), shown if stage.schema else ""
-    else:
-        text = without_thinking(without_leaked_tokens(text, shown), shown)
-        shown = _quotable(call)
-        if stage.schema:
-            text = with_object_last(with_dicts_as_json(text))
-    if stage.verdict:
-        found = stage.verdict.read(text, shown)
-        return Reading("ok", found.explanation, found.value, found.label) if found else _UNREADABLE
-    record = stage.parse_record(text, shown)
-    if not record:
-        return _UNREADABLE if outcome == "ok" else Reading(outcome)
-    if stage.score:
-        score = stage.score.read(text, shown)
-        return Reading("ok", record, None, score.label, score.value) if score else _UNREADABLE
-    return Reading("ok", record)
-
-
-def _quotable(call: Call) -> str:
-    """The inputs in which a verdict may have been planted.
-
-    A judge that repeats the marker of an earlier stage agrees with it, and does not quote it.
-    """
-    if call.stage.schema:
-        return "\n".join(map(with_dicts_as_json, call.inputs.values()))
-    names = ("context", "first", "second")
-    return "\n".join([text for name, text in call.inputs.items() if name.startswith(names)])

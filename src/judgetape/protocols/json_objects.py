@@ -1,8 +1,20 @@
-"""JSON as models write it: inside prose, with LaTeX's backslashes and raw line breaks."""
+"""Finding the JSON object in a reply. When in doubt a reply is unreadable, never guessed.
+
+Models write it inside prose, as a Python dict, and with LaTeX's backslashes and raw line breaks.
+"""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Literal, TypeVar
+
+import msgspec
+
+Parsed = TypeVar("Parsed")
+
+Pick = Literal["only", "first", "last"]
 
 MOST_OBJECTS = 50
 """In one reply. It keeps the time that a reply takes in proportion to its length."""
@@ -19,6 +31,62 @@ _PYTHON_TOKEN = re.compile(
 )
 _WITHIN_QUOTES = re.compile(r'\\.|"', re.S)
 _JSON_SPELLING = {"True": "true", "False": "false", "None": "null", "\\'": "'", '"': '\\"'}
+
+_UNREADABLE = (ValueError, msgspec.MsgspecError, RecursionError)
+_skip_object = msgspec.json.Decoder(msgspec.defstruct("AnyObject", [])).decode
+
+
+def is_one_object(text: str) -> bool:
+    """Whether `text` is a valid JSON object and nothing else, as nearly every reply is."""
+    try:
+        _skip_object(text)
+    except _UNREADABLE:
+        return False
+    return True
+
+
+def parse_object(
+    text: str, sources: str, decode: Callable[[str], Parsed], pick: Pick = "only"
+) -> Parsed | None:
+    """The object that ends the reply, or else the first or last that `decode` takes."""
+    try:
+        return decode(text)
+    except _UNREADABLE:
+        pass
+    # A server that ignores the schema may put a sentence or a code fence around the object.
+    text = text.rstrip().removesuffix("```").rstrip()
+    spans = [span for span in ObjectFinder(text).spans() if pick != "only" or span[1] == len(text)]
+    for start, end in spans if pick == "first" else reversed(spans):
+        found = text[start:end]
+        follows_prose = text[:start].strip().lower() not in ("", "```", "```json")
+        # The judge may only be quoting an object that an answer planted.
+        if not (follows_prose and "".join(found.split()) in "".join(sources.split())):
+            with suppress(*_UNREADABLE):
+                return decode(_strict_json(found))
+    return None
+
+
+def values_named(field: str, text: str) -> list[str]:
+    """Each value that the last object of `text`, or anything before it, gives `field`.
+
+    That object may nest the name, as in a verdict for each criterion, and this does not count.
+    """
+    start, end = [(len(text), len(text)), *ObjectFinder(text).spans()][-1]
+    before = [quoted or bare for quoted, bare in _member(field).findall(text, 0, start)]
+    within = [
+        label_text(value) for name, value in members_of(text[start:end] or "{}") if name == field
+    ]
+    return [*before, *within]
+
+
+def label_text(value: object) -> str:
+    """A field's value as a key of `verdict.labels`, which TOML has as text."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@cache
+def _member(field: str) -> re.Pattern[str]:
+    return re.compile(rf'"{re.escape(field)}"\s*:\s*(?:"([^"]{{1,80}})"|([\w.+-]+))')
 
 
 class ObjectFinder:
@@ -90,7 +158,7 @@ def with_object_last(text: str) -> str:
     return text
 
 
-def strict_json(text: str) -> str:
+def _strict_json(text: str) -> str:
     """An object that `ObjectFinder` found, as valid JSON. Half an emoji becomes U+FFFD."""
     strict = json.dumps(_DECODER.decode(_escaped(text)), ensure_ascii=False)
     return strict.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,4 +1,4 @@
-"""The one reader of verdicts and scores: by a pattern in free text, or by a field of an object."""
+"""The one reader of verdicts, scores and records, in free text or in a JSON object."""
 
 import math
 import re
@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from judgetape.core.verdict import Position
-from judgetape.protocols.parsing import Pick, label_text, parse_object, values_named
+from judgetape.protocols.json_objects import Pick, label_text, parse_object, values_named
 from judgetape.protocols.quotations import is_quoted
+from judgetape.protocols.schema import python_type
 
 Value = TypeVar("Value")
 
@@ -64,7 +65,7 @@ class _Rule(Generic[Value]):
         return meant and Found(*meant, reply.explanation if type(reply.explanation) is str else "")
 
     def _is_contradicted(self, field: str, text: str) -> bool:
-        return self._differ([each for each in values_named(field, text) if self.meaning(each)])
+        return self._differ(list(filter(self.meaning, values_named(field, text))))
 
     def _differ(self, written: list[str]) -> bool:
         return len({meant and meant[0] for meant in map(self.meaning, set(written))}) > 1
@@ -85,8 +86,8 @@ class VerdictRule(_Rule[Position]):
         if position := self.labels.get(written):
             return position, written
         # Letter case counts only where it tells two labels apart, as with "m" and "M".
-        alike = [each for each in self.labels if _loosely(each) == _loosely(written)]
-        alike = [each for each in alike if each == written.strip()] or alike
+        alike = [label for label in self.labels if _loosely(label) == _loosely(written)]
+        alike = [label for label in alike if label == written.strip()] or alike
         return (self.labels[alike[0]], alike[0]) if len(alike) == 1 else None
 
 
@@ -100,6 +101,23 @@ class ScoreRule(_Rule[float]):
             return None
         low, high = self.range or (score, score)
         return (score, written) if low <= score <= high else None
+
+
+def record_parser(schema: dict[str, Any]) -> Callable[[str, str], str | None]:
+    """Make the function that turns a reply into the record that later stages are shown.
+
+    Recordings depend on this form, so it is frozen: the schema's properties alone, in its order,
+    indented by two. Whatever else the judge wrote, such as a winner, is not passed on.
+    """
+    decode = msgspec.json.Decoder(python_type(schema)).decode
+
+    def parse(text: str, sources: str) -> str | None:
+        record = parse_object(text, sources, decode)
+        if record is None:
+            return None
+        return msgspec.json.format(msgspec.json.encode(record), indent=2).decode()
+
+    return parse
 
 
 def _loosely(label: str) -> str:

@@ -10,9 +10,9 @@ from pydantic import Field
 from judgetape.core.errors import choices
 from judgetape.core.settings import Settings
 from judgetape.core.verdict import Position
-from judgetape.protocols.parsing import Pick, label_text, record_parser
+from judgetape.protocols.json_objects import Pick, label_text
 from judgetape.protocols.patterns import compiled, may_capture
-from judgetape.protocols.rules import PLAIN_LABELS, ScoreRule, VerdictRule
+from judgetape.protocols.rules import PLAIN_LABELS, ScoreRule, VerdictRule, record_parser
 from judgetape.protocols.schema import completed
 from judgetape.protocols.template import Template
 
@@ -33,7 +33,7 @@ class Stage:
     schema: dict[str, Any] | None
     """The JSON schema of its reply. It is None where the reply is free text."""
     parse_record: Callable[[str, str], str | None]
-    """From a reply's answer and its prompt to what later stages are shown."""
+    """From a reply's answer, and the inputs that it may quote, to what later stages are shown."""
     judge: str | None = None
     """Who answers it, by name. None is the judge whose judgment it is."""
     system: Template | None = None
@@ -128,7 +128,7 @@ def stage_of(table: StageTable, decides: bool) -> Stage:
     return stage
 
 
-def _free_text(text: str, prompt: str) -> str | None:
+def _free_text(text: str, sources: str) -> str | None:
     return text.strip() or None
 
 
@@ -159,13 +159,13 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
             "another."
         )
     place = _place("verdict", table, schema)
-    own = schema["properties"][place["field"]] if schema else {}
-    values = [True, False] if own.get("type") == "boolean" else own.get("enum", [])
+    field = schema["properties"][place["field"]] if schema else {}
+    values = [True, False] if field.get("type") == "boolean" else field.get("enum", [])
     options = list(map(label_text, values))
     if table.labels is not None:
         labels = {label: _position(label, meant) for label, meant in table.labels.items()}
     elif options:
-        labels = {each: _POSITIONS[each.lower()] for each in options if each.lower() in _POSITIONS}
+        labels = {word: _POSITIONS[word.lower()] for word in options if word.lower() in _POSITIONS}
     else:
         labels = PLAIN_LABELS
     for option in options:
@@ -177,7 +177,11 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
     if options:
         labels = {label: meant for label, meant in labels.items() if label in options}
     pattern = place.get("pattern")
-    found = {it: meant for it, meant in labels.items() if not pattern or may_capture(pattern, it)}
+    found = {
+        label: meant
+        for label, meant in labels.items()
+        if not pattern or may_capture(pattern, label)
+    }
     for position in (Position.FIRST, Position.SECOND):
         own_labels = [label for label, meant in labels.items() if meant is position]
         if own_labels and found.keys().isdisjoint(own_labels):
@@ -230,7 +234,9 @@ def _place(key: str, table: _RuleTable, schema: dict[str, Any] | None) -> dict[s
     kind = properties[field]["type"]
     if kind in ("object", "array") or (key, kind) == ("score", "boolean"):
         raise ValueError(f"{key}.field: {field!r} has the type {kind}. Name a text or a number.")
-    texts = [name for name, own in properties.items() if own["type"] == "string" and name != field]
+    texts = [
+        name for name, inner in properties.items() if inner["type"] == "string" and name != field
+    ]
     explanation = next((name for name in _EXPLANATIONS if name in texts), "")
     if not table.model_fields_set:
         # A labeller is shown the explanation, so its recorded calls depend on this choice.

@@ -13,19 +13,24 @@ _CLOSING = (
     rf"</{_WORDS}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
     r"|<\|channel\|>final[^<]{0,40}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>"
 )
-_TAG_START = re.compile(r"<(?:\||/?(?i:thi|tho|seed:))")
 _CLOSING_TAG = re.compile(_CLOSING, re.IGNORECASE)
 _TAG_OR_OBJECT = re.compile(
     f"(?P<opening>{_OPENING})|{_CLOSING}|(?P<object>{OBJECT_START.pattern})", re.IGNORECASE
 )
 
 # A server that drops special tokens leaves the names of gpt-oss's channels run into its text.
-_BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis(?![\s:,.])")
+_BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis(?=[^\s:,.]|\s+[A-Z])")
 _BARE_FINAL = "assistantfinal"
 _END_TOKEN = re.compile(
     r"<\|(?:return|end|im_end|eot|eot_id|eom_id|endoftext|end_of_text|END_RESPONSE)\|>"
     r"|</s>|<eos>|<end_of_turn>|<\uff5cend▁of▁sentence\uff5c>"
 )
+
+
+def may_hold_tokens(text: str) -> bool:
+    """False for nearly every reply, and far quicker than a search for each tag and token."""
+    has_tag = "<" in text or "THINK]" in text or "◁" in text
+    return has_tag or _BARE_FINAL in text or _BARE_ANALYSIS.match(text) is not None
 
 
 def without_leaked_tokens(text: str, prompt: str) -> str:
@@ -45,8 +50,7 @@ def without_leaked_tokens(text: str, prompt: str) -> str:
 
 def without_thinking(text: str, prompt: str = "") -> str:
     """The answer within `text`. A tag that the judge only mentions is part of that answer."""
-    # Nearly every reply leaves here, and these searches are far quicker than a full one.
-    if not (("<" in text and _TAG_START.search(text)) or "THINK]" in text or "◁" in text):
+    if not may_hold_tokens(text):
         return text
     objects, objects_left = ObjectFinder(text), MOST_OBJECTS
     kept: list[str] = []

@@ -29,7 +29,7 @@ class Wave:
                 self.unfinished.append(trace.task)
             for pending in trace.pending:
                 custom_id, call = _custom_id(pending), pending.call
-                bare = Call(call.stage, call.attempt, "")
+                bare = Call(call.stage, call.attempt, {})
                 self.outlines[custom_id] = replace(pending, call=bare, request=b"")
                 self.by_digest[pending.judge, digest_of(pending.request)] = custom_id
 

@@ -12,17 +12,17 @@ import msgspec
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Decoding, Json
-from judgetape.protocols.call import Call
+from judgetape.protocols.stage import Stage
 
 # Recordings depend on this text, so it is frozen.
 _SCHEMA_NOTICE = "Reply with one JSON object, and nothing else. It must follow this JSON schema:\n"
 
 
-def stored_body(settings: HostedSettings, call: Call) -> Json:
-    api, schema, system = APIS[settings.api_name], call.stage.schema, call.system
+def stored_body(settings: HostedSettings, stage: Stage, prompt: str, system: str) -> Json:
+    api, schema = APIS[settings.api_name], stage.schema
     decoding = Decoding(
         settings.model,
-        settings.limit_for(call.stage.max_tokens),
+        settings.limit_for(stage.max_tokens),
         settings.thinking_budget,
         settings.effort,
         settings.temperature,
@@ -34,8 +34,8 @@ def stored_body(settings: HostedSettings, call: Call) -> Json:
         notice = _SCHEMA_NOTICE + json.dumps(schema, ensure_ascii=False)
         schema, system = None, f"{system}\n\n{notice}" if system else notice
         more = (api.json_mode or {}) if settings.enforced == "json" else {}
-    body = api.request_body(decoding, call.prompt, schema, system or None)
-    given = {name: it for name, it in sorted(settings.body.items()) if name not in api.limit_fields}
+    body = api.request_body(decoding, prompt, schema, system or None)
+    given = {name: settings.body[name] for name in sorted(settings.body.keys() - api.limit_fields)}
     dropped = settings.unsent - {"store", *api.limit_fields}
     merged = _merged(_merged(body, more), given)
     return {name: value for name, value in merged.items() if name not in dropped}
@@ -64,12 +64,12 @@ def sent_body(
 def _merged(body: Json, more: Json) -> Json:
     merged = dict(body)
     for name, value in more.items():
-        own = merged.get(name)
+        earlier = merged.get(name)
         # An object of another type, as with a response_format, has none of the old one's fields.
         is_alike = (
-            isinstance(own, dict)
+            isinstance(earlier, dict)
             and isinstance(value, dict)
-            and value.get("type", own.get("type")) == own.get("type")
+            and value.get("type", earlier.get("type")) == earlier.get("type")
         )
         merged[name] = _merged(merged[name], value) if is_alike else value
     return merged

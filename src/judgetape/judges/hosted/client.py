@@ -47,9 +47,13 @@ class Client:
                 name: f"Bearer {key}" if name == "authorization" else key
             } | self._headers
         query = dict(parse_qsl(urlsplit(settings.url).query))
-        query_secrets = [it for name, it in query.items() if name != settings.facts.versioned_by]
+        query_secrets = [
+            value for name, value in query.items() if name != settings.facts.versioned_by
+        ]
         # A header may be "Bearer KEY", and a server may echo the key alone.
-        in_headers = [word for it in self._headers.values() for word in (it, it.split()[-1])]
+        in_headers = [
+            word for value in self._headers.values() for word in (value, value.split()[-1])
+        ]
         self._secrets = [key or "", *in_headers, *query_secrets, *secrets_in_environment()]
         self._module: Any = import_module(settings.facts.sdk.module)
         self._network_errors = (self._module.APIError, httpx2.HTTPError)

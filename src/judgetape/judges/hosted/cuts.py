@@ -125,8 +125,9 @@ class ReplyInspector:
     def _count(self, call: Call, more: str) -> int:
         """The server's count of the prompt with `more` text. It is 0 if the server refuses it."""
         limit = _SHORTEST_REPLY + (self._settings.thinking_budget or 0)
-        probe = Call(replace(call.stage, max_tokens=limit), 1, call.prompt + more, call.system)
-        request = encode_request({"body": stored_body(self._settings, probe)})
+        stage = replace(call.stage, max_tokens=limit)
+        body = stored_body(self._settings, stage, call.prompt + more, call.system)
+        request = encode_request({"body": body})
         answer = with_retries(partial(self._client.send, request), tries=3)
         tokens = answer.status == 200 and self._client.api.read(answer.body).input_tokens
         self._probe_tokens += tokens or 0

@@ -18,9 +18,9 @@ from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import HEADERS, Connection
 from judgetape.judges.prices import Price
 from judgetape.judges.providers import Sdk
+from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json, Reply, finding_in
-from judgetape.judges.wire_judge import WireJudge
 from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, Stage
 
@@ -28,9 +28,9 @@ _BATCH_SHARE = 0.5
 _THINKING_TOKENS = 8000
 
 
-class HostedJudge(WireJudge):
+class HostedJudge(TemplatedJudge):
     def __init__(self, settings: HostedSettings) -> None:
-        super().__init__(APIS[settings.api_name])
+        self.api = APIS[settings.api_name]
         self.settings = settings
         self.model, self.token_limit = settings.model, settings.token_limit
         self.repeats_itself = settings.body.get("temperature", settings.temperature) == 0
@@ -41,7 +41,10 @@ class HostedJudge(WireJudge):
         self._address |= {"version": version} if version else {}
 
     def request(self, call: Call, comparison: Comparison) -> Json:
-        return {**self._address, "body": stored_body(self.settings, call)}
+        return {
+            **self._address,
+            "body": stored_body(self.settings, call.stage, call.prompt, call.system),
+        }
 
     def marks(self) -> dict[str, str]:
         variables, named = self.settings.headers_env, self.settings.match_headers
@@ -51,10 +54,13 @@ class HostedJudge(WireJudge):
             return {}
         return {HEADERS: urlencode(steering_headers(values, named))}
 
+    def read(self, body: Any) -> Reply:
+        return self.api.read(body)
+
     def reply_in(self, response: Response) -> Reply:
         # A prompt that the server cut is rejected, but its tokens were paid for.
-        if response.status != 200 and finding_in(response.body):
-            return self.read(response.body)
+        if response.status == 200 or finding_in(response.body):
+            return self.api.read(response.body)
         return super().reply_in(response)
 
     def token_limit_in(self, stage: Stage) -> int | None:

@@ -46,7 +46,9 @@ class HostedSettings(Settings):
     temperature: float | None = Field(None, ge=0, le=2)
     structured: Structured | None = None
     body: dict[str, JsonValue] = {}  # noqa: RUF012
-    omit: Annotated[list[str], BeforeValidator(lambda it: [it] if type(it) is str else it)] = []  # noqa: RUF012
+    omit: Annotated[
+        list[str], BeforeValidator(lambda given: [given] if type(given) is str else given)
+    ] = []  # noqa: RUF012
     finish_reasons: list[str] = []  # noqa: RUF012
     """More of this server's words for a reply that ended normally."""
     stream: bool | None = None
@@ -92,8 +94,8 @@ class HostedSettings(Settings):
     @property
     def key_variable(self) -> str | None:
         is_given = self.facts.key_header in map(str.lower, self.headers_env)
-        own = self.facts.key_variable if self.at_provider and not is_given else None
-        return self.api_key_env or own
+        usual = self.facts.key_variable if self.at_provider and not is_given else None
+        return self.api_key_env or usual
 
     @property
     def api_name(self) -> str:
@@ -193,7 +195,7 @@ class HostedSettings(Settings):
                     raise ValueError(f"{key} cannot have {name!r}. {_OWN_FIELDS[name]}")
         if both := [name for name in self.omit if name in self.body]:
             raise ValueError(f"{both[0]!r} is in both body and omit. Take it out of one.")
-        limits = [self.body[it] for it in APIS[self.api_name].limit_fields if it in self.body]
+        limits = [self.body[name] for name in APIS[self.api_name].limit_fields if name in self.body]
         if any(type(limit) is not int or limit < 1 for limit in limits):
             raise ValueError("body: a limit on tokens must be a whole number above 0.")
         if len({*limits, self.max_tokens} - {None}) > 1:

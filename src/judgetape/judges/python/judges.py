@@ -16,12 +16,13 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Outcome
-from judgetape.judges.judge import Answer, Connection, Judge, JudgeCall
+from judgetape.judges.judge import Answer, Connection, JudgeCall
 from judgetape.judges.prices import Price
 from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
 from judgetape.judges.python.importing import NamedFunction
 from judgetape.judges.python.settings import FunctionSettings
 from judgetape.judges.python.source import is_outdated, marks_in_file, marks_of
+from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire.api import Json, NotAReply, Reply
 from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, protocol_of
@@ -29,7 +30,7 @@ from judgetape.protocols.protocol import Protocol, protocol_of
 _UNLIMITED = 1_000_000
 
 
-class _PythonJudge(Judge):
+class _PythonJudge(TemplatedJudge):
     key: ClassVar[str]
     """Names the function in a study file."""
     arguments: ClassVar[tuple[str, str]]
@@ -167,9 +168,8 @@ class FunctionJudge(_PythonJudge):
         try:
             text = json.dumps(result, ensure_ascii=False) if isinstance(result, dict) else result
             reply = Reply("ok", str(text)) if isinstance(text, str) else text
-            fields = {
-                name: it for name, it in msgspec.structs.asdict(reply).items() if it or it == 0
-            }
+            given = msgspec.structs.asdict(reply)
+            fields = {name: value for name, value in given.items() if value or value == 0}
             self.read(fields)
         except (TypeError, NotAReply):
             raise WrongResult(f"returned {_shown(result)}. Return the reply's text.") from None

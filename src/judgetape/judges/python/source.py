@@ -93,7 +93,9 @@ class _Module:
             if isinstance(node, _DEFINITIONS):
                 yield from [node] * (node.name == name)
             elif isinstance(node, ast.ImportFrom):
-                yield from [node] * any((it.asname or it.name) == name for it in node.names)
+                yield from [node] * any(
+                    (alias.asname or alias.name) == name for alias in node.names
+                )
             elif isinstance(node, ast.Assign | ast.AnnAssign):
                 yield from [node] * (name in _names_in(node, ast.Store))
             else:
@@ -115,7 +117,9 @@ def _texts_of(module: str, name: str, folder: Path, seen: set[str]) -> Iterator[
         if isinstance(node, ast.ImportFrom):
             package = module if file.stem == "__init__" else module.rpartition(".")[0]
             origin = resolve_name("." * node.level + (node.module or ""), package)
-            imported = next(it.name for it in node.names if (it.asname or it.name) == head)
+            imported = next(
+                alias.name for alias in node.names if (alias.asname or alias.name) == head
+            )
             # A library's text is not the function's own, and differs between machines.
             if node.level or len(seen) == 1 or _is_beside(origin, folder):
                 yield from _texts_of(origin, imported + dot + attribute, folder, seen)
@@ -143,7 +147,11 @@ def _file_of(module: str, folder: Path) -> Path:
 
 
 def _names_in(node: ast.AST, use: type[ast.expr_context]) -> list[str]:
-    return [it.id for it in ast.walk(node) if isinstance(it, ast.Name) and isinstance(it.ctx, use)]
+    return [
+        name.id
+        for name in ast.walk(node)
+        if isinstance(name, ast.Name) and isinstance(name.ctx, use)
+    ]
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:

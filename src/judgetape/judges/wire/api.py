@@ -243,7 +243,7 @@ def stated_cost(usage: Any) -> float | None:
     if type(usage) is not dict or "cost" not in usage:
         return None
     cost = usage["cost"]
-    parts = [cost.get("total_cost") if type(cost) is dict else cost]
+    parts: list[Any] = [cost.get("total_cost") if type(cost) is dict else cost]
     if usage.get("is_byok"):
         # With the user's own key, `cost` is only a fee, and the model's host bills the rest.
         parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
