@@ -7,18 +7,10 @@ from typing import Any, Unpack
 import numpy as np
 from msgspec import structs
 
-from judgetape.analysis import metrics
-from judgetape.analysis.arrays import REASONS, Comparisons, arrays_of
-from judgetape.analysis.cell_scores import CellScores, difference, score_cell
-from judgetape.analysis.contrasts import (
-    Pair,
-    choose_contrasts,
-    counterpart,
-    in_order,
-    protocols_by_judge,
-)
-from judgetape.analysis.intervals import Floats
+from judgetape.analysis.arrays import INVALID, UNLABELLED, Comparisons, Floats, VerdictTable
+from judgetape.analysis.contrasts import choose_contrasts, counterpart, in_order, protocols_by_judge
 from judgetape.analysis.leaders import leaders_of
+from judgetape.analysis.metrics import HEADLINE, METRICS
 from judgetape.analysis.notes import cautions, design_notes, listed, origin_notes
 from judgetape.analysis.options import AnalysisOptions, Options
 from judgetape.analysis.panels import panel_judgments
@@ -32,11 +24,14 @@ from judgetape.analysis.results import (
     Validity,
 )
 from judgetape.analysis.robust import holm
-from judgetape.analysis.scores import UNLABELLED
+from judgetape.analysis.scores import CellScores, difference, score_cell
 from judgetape.analysis.slices import groupings
-from judgetape.analysis.summaries import Grouping, Sample
+from judgetape.analysis.summaries import Grouping, Groups, or_none, summaries
 from judgetape.core.errors import spelled
 from judgetape.core.judgment import Judgment
+
+_REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
+"""Why a comparison is left out. Where several apply, the last one is reported."""
 
 _Cells = Mapping[tuple[str, str], CellScores]
 """By judge and protocol."""
@@ -52,44 +47,43 @@ def analyze_judgments(
     if not judgments:
         return Results([], options, (*said, "There are no judgments."), origins)
     rows = [*judgments, *panel_judgments(judgments, options.panels)]
-    columns, comparisons = arrays_of(rows)
-    judges = protocols_by_judge(columns)
-    beside_valid = options.invalid == "wrong" and any(not row.canonical_verdict for row in rows)
-    cells = {
-        (judge, protocol): score_cell(columns[judge, protocol], options.invalid, beside_valid)
-        for judge, protocols in judges.items()
-        for protocol in protocols
-    }
+    table = VerdictTable(rows, options.invalid)
+    cells = {name: score_cell(cell) for name, cell in table.cells.items()}
+    judges = protocols_by_judge(cells)
     first = options.reference_judge or next(name for name in judges if name not in options.panels)
     options = replace(options, reference_judge=spelled(first, judges, "judge"))
-    scopes, slicings = _scopes(comparisons, said), groupings(comparisons, options.by)
+    datasets = _datasets(table.comparisons, said)
 
     estimates: list[Estimate] = []
     validity: list[Validity] = []
-    for name, cell in cells.items():
-        sample = Sample(cell, scopes)
-        estimates += (Estimate(*name, at, *it) for at, it in sample.summaries(options, POOLED))
-        validity += _validity(name, cell, sample)
-    slices = [Slice(*fields) for fields in _slices(cells, slicings, options)]
-    contrasts = list(_protocol_contrasts(cells, scopes, options, said))
-    judge_contrasts = list(_judge_contrasts(cells, scopes, options, said))
+    for (judge, protocol), cell in cells.items():
+        groups = Groups(datasets, cell.comparisons, cell.clusters)
+        for dataset, fields in summaries(cell, groups, options, POOLED):
+            estimates.append(Estimate(judge=judge, protocol=protocol, dataset=dataset, **fields))
+        validity += _validity(judge, protocol, cell, groups)
+    slices = list(_slices(cells, groupings(table.comparisons, options.by), options))
+    contrasts = list(_protocol_contrasts(cells, datasets, options, said))
+    judge_contrasts = list(_judge_contrasts(cells, datasets, options, said))
     tests = _adjust(estimates, contrasts, judge_contrasts)
-    said += [*design_notes(comparisons, options), *cautions(estimates, validity)]
-    return Results(
+    said += [*design_notes(table.comparisons, options), *cautions(estimates, validity)]
+    results = Results(
         rows,
         options,
-        tuple(dict.fromkeys(said)),
-        origins,
-        estimates,
-        contrasts,
-        judge_contrasts,
-        slices,
-        validity,
-        list(leaders_of(cells, tests)),
+        notes=tuple(dict.fromkeys(said)),
+        origin_notes=origins,
+        estimate_rows=estimates,
+        contrast_rows=contrasts,
+        judge_contrast_rows=judge_contrasts,
+        slice_rows=slices,
+        validity_rows=validity,
+        leaders=list(leaders_of(cells, tests)),
     )
+    # This fills the cached property, which would otherwise build the same arrays again.
+    vars(results)["verdicts"] = table
+    return results
 
 
-def _scopes(comparisons: Comparisons, notes: list[str]) -> Grouping:
+def _datasets(comparisons: Comparisons, notes: list[str]) -> Grouping:
     """The pool and each data set: the `dataset` of the results' rows."""
     names, dataset = list(comparisons.datasets), comparisons.dataset
     if names == [POOLED]:
@@ -103,32 +97,34 @@ def _scopes(comparisons: Comparisons, notes: list[str]) -> Grouping:
     return Grouping([POOLED, *names], np.array([0 * dataset, dataset + 1]))
 
 
-def _slices(
-    cells: _Cells, slicings: Mapping[str, Grouping], options: Options
-) -> Iterator[tuple[Any, ...]]:
-    """Each slice's fields."""
+def _slices(cells: _Cells, slicings: Mapping[str, Grouping], options: Options) -> Iterator[Slice]:
     for key, grouping in slicings.items():
-        for name, cell in cells.items():
-            for group, summary in Sample(cell, grouping).summaries(options, None):
-                yield *name, POOLED, *summary, None, key, group
+        for (judge, protocol), cell in cells.items():
+            groups = Groups(grouping, cell.comparisons, cell.clusters)
+            for group, fields in summaries(cell, groups, options, None):
+                yield Slice(
+                    judge=judge, protocol=protocol, dataset=POOLED, by=key, group=group, **fields
+                )
 
 
 def _protocol_contrasts(
-    cells: _Cells, scopes: Grouping, options: Options, notes: list[str]
+    cells: _Cells, datasets: Grouping, options: Options, notes: list[str]
 ) -> Iterator[Contrast]:
     protocols = in_order(protocol for _, protocol in cells)
-    pairs = _pairs(protocols, options)
+    variants = [pair for pair in options.bases.items() if set(pair) <= set(protocols)]
+    chosen = choose_contrasts(protocols, options.reference, options.contrasts)
+    pairs = list(dict.fromkeys([*chosen, *variants]))
     judges = protocols_by_judge(cells)
-    for judge, own in judges.items():
-        for pair in pairs:
-            if set(pair) <= set(own):
-                one, other = (cells[judge, protocol] for protocol in pair)
-                for fields in _differences(one, other, scopes, options):
-                    yield Contrast(judge, *pair, *fields)
-            elif pair[0] in own and len(own) > 1:
-                notes.append(f"Judge {judge} has no judgments under {pair[1]} to contrast with.")
+    for judge, followed in judges.items():
+        for protocol, reference in pairs:
+            if protocol in followed and reference in followed:
+                sides = cells[judge, protocol], cells[judge, reference]
+                for fields in _differences(*sides, datasets, options):
+                    yield Contrast(judge=judge, protocol=protocol, reference=reference, **fields)
+            elif protocol in followed and len(followed) > 1:
+                notes.append(f"Judge {judge} has no judgments under {reference} to contrast with.")
     is_default = options.reference is None and options.contrasts is None
-    unpaired = {name for own in judges.values() if len(own) > 1 for name in own}
+    unpaired = {name for followed in judges.values() if len(followed) > 1 for name in followed}
     unpaired -= {name for pair in pairs for name in pair}
     if is_default and unpaired and "standard" not in map(str.lower, protocols):
         notes.append(
@@ -137,23 +133,22 @@ def _protocol_contrasts(
         )
 
 
-def _pairs(protocols: Sequence[str], options: Options) -> list[Pair]:
-    variants = [pair for pair in options.bases.items() if set(pair) <= set(protocols)]
-    chosen = choose_contrasts(protocols, options.reference, options.contrasts)
-    return list(dict.fromkeys([*chosen, *variants]))
-
-
 def _judge_contrasts(
-    cells: _Cells, scopes: Grouping, options: Options, notes: list[str]
+    cells: _Cells, datasets: Grouping, options: Options, notes: list[str]
 ) -> Iterator[JudgeContrast]:
     reference, judges = options.reference_judge or "", protocols_by_judge(cells)
     unmet = set(judges) - {reference}
     for (judge, protocol), cell in cells.items():
         if judge != reference and (met := counterpart(protocol, judges[reference])):
             unmet.discard(judge)
-            for fields in _differences(cell, cells[reference, met], scopes, options):
-                whole: tuple[Any, ...] = (*fields, reference)
-                yield JudgeContrast(judge, protocol, met, *whole)
+            for fields in _differences(cell, cells[reference, met], datasets, options):
+                yield JudgeContrast(
+                    judge=judge,
+                    protocol=protocol,
+                    reference=met,
+                    reference_judge=reference,
+                    **fields,
+                )
     if unmet:
         notes.append(
             f"The reference judge {reference} shares no protocol with {listed(sorted(unmet))}. "
@@ -162,23 +157,27 @@ def _judge_contrasts(
 
 
 def _differences(
-    one: CellScores, other: CellScores, scopes: Grouping, options: Options
-) -> Iterator[tuple[Any, ...]]:
-    """A contrast's fields, from `dataset` to `among_valid`."""
-    has_invalid = one.invalid.any() or other.invalid.any()
-    paired = difference(one, other, [*metrics.CONTRASTED, *["invalid_rate"] * bool(has_invalid)])
-    sample = Sample(paired, scopes)
-    levels = sample.means(np.array(list(paired.minuends.values()))).T.ravel().tolist()
+    one: CellScores, other: CellScores, datasets: Grouping, options: Options
+) -> Iterator[dict[str, Any]]:
+    """For each data set and metric, a contrast's fields, less the names of its two sides."""
+    has_invalid = one.has_invalid.any() or other.has_invalid.any()
+    wanted = [name for name, metric in METRICS.items() if metric.is_contrasted]
+    if not has_invalid:
+        wanted.remove("invalid_rate")
+    paired = difference(one, other, wanted)
+    groups = Groups(datasets, paired.comparisons, paired.clusters)
     valid = np.where(paired.has_invalid, np.nan, list(paired.scores.values()))
-    rows = zip(
-        sample.summaries(options, POOLED), levels, sample.means(valid).T.ravel(), strict=True
+    levels, valid_gaps = (
+        or_none(groups.means(scores)).T.ravel()
+        for scores in (np.array(list(paired.minuends.values())), valid)
     )
-    for (dataset, summary), level, among_valid in rows:
-        metric, _, value, *_ = summary
-        both = (None, None) if value is None else (level, level - value)
-        is_split = has_invalid and options.invalid == "wrong" and metric in metrics.HEADLINE
-        is_known = is_split and not np.isnan(among_valid)
-        yield dataset, *summary, None, *both, float(among_valid) if is_known else None
+    rows = zip(summaries(paired, groups, options, POOLED), levels, valid_gaps, strict=True)
+    for (dataset, fields), level, valid_gap in rows:
+        if level is not None:
+            fields |= {"level": level, "reference_level": level - fields["value"]}
+        if has_invalid and options.invalid == "wrong" and fields["metric"] in HEADLINE:
+            fields["among_valid"] = valid_gap
+        yield fields | {"dataset": dataset}
 
 
 def _adjust(*tables: list[Any]) -> int:
@@ -195,35 +194,44 @@ def _adjust(*tables: list[Any]) -> int:
     return len(family)
 
 
-def _validity(name: tuple[str, str], cell: CellScores, sample: Sample) -> Iterator[Validity]:
-    is_out, is_labelled = ~cell.counts, cell.gold != UNLABELLED
-    invalid = sample.totals(cell.invalid.T)
-    has_reason = cell.reason == np.arange(len(REASONS))[:, None]
-    # Where there is no valid verdict at all, every comparison is left out.
-    is_live = sample.has_verdicts
-    reasons = np.where(is_live, sample.totals(has_reason & is_out), sample.totals(has_reason))
-    right = np.where(is_live, sample.totals(np.nan_to_num(cell.scores["agreement"])), 0)
-    labelled = sample.totals(is_labelled)
-    unknown = np.where(is_live, sample.totals(is_labelled & is_out), labelled)
-    judgments, simulated = sample.totals(cell.judgments), sample.totals(cell.simulated)
-    for at, dataset in enumerate(sample.names):
-        bounds = [right[at], right[at] + unknown[at]]
-        if_wrong, if_right = (float(it / labelled[at]) if labelled[at] else None for it in bounds)
+def _validity(judge: str, protocol: str, scored: CellScores, groups: Groups) -> Iterator[Validity]:
+    cell, kinds = scored.cell, np.arange(len(_REASONS))[:, None]
+    is_invalid = cell.verdicts == INVALID
+    outcome = np.zeros(cell.rows.shape, np.intp)
+    failed = (cell.table.judgments[row] for row in cell.rows[is_invalid].tolist())
+    outcome[is_invalid] = [
+        _REASONS.index("unreadable" if row.outcome == "ok" else row.outcome) for row in failed
+    ]
+    invalid = groups.totals(((outcome == kinds[..., None, None]) & is_invalid).sum(axis=(2, 3)))
+    is_out, is_labelled = ~cell.counts.any(axis=(1, 2)), cell.gold != UNLABELLED
+    # Where invalid judgments count, only a missing order can leave a comparison out.
+    reason = outcome.max(axis=(1, 2)) * (not cell.keeps_invalid)
+    reasons = groups.totals((reason == kinds) & is_out)
+    right = groups.totals(np.nan_to_num(scored.scores["agreement"]))
+    labelled, unknown = groups.totals(is_labelled), groups.totals(is_labelled & is_out)
+    judgments = groups.totals(cell.is_judged.sum(axis=(1, 2)))
+    simulated = groups.totals(scored.simulated)
+    for at, dataset in enumerate(groups.names):
         yield Validity(
-            *name,
-            dataset,
+            judge=judge,
+            protocol=protocol,
+            dataset=dataset,
             judgments=int(judgments[at]),
             invalid_judgments=int(invalid[:, at].sum()),
             outcomes=_by_reason(invalid[:, at]),
-            comparisons=int(sample.sizes[at]),
+            comparisons=int(groups.sizes[at]),
             left_out=int(reasons[:, at].sum()),
             reasons=_by_reason(reasons[:, at]),
-            agreement_if_wrong=if_wrong,
-            agreement_if_right=if_right,
+            agreement_if_wrong=_share(right[at], labelled[at]),
+            agreement_if_right=_share(right[at] + unknown[at], labelled[at]),
             simulated=bool(simulated[at]),
             one_order=cell.one_order,
         )
 
 
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
 def _by_reason(tally: Floats) -> dict[str, int]:
-    return {reason: int(count) for reason, count in zip(REASONS, tally, strict=True) if count}
+    return {reason: int(count) for reason, count in zip(_REASONS, tally, strict=True) if count}

@@ -1,29 +1,119 @@
-"""Judgments as arrays, checked for rows that contradict each other."""
+"""A table of judgments as arrays, by comparison, repeat and order.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+Every number that is worked out from verdicts starts from here. A verdict is coded as the sign of
+answer A's lead, so a simulated margin becomes one with `np.sign`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis import metrics
-from judgetape.analysis.intervals import Counts, Floats
-from judgetape.analysis.scores import INVALID, TIE, UNLABELLED, A, B, Verdicts
+from judgetape.analysis.contrasts import protocols_by_judge
+from judgetape.analysis.options import InvalidRule
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, JudgmentKey, LockAudit
 from judgetape.core.text import one_line, shortened
-from judgetape.core.verdict import Choice
+from judgetape.core.verdict import ORDERS, Choice
 
-REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
-"""Why a comparison is left out. Where several apply, the last one is reported."""
+A, TIE, B = 1, 0, -1
+INVALID = 2
+"""A judgment with no verdict. It never equals a gold label."""
+MISSING = 3
+"""No judgment at all."""
+UNLABELLED = 4
+"""In place of a gold label."""
 
+Codes = NDArray[np.int8]
+Counts = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 _CODES = {"A": A, "B": B, "tie": TIE}
 _LETTERS = {None: None} | {choice: choice.value for choice in Choice}
 _VERDICT_CODES = {None: INVALID} | {choice: _CODES[choice.value] for choice in Choice}
+_MOST_PADDING = 5_000_000
+"""Places in the arrays, beyond ten for each judgment, that uneven repeats may leave empty."""
+
+
+@dataclass(frozen=True, eq=False)
+class VerdictArray:
+    """Verdicts with their gold labels, and which of them count."""
+
+    verdicts: Codes
+    """By comparison, repeat and order (AB, then BA): A, TIE, B, INVALID or MISSING."""
+    gold: Codes
+    """By comparison: A, TIE, B or UNLABELLED."""
+    invalid: InvalidRule = "wrong"
+
+    @cached_property
+    def is_judged(self) -> Flags:
+        return np.asarray(self.verdicts != MISSING)
+
+    @cached_property
+    def is_valid(self) -> Flags:
+        return np.abs(self.verdicts) <= 1
+
+    @cached_property
+    def one_order(self) -> bool:
+        """Whether no comparison was judged in both orders, so that single verdicts count."""
+        return not np.any(self.is_judged[..., 0] & self.is_judged[..., 1])
+
+    @cached_property
+    def keeps_invalid(self) -> bool:
+        """With no valid verdict at all nothing counts, since only failures would be measured."""
+        return self.invalid == "wrong" and bool(self.is_valid.any())
+
+    @cached_property
+    def counts(self) -> Flags:
+        """Which judgments count. If the judge saw both orders, the two count or drop together."""
+        kept = self.is_judged if self.keeps_invalid else self.is_valid
+        return kept if self.one_order else kept & kept[..., ::-1]
+
+    def counted(self, scores: NDArray[Any]) -> Floats:
+        """`scores`, which has one for each judgment, with NaN for those that do not count."""
+        return np.where(self.counts, scores, np.nan)
+
+    def paired(self, scores: NDArray[Any]) -> Floats:
+        """`scores`, which has one for each repeat, with NaN unless both of its orders count."""
+        return np.where(self.counts[..., 0] & self.counts[..., 1], scores, np.nan)
+
+    def treating(self, invalid: InvalidRule) -> Self:
+        """The same verdicts under another treatment of invalid judgments."""
+        return replace(self, invalid=invalid)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cell(VerdictArray):
+    """One judge's verdicts under one protocol, with the judgments behind them."""
+
+    table: "VerdictTable"
+    comparisons: Counts
+    """Each comparison's number in `table.comparisons`."""
+    rows: Counts
+    """Shaped like `verdicts`: each judgment's index in `table.judgments`, or -1."""
+
+    @property
+    def clusters(self) -> Counts:
+        return self.table.comparisons.cluster[self.comparisons]
+
+    def values(self, field: str) -> Floats | None:
+        """A field of each judgment, with NaN where it is unknown. None if it always is."""
+        column = self.table.column(field)
+        if column is None or np.isnan(found := column[self.rows]).all():
+            return None
+        return found
+
+    def marked(self, field: str) -> Flags:
+        """By comparison: whether a field such as `simulated` is true of any of its judgments."""
+        flags = self.values(field)
+        if flags is None:
+            return np.zeros(len(self.comparisons), bool)
+        return np.asarray((flags == 1).any(axis=(1, 2)))
 
 
 class ConflictingRows(InputError):
@@ -35,45 +125,29 @@ class ConflictingRows(InputError):
         self.problem = problem
 
 
-@dataclass(frozen=True)
-class JudgmentArrays:
-    """One judge's judgments under one protocol, sorted by comparison, repeat and order."""
-
-    comparison: Counts
-    """Numbered across the whole table."""
-    repeat: Counts
-    verdict: Verdicts
-    reason: Counts
-    """An invalid judgment's index in REASONS."""
-    simulated: Flags
-    labels_simulated: Flags
-    measures: dict[str, Floats]
-    """Costs, labels and audit findings, by metric. NaN where unknown."""
-    among: "Comparisons"
-
-
 class Comparisons:
-    """What a table says of its comparisons. Each array has an entry for each of their numbers."""
+    """What judgments say of their comparisons, which are numbered by data set and then by id."""
 
     def __init__(self, judgments: Sequence[Judgment]) -> None:
         self.judgments = judgments
-        dataset, self.datasets = _numbered(list(map(attrgetter("dataset"), judgments)))
-        name, names = _numbered(list(map(attrgetter("comparison_id"), judgments)))
-        _, first_row, self.of_row = np.unique(
+        dataset, self.datasets = _numbered(_field(judgments, "dataset"))
+        name, names = _numbered(_field(judgments, "comparison_id"))
+        _, self.first_row, self.of_row = np.unique(
             dataset * len(names) + name, return_index=True, return_inverse=True
         )
-        self.dataset = dataset[first_row]
+        self.dataset = dataset[self.first_row]
+        """Each comparison's index in `datasets`."""
         gold, labels = self.fact(
-            [_LETTERS[row.gold] for row in judgments],
+            list(map(_LETTERS.__getitem__, _field(judgments, "gold"))),
             "gold labels",
             "Gold names the answer, not its position, so it is the same in both orders. "
             "Different comparisons need different ids or data sets.",
         )
-        self.gold: Verdicts = np.array([*map(_CODES.get, labels), UNLABELLED], np.int8)[gold]
+        self.gold: Codes = np.array([*map(_CODES.get, labels), UNLABELLED], np.int8)[gold]
         cluster, names = self.fact(
             [row.cluster or None for row in judgments], "clusters", "Give it one in all its rows."
         )
-        self.cluster = np.where(cluster < 0, len(names) + np.arange(len(cluster)), cluster)
+        self.cluster: Counts = np.where(cluster < 0, len(names) + np.arange(len(cluster)), cluster)
         longer, sides = self.fact(
             list(map(_longer, judgments)),
             "longer answers",
@@ -82,12 +156,21 @@ class Comparisons:
         self.longer: Floats = np.array([*map(_CODES.get, sides), np.nan], np.float64)[longer]
         """A or B, TIE for equal lengths, and NaN where they are unknown."""
 
+    def __len__(self) -> int:
+        return len(self.first_row)
+
+    @cached_property
+    def names(self) -> list[tuple[str, str]]:
+        """Each comparison's data set and id."""
+        rows = map(self.judgments.__getitem__, self.first_row.tolist())
+        return [(row.dataset, row.comparison_id) for row in rows]
+
     def fact(
         self, values: Sequence[str | None], name: str, remedy: str
     ) -> tuple[Counts, list[str]]:
         """From a value for each row, each comparison's index among them, or -1 if it has none."""
         of_row, distinct = _numbered(values)
-        found = np.full(len(self.dataset), -1)
+        found = np.full(len(self), -1)
         np.maximum.at(found, self.of_row, of_row)
         differing = np.flatnonzero((of_row >= 0) & (of_row != found[self.of_row]))
         if len(differing):
@@ -107,42 +190,120 @@ class Comparisons:
         return found, distinct
 
 
-def arrays_of(
-    judgments: Sequence[Judgment],
-) -> tuple[dict[tuple[str, str], JudgmentArrays], Comparisons]:
-    """The columns of each judge and protocol, and the comparisons that they number."""
-    judge, _ = _numbered(list(map(attrgetter("judge"), judgments)))
-    protocol, protocols = _numbered(list(map(attrgetter("protocol"), judgments)))
-    repeat, _ = _numbered(list(map(attrgetter("repeat"), judgments)))
-    comparisons = Comparisons(judgments)
-    cell, comparison = judge * len(protocols) + protocol, comparisons.of_row
-    is_ba = np.array([row.order == "BA" for row in judgments])
-    order = np.lexsort((is_ba, repeat, comparison, cell))
-    _refuse_duplicates(judgments, order, (cell, comparison, repeat, is_ba))
+class VerdictTable:
+    """All the judgments, checked for rows that contradict each other, in their `cells`."""
 
-    verdict = np.array([_VERDICT_CODES[row.canonical_verdict] for row in judgments], "i1")
-    reason = np.zeros(len(judgments), dtype=np.intp)
-    for index in np.flatnonzero(verdict == INVALID).tolist():
-        outcome = judgments[index].outcome
-        reason[index] = REASONS.index("unreadable" if outcome == "ok" else outcome)
-    simulated = np.array([row.simulated for row in judgments], dtype=bool)
-    labels_simulated = np.array([row.labels_simulated for row in judgments], dtype=bool)
-    measures = _measures(judgments)
+    def __init__(self, judgments: Sequence[Judgment], invalid: InvalidRule = "wrong") -> None:
+        self.judgments, self.invalid = judgments, invalid
+        self.comparisons = Comparisons(judgments)
+        self._columns: dict[str, Floats | None] = {}
+        # The last entry here, and in each column, is what the row -1 finds.
+        codes = map(_VERDICT_CODES.__getitem__, _field(judgments, "canonical_verdict"))
+        self._verdicts = np.array([*codes, MISSING], np.int8)
+        self.has_invalid = bool(np.any(self._verdicts == INVALID))
 
-    cells = {}
-    for rows in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1):
-        own = {metric: values[rows] for metric, values in measures.items()}
-        cells[judgments[rows[0]].judge, judgments[rows[0]].protocol] = JudgmentArrays(
-            comparison[rows],
-            repeat[rows],
-            verdict[rows],
-            reason[rows],
-            simulated[rows],
-            labels_simulated[rows],
-            {metric: values for metric, values in own.items() if not np.isnan(values).all()},
-            comparisons,
+        judge, _ = _numbered(_field(judgments, "judge"))
+        protocol, protocols = _numbered(_field(judgments, "protocol"))
+        cell = judge * len(protocols) + protocol
+        repeat = self._repeats()
+        order = np.fromiter(map(ORDERS.index, _field(judgments, "order")), np.intp, len(judgments))
+        by_cell = np.argsort(cell, kind="stable")
+        found = {
+            attrgetter("judge", "protocol")(judgments[own[0]]): self._placed(own, repeat, order)
+            for own in np.split(by_cell, np.flatnonzero(np.diff(cell[by_cell])) + 1)
+            if len(own)
+        }
+        self.cells: Mapping[tuple[str, str], Cell] = {
+            (judge, protocol): found[judge, protocol]
+            for judge, protocols in protocols_by_judge(found).items()
+            for protocol in protocols
+        }
+        """By judge and protocol. Each holds just the comparisons that it has a judgment of."""
+
+    def aligned(self, judge: str, protocol: str) -> Cell:
+        """That cell over all the comparisons and repeats, so that it lines up with any other."""
+        cell, size = self.cells[judge, protocol], len(self.comparisons)
+        repeats = max(other.rows.shape[1] for other in self.cells.values())
+        rows = np.full((size, repeats, len(ORDERS)), -1)
+        rows[cell.comparisons, : cell.rows.shape[1]] = cell.rows
+        return self._cell(np.arange(size), rows)
+
+    def column(self, field: str) -> Floats | None:
+        """A numeric field, rationale label or audit finding, for each row. None if none has it."""
+        if field not in self._columns:
+            values: list[Any]
+            if field in RATIONALE_LABELS:
+                at = RATIONALE_LABELS.index(field)
+                values = [row.labels and row.labels[at] for row in self.judgments]
+            elif field in LockAudit.__struct_fields__:
+                values = [row.audit and getattr(row.audit, field) for row in self.judgments]
+            else:
+                values = _field(self.judgments, field)
+            is_absent = values.count(None) == len(values)
+            self._columns[field] = None if is_absent else np.array([*values, None], np.float64)
+        return self._columns[field]
+
+    def _repeats(self) -> Counts:
+        """Each row's rank among its comparison's repeats, which a table may number as it likes."""
+        repeat, numbers = _numbered(_field(self.judgments, "repeat"))
+        if len(numbers) < 2:
+            return repeat
+        start = self.comparisons.of_row * len(numbers)
+        used, rank = np.unique(start + repeat, return_inverse=True)
+        return rank - used.searchsorted(start)
+
+    def _placed(self, own: Counts, repeat: Counts, order: Counts) -> Cell:
+        """The cell whose judgments are the rows `own`."""
+        comparisons, place = np.unique(self.comparisons.of_row[own], return_inverse=True)
+        shape = (len(comparisons), int(repeat[own].max()) + 1, len(ORDERS))
+        if np.prod(shape) > 10 * len(own) + _MOST_PADDING:
+            raise InputError(
+                f"One comparison has {shape[1]:,} repeats, and most have far fewer. Check the "
+                "`repeat` column, or analyse that comparison apart."
+            )
+        rows, places = np.full(shape, -1), (place, repeat[own], order[own])
+        rows[places] = own
+        if len(overwritten := np.flatnonzero(rows[places] != own)):
+            at = overwritten[0]
+            raise self._duplicate(*sorted((int(own[at]), int(rows[places][at]))))
+        return self._cell(comparisons, rows)
+
+    def _cell(self, comparisons: Counts, rows: Counts) -> Cell:
+        verdicts, gold = self._verdicts[rows], self.comparisons.gold[comparisons]
+        return Cell(verdicts, gold, self.invalid, table=self, comparisons=comparisons, rows=rows)
+
+    def _duplicate(self, first: int, second: int) -> ConflictingRows:
+        row = self.judgments[first]
+        key = JudgmentKey(
+            row.judge, row.protocol, row.dataset, row.comparison_id, row.order, row.repeat
         )
-    return cells, comparisons
+        return ConflictingRows(
+            (first, second),
+            f"are both for {key}.\nIf another column tells their judges or protocols apart, name "
+            "it, as in --column judge=COLUMN. If the judge was asked again, number the rows in a "
+            "`repeat` column. Otherwise, remove one.",
+        )
+
+
+def by_comparison(scores: Floats) -> Floats:
+    """Each comparison's mean over its repeats and orders, leaving NaN out. NaN if none is left."""
+    if scores.ndim == 1:
+        return scores
+    # With the long axis last, NumPy sums whole rows at a time.
+    places = np.ascontiguousarray(scores.reshape(len(scores), -1).T)
+    known = ~np.isnan(places)
+    return ratio(np.where(known, places, 0).sum(axis=0), known.sum(axis=0))
+
+
+def ratio(totals: NDArray[Any], counts: NDArray[Any]) -> Floats:
+    """`totals / counts`, and NaN where there is nothing to count."""
+    return np.asarray(
+        np.divide(totals, counts, out=np.full(counts.shape, np.nan), where=counts > 0)
+    )
+
+
+def _field(judgments: Sequence[Judgment], name: str) -> list[Any]:
+    return list(map(attrgetter(name), judgments))
 
 
 def _numbered(values: Sequence[Any]) -> tuple[Counts, list[Any]]:
@@ -155,42 +316,3 @@ def _numbered(values: Sequence[Any]) -> tuple[Counts, list[Any]]:
 def _longer(row: Judgment) -> str | None:
     a, b = row.length_a, row.length_b
     return None if a is None or b is None else "A" if a > b else "B" if a < b else "tie"
-
-
-def _measures(judgments: Sequence[Judgment]) -> dict[str, Floats]:
-    measures = {}
-    for metric in (*metrics.AMOUNTS, "changed"):
-        values = list(map(attrgetter(metric), judgments))
-        if values.count(None) < len(values):
-            measures[metric] = np.array(values, dtype=np.float64)
-    findings = LockAudit.__struct_fields__
-    groups: list[tuple[str, tuple[str, ...], Callable[..., tuple[float, ...]]]] = [
-        ("labels", RATIONALE_LABELS, tuple),
-        ("audit", findings, attrgetter(*findings)),
-    ]
-    for field, names, unpack in groups:
-        values = list(map(attrgetter(field), judgments))
-        known = [index for index, value in enumerate(values) if value is not None]
-        if known:
-            table = np.full((len(judgments), len(names)), np.nan)
-            table[known] = [unpack(values[index]) for index in known]
-            measures.update(zip(names, table.T, strict=True))
-    return measures
-
-
-def _refuse_duplicates(
-    judgments: Sequence[Judgment], order: Counts, keys: Sequence[Verdicts]
-) -> None:
-    twins = np.flatnonzero(np.all([np.diff(key[order]) == 0 for key in keys], axis=0))
-    if len(twins):
-        first, second = (int(index) for index in order[twins[0] : twins[0] + 2])
-        row = judgments[first]
-        key = JudgmentKey(
-            row.judge, row.protocol, row.dataset, row.comparison_id, row.order, row.repeat
-        )
-        raise ConflictingRows(
-            (first, second),
-            f"are both for {key}.\nIf another column tells their judges or protocols apart, name "
-            "it, as in --column judge=COLUMN. If the judge was asked again, number the rows in a "
-            "`repeat` column. Otherwise, remove one.",
-        )

@@ -8,16 +8,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from judgetape.analysis.arrays import Counts, Floats
 from judgetape.core.seed import DEFAULT_SEED
 
 RESAMPLES = 10_000
 FEWEST_COMPARISONS = 30
 """Below this a percentile interval covers the truth far less often than it claims."""
-
-Floats = NDArray[np.float64]
-Counts = NDArray[np.intp]
 
 # Where the 2.5th and 97.5th percentiles fall among the sorted resamples, and the ranks around them.
 _PLACES = np.array([0.025, 0.975]) * (RESAMPLES - 1)

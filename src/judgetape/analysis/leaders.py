@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from judgetape.analysis.cell_scores import CellScores, difference
 from judgetape.analysis.contrasts import line_ups
 from judgetape.analysis.results import Leader
 from judgetape.analysis.robust import ALPHA, robust_interval
+from judgetape.analysis.scores import CellScores, difference
 
 _METRICS = ("agreement", "position_lead", "length_lead")
 
@@ -23,7 +23,6 @@ def leaders_of(cells: Mapping[tuple[str, str], CellScores], tests: int) -> Itera
                 judge: cell
                 for judge, protocol in protocols.items()
                 if metric in (cell := cells[judge, protocol]).scores
-                and cell.has_verdict.any()
                 and not np.isnan(cell.scores[metric]).all()
             }
             if len(own) < 2:

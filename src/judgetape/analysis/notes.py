@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from judgetape.analysis.arrays import Comparisons
+from judgetape.analysis.arrays import UNLABELLED, Comparisons
 from judgetape.analysis.options import Options
 from judgetape.analysis.results import POOLED, Estimate, Validity
-from judgetape.analysis.scores import UNLABELLED
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 

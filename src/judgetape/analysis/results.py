@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from judgetape.analysis.arrays import VerdictTable
 from judgetape.analysis.options import InvalidRule, Options
 from judgetape.analysis.table.columns import table_columns
 from judgetape.core.errors import InputError, choices
@@ -272,6 +273,11 @@ class Results:
             **sections,
         }
         return json_text(document)
+
+    @cached_property
+    def verdicts(self) -> VerdictTable:
+        """The judgments as arrays, by comparison, repeat and order. @private"""
+        return VerdictTable(self.rows, self.invalid)
 
     @cached_property
     def judgments(self) -> "pd.DataFrame":

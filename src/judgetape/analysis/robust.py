@@ -43,6 +43,14 @@ class Sums(NamedTuple):
         terms = (sizes > 0, sizes, totals, totals**2, totals * sizes, sizes**2)
         return cls(*(np.add.reduceat(term, np.asarray(starts), -1, np.float64) for term in terms))
 
+    def divided_by(self, scale: Any) -> Self:
+        """The sums of the same scores, each divided by `scale`."""
+        return self._replace(
+            total=self.total / scale,
+            total_squares=self.total_squares / scale**2,
+            products=self.products / scale,
+        )
+
 
 class Robust(NamedTuple):
     """Each field is NaN where there are no scores."""

@@ -1,60 +1,84 @@
-"""From arrays of canonical verdicts to scores. Each function works element by element.
+"""Each comparison's score on each metric: in one cell, or as the difference between two."""
 
-A verdict is coded as the sign of A's lead, so a simulated margin becomes one with `np.sign`.
-"""
-
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis.intervals import Floats
-
-A, TIE, B = 1, 0, -1
-INVALID = 2
-"""Never equal to a gold label, and a verdict of its own beside the other order's."""
-UNLABELLED = 3
-"""In place of a gold label."""
-VERDICTS = (A, TIE, B, INVALID)
-
-Verdicts = NDArray[Any]
+from judgetape.analysis.arrays import Cell, Counts, Flags, Floats, by_comparison
+from judgetape.analysis.metrics import METRICS
 
 
-def agreement(ab: Verdicts, ba: Verdicts, gold: Verdicts | int) -> Floats:
-    """The share of the two orders whose verdict is the label. A tie is right only against a tie."""
-    return np.asarray(np.add(ab == gold, ba == gold, dtype=np.float64) / 2)
+@dataclass(frozen=True)
+class Scores:
+    """Each array has an entry for each of `comparisons`."""
+
+    comparisons: Counts
+    clusters: Counts
+    scores: dict[str, Floats]
+    """By metric, with repeats and orders averaged. NaN where the comparison does not count."""
+    simulated: Flags
+    labels_simulated: Flags
 
 
-def inconsistency(ab: Verdicts, ba: Verdicts) -> Floats:
-    """1 where the verdict changes with the order. Tie against A is a change."""
-    return np.asarray(ab != ba, dtype=np.float64)
+@dataclass(frozen=True)
+class CellScores(Scores):
+    cell: Cell
+
+    @property
+    def has_invalid(self) -> Flags:
+        return self.scores["invalid_rate"] > 0
 
 
-def tie_rate(ab: Verdicts, ba: Verdicts) -> Floats:
-    return agreement(ab, ba, TIE)
+@dataclass(frozen=True)
+class Difference(Scores):
+    """One cell's scores minus another's, for each comparison that either has."""
+
+    minuends: dict[str, Floats]
+    """The first cell's scores, where the comparison counts in both."""
+    has_invalid: Flags
+    """Whether either cell has an invalid judgment of the comparison."""
 
 
-def first_position_rate(ab: Verdicts, ba: Verdicts) -> Floats:
-    """The share of the two orders whose verdict is the answer that was shown first."""
-    return np.asarray(np.add(ab == A, ba == B, dtype=np.float64) / 2)
+def score_cell(cell: Cell) -> CellScores:
+    """On every metric that applies to it."""
+    found = {name: metric.score(cell) for name, metric in METRICS.items()}
+    return CellScores(
+        cell.comparisons,
+        cell.clusters,
+        {name: by_comparison(scores) for name, scores in found.items() if scores is not None},
+        cell.marked("simulated"),
+        cell.marked("labels_simulated"),
+        cell,
+    )
 
 
-def position_lead(ab: Verdicts, ba: Verdicts) -> Floats:
-    """The share of the two orders won by the answer shown first, less that won by the second."""
-    return first_position_rate(ab, ba) - first_position_rate(ba, ab)
+def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Difference:
+    """On those of the `wanted` metrics that both cells have."""
+    comparisons = np.union1d(one.comparisons, other.comparisons)
+    places = [comparisons.searchsorted(cell.comparisons) for cell in (one, other)]
 
+    def lined_up(first: NDArray[Any], second: NDArray[Any], absent: Any) -> NDArray[Any]:
+        both = np.full((2, len(comparisons)), absent)
+        both[0, places[0]], both[1, places[1]] = first, second
+        return both
 
-def flip_rate(tallies: NDArray[Any]) -> Floats:
-    """The share of pairs of repeats, in one order, whose verdicts differ. NaN below two repeats.
+    def either(first: Flags, second: Flags) -> Flags:
+        return np.asarray(lined_up(first, second, False).any(axis=0))
 
-    `tallies[v]` counts the repeats that gave the v-th kind of verdict.
-    """
-    repeats = tallies.sum(axis=0)
-    return ratio(repeats**2 - (tallies**2).sum(axis=0), repeats * (repeats - 1))
-
-
-def ratio(totals: NDArray[Any], counts: NDArray[Any]) -> Floats:
-    """`totals / counts`, and NaN where there is nothing to count."""
-    return np.asarray(
-        np.divide(totals, counts, out=np.full(counts.shape, np.nan), where=counts > 0)
+    sides = {
+        metric: lined_up(one.scores[metric], other.scores[metric], np.nan)
+        for metric in wanted
+        if metric in one.scores and metric in other.scores
+    }
+    return Difference(
+        comparisons,
+        one.cell.table.comparisons.cluster[comparisons],
+        {metric: first - second for metric, (first, second) in sides.items()},
+        either(one.simulated, other.simulated),
+        either(one.labels_simulated, other.labels_simulated),
+        minuends={metric: first + 0 * second for metric, (first, second) in sides.items()},
+        has_invalid=either(one.has_invalid, other.has_invalid),
     )

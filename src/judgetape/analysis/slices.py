@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from judgetape.analysis.arrays import Comparisons
-from judgetape.analysis.intervals import Counts
-from judgetape.analysis.scores import TIE, A, B
+from judgetape.analysis.arrays import TIE, A, B, Comparisons, Counts
 from judgetape.analysis.summaries import Grouping
 from judgetape.core.comparison import WRITERS
 from judgetape.core.errors import InputError, choices

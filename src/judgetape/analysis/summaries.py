@@ -1,23 +1,25 @@
 """From each comparison's scores to values and intervals, for many groups of comparisons at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis import metrics
-from judgetape.analysis.cell_scores import CellScores, Difference, Scored
-from judgetape.analysis.intervals import Counts, Floats, bootstrap_interval
+from judgetape.analysis.arrays import Counts, Flags, Floats, ratio
+from judgetape.analysis.intervals import bootstrap_interval
+from judgetape.analysis.metrics import METRICS, Metric
 from judgetape.analysis.options import Options
 from judgetape.analysis.robust import Sums, robust_from_sums
-from judgetape.analysis.scores import VERDICTS, ratio
+from judgetape.analysis.scores import CellScores, Difference, Scores
 
 _ROUNDING = 1e-12
 """A mean this near to zero is zero: thirds that cancel leave a remainder."""
 
 
 class Grouping(NamedTuple):
+    """Groups of comparisons, such as the data sets."""
+
     names: Sequence[str]
     members: Counts
     """Each comparison's index in `names`, or -1. With a second row, it is in two groups."""
@@ -25,139 +27,110 @@ class Grouping(NamedTuple):
     """For groups that are the answers' writers: which answer, A or B, is the group's own."""
 
 
-Summary = tuple[Any, ...]
-"""The fields that estimates and contrasts share, in their order from `metric` to `p`."""
+class Groups:
+    """Comparisons lined up by group and then by cluster. Empty groups are left out."""
 
-
-class Sample:
-    """Scored comparisons, lined up by group and then by cluster. Empty groups are left out."""
-
-    def __init__(self, scored: Scored, grouping: Grouping) -> None:
-        self._scored, self._grouping = scored, grouping
-        members = grouping.members[:, scored.comparisons]
+    def __init__(self, grouping: Grouping, comparisons: Counts, clusters: Counts) -> None:
+        members = grouping.members[:, comparisons]
         layer, at = np.nonzero(members >= 0)
-        order = np.lexsort((scored.clusters[at], members[layer, at]))
-        self._layer, self._at = layer[order], at[order]
-        group = members[self._layer, self._at]
+        order = np.lexsort((clusters[at], members[layer, at]))
+        layer, self.members = layer[order], at[order]
+        """Each member's index in `comparisons`."""
+        group = members[layer, self.members]
         opens_group = np.diff(group, prepend=-1) != 0
-        opens_cluster = opens_group | (np.diff(scored.clusters[self._at], prepend=-1) != 0)
-        self._groups, self._clusters = np.flatnonzero(opens_group), np.flatnonzero(opens_cluster)
-        self.names = [grouping.names[index] for index in group[self._groups].tolist()]
-        self.sizes = np.diff(self._groups, append=len(group))
+        opens_cluster = opens_group | (np.diff(clusters[self.members], prepend=-1) != 0)
+        self.starts, self._clusters = np.flatnonzero(opens_group), np.flatnonzero(opens_cluster)
+        self.names = [grouping.names[index] for index in group[self.starts].tolist()]
+        self.sizes = np.diff(self.starts, append=len(group))
+        sides = grouping.sides
+        self.sides = None if sides is None else sides[layer, comparisons[self.members]]
 
     def totals(self, values: NDArray[Any]) -> Floats:
         """For each group, from a value for each comparison along the last axis."""
-        return self._by_group(values[..., self._at])
+        return np.asarray(np.add.reduceat(values[..., self.members], self.starts, -1, np.float64))
 
     def means(self, values: Floats) -> Floats:
         return ratio(self.totals(np.nan_to_num(values)), self.totals(~np.isnan(values)))
 
-    @property
-    def has_verdicts(self) -> bool:
-        """False if a judge has no valid verdict at all, so that there is nothing to measure."""
-        return bool(self._scored.has_verdict.any(axis=1).all())
-
-    def summaries(self, options: Options, pooled: str | None) -> Iterator[tuple[str, Summary]]:
-        """Each group's name with each metric's summary. All but `pooled` are exploratory."""
-        if not self.names:
-            return
-        scored = self._scored
-        names, values = self._scores()
-        is_difference = isinstance(scored, Difference)
-        n, clusters, value, low, high, p = self._figures(names, values)
-        if options.intervals == "bootstrap":
-            self._resample(names, values, low, high, options.seed)
-        if isinstance(scored, CellScores) and "decisive_agreement" in names:
-            kappa = self._kappa(scored, value[0], low[0], high[0])
-            place = names.index("decisive_agreement") + 1
-            names.insert(place, "kappa")
-            n, clusters, value, low, high, p = (
-                np.insert(table, place, row, axis=0)
-                for table, row in zip(
-                    (n, clusters, value, low, high, p),
-                    (n[0], clusters[0], *kappa, np.nan),
-                    strict=True,
-                )
-            )
-        if not is_difference:
-            low[np.isin(names, metrics.DESCRIPTIVE)] = np.nan
-            p[~np.isin(names, metrics.LEADS)] = np.nan
-        high[np.isnan(low)] = np.nan
-        is_label = np.isin(names, metrics.RATIONALE)[:, None]
-        simulated = self.totals(scored.simulated) + is_label * self.totals(scored.labels_simulated)
-        exploratory = is_label | np.array([name != pooled for name in self.names])
-        columns = (
-            *(np.array(names)[:, None], n, *map(_or_none, (value, low, high)), self.sizes - n),
-            *(simulated > 0, is_label, exploratory, clusters, _or_none(p)),
-        )
-        flat = (np.broadcast_to(column, n.shape).T.ravel().tolist() for column in columns)
-        groups = (name for name in self.names for _ in names)
-        yield from zip(groups, zip(*flat, strict=True), strict=True)
-
-    def _by_group(self, members: NDArray[Any]) -> Floats:
-        return np.asarray(np.add.reduceat(members, self._groups, -1, np.float64))
-
-    def _scores(self) -> tuple[list[str], Floats]:
-        """The metrics, and a row of the members' scores for each."""
-        scored, sides = self._scored, self._grouping.sides
-        rows = {metric: values[self._at] for metric, values in scored.scores.items()}
-        if sides is not None and isinstance(scored, CellScores) and "decisive_agreement" in rows:
-            own = sides[self._layer, scored.comparisons[self._at]]
-            rows["model_lead"] = scored.leaning[self._at] * own
-        names, values = list(rows), np.array(list(rows.values()))
-        if not self.has_verdicts:
-            values[~np.isin(names, (*metrics.AMOUNTS, "invalid_rate"))] = np.nan
-        return names, values
-
-    def _figures(self, names: list[str], values: Floats) -> tuple[NDArray[Any], ...]:
-        """n, clusters, value, low, high and p, each with a row for each metric."""
-        scored, known = self._scored, ~np.isnan(values)
-        weights, filled = known.astype(np.float64), np.where(known, values, 0)
-        if isinstance(scored, CellScores) and "decisive_agreement" in names:
-            # A ratio of totals: a comparison weighs as much as it has verdicts that are not ties.
-            row = names.index("decisive_agreement")
-            weights[row] = np.where(known[row], 1 - scored.shares[1, self._at], 0)
+    def sums(self, values: Floats, weights: Floats) -> Sums:
+        """What the robust interval needs, from a value and a weight for each member."""
         totals, sizes = (
-            np.add.reduceat(each, self._clusters, -1) for each in (filled * weights, weights)
+            np.add.reduceat(terms, self._clusters, -1) for terms in (values * weights, weights)
         )
-        sums = Sums.of_clusters(totals, sizes, self._clusters.searchsorted(self._groups))
-        value = ratio(sums.total, sums.n)
-        value[np.abs(value) < _ROUNDING] = 0
-        # An amount has no bounds of its own, so the largest one that was seen stands in.
-        reach = np.maximum.reduceat(np.abs(filled), self._groups, -1)
-        reach[~np.isin(names, metrics.DESCRIPTIVE)] = 1
-        reach[reach == 0] = np.nan
-        sums = sums._replace(
-            total=sums.total / reach,
-            total_squares=sums.total_squares / reach**2,
-            products=sums.products / reach,
-        )
-        signed = np.isin(names, metrics.SIGNED)[:, None] | isinstance(scored, Difference)
-        found = robust_from_sums(sums, signed=signed)
-        low, high = np.minimum(found.low * reach, value), np.maximum(found.high * reach, value)
-        n, clusters = self._by_group(known).astype(np.intp), sums.clusters.astype(np.intp)
-        return n, clusters, value, low, high, found.p
-
-    def _resample(
-        self, names: list[str], values: Floats, low: Floats, high: Floats, seed: int
-    ) -> None:
-        """Put the paper's intervals in place of the robust ones, for plain means of scores."""
-        for row, metric in enumerate(names):
-            if metric not in (*metrics.DESCRIPTIVE, "decisive_agreement"):
-                for group, own in enumerate(np.split(values[row], self._groups[1:])):
-                    ends = bootstrap_interval(own[~np.isnan(own)], seed)
-                    low[row, group], high[row, group] = ends or (np.nan, np.nan)
-
-    def _kappa(self, cell: CellScores, *agreement: Floats) -> list[Floats]:
-        """Agreement and its interval, on the scale where chance is 0. It needs unlike labels."""
-        counts = np.where(np.isnan(cell.scores["agreement"]), np.nan, 1)
-        labels = self.means(np.array([cell.gold == kind for kind in VERDICTS[:3]]) * counts)
-        chance = (self.means(cell.shares * counts) * labels).sum(axis=0)
-        room = np.where(labels.max(axis=0) < 1, 1 - chance, np.nan)
-        return [np.maximum((each - chance) / room, -1) for each in agreement]
+        return Sums.of_clusters(totals, sizes, self._clusters.searchsorted(self.starts))
 
 
-def _or_none(values: Floats) -> NDArray[Any]:
+def summaries(
+    scored: Scores, groups: Groups, options: Options, pooled: str | None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For each group and metric: the group's name, and the fields that all result rows share.
+
+    Every group but `pooled` is exploratory. The arrays below have a row for each metric.
+    """
+    if not groups.names:
+        return
+    metrics = [METRICS[name] for name in scored.scores]
+    metrics = [metric for metric in metrics if groups.sides is not None or not metric.is_sided]
+    values = np.array([scored.scores[metric.name][groups.members] for metric in metrics])
+    known = ~np.isnan(values)
+    weights = known.astype(np.float64)
+    for row, metric in enumerate(metrics):
+        if metric.is_sided and groups.sides is not None:
+            values[row] *= groups.sides
+            weights[row] = known[row] = ~np.isnan(values[row])
+        if metric.weight and isinstance(scored, CellScores):
+            weights[row] = np.where(known[row], metric.weight(scored.cell)[groups.members], 0)
+
+    def marked(test: Callable[[Metric], bool]) -> Flags:
+        return np.array([[test(metric)] for metric in metrics])
+
+    is_difference = isinstance(scored, Difference)
+    is_descriptive = marked(lambda metric: metric.unit.is_descriptive)
+    filled = np.where(known, values, 0)
+    sums = groups.sums(filled, weights)
+    value = ratio(sums.total, sums.n)
+    value[np.abs(value) < _ROUNDING] = 0
+    # An amount has no bounds of its own, so the largest one that was seen stands in.
+    reach = np.where(is_descriptive, np.maximum.reduceat(np.abs(filled), groups.starts, -1), 1)
+    reach[(reach == 0) | (is_descriptive & (not is_difference))] = np.nan
+    signed = marked(lambda metric: is_difference or metric.unit.is_signed)
+    found = robust_from_sums(sums.divided_by(reach), signed=signed)
+    low, high = np.minimum(found.low * reach, value), np.maximum(found.high * reach, value)
+
+    for row, metric in enumerate(metrics):
+        if options.intervals == "bootstrap" and not (metric.unit.is_descriptive or metric.weight):
+            for group, scores in enumerate(np.split(values[row], groups.starts[1:])):
+                ends = bootstrap_interval(scores[~np.isnan(scores)], options.seed)
+                low[row, group], high[row, group] = ends or (np.nan, np.nan)
+        if metric.chance and isinstance(scored, CellScores):
+            chance = metric.chance(scored.cell, groups.means)
+            for figures in (value, low, high):
+                figures[row] = np.maximum((figures[row] - chance) / (1 - chance), -1)
+
+    n = np.add.reduceat(known, groups.starts, -1, np.intp)
+    is_label = marked(lambda metric: metric.topic == "rationale")
+    simulated = groups.totals(scored.simulated) + is_label * groups.totals(scored.labels_simulated)
+    is_tested = marked(lambda metric: is_difference or metric.is_tested)
+    columns = {
+        "metric": np.array([[metric.name] for metric in metrics]),
+        "n": n,
+        "value": or_none(value),
+        "low": or_none(low),
+        "high": or_none(high),
+        "left_out": groups.sizes - n,
+        "simulated": simulated > 0,
+        "model_labelled": is_label,
+        "exploratory": is_label | np.array([name != pooled for name in groups.names]),
+        "clusters": sums.clusters.astype(np.intp),
+        "p": or_none(np.where(is_tested, found.p, np.nan)),
+    }
+    flat = (np.broadcast_to(column, n.shape).T.ravel().tolist() for column in columns.values())
+    rows = (dict(zip(columns, fields, strict=True)) for fields in zip(*flat, strict=True))
+    yield from zip((name for name in groups.names for _ in metrics), rows, strict=True)
+
+
+def or_none(values: Floats) -> NDArray[Any]:
+    """With None in place of NaN, as a result's row has it."""
     objects = values.astype(object)
     objects[np.isnan(values)] = None
     return objects

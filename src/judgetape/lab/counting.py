@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis import scores
+from judgetape.analysis import metrics
+from judgetape.analysis.arrays import A, VerdictArray, by_comparison
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
@@ -23,14 +24,12 @@ States = NDArray[np.int8]
 
 METRICS = (*HEADLINE, "tie_rate", "first_position_rate")
 LEADING, TRAILING = np.array(list(product((-1, 0, 1), repeat=2))).T
-STATE_METRICS = np.transpose(
-    [
-        scores.agreement(LEADING, TRAILING, gold=scores.A),
-        scores.inconsistency(LEADING, TRAILING),
-        scores.tie_rate(LEADING, TRAILING),
-        scores.first_position_rate(LEADING, TRAILING),
-    ]
+_IN_EACH_STATE = VerdictArray(
+    np.stack([LEADING, TRAILING], axis=-1)[:, None].astype(np.int8),
+    gold=np.full(len(LEADING), A, np.int8),
 )
+_SCORES = (metrics.agreement, metrics.inconsistency, metrics.tie_rate, metrics.first_position_rate)
+STATE_METRICS = np.transpose([by_comparison(score(_IN_EACH_STATE)) for score in _SCORES])
 """A comparison's METRICS in each state: its verdicts when the preferred answer leads and trails."""
 
 MOST_COMPARISONS = 10**10

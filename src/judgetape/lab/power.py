@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
-from judgetape.analysis.arrays import arrays_of
-from judgetape.analysis.cell_scores import score_cell
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import Results
 from judgetape.analysis.robust import Z_95, Sums, robust_from_sums, robust_interval
+from judgetape.analysis.scores import difference, score_cell
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.seed import DEFAULT_SEED
@@ -121,12 +120,10 @@ def pilot_effect(
     present = list(dict.fromkeys(row.protocol for row in rows))
     names = _two(spelled(protocol, present, "protocol"), spelled(reference, present, "protocol"))
     rows = [row for row in rows if row.protocol in names]
-    columns, _ = arrays_of(rows)
-    one, other = (score_cell(columns[judge, name], results.invalid) for name in names)
-    _, in_one, in_other = np.intersect1d(one.comparisons, other.comparisons, return_indices=True)
-    judged = one.scores[metric][in_one] - other.scores[metric][in_other]
-    counts = ~np.isnan(judged)
-    differences, clusters = judged[counts], one.clusters[in_one][counts]
+    one, other = (score_cell(results.verdicts.cells[judge, name]) for name in names)
+    paired = difference(one, other, [metric])
+    counts = ~np.isnan(paired.scores[metric])
+    differences, clusters = paired.scores[metric][counts], paired.clusters[counts]
     found = robust_interval(differences, clusters, signed=True)
     if found is None or found.n < _FEWEST:
         raise InputError(
@@ -150,7 +147,7 @@ def pilot_effect(
     notes = list(results.origin_notes)
     if any(row.repeat > 1 for row in rows):
         notes.append("Sizes are for a study with as many repeats as the pilot.")
-    if lost := 1 - len(differences) / len(judged):
+    if lost := 1 - len(differences) / len(np.intersect1d(one.comparisons, other.comparisons)):
         notes.append(
             f"Sizes count only comparisons with valid verdicts. In the pilot, {lost:.1%} "
             "lacked them, so allow for that."

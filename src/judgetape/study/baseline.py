@@ -1,22 +1,23 @@
 """The committed record of a study's numbers and verdicts."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
+from judgetape.analysis.arrays import INVALID, TIE, UNLABELLED, A, B, Cell
 from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import Contrast, Estimate, Results
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading, write_text
-from judgetape.core.verdict import Choice
 
 FORMAT = 3
 DECIMALS = 8
-_LETTERS = {Choice.A: "A", Choice.B: "B", Choice.TIE: "=", None: "?"}
+_LETTERS = {A: "A", B: "B", TIE: "=", INVALID: "?"}
+_GOLD = {A: "A", B: "B", TIE: "tie", UNLABELLED: "none"}
 _CONFLICT = re.compile("^(<{7}|>{7})", re.MULTILINE)
 
 
@@ -33,7 +34,7 @@ class StoredNumber(NamedTuple):
     high: float | None
 
 
-class _Verdicts(NamedTuple):
+class _StoredVerdicts(NamedTuple):
     dataset: str
     comparison: str
     gold: str
@@ -50,7 +51,7 @@ class Baseline(Struct, kw_only=True):
     simulated: bool
     numbers: list[StoredNumber]
     cells: list[tuple[str, str]]
-    verdicts: list[_Verdicts]
+    verdicts: list[_StoredVerdicts]
 
 
 def baseline_of(results: Results) -> Baseline:
@@ -70,17 +71,14 @@ def baseline_of(results: Results) -> Baseline:
         )
         for row in rows
     ]
-    # Replay yields each judgment's repeats and orders in turn, so words need no sorting.
-    words: dict[tuple[str, str, Choice | None], dict[tuple[str, str], str]] = defaultdict(dict)
-    for row in results.rows:
-        own, cell = words[row.dataset, row.comparison_id, row.gold], (row.judge, row.protocol)
-        own[cell] = own.get(cell, "") + _LETTERS[row.canonical_verdict]
-    cells = sorted(next(iter(words.values()), ()))
+    table = results.verdicts
+    cells = sorted(table.cells)
+    words = zip(*(_words(table.aligned(*cell)) for cell in cells), strict=True)
     verdicts = [
-        _Verdicts(
-            dataset, name, gold.value if gold else "none", " ".join(map(own.__getitem__, cells))
+        _StoredVerdicts(*name, _GOLD[gold], " ".join(by_cell))
+        for name, gold, by_cell in zip(
+            table.comparisons.names, table.comparisons.gold.tolist(), words, strict=True
         )
-        for (dataset, name, gold), own in words.items()
     ]
     numbers.sort(key=lambda number: number[:5])
     return Baseline(
@@ -90,8 +88,14 @@ def baseline_of(results: Results) -> Baseline:
         simulated=results.simulated,
         numbers=numbers,
         cells=cells,
-        verdicts=sorted(verdicts),
+        verdicts=verdicts,
     )
+
+
+def _words(cell: Cell) -> list[str]:
+    """For each comparison, a letter for each repeat and order."""
+    letters = np.select([cell.verdicts == code for code in _LETTERS], list(_LETTERS.values()), "-")
+    return list(map("".join, letters.reshape(len(letters), -1).tolist()))
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:

@@ -8,8 +8,8 @@ from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
 from judgetape.core.errors import CheckFailed
 from judgetape.study.baseline import ConflictedBaseline, baseline_of, read_baseline, write_baseline
+from judgetape.study.baseline_changes import changes_between
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.drift import drift
 from judgetape.study.replay import replay
 
 
@@ -51,7 +51,7 @@ def check(
     new = baseline_of(results)
     if update:
         write_baseline(study.baseline, new)
-    elif old and (changes := drift(old, new)):
+    elif old and (changes := changes_between(old, new)):
         lines = [
             f"{study.path}: the results differ from {study.baseline}.",
             *([SIMULATED_WARNING] if old.simulated or new.simulated else []),

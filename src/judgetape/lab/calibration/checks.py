@@ -7,8 +7,8 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
+from judgetape.analysis.arrays import ratio
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.scores import ratio
 from judgetape.lab.calibration.figures import (
     SCORES,
     Figure,

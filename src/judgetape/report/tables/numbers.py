@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from judgetape.analysis import metrics
+from judgetape.analysis.metrics import METRICS
 from judgetape.analysis.results import Contrast, Estimate
 
 NO_VALUE = "-"
-_DECIMALS = dict.fromkeys(metrics.COSTS, 0) | {"calls": 2, "cost": 5, "kappa": 2}
 
 ResultRow = Estimate | Contrast
 
@@ -55,9 +54,9 @@ Value = Number | str
 def number_of(row: ResultRow | None) -> Number:
     if row is None:
         return Number(None)
-    signed = isinstance(row, Contrast) or row.metric in metrics.SIGNED
-    decimals = _DECIMALS.get(row.metric)
-    return Number(row.value, row.low, row.high, signed, decimals, row.n)
+    unit = METRICS[row.metric].unit
+    signed = isinstance(row, Contrast) or unit.is_signed
+    return Number(row.value, row.low, row.high, signed, unit.decimals, row.n)
 
 
 def whole(count: int) -> Number:

@@ -12,7 +12,7 @@ _MOST_LISTED = 8
 _LEGEND = "a letter for each of the orders AB and BA: A, B, = tie, ? invalid"
 
 
-def drift(old: Baseline, new: Baseline) -> list[str]:
+def changes_between(old: Baseline, new: Baseline) -> list[str]:
     """What was added or removed, then the first numbers and verdicts that changed."""
     lines = []
     if old.simulated != new.simulated:
