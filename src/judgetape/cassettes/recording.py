@@ -38,7 +38,7 @@ class Response(Struct, omit_defaults=True):
 
     def header(self, name: str) -> str:
         """By its name in lower case. Empty if there is none."""
-        return next((text for own, text in self.headers.items() if own.lower() == name), "")
+        return next((text for key, text in self.headers.items() if key.lower() == name), "")
 
 
 class Provenance(Struct, omit_defaults=True, gc=False):

@@ -68,9 +68,9 @@ class Streams:
                 stream.seek(offset)
                 return stream.read(size) or b""
         try:
-            with location.path.open("rb", buffering=0) as own:
-                own.seek(offset)
-                return own.read(size)
+            with location.path.open("rb", buffering=0) as reopened:
+                reopened.seek(offset)
+                return reopened.read(size)
         except OSError as error:
             raise InputError(
                 f"{location.path}: can no longer be read: {error.strerror}. "

@@ -36,10 +36,10 @@ def finish(folder: Path) -> None:
         is_packed = _packed_as(paths)
         loose = [path for path in paths if path.name.startswith(WRITING)]
         for _, of_one_writer in groupby(loose, key=lambda path: path.name.split("-")[1]):
-            own = list(of_one_writer)
-            with Cassette(folder, own) as new:
+            left = list(of_one_writer)
+            with Cassette(folder, left) as new:
                 written = _write_sorted(folder, new, is_packed)
-            _remove(own, written)
+            _remove(left, written)
 
 
 def add_sorted(folder: Path, entries: Iterable[Entry]) -> None:
@@ -115,8 +115,8 @@ def _write_sorted(
     for group, members in groups.items():
         packed = is_packed(group, members)
         for number, lines in groupby(_numbered_lines(members), key=itemgetter(0)):
-            own = map(itemgetter(1), lines)
-            written.add(_write_file(folder, f"{group}.{number:03}", own, packed))
+            texts = map(itemgetter(1), lines)
+            written.add(_write_file(folder, f"{group}.{number:03}", texts, packed))
     return written
 
 

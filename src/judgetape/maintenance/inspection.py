@@ -58,7 +58,7 @@ class Stats(Struct):
     last: str | None
     batches: list[WaitingBatch]
     used: int | None = None
-    """This and the next three need a study."""
+    """None without a study, as are `stale`, `unused` and `missing`."""
     stale: int | None = None
     unused: int | None = None
     missing: int | None = None
@@ -121,8 +121,8 @@ def _reply_at(entry: Entry, call: Scanned, response: Response) -> Reply | None:
         raise damaged(entry.place, error) from None
 
 
-class Findings(Struct):
-    """Each list holds a line for each place. The first three fail the check."""
+class Verification(Struct):
+    """What `cassette verify` found, as lists of places. Damage, secrets and stale calls fail it."""
 
     calls: int = 0
     cassettes: int = 0
@@ -139,15 +139,15 @@ class Findings(Struct):
         return not (self.damage or self.secrets or self.stale)
 
 
-def verify(cassettes: Mapping[Path, "StudyDefinition | None"], top: Path) -> Findings:
+def verify(cassettes: Mapping[Path, "StudyDefinition | None"], top: Path) -> Verification:
     """Check each cassette, with its study if it has one. Places are given from `top`."""
-    found = Findings(cassettes=len(cassettes))
+    found = Verification(cassettes=len(cassettes))
     for folder, study in cassettes.items():
         _verify(folder, study, found, str(top / "_")[:-1])
     return found
 
 
-def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top: str) -> None:
+def _verify(folder: Path, study: "StudyDefinition | None", found: Verification, top: str) -> None:
     secrets = secrets_in_environment()
     damage: dict[str, None] = {}
     exposed: dict[str, None] = {}
@@ -181,10 +181,10 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Findings, top:
         replies: dict[CallName, dict[str, Entry]] = defaultdict(dict)
         for entry in cassette:
             replies[entry.sort_key()[:4]].setdefault(entry.id, entry)
-        for (_, stage, *_), own in replies.items():
-            found.calls += len(own)
-            if len(own) > 1 and stage != FAULT:
-                places = (entry.place.removeprefix(top) for entry in own.values())
+        for (_, stage, *_), rivals in replies.items():
+            found.calls += len(rivals)
+            if len(rivals) > 1 and stage != FAULT:
+                places = (entry.place.removeprefix(top) for entry in rivals.values())
                 found.duplicates.append(" and ".join(places))
         if study and not damage:
             from judgetape.maintenance.played_calls import played_calls_of, unused_by_all

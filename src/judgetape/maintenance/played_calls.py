@@ -95,10 +95,12 @@ def _doubts(study: StudyDefinition, calls_played: PlayedCalls) -> list[str]:
 
 def _sharers_of(study: StudyDefinition) -> Iterator[Path]:
     """Other study files that name the same cassette, in the repository or near the two."""
-    own, cassette = study.path.resolve(), study.cassette.resolve()
-    repositories = [folder for folder in own.parents if (folder / ".git").exists()]
-    tops = {own.parent, cassette.parent, *repositories[:1]}
-    for path in sorted({path.resolve() for top in tops for path in _toml_files(top)} - {own}):
+    study_path, cassette = study.path.resolve(), study.cassette.resolve()
+    repositories = [folder for folder in study_path.parents if (folder / ".git").exists()]
+    tops = {study_path.parent, cassette.parent, *repositories[:1]}
+    for path in sorted(
+        {path.resolve() for top in tops for path in _toml_files(top)} - {study_path}
+    ):
         with suppress(InputError, OSError, ValueError):
             table = read_toml(path)
             named = path.parent / str(table.get("cassette", "cassette"))
@@ -108,5 +110,5 @@ def _sharers_of(study: StudyDefinition) -> Iterator[Path]:
 
 def _toml_files(top: Path) -> Iterator[Path]:
     for folder, files in folders_under(top, _SEARCH_DEPTH):
-        paths = (folder / each for each in files if each.lower().endswith(".toml"))
+        paths = (folder / name for name in files if name.lower().endswith(".toml"))
         yield from filter(Path.is_file, paths)

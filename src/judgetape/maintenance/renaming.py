@@ -30,7 +30,9 @@ def rename(folder: Path, field: Field, old: str, new: str, force: bool = False) 
     with writing(folder), without_recorders(folder):
         with Cassette(folder) as cassette:
             # An edited function's replies can stand twice, with different marks.
-            calls = list({(it.sort_key(), str(it.marks)): it for it in cassette}.values())
+            calls = list(
+                {(entry.sort_key(), str(entry.marks)): entry for entry in cassette}.values()
+            )
             moving = [entry for entry in calls if getattr(entry.key, field) == old]
             copies = [replace(entry, key=entry.key._replace(**change)) for entry in moving]
             there = {entry.sort_key() for entry in calls}

@@ -41,7 +41,9 @@ def cassettes_at(path: Path) -> dict[Path, "StudyDefinition | None"]:
     found: dict[Path, StudyDefinition | None] = dict.fromkeys(below)
     if not below or (path / "study.toml").is_file():
         named, study = cassette_at(path)
-        found = {named: study} | {each: None for each in below if each.resolve() != named.resolve()}
+        found = {named: study} | {
+            other: None for other in below if other.resolve() != named.resolve()
+        }
     return found
 
 
@@ -51,7 +53,9 @@ def folders_under(top: Path, depth: int | None = None) -> Iterator[tuple[Path, l
         folder = Path(name)
         is_deepest = len(folder.parts) - len(top.parts) == depth
         folders[:] = sorted(
-            each for each in folders if not (is_deepest or each[0] == "." or each in _NOT_SEARCHED)
+            child
+            for child in folders
+            if not (is_deepest or child[0] == "." or child in _NOT_SEARCHED)
         )
         yield folder, files
 

@@ -52,7 +52,7 @@ def tidy_up(
                     calls = distinct_calls(cassette)
                     confirm([entry.key for entry in calls if entry.sort_key() in pruned])
             if drop_rejected:
-                rejected = {each.sort_key() for each in cassette if _is_rejected(each)} - pruned
+                rejected = {entry.sort_key() for entry in cassette if _is_rejected(entry)} - pruned
         dropped = pruned | rejected
         stack.enter_context(writing(folder))
         if dropped:

@@ -44,7 +44,7 @@ _EXPLAINED_BEFORE = rf"""\b[Ii]f {_CLAUSE}, (?:[a-z]+ ){{{{0,4}}}}["'`*\[(]*{{}}
 
 def labels_meant(protocol: Protocol) -> dict[Position, list[str]]:
     """The labels that the judge writes for each verdict, the weakest first."""
-    stage = protocol.stages[-1]
+    stage = protocol.decision
     meanings, clauses = _meanings(protocol)[0], _clauses(stage)
 
     def strength(label: str) -> int:
@@ -59,7 +59,7 @@ def labels_meant(protocol: Protocol) -> dict[Position, list[str]]:
 
 def label_problems(protocol: Protocol) -> list[str]:
     """A sentence for each label that `verdict.labels` takes otherwise than a reader would."""
-    mapped = _mapped(protocol.stages[-1])
+    mapped = _mapped(protocol.decision)
     return [
         f"verdict.labels takes {label!r} for {_SAID[mapped[label]]}, but a reader of the prompt "
         f'would mean {_SAID[meaning]}. Map it to "{meaning.value}", or reword the prompt.'
@@ -78,7 +78,7 @@ def _mapped(stage: Stage) -> Mapping[str, Position]:
 
 
 def _meanings(protocol: Protocol) -> tuple[dict[str, Position], list[str]]:
-    stage = protocol.stages[-1]
+    stage = protocol.decision
     mapped, names = _mapped(stage), _names(protocol)
     for clauses in (_clauses(stage), {}):
         told = _told(stage, names, clauses)
@@ -146,7 +146,7 @@ def _own_words(stage: Stage) -> str:
 def _names(protocol: Protocol) -> dict[str, Position]:
     """The words that tell the two answers' headings apart, such as "1" and "2"."""
     about = {"first": {"first"}, "second": {"second"}, **answers_covered(protocol)}
-    in_labels = {word for label in _mapped(protocol.stages[-1]) for word in _WORD.findall(label)}
+    in_labels = {word for label in _mapped(protocol.decision) for word in _WORD.findall(label)}
     for stage in reversed(protocol.stages):
         one, other = (
             _heading(stage, (name for name in stage.slots if about.get(name) == {side}))

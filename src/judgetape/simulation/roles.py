@@ -19,8 +19,8 @@ NO_ROOM = (
 )
 
 
-class Source(NamedTuple):
-    """What a reader knows of a record from the words around it in the prompt."""
+class SeenRecord(NamedTuple):
+    """A record in a prompt, as far as the words around it tell a reader what it is."""
 
     subject: int
     """Which answers it is about."""
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 
 class Role(NamedTuple):
     voice: Voice
-    records: Mapping[str, Source]
+    records: Mapping[str, SeenRecord]
     """The earlier stages that it sees and that know of an answer, by name."""
 
 
@@ -41,7 +41,7 @@ def check_protocol(protocol: Protocol) -> dict[str, Role]:
     """Refuse a protocol that cannot be simulated, or else give each stage's role by name."""
     about = answers_covered(protocol)
     read = {name for stage in protocol.stages for name in stage.sees if about.get(name)}
-    sources: dict[str, Source] = {}
+    sources: dict[str, SeenRecord] = {}
     roles = {}
     for stage in protocol.stages:
         subject = covered(SIDES[side] for side in about[stage.name])
@@ -51,7 +51,7 @@ def check_protocol(protocol: Protocol) -> dict[str, Role]:
             raise InputError(f"Protocol {protocol.name!r}: stage {stage.name!r}: {error}") from None
         roles[stage.name] = Role(voice, {it: sources[it] for it in stage.sees if it in sources})
         if subject:
-            sources[stage.name] = Source(subject, importance_fields(stage.schema))
+            sources[stage.name] = SeenRecord(subject, importance_fields(stage.schema))
     return roles
 
 

@@ -65,14 +65,14 @@ def verify(path: Path, as_json: bool) -> None:
     """
     from judgetape.maintenance import inspection
     from judgetape.maintenance.target import cassettes_at
-    from judgetape.report.terminal.cassette import findings_text
+    from judgetape.report.terminal.cassette import verification_text
 
     cassettes = cassettes_at(path)
     has_study = any(cassettes.values())
     is_named = len(cassettes) == 1 and has_study
     top = next(iter(cassettes)) if is_named else path
     found = inspection.verify(cassettes, top)
-    click.echo(_json(found) if as_json else findings_text(found, has_study))
+    click.echo(_json(found) if as_json else verification_text(found, has_study))
     if not found.is_sound:
         raise CheckFailed(f"{top}: failed the check.")
 
@@ -91,13 +91,13 @@ def show(path: Path) -> None:
       echo "**/cassette*/**/*.jsonl* diff=judgetape" >> .gitattributes
     """
     from judgetape.cassettes.file import SUFFIXES
-    from judgetape.maintenance.account import account_of
+    from judgetape.maintenance.transcript import transcript_of
 
     if not (path.name.endswith(SUFFIXES) and path.is_file()):
         from judgetape.maintenance.target import cassette_at
 
         path, _ = cassette_at(path)
-    for paragraph in account_of(path):
+    for paragraph in transcript_of(path):
         click.echo(paragraph.encode())
 
 

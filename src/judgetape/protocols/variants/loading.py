@@ -61,13 +61,13 @@ def load_variants(
             raise InputError(f'{place}: must be a table, with of = "PROTOCOL" in it.')
         table = _table_type().checked(given, place)
         try:
-            if table.of in tables and table.of not in {each.name for each in protocols}:
+            if table.of in tables and table.of not in {other.name for other in protocols}:
                 raise InputError(
                     f"of: {table.of!r} is a variant itself. Name its base, and give both changes."
                 )
             base = _base(table.of, protocols)
             for own_name, values in _series(name, table, given):
-                if own_name.lower() in {each.name.lower() for each in (*protocols, *variants)}:
+                if own_name.lower() in {other.name.lower() for other in (*protocols, *variants)}:
                     raise InputError(f"the name {own_name!r} is taken. Choose another.")
                 donor = values["decide_as"] and _donor(values["decide_as"], protocols, path.parent)
                 decider = values["decider"] and spelled(values["decider"], judges, "judge")
@@ -103,7 +103,7 @@ def _variant(
             "pointwise-lock does, so there is nothing to swap."
         )
     decision = base.decision if decide_as is None else decision_as(decide_as, base)
-    own: dict[str, Any] = {
+    changed: dict[str, Any] = {
         "name": name,
         "description": _description(base, edits, swap, decide_as, decider),
         "stages": (*base.stages[:-1], replace(decision, judge=decider)),
@@ -111,7 +111,7 @@ def _variant(
     inherited = {field.name: getattr(base, field.name) for field in fields(Protocol) if field.init}
     donor = decide_as.name if decide_as and decide_as is not base else None
     return Variant(
-        **inherited | own, base=base, edits=tuple(edits), swap=swap, decide_as=donor, seed=seed
+        **inherited | changed, base=base, edits=tuple(edits), swap=swap, decide_as=donor, seed=seed
     )
 
 
@@ -128,8 +128,8 @@ def _base(name: str, protocols: Sequence[Protocol]) -> Protocol:
 
 def _donor(name: str, protocols: Sequence[Protocol], folder: Path) -> Protocol:
     try:
-        own = next((protocol for protocol in protocols if protocol.name == name), None)
-        return own or load_protocol(name, folder)
+        listed = next((protocol for protocol in protocols if protocol.name == name), None)
+        return listed or load_protocol(name, folder)
     except InputError as error:
         raise InputError(f"decide_as: {error}") from None
 

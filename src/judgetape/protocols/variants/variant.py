@@ -97,4 +97,4 @@ def assessments(protocol: Protocol) -> list[Stage]:
     covered = answers_covered(protocol)
     about = [stage for stage in records_seen(protocol) if covered[stage.name]]
     about.sort(key=lambda stage: sorted(covered[stage.name]))
-    return about if [covered[each.name] for each in about] == [{"first"}, {"second"}] else []
+    return about if [covered[stage.name] for stage in about] == [{"first"}, {"second"}] else []

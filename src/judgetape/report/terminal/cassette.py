@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted, one_line, printable
-from judgetape.maintenance.inspection import Findings, Stats
+from judgetape.maintenance.inspection import Stats, Verification
 from judgetape.report.tables.numbers import amount
 from judgetape.report.terminal.layout import heading, paragraph, table
 
@@ -61,7 +61,7 @@ def stats_text(stats: Stats) -> str:
     return "\n\n".join(filter(None, [top, "\n".join(map(paragraph, notes))]))
 
 
-def findings_text(found: Findings, has_study: bool) -> str:
+def verification_text(found: Verification, has_study: bool) -> str:
     parts = []
     for name, (title, remedy) in _KINDS.items():
         if places := getattr(found, name):

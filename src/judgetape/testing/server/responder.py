@@ -13,7 +13,7 @@ from judgetape.judges.wire.api import SIMULATED_MODEL, Json, Reply
 from judgetape.protocols.labelling import labelling_protocol
 from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Question, TextIdentity, answer
 from judgetape.simulation.notes import find_records
-from judgetape.simulation.roles import Role, Source
+from judgetape.simulation.roles import Role, SeenRecord
 from judgetape.simulation.stages import BOTH, SIDES
 from judgetape.study.definition import StudyDefinition
 from judgetape.testing.server.asked import asked_in
@@ -84,7 +84,8 @@ class Responder:
         judge = self.judges[case.judge]
         identity = TextIdentity(case.judge, f"{case.digest.hex()} {self._times_asked[case.digest]}")
         subjects = {
-            name: Source(SIDES.get(name.split()[-1], BOTH), frozenset()) for name in case.records
+            name: SeenRecord(SIDES.get(name.split()[-1], BOTH), frozenset())
+            for name in case.records
         }
         comparison = case.found.comparison if case.found else None
         inputs = case.sources | case.records

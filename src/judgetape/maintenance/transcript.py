@@ -1,4 +1,4 @@
-"""A cassette's calls as text for people, in a fixed order, so that two accounts can be diffed."""
+"""A cassette's calls as text for people, in a fixed order, so that two versions can be diffed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from judgetape.judges.wire.api import NotAReply
 from judgetape.judges.wire.stored import reply_in
 
 
-def account_of(path: Path) -> Iterator[str]:
+def transcript_of(path: Path) -> Iterator[str]:
     """A paragraph for each call in a cassette's folder, or in one of its files."""
     folder, paths = (path.parent, [path]) if path.is_file() else (path, None)
     with Cassette(folder, paths, skip_markers=True) as cassette:
