@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from judgetape.core.comparison import Turn
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
-from judgetape.data.sources.layout import TableLayout
-from judgetape.data.sources.table import table_source
+from judgetape.data.sources.table import TableLayout, table_source
 from judgetape.tabular.rows import table_rows
 
 PAIR = {"prompt": "?", "answer_a": "x", "answer_b": "y"}
@@ -209,4 +208,4 @@ def test_any_cells_give_pairs_or_an_error_with_the_row(cells):
     except InputError as error:
         assert " 0: " in str(error)
     else:
-        assert {type(text) for it in pairs for text in (it.winner.text, it.loser.text)} == {str}
+        assert {type(text) for it in pairs for text in (it.a.text, it.b.text)} == {str}

@@ -113,9 +113,8 @@ def test_json_values_are_text_as_typed(read):
         row.text("e")
 
 
-def test_an_array_is_read_across_blocks(read, monkeypatch):
+def test_each_item_of_an_array_knows_its_line(read):
     items = [{"id": "é😀" * (n % 40), "gold": [True, None, -1.5e-7] * (n % 3)} for n in range(900)]
-    monkeypatch.setattr(limits, "MB", 7)
     rows = read("[" + ",   \r\n   \r\n".join(map(json.dumps, items)) + "]", "t.json")
     assert [row.cells for row in rows] == items
     assert [row.line for row in rows] == list(range(1, 1800, 2))

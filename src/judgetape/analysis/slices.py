@@ -11,8 +11,8 @@ from judgetape.analysis.arrays import TIE, A, B, Comparisons, Counts
 from judgetape.analysis.summaries import Grouping
 from judgetape.core.comparison import WRITERS
 from judgetape.core.errors import InputError, choices
+from judgetape.tabular.cells import folded
 from judgetape.tabular.column_names import bare_name
-from judgetape.tabular.labels import folded
 
 MOST_GROUPS = 1_000
 NO_VALUE = "(none)"

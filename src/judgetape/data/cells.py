@@ -7,7 +7,7 @@ import msgspec
 
 from judgetape.core.comparison import Turn, group_name
 from judgetape.core.text import shortened
-from judgetape.tabular.other_columns import object_cell, written_out
+from judgetape.tabular.cells import object_cell, written_out
 from judgetape.tabular.rows import Row
 
 Context = str | tuple[Turn, ...]
@@ -24,7 +24,7 @@ def _tool_call(row: Row, column: str, call: Any) -> str:
     if not (isinstance(call, dict) and isinstance(name := call.get("name"), str)):
         raise row.error(f"a tool call in {column} has no name. Correct it.")
     given = (call.get(key) for key in ("arguments", "input", "args", "parameters"))
-    arguments = next((each for each in given if each is not None), "")
+    arguments = next((value for value in given if value is not None), "")
     text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
     return f"[tool call] {name}({text})"
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from judgetape.core.comparison import WRITERS, Comparison
 from judgetape.core.errors import InputError
@@ -19,11 +20,11 @@ from judgetape.data.sources.source import (
     Pair,
     content_id,
     digest,
-    pair_id,
 )
-from judgetape.tabular.labels import folded
+from judgetape.tabular.cells import folded
 
 _decode = msgspec.json.Decoder(Comparison).decode
+_OTHER: dict[Choice | None, Choice] = {Choice.A: Choice.B, Choice.B: Choice.A}
 _CONTESTED = "repeated with different labels"
 
 
@@ -51,7 +52,7 @@ class _Entry(msgspec.Struct, gc=False):
     texts: str
     columns: dict[str, int]
     """A hash of each cell on which all the rows so far agree."""
-    sides: dict[bytes | str, _Side] = {}
+    sides: dict[bytes | Choice | None, _Side] = {}
     """By the winner's digest, or else by the label."""
 
 
@@ -75,26 +76,35 @@ class Pool:
         if isinstance(pair, Dropped):
             self._dropped[pair.reason] += 1
             return
-        if pair.winner.text == pair.loser.text:
-            self._dropped[TIE if pair.label == TIE and not self._keep_ties else IDENTICAL] += 1
+        if pair.a.text == pair.b.text:
+            self._dropped[
+                TIE if pair.gold is Choice.TIE and not self._keep_ties else IDENTICAL
+            ] += 1
             return
-        texts = pair_id(pair.context, pair.winner.text, pair.loser.text)
+        texts = content_id(pair.context, *sorted((pair.a.text, pair.b.text)))
         texts = content_id(texts, pair.inputs) if pair.inputs else texts
         id_ = pair.id or texts
         entry = self._entry(pair, id_, texts)
-        key = digest(pair.winner.text) if pair.label == "win" else pair.label
-        side = entry.sides.setdefault(key, _Side())
+        if pair.is_shuffled and digest(self._seed, "order", id_)[0] >= 128:
+            pair = replace(pair, a=pair.b, b=pair.a, gold=_OTHER.get(pair.gold, pair.gold))
+        winner = {Choice.A: pair.a, Choice.B: pair.b}.get(pair.gold or Choice.TIE)
+        side = entry.sides.setdefault(digest(winner.text) if winner else pair.gold, _Side())
         side.rows += 1
-        comparison = self._comparison(pair, id_)
+        names = {"names": {"A": pair.a.name, "B": pair.b.name}} if pair.rationale else {}
+        metadata = pair.metadata | names
         # Copies can differ in order or rationale. Which one stays must not depend on row order.
-        version = digest(self._seed, comparison.gold, comparison.rationale, comparison.metadata)
-        comparison.metadata.update(_writers(pair, comparison))
-        version += digest(comparison.metadata, pair.cluster, comparison.answer_a)
+        version = digest(self._seed, pair.gold, pair.rationale, metadata)
+        writers = zip(WRITERS, (pair.a.writer, pair.b.writer), strict=True)
+        metadata |= {key: writer for key, writer in writers if writer}
+        version += digest(metadata, pair.cluster, pair.a.text)
         version = bytes([self._votes and bool(pair.rationale)]) + version
         if version > side.version:
             side.version, side.offset = version, self._spool.tell()
-            kept = msgspec.structs.replace(comparison, metadata=pair.columns | comparison.metadata)
-            self._spool.write(msgspec.json.encode(kept) + b"\n")
+            comparison = Comparison(
+                *(id_, pair.context, pair.a.text, pair.b.text, pair.gold, self._dataset),
+                *(pair.rationale, pair.columns | metadata, pair.inputs, pair.cluster),
+            )
+            self._spool.write(msgspec.json.encode(comparison) + b"\n")
 
     def _entry(self, pair: Pair, id_: str, texts: str) -> _Entry:
         columns = {name: hash(folded(value)) for name, value in pair.columns.items()}
@@ -118,29 +128,17 @@ class Pool:
             entry.columns = dict(entry.columns.items() & columns.items())
         return entry
 
-    def _comparison(self, pair: Pair, id_: str) -> Comparison:
-        winner_first = pair.winner_first
-        if winner_first is None:
-            winner_first = digest(self._seed, "order", id_)[0] < 128
-        a, b = (pair.winner, pair.loser) if winner_first else (pair.loser, pair.winner)
-        names = {"names": {"A": a.name, "B": b.name}} if pair.rationale else {}
-        golds = {"win": Choice.A if winner_first else Choice.B, TIE: Choice.TIE, "none": None}
-        return Comparison(
-            *(id_, pair.context, a.text, b.text, golds[pair.label], self._dataset),
-            *(pair.rationale, pair.metadata | names, pair.inputs, pair.cluster),
-        )
-
     def _verdict(self, entry: _Entry, dropped: Counter[str]) -> _Side | None:
         """The side that stands for the pair. Its other rows are counted as dropped."""
         rows = sum(side.rows for side in entry.sides.values())
-        voted = {key: side for key, side in entry.sides.items() if key != "none"} or entry.sides
+        voted = {key: side for key, side in entry.sides.items() if key} or entry.sides
         key, best = max(voted.items(), key=lambda item: item[1].rows)
         if self._votes and best.rows * 2 <= sum(side.rows for side in voted.values()):
             dropped[NO_MAJORITY] += rows
         elif not self._votes and len(voted) > 1:
-            ties = voted[TIE].rows if TIE in voted and not self._keep_ties else 0
+            ties = voted[Choice.TIE].rows if Choice.TIE in voted and not self._keep_ties else 0
             dropped.update({TIE: ties, _CONTESTED: rows - ties})
-        elif key == TIE and not self._keep_ties:
+        elif key is Choice.TIE and not self._keep_ties:
             dropped[TIE] += rows
         else:
             dropped["further votes on a pair" if self._votes else "repeated"] += rows - 1
@@ -165,11 +163,6 @@ class Pool:
         for name in self._varying if self._votes else self._varying - entry.columns.keys():
             comparison.metadata.pop(name, None)
         if self._votes and comparison.gold and self._has_repeats:
-            votes = sum(each.rows for key, each in entry.sides.items() if key != "none")
+            votes = sum(other.rows for key, other in entry.sides.items() if key)
             comparison.metadata.update(votes_for_winner=side.rows, votes=votes)
         return comparison
-
-
-def _writers(pair: Pair, comparison: Comparison) -> dict[str, str]:
-    answers = sorted((pair.winner, pair.loser), key=lambda it: it.text != comparison.answer_a)
-    return {key: each.writer for key, each in zip(WRITERS, answers, strict=True) if each.writer}

@@ -14,7 +14,8 @@ from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.cells import inputs_of, released_context, required_text, text_or_turns
-from judgetape.tabular.other_columns import label_column, object_cell, other_cells
+from judgetape.tabular.cells import object_cell
+from judgetape.tabular.other_columns import label_column, other_cells
 from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b")
@@ -128,7 +129,7 @@ def write_comparisons(
     columns = [
         column
         for column in _COLUMNS
-        if column in _ALWAYS_WRITTEN or any(getattr(each, column) for each in comparisons)
+        if column in _ALWAYS_WRITTEN or any(map(attrgetter(column), comparisons))
     ]
     rows = map(msgspec.to_builtins, map(attrgetter(*columns), comparisons))
     write_rows(path, columns, rows, ".jsonl", overwrite)

@@ -1,4 +1,4 @@
-"""Drawing a sample of comparisons from a source's files."""
+"""Drawing a sample of comparisons from a source's files, or from the Hugging Face hub."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,41 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.seed import DEFAULT_SEED
-from judgetape.core.text import counted
-from judgetape.data import hub
+from judgetape.core.text import counted, shortened
 from judgetape.data.pool import DrawnComparisons, Pool
-from judgetape.data.sources.source import Source
+from judgetape.data.sources.source import DataSource
 from judgetape.tabular.other_columns import names_a_person
 from judgetape.tabular.rows import Row, read_rows
+
+
+def _download(
+    repository: str, names: tuple[str, ...], revision: str | None
+) -> tuple[list[Path], str]:
+    """The files in the local cache, and the one commit that they all come from."""
+    import httpx2
+
+    by_hand = f"download {', '.join(names)} from {repository} and name each with --from"
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError:
+        raise InputError(
+            f"Downloading needs one more package: pip install huggingface-hub\nOr {by_hand}."
+        ) from None
+    paths = []
+    for name in names:
+        try:
+            path = Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
+        # The client's transfer back end reports its failures as RuntimeError.
+        except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
+            cause = shortened(" ".join(str(error).split()), 240)
+            raise InputError(
+                f"{repository}: cannot download {name}: {cause}\n"
+                f"Check the connection and --revision, or {by_hand}."
+            ) from None
+        # The cache keeps a file as snapshots/COMMIT/NAME.
+        revision = path.parents[name.count("/")].name
+        paths.append(path)
+    return paths, str(revision)
 
 
 def _file_hash(path: Path) -> str | None:
@@ -27,7 +56,7 @@ def _file_hash(path: Path) -> str | None:
 
 
 def sample(
-    source: Source,
+    source: DataSource,
     dataset: str,
     files: Sequence[Path] = (),
     n: int | None = None,
@@ -40,7 +69,7 @@ def sample(
     if not files:
         if not source.hub_repository:
             raise InputError("This source is read from a file. Name it with --from FILE.")
-        files, revision = hub.download(source.hub_repository, source.hub_files, revision)
+        files, revision = _download(source.hub_repository, source.hub_files, revision)
         provenance["repository"] = source.hub_repository
     if revision:
         provenance["revision"] = revision

@@ -13,7 +13,7 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.tabular.column_names import ColumnNames
-from judgetape.tabular.text_files import check_row_size, lines_of, place, whole_of
+from judgetape.tabular.text_files import check_row_size, check_size, lines_of, place
 
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
@@ -54,21 +54,18 @@ def _is_too_deep(value: Any, room: int = limits.NESTING) -> bool:
         value = value.values()
     elif type(value) is not list:
         return False
-    return not room or any(type(it) is not str and _is_too_deep(it, room - 1) for it in value)
-
-
-def _line_ends(content: bytes, start: int, end: int) -> int:
-    feeds, returns, both = (content.count(each, start, end) for each in (b"\n", b"\r", b"\r\n"))
-    return feeds + returns - both
+    return not room or any(type(part) is not str and _is_too_deep(part, room - 1) for part in value)
 
 
 def _items(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
-    content = _mended(whole_of(stream, path).decode()).encode()
+    # JSON has line ends only between its values, so they can all become line feeds.
+    content = _mended(stream.read()).replace("\r\n", "\n").replace("\r", "\n").encode()
+    check_size(path, len(content))
     try:
         items = _split_array(content)
     except msgspec.DecodeError as error:
         offset = _OFFSET.search(str(error))
-        line = 1 + _line_ends(content, 0, int(offset[1]) if offset else len(content.rstrip()))
+        line = 1 + content.count(b"\n", 0, int(offset[1]) if offset else len(content.rstrip()))
         cause = _OFFSET.sub("", str(error)).removeprefix("JSON is malformed: ")
         raise InputError(
             f"{place(path, line)}: is not valid JSON: {cause}. "
@@ -77,7 +74,7 @@ def _items(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
     line, start, end = 1, 0, content.index(b"[") + 1
     for item in map(bytes, items):
         before, start = start, content.index(item[:1], end)
-        line, end = line + _line_ends(content, before, start), start + len(item)
+        line, end = line + content.count(b"\n", before, start), start + len(item)
         check_row_size(text := item.decode(), path, line)
         yield line, text
 

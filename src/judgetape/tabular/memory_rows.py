@@ -30,9 +30,9 @@ def plain(value: Any, room: int = limits.NESTING) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {plain(str(key)): plain(each, room - 1) for key, each in value.items()}
+        return {plain(str(key)): plain(part, room - 1) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(each, room - 1) for each in value]
+        return [plain(part, room - 1) for part in value]
     if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
         return None
     if hasattr(value, "tolist"):

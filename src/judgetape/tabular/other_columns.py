@@ -1,6 +1,5 @@
 """The columns that a reader did not ask for. They are kept, unless they tell who rated a row."""
 
-import ast
 import re
 from collections.abc import Container, Mapping
 from functools import lru_cache
@@ -8,8 +7,6 @@ from typing import Any
 
 from judgetape.core.comparison import RESERVED_METADATA, group_name
 from judgetape.tabular.column_names import snake_name
-from judgetape.tabular.json_rows import parse_json
-from judgetape.tabular.memory_rows import plain
 from judgetape.tabular.rows import Row
 
 # Readers give names in lower case, so "WorkerId" has lost the seam between its words.
@@ -66,33 +63,3 @@ def label_column(row: Row) -> str | None:
 @lru_cache(maxsize=4096)
 def _is_named_like_a_label(column: str) -> bool:
     return bool(_LABEL.fullmatch(column)) or sorted(column) == sorted("gold")
-
-
-def object_cell(row: Row, column: str, example: str) -> dict[str, Any]:
-    """An object: whole in its cell, as JSON in a table, or spread over columns `column.key`."""
-    value = row.cells.get(column)
-    if isinstance(value, str):
-        value = (
-            written_out(row, column) if value.lstrip().startswith("{") else value.strip() or None
-        )
-    if not isinstance(value, dict | None):
-        raise row.error(f"{column} must be a JSON object, such as {example}, or empty.")
-    if not (spread := _spread_over(tuple(row.cells), column)):
-        return value or {}
-    return {name.partition(".")[2]: row.cells[name] for name in spread} | (value or {})
-
-
-@lru_cache(maxsize=64)
-def _spread_over(columns: tuple[str, ...], column: str) -> list[str]:
-    return [name for name in columns if name.startswith(f"{column}.")]
-
-
-def written_out(row: Row, column: str) -> Any:
-    """A list or an object within a table's cell: as JSON, or as pandas prints it."""
-    text = row.text(column).strip()
-    if not re.match(r"[\[{\s]*'", text):
-        return parse_json(text, row.path, row.line)
-    try:
-        return plain(ast.literal_eval(text))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise row.error(f"{column} is a broken list or object. Write it as JSON.") from None

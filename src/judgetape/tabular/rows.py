@@ -4,6 +4,7 @@ import filecmp
 import gzip
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,19 +24,6 @@ from judgetape.tabular.text_files import open_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = [
-    "OtherContent",
-    "Row",
-    "Table",
-    "csv_text",
-    "format_suffix",
-    "read_rows",
-    "stem_of",
-    "table_name",
-    "table_rows",
-    "write_rows",
-]
 
 Table: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
@@ -64,6 +52,10 @@ class Row(msgspec.Struct, gc=False):
     @property
     def place(self) -> str:
         return f"{self.path}, {self.unit} {self.line}"
+
+    def with_cells(self, cells: dict[str, Any]) -> "Row":
+        """Other cells, for which errors name this row's place."""
+        return Row(self.path, self.line, cells, unit=self.unit)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -99,6 +91,12 @@ def format_suffix(path: Path) -> str:
 def stem_of(path: Path) -> str:
     """The name without its format: "pairs" for pairs.jsonl and for pairs.jsonl.gz."""
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def names_of_files(paths: Sequence[Path]) -> list[str]:
+    """What to call a judge or a model after its file: the stem, or the path if two share one."""
+    stems = Counter(map(stem_of, paths))
+    return [stem_of(path) if stems[stem_of(path)] == 1 else path.as_posix() for path in paths]
 
 
 def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:

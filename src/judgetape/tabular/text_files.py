@@ -52,14 +52,6 @@ def lines_of(stream: TextIO, path: Path) -> Iterator[str]:
         yield line
 
 
-def whole_of(stream: TextIO, path: Path) -> bytearray:
-    content = bytearray()
-    while block := stream.read(limits.MB):
-        content += block.encode()
-        check_size(path, len(content))
-    return content
-
-
 @contextmanager
 def open_text(path: Path) -> Iterator[tuple[TextIO, bytes]]:
     """The text, and its first byte that is not white space, if one comes early."""

@@ -16,19 +16,20 @@ from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import POOLED, Results
 from judgetape.analysis.table.columns import table_columns
 from judgetape.analysis.table.formats import FORMATS, FormatName, refuse_other_format
-from judgetape.analysis.table.layout import Layout, Names
+from judgetape.analysis.table.layout import translated, verdict_map
 from judgetape.analysis.table.metadata import MetadataReader
 from judgetape.analysis.table.rows import RowReader, VerdictKind
 from judgetape.core import limits
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
+from judgetape.tabular.cells import folded
 from judgetape.tabular.column_names import advising
-from judgetape.tabular.labels import folded
-from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
+from judgetape.tabular.rows import Row, Table, names_of_files, table_name, table_rows, write_rows
+from judgetape.tabular.table_map import Names, TableMap
 
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
-_FORMAT_MARKS = sorted(mark for each in FORMATS.values() for mark in each.marks)
+_FORMAT_MARKS = sorted(mark for form in FORMATS.values() for mark in form.marks)
 
 _NAME_THE_COLUMNS = "Or say what the table calls them, as in --column comparison_id=COLUMN."
 _IN_PYTHON = {
@@ -75,11 +76,11 @@ def analyze(
     if chosen and (columns or labels or verdicts):
         raise InputError(f"The format {chosen} has its own columns and labels. Give it alone.")
     by = options.get("by") or ()
-    reading = _Reading(chosen, Layout(columns or {}, labels or {}), verdicts, by)
+    reading = _Reading(chosen, verdict_map(columns or {}, labels or {}), verdicts, by)
     try:
-        for name, judge, each in _named(table):
+        for name, judge, part in _named(table):
             with nullcontext() if chosen else advising(_NAME_THE_COLUMNS):
-                reading.add(each, name, judge)
+                reading.add(part, name, judge)
         judgments = reading.finish()
     except InputError as error:
         # A traceback shows an error's notes, and the command does not.
@@ -99,28 +100,27 @@ def analyze(
 def _named(table: Any) -> Iterator[tuple[str, str, Table]]:
     """Each table, with its name in errors and the name of its judge if it gives none."""
     is_several = isinstance(table, list | tuple) and any(
-        isinstance(each, str | os.PathLike | list) or hasattr(each, "columns") for each in table[:1]
+        isinstance(part, str | os.PathLike | list) or hasattr(part, "columns") for part in table[:1]
     )
-    tables = table if is_several else [table]
-    paths = [Path(each) for each in tables if isinstance(each, str | os.PathLike)]
+    parts = table if is_several else [table]
+    paths = [Path(part) for part in parts if isinstance(part, str | os.PathLike)]
     if doubled := [path for path, n in Counter(map(Path.resolve, paths)).items() if n > 1]:
         raise InputError(f"{doubled[0]}: is named twice. Name each file once.")
-    stems = Counter(map(stem_of, paths))
-    for number, each in enumerate(tables, 1):
-        if isinstance(each, str | os.PathLike):
-            stem = stem_of(Path(each))
-            yield "", stem if stems[stem] == 1 else Path(each).as_posix(), each
+    names = iter(names_of_files(paths))
+    for number, part in enumerate(parts, 1):
+        if isinstance(part, str | os.PathLike):
+            yield "", next(names), part
+        elif is_several:
+            yield f"Table {number}", f"judge {number}", part
         else:
-            yield (
-                (f"Table {number}", f"judge {number}", each) if is_several else ("", "judge", each)
-            )
+            yield "", "judge", part
 
 
 class _Reading:
     """The judgments of several tables, and where each came from."""
 
     def __init__(
-        self, format: str | None, layout: Layout, verdicts: VerdictKind | None, by: Sequence[str]
+        self, format: str | None, layout: TableMap, verdicts: VerdictKind | None, by: Sequence[str]
     ) -> None:
         self._format = format
         self._layout = layout
@@ -138,11 +138,12 @@ class _Reading:
             raise InputError(
                 f"{table_name(table, name)}: holds no judgments. Is this the right table?"
             )
-        if not self._layout.renames:
+        if not self._layout.named:
             refuse_other_format(first, self._format)
         self._first_rows[len(self._lines)] = first
         is_file = isinstance(table, str | os.PathLike)
-        for row in (form or self._layout).rows(chain([first], rows)):
+        rows = chain([first], rows)
+        for row in form.rows(rows) if form else translated(self._layout, rows):
             judgment = self._read(row, judge)
             judgment.judge_is_file = is_file and "judge" not in row.cells
             judgment.metadata = self._metadata(row, (judgment.dataset, judgment.comparison_id))

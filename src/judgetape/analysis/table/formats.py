@@ -2,16 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
-from judgetape.analysis.table.cells import meaning_of
 from judgetape.core.comparison import context_cluster
 from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS
-from judgetape.tabular.labels import plain_label
-from judgetape.tabular.other_columns import other_cells, written_out
+from judgetape.tabular.cells import list_or_value, meaning_of, plain_word
+from judgetape.tabular.other_columns import other_cells
 from judgetape.tabular.rows import Row
 
 FormatName = Literal["judgebench", "fastchat"]
@@ -24,11 +21,6 @@ _JUDGEBENCH = (
 _FASTCHAT = ("question_id", "model_1", "model_2", "g1_winner", "g2_winner")
 
 
-def _list(row: Row, column: str) -> Any:
-    value = row.cells.get(column)
-    return written_out(row, column) if isinstance(value, str) and value[:1] == "[" else value
-
-
 def _lengths(row: Row, *answers: str) -> dict[str, int]:
     texts = zip(("length_a", "length_b"), map(row.cells.get, answers), strict=True)
     return {name: len(text) for name, text in texts if isinstance(text, str)}
@@ -36,7 +28,7 @@ def _lengths(row: Row, *answers: str) -> dict[str, int]:
 
 def _judgebench_rows(row: Row) -> Iterator[Row]:
     row.require("pair_id", "judgments")
-    judgments = _list(row, "judgments")
+    judgments = list_or_value(row, "judgments")
     if not (isinstance(judgments, list) and 1 <= len(judgments) <= 2):
         raise row.error("judgments must list the order AB and then, if it was run, the order BA.")
     writer = row.text("response_model")
@@ -52,16 +44,16 @@ def _judgebench_rows(row: Row) -> Iterator[Row]:
     for order, judgment in zip(ORDERS, judgments, strict=False):
         if not (judgment is None or (isinstance(judgment, dict) and "decision" in judgment)):
             raise row.error("each of the judgments must be null, or an object with a decision.")
-        inner = replace(row, cells=judgment or {}, json="")
+        inner = row.with_cells(judgment or {})
         about = inner.cells.get("judgment")
-        own = {
+        decision = {
             "judge": about.get("judge_model") if isinstance(about, dict) else None,
             "order": order,
             "shown_verdict": meaning_of(
                 inner, "decision", _DECISIONS, "Use A>B, B>A, A=B or null."
             ),
         }
-        yield replace(inner, cells=shared | own)
+        yield row.with_cells(shared | decision)
 
 
 def _judgebench(rows: Iterable[Row]) -> Iterator[Row]:
@@ -69,15 +61,15 @@ def _judgebench(rows: Iterable[Row]) -> Iterator[Row]:
     pairs = [list(_judgebench_rows(row)) for row in rows]
     named = [next(filter(None, (row.cells["judge"] for row in pair)), None) for pair in pairs]
     judge = next(filter(None, named), None)
-    for pair, own in zip(pairs, named, strict=True):
-        judge = own or judge
+    for pair, model in zip(pairs, named, strict=True):
+        judge = model or judge
         for row in pair:
             row.cells["judge"] = row.cells["judge"] or judge or row.cells["protocol"]
             yield row
 
 
 def _fastchat_judge(row: Row) -> tuple[str, str]:
-    match _list(row, "judge"):
+    match list_or_value(row, "judge"):
         case [str(model), str(prompt)]:
             return model, prompt
         case None if "judge_model" in row.cells:
@@ -90,7 +82,7 @@ def _fastchat(rows: Iterable[Row]) -> Iterator[Row]:
     for row in rows:
         row.require(*_FASTCHAT)
         judge, prompt = _fastchat_judge(row)
-        question, turn = (plain_label(row.text(name)) for name in ("question_id", "turn"))
+        question, turn = (plain_word(row.text(name)) for name in ("question_id", "turn"))
         models = row.text("model_1").strip(), row.text("model_2").strip()
         if not (question and all(models)):
             raise row.error("question_id, model_1 and model_2 must each be filled in.")
@@ -117,9 +109,7 @@ def _fastchat(rows: Iterable[Row]) -> Iterator[Row]:
         winners |= {"tie": "tie", "error": "", "": ""}
         for column, order in zip(("g1_winner", "g2_winner"), ORDERS[::step], strict=True):
             verdict = meaning_of(row, column, winners, "Use model_1, model_2, tie or error.")
-            yield replace(
-                row, cells=shared | {"order": order, "canonical_verdict": verdict}, json=""
-            )
+            yield row.with_cells(shared | {"order": order, "canonical_verdict": verdict})
 
 
 def _join_prompts(judgments: Sequence[Judgment]) -> None:

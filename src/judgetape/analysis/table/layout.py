@@ -1,9 +1,7 @@
 """Anyone's table of verdicts, as rows of a judgment table: its own names and labels translated."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-
-from msgspec.structs import replace
 
 from judgetape.analysis.metrics import COSTS
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
@@ -11,81 +9,62 @@ from judgetape.analysis.table.rows import VERDICT_COLUMNS
 from judgetape.core.comparison import WRITERS
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.verdict import ORDERS
-from judgetape.tabular.column_names import ColumnNames
-from judgetape.tabular.labels import label_meanings, plain_label
+from judgetape.tabular.cells import plain_word
 from judgetape.tabular.rows import Row
+from judgetape.tabular.table_map import Names, TableMap, joined_name
 
-Names = str | Sequence[str]
-
-_EITHER_ORDER = {f"{name}_{order.lower()}": name for name in VERDICT_COLUMNS for order in ORDERS}
-_LABELLED = ("gold", *VERDICT_COLUMNS)
+_EITHER_ORDER = [f"{name}_{order.lower()}" for name in VERDICT_COLUMNS for order in ORDERS]
+_JOBS = (*KNOWN_COLUMNS, *_EITHER_ORDER, *WRITERS)
 _MAY_BE_NONE = {"gold": "", "order": "AB"}
 _JOINED = ("comparison_id", "cluster", "judge", "protocol", "dataset")
-_LABEL_KINDS = ("A", "B", "tie", "none", "AB", "BA")
 
 
-def _listed(names: Any) -> list[str]:
-    each = names if isinstance(names, list | tuple) else [names]
-    return ["" if name is None else str(name) for name in each]
+def verdict_map(columns: Mapping[str, Names], labels: Mapping[str, Names]) -> TableMap:
+    named = {spelled(job, _JOBS, "column"): names for job, names in columns.items()}
+    table = TableMap(named, labels, {job: [job] for job in _JOBS})
+    for job, names in table.named.items():
+        if len(names) > 1 and job not in _JOINED:
+            raise InputError(f"{job} takes one column, and not {', '.join(names)}.")
+    return table
 
 
-class Layout:
-    def __init__(self, columns: Mapping[str, Names], labels: Mapping[str, Names]) -> None:
-        known = (*KNOWN_COLUMNS, *_EITHER_ORDER, *WRITERS)
-        given = {spelled(name, known, "column"): _listed(own) for name, own in columns.items()}
-        self.header = [*(name for own in given.values() for name in own if name), *known]
-        spell = ColumnNames(self.header).names
-        self._columns = {
-            name: [spell([each], "")[0] for each in own if each] for name, own in given.items()
-        }
-        for name, own in self._columns.items():
-            if len(own) > 1 and name not in _JOINED:
-                raise InputError(f"{name} takes one column, and not {', '.join(own)}.")
-        self.renames = bool(self._columns)
-        words = {spelled(kind, _LABEL_KINDS, "label"): _listed(it) for kind, it in labels.items()}
-        meanings = label_meanings(*(words.get(kind, ()) for kind in _LABEL_KINDS[:3]))
-        self._verdicts = {plain_label(label): "" for label in words.get("none", ())}
-        self._verdicts |= {label: choice.value for label, choice in meanings.items()}
-        self._orders = {plain_label(it): order for order in ORDERS for it in words.get(order, ())}
-
-    def rows(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
-            row = self._renamed(row) if self.renames else row
-            is_long = row.cells.keys().isdisjoint(_EITHER_ORDER.keys())
-            for each in (row,) if is_long else _each_order(row):
-                yield self._relabelled(each) if self._verdicts or self._orders else each
-
-    def _renamed(self, row: Row) -> Row:
-        cells = {name: _kept(row, name) for name in row.cells}
-        for name, own in self._columns.items():
-            row.require(*own)
-            # The parts of a joined name, such as two models, are still metadata.
-            for column in own if len(own) == 1 and name != "cluster" else ():
-                cells.pop(column, None)
-            cells.pop(name, None)
-        for name, own in self._columns.items():
-            if own or name in _MAY_BE_NONE:
-                parts = [row.text(column).strip() for column in own] or [_MAY_BE_NONE[name]]
-                cells[name] = "/".join(parts) if any(parts) else ""
-        return replace(row, cells=cells, json="")
-
-    def _relabelled(self, row: Row) -> Row:
-        cells = row.cells
-        for column in (*_LABELLED, "order"):
-            if column in cells:
-                words = self._orders if column == "order" else self._verdicts
-                cells[column] = words.get(plain_label(typed := row.text(column)), typed)
-        return row
+def translated(table: TableMap, rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows in our columns and words, with one judgment in each."""
+    words = dict.fromkeys(("gold", *VERDICT_COLUMNS), table.verdicts) | {"order": table.orders}
+    words = {column: meanings for column, meanings in words.items() if meanings}
+    for typed in rows:
+        whole = _renamed(table, typed) if table.named else typed
+        is_long = whole.cells.keys().isdisjoint(_EITHER_ORDER)
+        for row in (whole,) if is_long else _row_for_each_order(whole):
+            for column in words.keys() & row.cells.keys():
+                row.cells[column] = words[column].get(plain_word(text := row.text(column)), text)
+            yield row
 
 
-def _kept(row: Row, name: str) -> Any:
+def _cells(row: Row) -> dict[str, Any]:
     """A number's own digits are found in the row's JSON, which a changed row cannot use."""
-    return row.text(name) if type(row.cells[name]) is float else row.cells[name]
+    return {
+        name: row.text(name) if type(cell) is float else cell for name, cell in row.cells.items()
+    }
 
 
-def _each_order(row: Row) -> Iterator[Row]:
+def _renamed(table: TableMap, row: Row) -> Row:
+    cells = _cells(row)
+    for job, columns in table.named.items():
+        row.require(*columns)
+        cells.pop(job, None)
+        # A cluster's column, and the parts of a joined name, such as two models, stay metadata.
+        if len(columns) == 1 and job != "cluster":
+            cells.pop(columns[0], None)
+    for job, columns in table.named.items():
+        if columns or job in _MAY_BE_NONE:
+            cells[job] = joined_name(row, columns) if columns else _MAY_BE_NONE[job]
+    return row.with_cells(cells)
+
+
+def _row_for_each_order(row: Row) -> Iterator[Row]:
     """A row with a verdict for each order, as two. Any other column may come in twos as well."""
-    cells = {name: _kept(row, name) for name in row.cells}
+    cells = _cells(row)
     # A cost or a verdict for the whole row belongs to neither order.
     shared = {
         name: value
@@ -94,6 +73,6 @@ def _each_order(row: Row) -> Iterator[Row]:
     }
     for order in ORDERS:
         suffix = f"_{order.lower()}"
-        own = {name[:-3]: value for name, value in cells.items() if name.endswith(suffix)}
-        if not own.keys().isdisjoint(VERDICT_COLUMNS):
-            yield replace(row, cells=shared | own | {"order": order}, json="")
+        of_order = {name[:-3]: value for name, value in cells.items() if name.endswith(suffix)}
+        if not of_order.keys().isdisjoint(VERDICT_COLUMNS):
+            yield row.with_cells(shared | of_order | {"order": order})

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
 from judgetape.core.comparison import group_name
+from judgetape.tabular.cells import folded, object_cell
 from judgetape.tabular.column_names import bare_name
-from judgetape.tabular.labels import folded
-from judgetape.tabular.other_columns import object_cell, other_cells
+from judgetape.tabular.other_columns import other_cells
 from judgetape.tabular.rows import Row
 
 _KNOWN = frozenset(KNOWN_COLUMNS)
@@ -58,7 +58,7 @@ class MetadataReader:
     def _groups(self, row: Row) -> dict[str, str]:
         cells = {name: row.cells[name] for name in self._others}
         values = other_cells(cells, ("metadata",))
-        values |= {name: it for name, it in cells.items() if bare_name(name) in self._asked_for}
+        values |= {name: cell for name, cell in cells.items() if bare_name(name) in self._asked_for}
         if str(cells.get("metadata", "{")).startswith("{"):
             values |= object_cell(row, "metadata", "{}")
         return {key: text for key, value in values.items() if (text := group_name(value))}

@@ -3,13 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from judgetape.analysis.metrics import COSTS
-from judgetape.analysis.table.cells import flag, has_all, meaning_of, share, value_in, whole_number
 from judgetape.core.comparison import GoldOrigin
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.core.text import shortened
@@ -22,7 +21,7 @@ from judgetape.core.verdict import (
     to_canonical,
     to_shown,
 )
-from judgetape.tabular.labels import folded
+from judgetape.tabular.cells import flag, folded, meaning_of, number, value_in, whole_number
 from judgetape.tabular.other_columns import label_column
 from judgetape.tabular.rows import Row
 
@@ -174,25 +173,29 @@ class RowReader:
 
 
 def _read_rare_columns(row: Row, judgment: Judgment) -> None:
-    cells = row.cells
-    if "verdict_label" in cells:
-        judgment.verdict_label = row.text("verdict_label")
-    if "cost" in cells and value_in(row, "cost"):
-        judgment.cost = share(row, "cost", most=1e9)
-    if "changed" in cells and value_in(row, "changed"):
+    judgment.verdict_label = row.text("verdict_label")
+    judgment.cost = number(row, "cost")
+    if value_in(row, "changed"):
         judgment.changed = flag(row, "changed")
-    if "gold_origin" in cells:
+    if "gold_origin" in row.cells:
         remedy = "Use synthetic or model-labelled, or leave it empty."
         judgment.gold_origin = meaning_of(row, "gold_origin", _ORIGINS, remedy)
-    if has_all(row, RATIONALE_LABELS):
+    if _has_all(row, RATIONALE_LABELS):
         judgment.labels = tuple(flag(row, label) for label in RATIONALE_LABELS)
         judgment.labels_simulated = flag(row, "labels_simulated")
-    if has_all(row, AUDIT_COLUMNS):
-        judgment.audit = LockAudit(
-            flag(row, "names_winner"),
-            share(row, "copied_share", most=1),
-            share(row, "length_ratio", most=1e9),
-        )
+    if _has_all(row, AUDIT_COLUMNS):
+        shares = number(row, "copied_share", most=1) or 0.0, number(row, "length_ratio") or 0.0
+        judgment.audit = LockAudit(flag(row, "names_winner"), *shares)
+
+
+def _has_all(row: Row, columns: Sequence[str]) -> bool:
+    """Whether a group of columns, which only means something whole, is filled in."""
+    if row.cells.keys().isdisjoint(columns):
+        return False
+    empty = [column for column in columns if not value_in(row, column)]
+    if empty and len(empty) < len(columns):
+        raise row.error(f"has no {', '.join(empty)}. Give all of {', '.join(columns)}, or none.")
+    return not empty
 
 
 def _require(row: Row, column: str) -> None:

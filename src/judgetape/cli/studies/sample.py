@@ -3,23 +3,53 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from judgetape.data.pool import DrawnComparisons
+    from judgetape.data.sources.table import TableLayout
 
 _PUBLISHED = ("helpsteer3", "feedbackqa", "coval", "llmbar", "judgebench", "pandalm")
-_ANY_TABLE = ("context", "id", "rationale", "system", "cluster", "inputs", "keep", "drop")
-_LABELS = ("a_wins", "b_wins", "tie")
+_ANY_TABLE = ("context", "id", "rationale", "system", "cluster", "input", "keep", "drop")
+_LABELS = {"a_wins": "A", "b_wins": "B", "tie": "tie"}
 _OPTIONS_OF = {
     "table": (*_ANY_TABLE, "answer_a", "answer_b", "label", "winner_columns", *_LABELS),
     "chosen-rejected": (*_ANY_TABLE, "chosen", "rejected"),
 }
 _ANSWERS = {"table": ("answer_a", "answer_b"), "chosen-rejected": ("chosen", "rejected")}
 _FILE = click.Path(path_type=Path, dir_okay=False)
-_F = TypeVar("_F", bound=Callable[..., Any])
+_TABLE_OPTIONS = {
+    "--context COLUMN": "Take the question or conversation from this column. Repeat the option to "
+    "join several.  [default: context, prompt or question]",
+    "--system COLUMN": "Take the system prompt from this column, or give '' for none.  "
+    "[default: system]",
+    "--answer-a COLUMN": "Take answer A from this column.  "
+    "[default: answer_a, response_a or conversation_a]",
+    "--answer-b COLUMN": "Take answer B from this column.  "
+    "[default: answer_b, response_b or conversation_b]",
+    "--label COLUMN": "Take the gold label from this column, or give '' for none. Repeat the "
+    "option to take the majority of several.  [default: gold, label or winner]",
+    "--a-wins LABEL": "This label means that A won. Repeatable.  [default: A, model_a]",
+    "--b-wins LABEL": "This label means that B won. Repeatable.  [default: B, model_b]",
+    "--tie LABEL": "This label means a tie. Repeatable.  [default: tie, tie (bothbad)]",
+    "--winner-columns FIRST,SECOND,TIE": "Take the gold label from these columns of 0 and 1, in "
+    "place of --label.",
+    "--chosen COLUMN": "Take the better answer from this column.  [default: chosen]",
+    "--rejected COLUMN": "Take the worse answer from this column.  [default: rejected]",
+    "--id --item id COLUMN": "Take each pair's id from this column. Rows that share an id are "
+    "then votes, and the majority wins. Repeat the option to join columns, or give '' to make ids "
+    "from the texts.  [default for table: the column id, which must be unique]",
+    "--rationale COLUMN": "Take people's reasons for the label from this column.  "
+    "[default: rationale]",
+    "--cluster COLUMN": "Treat the pairs that share a value in this column as not independent.  "
+    "[default: cluster]",
+    "--input COLUMN": "Keep this column as a text that prompts may show, such as a reference "
+    "answer. NAME=COLUMN renames it. Repeatable.",
+    "--keep COLUMN": "Keep this column as metadata, even if it seems to name a rater. Repeatable.",
+    "--drop COLUMN": "Leave this column out of the metadata. Repeatable.",
+}
 
 
 class _Sources(click.Choice[str]):
@@ -28,33 +58,36 @@ class _Sources(click.Choice[str]):
         return f"{super().get_invalid_choice_message(value, ctx)}\n{remedy}"
 
 
-def _column(flags: str, meaning: str) -> Callable[[_F], _F]:
-    return click.option(*flags.split(), metavar="COLUMN", multiple=True, help=meaning)
+def _table_options(command: Callable[..., None]) -> Callable[..., None]:
+    for flags, meaning in reversed(_TABLE_OPTIONS.items()):
+        *names, metavar = flags.split()
+        command = click.option(*names, metavar=metavar, multiple=True, help=meaning)(command)
+    return command
 
 
-def _labels(flag: str, meaning: str) -> Callable[[_F], _F]:
-    return click.option(flag, metavar="LABEL", multiple=True, help=meaning)
+def _layout(source: str, options: dict[str, tuple[str, ...]]) -> "TableLayout":
+    from judgetape.data.sources.table import TableLayout
 
-
-def _layout(source: str, options: dict[str, tuple[str, ...]]) -> dict[str, Any]:
-    """The column options that were given, as fields of a TableLayout."""
-    given: dict[str, Any] = {}
-    for name, values in options.items():
-        if values and name not in _OPTIONS_OF.get(source, ()):
-            takers = " or ".join(each for each, names in _OPTIONS_OF.items() if name in names)
-            flag = name.replace("_", "-").replace("inputs", "input")
-            raise click.UsageError(f"--{flag} is for {takers}, not {source}.")
-        if values:
-            given[name] = values if name in _LABELS else tuple(filter(None, values))
-    if given.keys() & set(answers := _ANSWERS.get(source, ())):
-        given["answers"] = tuple((name, *given.pop(name, ()))[-1] for name in answers)
-    if flags := given.get("winner_columns"):
-        given["winner_columns"] = tuple(name.strip() for name in ",".join(flags).split(","))
-        if len(given["winner_columns"]) < 2 or given.get("label"):
+    given = {name: values for name, values in options.items() if values}
+    for name in given.keys() - set(_OPTIONS_OF.get(source, ())):
+        takers = " or ".join(taker for taker, names in _OPTIONS_OF.items() if name in names)
+        raise click.UsageError(f"{_flag(name)} is for {takers}, not {source}.")
+    words = {word: given.pop(name) for name, word in _LABELS.items() if name in given}
+    columns = {job: list(filter(None, names)) for job, names in given.items()}
+    answers = _ANSWERS.get(source, ())
+    if source == "chosen-rejected" or columns.keys() & set(answers):
+        columns["answers"] = [[name, *columns.pop(name, ())][-1] for name in answers]
+    if flags := columns.get("winner_columns"):
+        columns["winner_columns"] = [name.strip() for name in ",".join(flags).split(",")]
+        if len(columns["winner_columns"]) < 2 or columns.get("label"):
             raise click.UsageError("--winner-columns takes FIRST,SECOND,TIE, and no --label.")
-    parts = [each.partition("=") for each in given.get("inputs", ())]
-    inputs = tuple((name, column or name) for name, _, column in parts)
-    return given | {"inputs": inputs, "votes": bool(given.get("id"))}
+    renamed = (text.partition("=") for text in columns.pop("input", ()))
+    inputs = {name: column or name for name, _, column in renamed}
+    return TableLayout(columns, words, inputs, source == "chosen-rejected", bool(columns.get("id")))
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[str]:
@@ -68,9 +101,9 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
         yield "--keep-ties keeps the ties."
     if "repeated with different labels" in drawn.dropped and unit == "row":
         yield "If the rows of a table are raters' votes, --item COLUMN takes their majority."
-    if unlabelled := sum(each.gold is None for each in drawn.comparisons):
+    if unlabelled := sum(pair.gold is None for pair in drawn.comparisons):
         yield f"Kept {counted(unlabelled, 'comparison')} with no label."
-    if keys := dict.fromkeys(key for each in drawn.comparisons for key in each.groups):
+    if keys := dict.fromkeys(key for pair in drawn.comparisons for key in pair.groups):
         yield f"Kept as metadata: {shortened(', '.join(keys), 400)}."
     if drawn.withheld:
         yield f"Not kept, since they may name a rater (--keep does): {', '.join(drawn.withheld)}."
@@ -108,58 +141,7 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
 )
 @click.option("--keep-ties", is_flag=True, help="Keep the pairs whose label is a tie.")
 @click.option("--force", is_flag=True, help="Replace the output even if it holds something else.")
-@_column(
-    "--context",
-    "Take the question or conversation from this column. Repeat the option to join "
-    "several.  [default: context, prompt or question]",
-)
-@_column(
-    "--system", "Take the system prompt from this column, or give '' for none.  [default: system]"
-)
-@_column(
-    "--answer-a",
-    "Take answer A from this column.  [default: answer_a, response_a or conversation_a]",
-)
-@_column(
-    "--answer-b",
-    "Take answer B from this column.  [default: answer_b, response_b or conversation_b]",
-)
-@_column(
-    "--label",
-    "Take the gold label from this column, or give '' for none. Repeat the option to "
-    "take the majority of several.  [default: gold, label or winner]",
-)
-@_labels("--a-wins", "This label means that A won. Repeatable.  [default: A, model_a]")
-@_labels("--b-wins", "This label means that B won. Repeatable.  [default: B, model_b]")
-@_labels("--tie", "This label means a tie. Repeatable.  [default: tie, tie (bothbad)]")
-@click.option(
-    "--winner-columns",
-    metavar="FIRST,SECOND,TIE",
-    multiple=True,
-    help="Take the gold label from these columns of 0 and 1, in place of --label.",
-)
-@_column("--chosen", "Take the better answer from this column.  [default: chosen]")
-@_column("--rejected", "Take the worse answer from this column.  [default: rejected]")
-@_column(
-    "--id --item id",
-    "Take each pair's id from this column. Rows that share an id are then votes, and "
-    "the majority wins. Repeat the option to join columns, or give '' to make ids from "
-    "the texts.  [default for table: the column id, which must be unique]",
-)
-@_column(
-    "--rationale", "Take people's reasons for the label from this column.  [default: rationale]"
-)
-@_column(
-    "--cluster",
-    "Treat the pairs that share a value in this column as not independent.  [default: cluster]",
-)
-@_column(
-    "--input inputs",
-    "Keep this column as a text that prompts may show, such as a reference answer. "
-    "NAME=COLUMN renames it. Repeatable.",
-)
-@_column("--keep", "Keep this column as metadata, although its name suggests a rater. Repeatable.")
-@_column("--drop", "Leave this column out of the metadata. Repeatable.")
+@_table_options
 def command(
     source: str,
     files: tuple[Path, ...],
@@ -190,15 +172,13 @@ def command(
       judgetape sample table --from votes.csv --label Winner \\
           --a-wins left --b-wins right -o pairs.jsonl
     """
-    from dataclasses import replace
-
     from judgetape.core.errors import InputError
     from judgetape.core.seed import DEFAULT_SEED
     from judgetape.core.text import counted, printable
     from judgetape.data.reader import write_comparisons
     from judgetape.data.sampling import sample
-    from judgetape.data.sources import PUBLISHED, table
-    from judgetape.data.sources.layout import TableLayout
+    from judgetape.data.sources import PUBLISHED
+    from judgetape.data.sources.table import table_source
     from judgetape.data.synthetic import synthetic_comparisons
     from judgetape.tabular.column_names import advising
     from judgetape.tabular.rows import OtherContent, stem_of
@@ -214,9 +194,8 @@ def command(
         comparisons = synthetic_comparisons(n, seed, dataset)
         notes = ["These are synthetic: the texts mean nothing, and suit simulated judges only."]
     else:
-        base = TableLayout() if source == "table" else table.CHOSEN_REJECTED
-        reader = PUBLISHED.get(source) or table.table_source(replace(base, **layout))
-        flags = " and ".join(f"--{it.replace('_', '-')} COLUMN" for it in _ANSWERS.get(source, ()))
+        reader = PUBLISHED.get(source) or table_source(layout)
+        flags = " and ".join(f"{_flag(name)} COLUMN" for name in _ANSWERS.get(source, ()))
         remedy = f"Or say what the table calls them, as in --context COLUMN, {flags}."
         with advising(remedy) if flags else nullcontext():
             drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)

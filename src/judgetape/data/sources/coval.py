@@ -8,12 +8,13 @@ from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
 from judgetape.core.text import shortened
+from judgetape.core.verdict import Choice
 from judgetape.data.sources.source import (
     NO_MAJORITY,
+    DataSource,
     Dropped,
     NamedText,
     Pair,
-    Source,
     digest,
     parsed,
 )
@@ -97,8 +98,10 @@ def _pair(row: Row, seed: int) -> Pair | Dropped:
                 place=row.place,
                 id=item.prompt_id,
                 context=item.prompt.messages,
-                winner=NamedText(texts[winner], f"Response {winner}"),
-                loser=NamedText(texts[loser], f"Response {loser}"),
+                a=NamedText(texts[winner], f"Response {winner}"),
+                b=NamedText(texts[loser], f"Response {loser}"),
+                gold=Choice.A,
+                is_shuffled=True,
                 rationale="\n\n".join(drawn[:_MOST_RATIONALES]),
                 metadata={"votes_for_winner": len(reasons), "votes": len(votes)},
             )
@@ -109,7 +112,7 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
     return (_pair(row, seed) for row in rows)
 
 
-SOURCE = Source(
+SOURCE = DataSource(
     _Prompt.__struct_fields__,
     _pairs,
     unit="prompt",

@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from judgetape.core.errors import choices
 from judgetape.core.text import shortened
+from judgetape.core.verdict import Choice
 from judgetape.data.sources.source import (
     IDENTICAL,
     TIE,
+    DataSource,
     Dropped,
     NamedText,
     Pair,
-    Source,
     content_id,
     digest,
     parsed,
@@ -70,27 +71,30 @@ def _candidate(row: Row, item: _Rated) -> _Candidate:
 def _pair(question: str, candidates: list[_Candidate], seed: int) -> Pair | Dropped:
     if len(candidates) < 2:
         return Dropped("only one passage")
-    candidates.sort(key=lambda each: digest(seed, question, each.text, each.feedback, each.source))
-    high = max(each.score for each in candidates)
-    low = min(each.score for each in candidates)
-    best = [each for each in candidates if each.score == high]
-    worst = [each for each in candidates if each.score == low]
+    candidates.sort(
+        key=lambda passage: digest(seed, question, passage.text, passage.feedback, passage.source)
+    )
+    high = max(passage.score for passage in candidates)
+    low = min(passage.score for passage in candidates)
+    best = [passage for passage in candidates if passage.score == high]
+    worst = [passage for passage in candidates if passage.score == low]
     # If the first of each have one text, then any differing pair gives another with one of them.
-    options = [(best[0], each) for each in worst] + [(each, worst[0]) for each in best]
+    options = [(best[0], passage) for passage in worst] + [(passage, worst[0]) for passage in best]
     if not (chosen := next((pair for pair in options if pair[0].text != pair[1].text), None)):
         return Dropped(TIE if high == low else IDENTICAL)
     winner, loser = chosen
-    named = dict(zip(_NAMES, sorted(chosen, key=lambda each: digest(each.text)), strict=True))
-    answers = {each.text: NamedText(each.text, name) for name, each in named.items()}
+    named = dict(zip(_NAMES, sorted(chosen, key=lambda passage: digest(passage.text)), strict=True))
+    answers = {passage.text: NamedText(passage.text, name) for name, passage in named.items()}
     return Pair(
         place=winner.place,
         id=content_id(question),
-        label=TIE if high == low else "win",
+        gold=Choice.TIE if high == low else Choice.A,
+        is_shuffled=True,
         context=question,
-        winner=answers[winner.text],
-        loser=answers[loser.text],
+        a=answers[winner.text],
+        b=answers[loser.text],
         rationale="\n".join(
-            f"{name} {comment}" for name, each in named.items() for comment in each.feedback
+            f"{name} {comment}" for name, passage in named.items() for comment in passage.feedback
         ),
         metadata={"domain": winner.source, "winner_rating": high, "loser_rating": low},
     )
@@ -105,7 +109,7 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
         yield _pair(question, candidates, seed)
 
 
-SOURCE = Source(
+SOURCE = DataSource(
     _Rated.__struct_fields__,
     _pairs,
     unit="question",

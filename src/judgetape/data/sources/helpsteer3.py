@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from judgetape.core.comparison import Turn
-from judgetape.data.sources.source import TIE, Dropped, NamedText, Pair, Source, parsed
+from judgetape.core.verdict import Choice
+from judgetape.data.sources.source import DataSource, Dropped, NamedText, Pair, parsed
 from judgetape.tabular.rows import Row
 
 # Negative favours response1, and positive response2.
@@ -32,17 +33,12 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
     for row in rows:
         item = parsed(row, _Preference, "HelpSteer3's preference subset")
         score = item.overall_preference
-        first, second = (
-            NamedText(item.response1, "Response 1"),
-            NamedText(item.response2, "Response 2"),
-        )
         yield Pair(
             place=row.place,
             context=item.context,
-            winner=first if score <= 0 else second,
-            loser=second if score <= 0 else first,
-            winner_first=score <= 0,
-            label="win" if score else TIE,
+            a=NamedText(item.response1, "Response 1"),
+            b=NamedText(item.response2, "Response 2"),
+            gold=Choice.A if score < 0 else Choice.B if score else Choice.TIE,
             rationale="\n\n".join(
                 rating.reasoning.strip()
                 for rating in item.individual_preference
@@ -52,7 +48,7 @@ def _pairs(rows: Iterable[Row], seed: int) -> Iterator[Pair | Dropped]:
         )
 
 
-SOURCE = Source(
+SOURCE = DataSource(
     _Preference.__struct_fields__,
     _pairs,
     hub_repository="nvidia/HelpSteer3",

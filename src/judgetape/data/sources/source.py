@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, Final, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from judgetape.core.text import shortened
+from judgetape.core.verdict import Choice
 from judgetape.data.cells import Context
 from judgetape.tabular.rows import Row
 
 T = TypeVar("T")
 
-TIE: Final = "tie"
+TIE = "tie"
 NO_MAJORITY = "no strict majority"
 IDENTICAL = "identical answers"
 
@@ -27,19 +28,19 @@ class NamedText(NamedTuple):
 
 
 class Pair(msgspec.Struct, frozen=True, kw_only=True):
-    """A comparison before it has its id, if the source gives none, and its order."""
+    """A comparison as a source gives it. The fields that it shares with one mean the same."""
 
     place: str
     context: Context
-    winner: NamedText
-    loser: NamedText
-    winner_first: bool | None = None
-    """None where the source has no order of its own."""
-    id: str | None = None
+    a: NamedText
+    b: NamedText
+    gold: Choice | None
+    is_shuffled: bool = False
+    """Whether the seed decides which answer becomes A, since the source puts the winner first."""
+    id: str = ""
+    """If it is empty, the id is made from the texts."""
     rationale: str = ""
     metadata: dict[str, Any] = {}
-    label: Literal["win", "tie", "none"] = "win"
-    """Unless it is a win, `winner` and `loser` are only the two answers."""
     columns: dict[str, Any] = {}
     """The row's other cells. They become metadata where all rows of the pair agree."""
     inputs: dict[str, str] = {}
@@ -51,7 +52,7 @@ class Dropped(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     columns: tuple[str, ...]
     pairs: Callable[[Iterable[Row], int], Iterator[Pair | Dropped]]
     """Given the rows and the seed, one result for each unit."""
@@ -69,10 +70,6 @@ def digest(*parts: object) -> bytes:
 
 def content_id(*parts: object) -> str:
     return digest(*parts).hex()[:16]
-
-
-def pair_id(context: Context, one: str, other: str) -> str:
-    return content_id(context, *sorted((one, other)))
 
 
 def parsed(row: Row, schema: type[T], name: str) -> T:
