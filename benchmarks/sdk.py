@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 from time import process_time
@@ -24,8 +25,10 @@ from judgetape.cassettes.store import Cassette
 from judgetape.cassettes.tidy import finish
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Reply
-from judgetape.testing.intercept.exchange import captured_from, sent_of
-from judgetape.testing.intercept.replies import kept_of
+from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import sent_of
+from judgetape.testing.intercept.stored_request import RequestForms
+from judgetape.testing.intercept.stored_response import stored_call
 
 SDKS = {"openai": "chat", "anthropic": "messages"}
 TURN = 100
@@ -92,11 +95,12 @@ def fill(folder: Path, sdk: str, calls: int) -> None:
     (first,) = seen
     headers = {"content-type": ["application/json"]}
     answer = {"status": {"code": 200}, "headers": headers, "body": {"string": reply_for(sdk)}}
+    forms, now = RequestForms(Rules()), datetime.now(UTC)
     with Cassette(folder) as cassette:
         for number in range(calls):
             body = first.content.replace(b"Comparison 0.", b"Comparison %d." % number)
-            asked = captured_from(sent_of(Request("POST", str(first.url), body, first.headers)), [])
-            cassette.append(kept_of(asked, answer, [], "").recording(asked, "", 1))
+            sent = sent_of(Request("POST", str(first.url), body, first.headers))
+            cassette.append(stored_call(forms, sent, answer, now).recording("", 1))
     finish(folder)
 
 

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from judgetape.testing.plugin.marks import ARGUMENTS, arguments_of, folder_of
-from judgetape.testing.plugin.run import RUNS, Run
+from judgetape.testing.intercept.suite import SUITES, Mode, Suite
+from judgetape.testing.plugin.marks import ARGUMENTS, asked_by_marks, folder_of
 from judgetape.testing.plugin.upkeep import Upkeep
+from judgetape.testing.plugin.usage import Usage
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator
 
     from judgetape.core.files import PathLike
+    from judgetape.testing.intercept.block import Block
     from judgetape.testing.intercept.player import Player
-    from judgetape.testing.intercept.raising import Block
-    from judgetape.testing.intercept.rules import Rules
     from judgetape.testing.plugin.study_fixture import SharedWork, StudyUnderTest
     from judgetape.testing.server import RunningServer
 
-_RUN = pytest.StashKey[Run]()
+_SUITE = pytest.StashKey[Suite]()
 _PLAYER: pytest.StashKey[Player] = pytest.StashKey()
 _OFFLINE: pytest.StashKey[Block] = pytest.StashKey()
 
@@ -67,39 +66,15 @@ def pytest_configure(config: pytest.Config) -> None:
         "cassettes/<test file>/<test>/ beside the test file.",
     )
     record, afresh, prunes = (config.getoption(f"--judgetape-{name}") for name in _FLAGS)
-    settings = ("block_network", "ignore", "normalize", "passthrough", "match_headers")
-    run = config.stash[_RUN] = Run(
-        record or afresh or config.getini("judgetape_record"),
-        afresh,
-        prunes,
-        *(config.getini(f"judgetape_{name}") for name in settings),
-    )
+    mode = Mode(record or afresh or config.getini("judgetape_record"), afresh)
     if worker := getattr(config, "workerinput", None):
-        run.name = worker["testrunuid"][:12]
-    RUNS.append(run)
-    run.ending.callback(RUNS.remove, run)
-    config.add_cleanup(run.ending.close)
-    config.pluginmanager.register(Upkeep(run, config))
-
-
-def _asked_by_marks(item: pytest.Item) -> tuple[bool, Rules]:
-    """Whether the test records, and its own rules."""
-    __tracebackhide__ = True
-    from judgetape.testing.intercept.rules import Rules
-    from judgetape.testing.intercept.sdk_cassette import checked_record
-
-    record, rules = False, Rules()
-    for given in arguments_of(item):
-        is_a_path = isinstance(given.get("path"), str | os.PathLike | None)
-        if not is_a_path or given.keys() - set(ARGUMENTS):
-            pytest.fail(
-                "pytest.mark.judgetape takes a cassette's path, and record, ignore, normalize, "
-                f"passthrough and match_headers. It was given {given!r}.",
-                pytrace=False,
-            )
-        record = checked_record(given.get("record", record))
-        rules |= Rules.of(**{name: given[name] for name in ARGUMENTS[2:] if name in given})
-    return record, rules
+        mode = replace(mode, run=worker["testrunuid"][:12])
+    settings, usage = {name: config.getini(f"judgetape_{name}") for name in ARGUMENTS[2:]}, Usage()
+    suite = config.stash[_SUITE] = Suite(mode, prunes, settings, usage.note)
+    SUITES.append(suite)
+    suite.ending.callback(SUITES.remove, suite)
+    config.add_cleanup(suite.ending.close)
+    config.pluginmanager.register(Upkeep(suite, usage, config))
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +89,7 @@ def _judgetape_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
     if item.get_closest_marker("vcr") and "vcr" in request.fixturenames:
         # The innermost cassette gets the calls, so pytest-recording's must open first.
         request.getfixturevalue("vcr")
-    with in_use(folder_of(item), *_asked_by_marks(item), by_mark=True) as item.stash[_PLAYER]:
+    with in_use(folder_of(item), *asked_by_marks(item), by_mark=True) as item.stash[_PLAYER]:
         yield
     # Its index is large, and the item lasts as long as the run.
     del item.stash[_PLAYER]
@@ -124,18 +99,19 @@ def _judgetape_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
 def _offline(item: pytest.Item, is_setup: bool = False) -> Iterator[None]:
     """Stop the calls that no cassette gets: those of wider fixtures, or of unmarked tests."""
     __tracebackhide__ = True
-    run, is_marked = item.config.stash[_RUN], item.get_closest_marker("judgetape") is not None
-    if not (is_setup if is_marked else run.blocks_network and not item.get_closest_marker("vcr")):
+    suite, is_marked = item.config.stash[_SUITE], item.get_closest_marker("judgetape") is not None
+    blocks_unmarked = item.config.getini("judgetape_block_network")
+    if not (is_setup if is_marked else blocks_unmarked and not item.get_closest_marker("vcr")):
         yield
         return
+    from judgetape.testing.intercept.block import Block, raising_swallowed
     from judgetape.testing.intercept.offline import offline_unless_recording
-    from judgetape.testing.intercept.raising import Block, raising_swallowed
 
     if is_marked:
-        record, rules = _asked_by_marks(item)
-        block = Block(folder_of(item), record or run.record, run.rules() | rules)
+        record, rules = asked_by_marks(item)
+        block = Block(folder_of(item), record or suite.mode.record, suite.rules() | rules)
     else:
-        block = item.stash.setdefault(_OFFLINE, Block(None, False, run.rules()))
+        block = item.stash.setdefault(_OFFLINE, Block(None, False, suite.rules()))
     with offline_unless_recording(block), raising_swallowed(block):
         yield
 
@@ -163,7 +139,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     if player is None:
         with _offline(item):
             return (yield)
-    from judgetape.testing.intercept.raising import raising_swallowed
+    from judgetape.testing.intercept.block import raising_swallowed
 
     try:
         with raising_swallowed(player):
@@ -189,14 +165,14 @@ def judgetape_study(
     request: pytest.FixtureRequest, _judgetape_work: SharedWork
 ) -> Callable[[PathLike], StudyUnderTest]:
     """Open a study, by its path from the test file: see .results, .check() and .assert_claim()."""
+    from judgetape.testing.intercept.block import Block
     from judgetape.testing.intercept.offline import offline_unless_recording
-    from judgetape.testing.intercept.raising import Block
     from judgetape.testing.intercept.rules import Rules
     from judgetape.testing.plugin.study_fixture import StudyUnderTest
 
     def study(path: PathLike = "study.toml") -> StudyUnderTest:
         __tracebackhide__ = True
-        may_record = request.config.stash[_RUN].record
+        may_record = request.config.stash[_SUITE].mode.record
         with offline_unless_recording(Block(None, True, Rules())) if may_record else ExitStack():
             cap = request.config.getoption("--judgetape-max-cost")
             return StudyUnderTest(request.path.parent / path, _judgetape_work, may_record, cap)

@@ -6,13 +6,13 @@ import httpx2
 import pytest
 
 from judgetape import CassetteMiss, use_cassette
-from judgetape.testing.intercept import shelf, spare_shelves
+from judgetape.testing.intercept import shelf
 from tests.support.sdk_calls import numbered
 
 
 @pytest.fixture
 def ask(provider, tmp_path, monkeypatch):
-    monkeypatch.setattr(spare_shelves, "_FEWEST_CALLS", 1)
+    monkeypatch.setattr(shelf, "_FEWEST_CALLS", 1)
     provider.respond = numbered()
 
     def ask(prompt):

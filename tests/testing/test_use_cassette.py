@@ -27,7 +27,9 @@ from vcr.request import Request
 from judgetape import CassetteMiss, InputError, RecordingIncomplete, use_cassette
 from judgetape.judges.wire.api import Reply
 from judgetape.testing.intercept.draws import draw
-from judgetape.testing.intercept.exchange import captured_from, in_fixed_order, sent_of
+from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import sent_of
+from judgetape.testing.intercept.stored_request import RequestForms, in_fixed_order
 from tests.conftest import ROOT
 from tests.support.provider import API_NAMES, Http, error
 from tests.support.sdk_calls import KEY, ask, ask_async, client_for, create, lines_in, numbered
@@ -445,7 +447,7 @@ def test_two_recordings_of_one_draw_both_play(client, tmp_path, player):
 
 def digest(body):
     url = "https://api.openai.com/v1/chat/completions"
-    return captured_from(sent_of(Request("POST", url, body, {})), []).digest
+    return RequestForms(Rules()).of(sent_of(Request("POST", url, body, {}))).digest
 
 
 def test_the_digest_is_pinned():

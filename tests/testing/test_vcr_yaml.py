@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 from io import StringIO
 
+import httpx2
 import pytest
 import vcr
 import yaml
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from judgetape import Study, use_cassette
 from judgetape.testing.intercept.draws import draw
 from judgetape.testing.vcr_files.exporting import SIMULATED_URL
-from judgetape.testing.vcr_files.interactions import interactions_in
+from judgetape.testing.vcr_files.importing import interactions_in
 from tests.support.provider import API_NAMES, at_random, error
 from tests.support.sdk_calls import KEY, ask, client_for, lines_in, numbered
 from tests.support.studies import SIMULATED, on_disk, recorded, write_study
@@ -123,6 +124,19 @@ def test_interactions_are_read_as_they_were_written(value, is_flow):
 def test_merged_keys_give_way_to_a_mapping_s_own():
     text = "x: &x {a: 1, b: 1}\ninteractions:\n- {a: 2, <<: [*x, {b: 3, c: 3}]}\n- <<: *x\n  b:"
     assert list(interactions_in(StringIO(text))) == [{"a": 2, "b": 1, "c": 3}, {"a": 1, "b": None}]
+
+
+@pytest.mark.parametrize("query", ["", "&key=DUMMY"])
+@pytest.mark.parametrize("key", ["none", "AIza0123456789abcdef"])
+def test_a_key_that_vcrpy_filtered_is_no_miss(tmp_path, cli, query, key):
+    request = {"method": "GET", "uri": f"http://localhost/a?q=1{query}", "body": "", "headers": {}}
+    response = {"status_code": 200, "content": "hello", "headers": {}}
+    (tmp_path / "in.yaml").write_text(
+        json.dumps({"interactions": [{"request": request, "response": response}]})
+    )
+    cli("cassette", "import", tmp_path / "in.yaml", tmp_path / "player")
+    with use_cassette(tmp_path / "player"):
+        assert httpx2.get(f"http://localhost/a?q=1&key={key}", verify=False).text == "hello"
 
 
 def test_the_older_form_of_response_imports(tmp_path, cli):

@@ -107,7 +107,7 @@ def is_secret_header(name: str) -> bool:
 
 
 def suspects_in(content: bytes) -> list[Suspect]:
-    """Those of a body, in order. Its bytes show its format, since servers often misname it."""
+    """Those of a body. Its bytes show its format, since servers often misname it."""
     if _FORM.fullmatch(content):
         found = _in_fields(content, "form", [_FORM_FIELD], unquote_plus)
     elif content.startswith(b"--"):
@@ -116,7 +116,7 @@ def suspects_in(content: bytes) -> list[Suspect]:
         found = _in_fields(content, "body", _XML_FIELDS, lambda text: unescape(text).strip())
     else:
         found = _in_json(content)
-    return sorted(filter(None, found), key=lambda field: field.span)
+    return list(filter(None, found))
 
 
 def credentials_in(content: bytes) -> list[Suspect]:
@@ -124,9 +124,9 @@ def credentials_in(content: bytes) -> list[Suspect]:
 
 
 def without(content: bytes, fields: Iterable[Suspect]) -> bytes:
-    """`content` with all its bytes but the values of these fields, which are in order."""
+    """`content` with all its bytes but the values of these fields."""
     parts, position = [], 0
-    for field in fields:
+    for field in sorted(fields, key=lambda field: field.span):
         parts.append(content[position : field.span[0]])
         position = field.span[1]
     return REDACTED.encode().join([*parts, content[position:]])

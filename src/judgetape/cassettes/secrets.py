@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(
     rb"|replace.?(me|this|with)|redacted",
     re.IGNORECASE,
 )
-_STAND_IN = re.compile(r"\W*(redacted|none|null|empty|dummy)?\W*", re.IGNORECASE)
+STAND_IN = re.compile(r"\W*(redacted|none|null|empty|dummy\w*|filtered|x{3,})?\W*", re.IGNORECASE)
 
 
 def redacted(value: Any, secrets: Iterable[str], is_error: bool = False) -> Any:
@@ -60,7 +60,7 @@ def secret_in(line: bytes, secrets: Iterable[str], text: str | None = None) -> s
     if is_shaped:
         return "text in the shape of an API key"
     for field in (*credentials_in(line), *(credentials_in(text.encode()) if text else ())):
-        if not _STAND_IN.fullmatch(field.value):
+        if not STAND_IN.fullmatch(field.value):
             return f"a credential in the field {field.name!r}"
     return None
 

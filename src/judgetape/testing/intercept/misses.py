@@ -14,9 +14,8 @@ from judgetape.cassettes.secrets import redacted
 from judgetape.core.errors import CassetteMiss, InputError
 from judgetape.core.text import counted, printable
 from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.credentials import keys_sent
-from judgetape.testing.intercept.exchange import CapturedRequest
 from judgetape.testing.intercept.shelf import Shelf, Slot
+from judgetape.testing.intercept.stored_request import StoredRequest, matched_part
 
 _MOST_COMPARED = 50_000
 """Code that swallows misses can make thousands, and each diff reads the whole cassette."""
@@ -28,7 +27,7 @@ _SETTING = re.compile(
 )
 
 
-def miss_of(shelf: Shelf, asked: CapturedRequest, slot: Slot, earlier: int) -> CassetteMiss:
+def miss_of(shelf: Shelf, asked: StoredRequest, slot: Slot, earlier: int) -> CassetteMiss:
     """`earlier` is the number of misses that the block has had."""
     folder, label = shelf.store.folder, f", draw {slot[0]!r}" if slot[0] else ""
     lines = [f"{folder} has no recording of this call:", f"  {asked.value['url']}{label}"]
@@ -52,7 +51,7 @@ def miss_of(shelf: Shelf, asked: CapturedRequest, slot: Slot, earlier: int) -> C
     return CassetteMiss(printable("\n".join(lines)))
 
 
-def _nearest(shelf: Shelf, asked: CapturedRequest, wanted: Slot) -> Entry:
+def _nearest(shelf: Shelf, asked: StoredRequest, wanted: Slot) -> Entry:
     from judgetape.study.misses import check_intact
 
     words, address = _words(asked.encoded), msgspec.json.encode(asked.value["url"])
@@ -73,21 +72,18 @@ def _words(request: bytes) -> set[bytes]:
 
 
 def _matched(shelf: Shelf, encoded: bytes) -> Json:
-    value: Json = msgspec.json.decode(encoded)
     try:
-        if "body" in value:
-            value["body"] = shelf.rules.matched_part(value["body"], value["url"])
+        return matched_part(encoded, shelf.rules)
     except InputError:
-        value = msgspec.json.decode(encoded)
-    return value
+        return msgspec.json.decode(encoded, type=dict)
 
 
-def _remedies(shelf: Shelf, asked: CapturedRequest, theirs: Json, ours: Json) -> Iterator[str]:
+def _remedies(shelf: Shelf, asked: StoredRequest, theirs: Json, ours: Json) -> Iterator[str]:
     """The argument that fits, for a call that would miss again however often it was recorded."""
     sent = asked.sent
     if theirs.get("url") != asked.value["url"]:
         if asked.api is None:
-            url = redacted(public_url(sent.url), [*shelf.secrets, *keys_sent("", sent.headers)])
+            url = redacted(public_url(sent.url), [*shelf.forms.secrets, *sent.keys])
             yield f"If it is a library's own download, let it by: passthrough={json.dumps([url])}."
         return
     if theirs.get("query_sha256") != ours.get("query_sha256"):

@@ -19,7 +19,7 @@ from urllib.request import getproxies
 
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
-from judgetape.testing.intercept.raising import (
+from judgetape.testing.intercept.block import (
     Block,
     letting_tests_expect_errors,
     raised_past_retries,
@@ -75,10 +75,9 @@ class _Guard:
                         self._patches["sockets"].enter_context(mock.patch.object(kind, _WAIT, skip))
 
     def _update(self) -> None:
-        innermost = dict(self._open).values()
-        is_offline = bool(innermost) and not any(block.record for block in innermost)
-        replays = is_offline and any(block.folder for block in innermost)
-        self._set("raises", bool(innermost), lambda: letting_tests_expect_errors(self._blocks))
+        is_offline = self._offline_block() is not None
+        replays = is_offline and any(block.folder for block in dict(self._open).values())
+        self._set("raises", bool(self._open), lambda: letting_tests_expect_errors(self._blocks))
         self._set("sockets", is_offline, self._guard_sockets)
         self._set("subprocesses", is_offline, self._subprocesses.kept_offline)
         self._set("keys", replays, _stand_in_keys)
@@ -93,6 +92,7 @@ class _Guard:
         return [block for _, block in self._open]
 
     def _offline_block(self) -> Block | None:
+        """The block that a stray call is held against. None unless the guard is to be up."""
         blocks = dict(self._open)
         if not blocks or any(block.record for block in blocks.values()):
             return None
@@ -108,16 +108,18 @@ class _Guard:
 
         def getaddrinfo(host: Any, *rest: Any, **options: Any) -> Any:
             found = look_up(host, *rest, **options)
-            _ADDRESSES_THAT_PASS.update(each[4][0] for each in found or ())
+            _ADDRESSES_THAT_PASS.update(address[4][0] for address in found or ())
             return found
 
         patches.enter_context(mock.patch.object(socket, "getaddrinfo", getaddrinfo))
         if real := getattr(socket.socket, "sendmsg", None):
-            send = self._guarded(real, lambda rules, own, parts, *_: _url_sent(rules, own, *parts))
+            send = self._guarded(
+                real, lambda rules, plug, parts, *_: _url_sent(rules, plug, *parts)
+            )
 
-            def sendmsg(own: object, parts: Any, *rest: Any) -> Any:
+            def sendmsg(plug: object, parts: Any, *rest: Any) -> Any:
                 # asyncio passes an iterator, which a look would use up.
-                return send(own, list(parts), *rest)
+                return send(plug, list(parts), *rest)
 
             patches.enter_context(mock.patch.object(socket.socket, "sendmsg", sendmsg))
         return patches
@@ -126,10 +128,10 @@ class _Guard:
         """`place_of` gives the place that a call would reach, unless it may."""
 
         def guarded(*arguments: Any, **options: Any) -> Any:
-            blocks = list(dict(self._open).values())
-            if blocks and all(place_of(block.rules, *arguments, **options) for block in blocks):
-                block = dict(self._open).get(threading.current_thread(), blocks[-1])
-                if block.stops(place := str(place_of(block.rules, *arguments, **options))):
+            block, blocks = self._offline_block(), dict(self._open).values()
+            if block and all(place_of(other.rules, *arguments, **options) for other in blocks):
+                place = str(place_of(block.rules, *arguments, **options))
+                if block.stops(place):
                     self.skip_sdk_waits()
                     raise raised_past_retries(block, _stopped(block, place))
             return real(*arguments, **options)

@@ -1,9 +1,8 @@
 """One cassette while it is in use: which reply each call gets, and what is stored."""
 
-import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -16,28 +15,15 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, shortened
 from judgetape.judges.wire.api import Json
-from judgetape.testing.intercept.exchange import CapturedRequest, Sent
+from judgetape.testing.intercept.block import Answerer, Busy
 from judgetape.testing.intercept.misses import miss_of
-from judgetape.testing.intercept.raising import Block
-from judgetape.testing.intercept.replies import kept_of
+from judgetape.testing.intercept.sent import Sent
 from judgetape.testing.intercept.shelf import Shelf, Slot
-from judgetape.testing.plugin.usage import failure_lines
+from judgetape.testing.intercept.stored_response import StoredCall, precise_time, stored_call
+from judgetape.testing.intercept.suite import Mode, failure_lines
 
 _Call = tuple[object, Slot]
 """A caller and its request. A caller has one call in flight at a time."""
-
-
-class Busy(Exception):
-    """Another process is making this very call. Ask again shortly."""
-
-
-@dataclass(frozen=True)
-class Mode:
-    record: bool = False
-    afresh: bool = False
-    """Whether stored replies are asked again too."""
-    run: str = field(default_factory=lambda: os.urandom(6).hex())
-    """What one run has asked, it does not ask again: its tests must all see what replay gives."""
 
 
 @dataclass
@@ -47,31 +33,32 @@ class _Failure:
     number: int
     was_played: bool
     unwritten: Recording | None = None
+    """Its line, which is written only once it is plain that the SDK is not trying again."""
     account: str = ""
 
 
-class Player(Block):
+class Player(Answerer):
     """What `with use_cassette(path) as player` gives. It counts what happens in the block."""
 
-    def __init__(self, shelf: Shelf, mode: Mode, release: Callable[[], None]) -> None:
+    def __init__(self, shelf: Shelf, release: Callable[[], None], mode: Mode) -> None:
         super().__init__(shelf.store.folder, mode.record, shelf.rules)
         self.played: int = 0
         """The number of calls that were answered from the cassette."""
         self.recorded: int = 0
         """The number of calls that were added to the cassette."""
         self.failed: list[str] = []
-        """There is a line of text for each added call that ended in an error."""
+        """A line of text for each added call that ended in an error."""
+        # These three hold ids: of calls played or added, of the faults among them, and of the
+        # faults that took a reply's place when it was recorded afresh.
         self.used: set[str] = set()
         self.faults_met: set[str] = set()
         self.hiding: set[str] = set()
-        self.is_open = True
         self._mode = mode
         self._lock = threading.Lock()
         self._shelf, self._release = shelf, release
         self._claims: Claims | None = None
         self._in_flight: dict[_Call, int] = {}
         self._failures: dict[_Call, _Failure] = {}
-        self._unwritten: set[_Call] = set()
 
     @property
     def held(self) -> set[str]:
@@ -84,7 +71,6 @@ class Player(Block):
         return len(self.held - self.used)
 
     def play(self, sent: Sent, insist: bool = False) -> Response | None:
-        """The next stored reply to a request. None lets the call go live, and `keep` follows."""
         with self._lock:
             slot = self._shelf.slot_of(sent, self._mode.afresh)
             call = (sent.caller, slot)
@@ -97,7 +83,7 @@ class Player(Block):
                     return None
                 del self._in_flight[call]
             if entry is None:
-                raise miss_of(self._shelf, self._shelf.captured(sent), slot, len(self.errors))
+                raise miss_of(self._shelf, self._shelf.forms.of(sent), slot, len(self.errors))
             response = self._read(slot, number).response
             self.played += not (failure and failure.was_played)
             self.used.add(entry.id)
@@ -108,33 +94,25 @@ class Player(Block):
             return response
 
     def keep(self, sent: Sent, answer: Json) -> None:
-        asked = self._shelf.captured(sent)
-        kept = kept_of(
-            asked, answer, [*self._shelf.secrets, *self._shelf.cut], precise_time(datetime.now(UTC))
-        )
-        if kept.is_fault or self._mode.afresh:
-            kept.provenance.run = self._mode.run
+        stored = stored_call(self._shelf.forms, sent, answer, datetime.now(UTC))
+        if stored.is_fault or self._mode.afresh:
+            stored.provenance.run = self._mode.run
         with self._lock:
             slot = self._shelf.slot_of(sent, self._mode.afresh)
-            call = (sent.caller, slot)
+            call, draws = (sent.caller, slot), self._shelf.draws_of(slot)
             if self.rules.change_bodies:
-                kept.provenance.matched = slot[1]
-            draws = self._shelf.draws_of(slot)
+                stored.provenance.matched = slot[1]
             number = self._in_flight.pop(call, None) or draws.take()
-            recording = kept.recording(asked, sent.label, number, draws.attempt_for(number))
-            self._shelf.cut += [each for each in kept.cut if each not in self._shelf.cut]
-            account = _account(asked, recording)
-            if kept.is_fault and sent.retries is not None and self.is_open:
-                # It is written only once it is plain that the SDK is not trying again.
-                self._failures[call] = _Failure(number, False, recording, account)
-                self._unwritten.add(call)
+            recording = stored.recording(sent.label, number, draws.attempt_for(number))
+            if stored.is_fault and sent.retries is not None and self.is_open:
+                self._failures[call] = _Failure(number, False, recording, _account(stored))
             else:
-                self._write(slot, recording, account)
+                self._write(slot, recording, _account(stored))
 
     def close(self) -> None:
         with self._lock:
             try:
-                self._write_failures(self._unwritten)
+                self._write_failures()
             finally:
                 self.is_open = False
                 self._release()
@@ -149,11 +127,9 @@ class Player(Block):
     def _number_of(self, call: _Call, sent: Sent) -> tuple[int, _Failure | None]:
         """Draws are numbered as calls start, and a call that the SDK retries keeps its number."""
         if call in self._failures and sent.retries not in (None, "0"):
-            self._unwritten.discard(call)
             failure = self._failures.pop(call)
             return failure.number, failure
-        if self._unwritten:
-            self._write_failures({each for each in self._unwritten if each[0] == sent.caller})
+        self._write_failures(sent.caller)
         self._failures.pop(call, None)
         return self._in_flight.get(call) or self._next_draw(call[1], sent), None
 
@@ -164,7 +140,7 @@ class Player(Block):
         Code that wants more draws asks for them, and they are added at the end.
         """
         draws = self._shelf.draws_of(slot)
-        hint = self._shelf.captured(sent).marks.get(HINT) if draws.has_hints else None
+        hint = self._shelf.forms.of(sent).marks.get(HINT) if draws.has_hints else None
         while (entry := draws.stored.get(number := draws.take(hint))) and entry.stage == FAULT:
             may_pass = self.record and not self._mode.afresh and draws.has_reply_after(number)
             if not may_pass or self._playable(slot, number, None):
@@ -177,6 +153,7 @@ class Player(Block):
         return number
 
     def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:
+        """A recording asks again for a fault, or afresh for any call, but once in a run."""
         entry = self._shelf.draws_of(slot).stored.get(number)
         if entry is None or not self.record:
             return entry
@@ -194,7 +171,7 @@ class Player(Block):
         self._claims = self._claims or Claims(self.folder)
         if not (self._claims.take((slot, number)) or insist):
             # The other process may be waiting for one of these in turn.
-            self._write_failures(self._unwritten)
+            self._write_failures()
             raise Busy
         self._shelf.refresh()
         if entry := self._playable(slot, number, retried):
@@ -210,12 +187,18 @@ class Player(Block):
             self._shelf.refresh()
             return stored[number].read()
 
-    def _write_failures(self, calls: set[_Call]) -> None:
-        for call in sorted(calls, key=lambda call: call[1]):
-            self._unwritten.remove(call)
+    def _write_failures(self, caller: object = None) -> None:
+        """Those of a caller that has moved on to another call or, by default, of every caller."""
+        due = [
+            call
+            for call, failure in self._failures.items()
+            if failure.unwritten and caller in (None, call[0])
+        ]
+        for call in sorted(due, key=lambda call: call[1]):
             failure = self._failures[call]
-            assert failure.unwritten
-            self._write(call[1], failure.unwritten, failure.account)
+            recording, failure.unwritten = failure.unwritten, None
+            assert recording
+            self._write(call[1], recording, failure.account)
 
     def _write(self, slot: Slot, recording: Recording, account: str) -> None:
         if recording.stage == FAULT:
@@ -236,9 +219,9 @@ class Player(Block):
         self.failed += [account] * bool(account)
 
 
-def _account(asked: CapturedRequest, recording: Recording) -> str:
+def _account(call: StoredCall) -> str:
     """A line about a call that failed. Empty for any other."""
-    response, is_fault = recording.response, recording.stage == FAULT
+    request, response, provenance, is_fault = call
     if response.raised:
         kinds = [name.partition(":")[2] for name in response.raised["types"][:1]]
         cause = shortened(": ".join(filter(None, [*kinds, response.raised["message"]])), 80)
@@ -247,11 +230,6 @@ def _account(asked: CapturedRequest, recording: Recording) -> str:
     else:
         return ""
     later = "the next recording asks again" if is_fault else "kept until it is recorded afresh"
-    body = asked.value.get("body")
+    body = request.value.get("body")
     model = f", model {body['model']}" if isinstance(body, dict) and "model" in body else ""
-    return one_line(f"{asked.sent.method} {recording.provenance.url}: {cause}{model} ({later})")
-
-
-def precise_time(moment: datetime) -> str:
-    """An export lists calls by time, and several can share a millisecond."""
-    return moment.isoformat(timespec="microseconds")
+    return one_line(f"{request.sent.method} {provenance.url}: {cause}{model} ({later})")

@@ -36,13 +36,13 @@ class Rules:
         urls = _texts(passthrough, "passthrough", "huggingface.co")
         return cls(paths, normalize, urls, _texts(match_headers, "match_headers", "x-tenant"))
 
-    def __or__(self, own: "Rules") -> "Rules":
-        """These, which are a suite's, with a test's own."""
+    def __or__(self, test: "Rules") -> "Rules":
+        """These, which are a suite's, with a test's test."""
         return Rules(
-            self.ignore + own.ignore,
-            own.normalize or self.normalize,
-            self.passthrough + own.passthrough,
-            self.match_headers + own.match_headers,
+            self.ignore + test.ignore,
+            test.normalize or self.normalize,
+            self.passthrough + test.passthrough,
+            self.match_headers + test.match_headers,
         )
 
     @property
@@ -80,12 +80,11 @@ class Rules:
 
     def may_pass_to(self, host: str) -> bool:
         """Whether any address on `host` could pass. A connection is made before its path shows."""
-        return any(_host_pattern(pattern).fullmatch(host.lower()) for pattern in self.passthrough)
+        return any(re.fullmatch(_glob(_host_of(url)), host.lower()) for url in self.passthrough)
 
     def passing_hosts(self) -> list[str]:
         """As `NO_PROXY` lists them."""
-        hosts = (re.sub(r":[\d*]+$", "", _parts(pattern)[1]) for pattern in self.passthrough)
-        return [host.removeprefix("*") or "*" for host in hosts]
+        return [_host_of(pattern).removeprefix("*") or "*" for pattern in self.passthrough]
 
 
 def _texts(given: object, name: str, example: str) -> tuple[str, ...]:
@@ -140,6 +139,5 @@ def _url_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(f"{_glob(scheme)}://{_glob(host)}{port}{_glob(path)}{end}")
 
 
-@cache
-def _host_pattern(pattern: str) -> re.Pattern[str]:
-    return re.compile(_glob(re.sub(r":[\d*]+$", "", _parts(pattern)[1]).strip("[]")))
+def _host_of(pattern: str) -> str:
+    return re.sub(r":[\d*]+$", "", _parts(pattern)[1]).strip("[]")

@@ -2,26 +2,19 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
-
-from vcr.patch import patch_cassette
 
 from judgetape.cassettes.tidy import finish
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
-from judgetape.testing.intercept.offline import offline_unless_recording
-from judgetape.testing.intercept.player import Mode, Player
-from judgetape.testing.intercept.raising import raising_swallowed
+from judgetape.testing.intercept.block import raising_swallowed
+from judgetape.testing.intercept.player import Player
 from judgetape.testing.intercept.rules import Normalize, Rules
 from judgetape.testing.intercept.shelf import Shelf
-from judgetape.testing.intercept.vcr_hooks import Answerer, PlayerAsCassette
-from judgetape.testing.intercept.workers import shared_with_workers
-from judgetape.testing.plugin.run import RUNS, Run
-
-_own_player: ContextVar[Player | None] = ContextVar("judgetape_player", default=None)
+from judgetape.testing.intercept.suite import SUITES, Mode, Suite
+from judgetape.testing.intercept.workers import answering
 
 
 def use_cassette(
@@ -61,7 +54,7 @@ def use_cassette(
         A context manager. It gives a `Player`, which counts the calls that were played and added.
     """
     rules = Rules.of(ignore, normalize, passthrough, match_headers)
-    return _Block(in_use(Path(path).absolute(), checked_record(record), rules))
+    return _WithOnly(in_use(Path(path).absolute(), checked_record(record), rules))
 
 
 def checked_record(record: object) -> bool:
@@ -70,7 +63,7 @@ def checked_record(record: object) -> bool:
     return record
 
 
-class _Block(AbstractContextManager[Player]):
+class _WithOnly(AbstractContextManager[Player]):
     """Not a decorator, as `contextmanager` would make it: one would end before a coroutine ran."""
 
     def __init__(self, block: AbstractContextManager[Player]) -> None:
@@ -86,50 +79,41 @@ class _Block(AbstractContextManager[Player]):
 
 @contextmanager
 def in_use(folder: Path, record: bool, rules: Rules, by_mark: bool = False) -> Iterator[Player]:
+    """`by_mark` says that the block is a marked test, and not a call of `use_cassette`."""
     __tracebackhide__ = True
     if folder.suffix.lower() in (".yaml", ".yml") and folder.is_file():
         raise InputError(
             f"{folder}: is one of vcrpy's files, and a cassette is a folder. To convert it:\n"
             "  judgetape cassette import FILE FOLDER"
         )
-    run, mode = RUNS[-1] if RUNS else None, Mode(record)
-    if run:
-        rules = run.rules() | rules
-        if by_mark or run.afresh:
-            mode = Mode(record or run.record, run.afresh, run.name)
-        else:
-            mode = Mode(record or run.record)
-    if run and not (mode.record or run.prunes):
-        shelf, release = run.shelves.lend(folder, rules)
-    else:
-        shelf = Shelf(folder, rules)
-        release = shelf.store.close
-    player = Player(shelf, mode, release)
-
-    def answerer() -> Answerer:
-        # vcrpy tells blocks apart by thread, but the tasks of one thread may each have one.
-        own = _own_player.get()
-        current = own if own and own.is_open else player
-        return current.elsewhere or current
-
-    with ExitStack() as stack:
-        stack.callback(_end, player, run, by_mark)
-        stack.enter_context(offline_unless_recording(player))
-        stack.enter_context(patch_cassette(PlayerAsCassette(answerer)))
-        stack.enter_context(shared_with_workers(player))
-        # Not by token: an async fixture may end in another context than it began in.
-        stack.callback(_own_player.set, _own_player.get())
-        _own_player.set(player)
-        with raising_swallowed(player):
+    suite = SUITES[-1] if SUITES else None
+    player = _player_for(folder, record, rules, suite, by_mark)
+    try:
+        with answering(player), raising_swallowed(player):
             yield player
+    finally:
+        if not player.elsewhere:
+            _end(player, suite, by_mark)
 
 
-def _end(player: Player, run: Run | None, by_mark: bool) -> None:
-    if player.elsewhere:
-        return
+def _player_for(
+    folder: Path, record: bool, rules: Rules, suite: Suite | None, by_mark: bool
+) -> Player:
+    mode = Mode(record)
+    if suite:
+        rules, mode = suite.rules() | rules, Mode(record or suite.mode.record)
+        if by_mark or suite.mode.afresh:
+            mode = Mode(mode.record, suite.mode.afresh, suite.mode.run)
+        if not (mode.record or suite.prunes):
+            return Player(*suite.shelves.lend(folder, rules), mode)
+    shelf = Shelf(folder, rules)
+    return Player(shelf, shelf.store.close, mode)
+
+
+def _end(player: Player, suite: Suite | None, by_mark: bool) -> None:
     player.close()
-    if run:
-        run.usage.note(player, is_reported=by_mark or run.record)
+    if suite:
+        suite.note(player, by_mark or suite.mode.record)
     if player.record and not by_mark:
         # Marked tests' calls are sorted when the run ends, so a shared cassette gets few files.
         finish(player.folder)

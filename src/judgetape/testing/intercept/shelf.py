@@ -1,25 +1,30 @@
 """The calls of `use_cassette` in one folder, found by what a request is matched by."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from judgetape.cassettes.draws import Draws
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Recording
-from judgetape.cassettes.store import Cassette
+from judgetape.cassettes.store import Cassette, cassette_paths
 from judgetape.core.errors import InputError
-from judgetape.judges.providers import secrets_in_environment
-from judgetape.testing.intercept.exchange import (
-    HIDDEN,
-    CapturedRequest,
-    Sent,
-    captured_from,
-    likely_digest,
-    matched_digest,
-    other_forms,
-)
 from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import Sent
+from judgetape.testing.intercept.stored_request import (
+    ANY_FIELD,
+    HIDDEN,
+    RequestForms,
+    StoredRequest,
+    matched_digest,
+)
+
+_FEWEST_CALLS = 200
+"""A smaller cassette is read again in less time than pytest spends on a test."""
+_MOST_KEPT = 3
 
 Slot = tuple[str, str]
 """A label, and the digest of what is matched."""
@@ -48,59 +53,53 @@ class Shelf:
 
     def rewind(self) -> None:
         """Forget what a block has played, so that another can begin."""
-        self.secrets = secrets_in_environment()
-        self.cut: list[str] = []
-        """Secrets taken out of replies. Replay cannot send them on, so none is matched."""
+        self.forms = RequestForms(self.rules)
         self._added: set[str] = set()
         self.draws: dict[Slot, Draws] = {}
         # A user's `normalize` may answer differently in another test.
         self._is_matched_afresh = not (self.rules.normalize and self.entries)
 
-    def captured(self, sent: Sent) -> CapturedRequest:
-        return captured_from(sent, self.secrets, self.rules, self.cut)
-
     def slot_of(self, sent: Sent, is_exact: bool = False) -> Slot:
         """Unless `is_exact`, it may be that of the same request in another form."""
         if self._is_by_digest:
-            slot = (sent.label, likely_digest(sent, self.secrets, self.rules))
-            if self._has_first_draw(slot):
-                return slot
-        asked = self.captured(sent)
-        if self._has_first_draw(own := self._slot_for(asked)) or not self.entries:
-            return own
-        if not self._is_by_digest:
+            likely = (sent.label, self.forms.likely_digest(sent))
+            if self._has_first_draw(likely):
+                return likely
+        request = self.forms.of(sent)
+        exact = self._slot_for(request)
+        if not (self._is_by_digest or self._has_first_draw(exact)):
             self._match_again()
-            if self._has_first_draw(own):
-                return own
-        for form in () if is_exact else other_forms(sent, self.secrets, self.rules, self.cut):
-            if form.digest == asked.digest:
-                continue
-            slot = self._slot_for(form)
-            if slot in self.entries and self._was_stored_as(form, asked, slot):
-                # Draws that were added later are stored in the request's own form.
-                for entry in self.entries.pop(own, ()) if slot != own else ():
+        if is_exact or self._has_first_draw(exact):
+            return exact
+        for form in self.forms.others_of(sent):
+            slot = exact if form.digest == request.digest else self._slot_for(form)
+            if slot != exact and slot in self.entries and self._was_stored_as(form, request, slot):
+                # Draws that were added later are stored in the request's exact form.
+                for entry in self.entries.pop(exact, ()):
                     self._put(slot, entry)
                 return slot
-        return own
+        return exact
 
-    def _slot_for(self, form: CapturedRequest) -> Slot:
+    def _slot_for(self, form: StoredRequest) -> Slot:
         digest = form.digest if self._is_by_digest else matched_digest(form.encoded, self.rules)
         return form.sent.label, digest
 
     def _has_first_draw(self, slot: Slot) -> bool:
         return any(entry.key.repeat == 1 for entry in self.entries.get(slot, ()))
 
-    def _was_stored_as(self, form: CapturedRequest, asked: CapturedRequest, slot: Slot) -> bool:
+    def _was_stored_as(self, form: StoredRequest, request: StoredRequest, slot: Slot) -> bool:
         """Whether the slot's calls left out what `form` does, and did not merely lack it."""
         first = min(self.entries[slot], key=lambda entry: (entry.key.repeat, entry.time))
         hidden = (first.marks or {}).get(HIDDEN)
         if hidden is None:
-            return True
+            return True  # It is from a release before 0.3, and matches as it did.
         return (
             # A block that has just sent a real key is not now sending a stand-in.
             first.id not in self._added
-            and form.value.get("headers") == asked.value.get("headers")
-            and {field.name for field in form.hidden} <= set(hidden.split(","))
+            and form.value.get("headers") == request.value.get("headers")
+            and (
+                hidden == ANY_FIELD or all(field.name in hidden.split(",") for field in form.hidden)
+            )
         )
 
     def draws_of(self, slot: Slot) -> Draws:
@@ -129,6 +128,7 @@ class Shelf:
                 self._to_match_again.append(entry)
 
     def _match_again(self) -> None:
+        """File the calls under today's rules too, which may differ from their recording's."""
         if not self._is_matched_afresh:
             self._is_matched_afresh = True
             self._to_match_again = [entry for entry in self.store if not entry.key.judge]
@@ -151,3 +151,47 @@ class Shelf:
         except InputError:
             # It may be another test's. If this block sends it too, the error is raised then.
             return entry.digest
+
+
+class SpareShelves:
+    """Large cassettes stay open between tests, or each test that shares one would read it all.
+
+    This is only for replay. A shelf is lent to one block at a time.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[object, Shelf] = {}
+
+    def lend(self, folder: Path, rules: Rules) -> tuple[Shelf, Callable[[], None]]:
+        """A shelf, and the function that gives it back."""
+        # A forked process would share each open file's position with its parent.
+        key = folder, os.getpid(), state_of(folder)
+        shelf = self._kept.pop(key, None)
+        if shelf and shelf.rules == rules:
+            shelf.rewind()
+        else:
+            if shelf:
+                shelf.store.close()
+            shelf = Shelf(folder, rules)
+        return shelf, partial(self._keep, key, shelf)
+
+    def _keep(self, key: object, shelf: Shelf) -> None:
+        if len(shelf.ids) < _FEWEST_CALLS or self._kept.setdefault(key, shelf) is not shelf:
+            shelf.store.close()
+        self.close(keeping=_MOST_KEPT)
+
+    def close(self, keeping: int = 0) -> None:
+        for key in list(self._kept)[: max(len(self._kept) - keeping, 0)]:
+            if shelf := self._kept.pop(key, None):
+                shelf.store.close()
+
+
+def state_of(folder: Path) -> object:
+    """A value that changes once any file of a cassette is added, removed or written to."""
+    with suppress(OSError):
+        files = ((path.name, path.stat()) for path in cassette_paths(folder))
+        return tuple(
+            (name, stat.st_ino, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns)
+            for name, stat in files
+        )
+    return object()

@@ -19,7 +19,7 @@ from unittest import mock
 from urllib.parse import urlsplit
 
 from judgetape.core.errors import CassetteMiss
-from judgetape.testing.intercept.raising import Block
+from judgetape.testing.intercept.block import Block
 from judgetape.testing.intercept.rules import Rules
 
 _HANDED_ON = "JUDGETAPE_REPLAY"

@@ -12,7 +12,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import vcr
 from vcr.cassette import Cassette
@@ -22,14 +22,12 @@ from vcr.stubs import VCRConnection, httpx_stubs
 from judgetape.cassettes.recording import Response
 from judgetape.core.errors import CassetteMiss, InputError, JudgetapeError
 from judgetape.judges.wire.api import Json
+from judgetape.testing.intercept.block import Answerer, Busy, raised_past_retries
 from judgetape.testing.intercept.draws import current_label
 from judgetape.testing.intercept.exceptions import Unanswered, cancelled_after, described, rebuilt
-from judgetape.testing.intercept.exchange import Sent, sent_of
 from judgetape.testing.intercept.offline import skip_sdk_waits
-from judgetape.testing.intercept.player import Busy
-from judgetape.testing.intercept.raising import raised_past_retries
-from judgetape.testing.intercept.replies import answer_of
-from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import Sent, sent_of
+from judgetape.testing.intercept.stored_response import answer_of
 
 _OVERRIDDEN = ("can_play_response_for", "play_response", "_append_filtered_request")
 _LIBRARIES = {"boto3": "botocore", "requests": "urllib3"} | {
@@ -43,22 +41,12 @@ _PATIENCE_SECONDS = 600
 _GRACE_SECONDS = 5
 
 
-class Answerer(Protocol):
-    """A Player, or a worker process's line to one."""
-
-    record: bool
-    rules: Rules
-
-    def play(self, sent: Sent, insist: bool = False) -> Response | None: ...
-    def keep(self, sent: Sent, answer: Json) -> None: ...
-    def note(self, error: JudgetapeError) -> None: ...
-
-
 class _Flight:
     """One call, from where the HTTP library hands it to vcrpy until it returns."""
 
     def __init__(self, packed: bool | None, is_async: bool = False) -> None:
         self.packed = packed
+        """Whether the library expects a body that is still compressed. None if unknown."""
         self.is_async = is_async
         self.start = time.monotonic()
         self.answerer: Answerer | None = None
@@ -179,11 +167,11 @@ def _caller() -> object:
 
 def _watched(stub: Any, packed: bool | None) -> Callable[..., Any]:
     @wraps(stub.__get__(None, object))
-    def watched(own: object, *arguments: Any, **options: Any) -> Any:
+    def watched(connection: object, *arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True
         token = _flight.set(flight := _Flight(packed))
         try:
-            response = stub.__get__(own, type(own))(*arguments, **options)
+            response = stub.__get__(connection, type(connection))(*arguments, **options)
         except Exception as error:
             flight.keep_error(error)
             raise
@@ -225,8 +213,8 @@ async def _watch(send: Callable[[_Flight], Awaitable[Any]], packed: bool) -> Any
 
 def _watched_async(stub: Any) -> Callable[..., Any]:
     @wraps(stub.__get__(None, object))
-    def watched(own: object, request: Any) -> Any:
-        send = stub.__get__(own, type(own))
+    def watched(transport: object, request: Any) -> Any:
+        send = stub.__get__(transport, type(transport))
         return _watch(lambda _: send(request), packed=True)
 
     return watched
@@ -234,7 +222,7 @@ def _watched_async(stub: Any) -> Callable[..., Any]:
 
 def _watched_aiohttp(stub: Any) -> Callable[..., Any]:
     @wraps(stub.__get__(None, object))
-    async def watched(own: Any, *arguments: Any, **options: Any) -> Any:
+    async def watched(session: Any, *arguments: Any, **options: Any) -> Any:
         data = options.get("data")
         # A call that has to wait is handed to the stub again, and a generator is read only once.
         chunks = [chunk async for chunk in data] if isinstance(data, AsyncIterator) else None
@@ -245,14 +233,14 @@ def _watched_aiohttp(stub: Any) -> Callable[..., Any]:
 
         async def send(flight: _Flight) -> Any:
             given = options if chunks is None else options | {"data": again()}
-            response = await stub.__get__(own, type(own))(*arguments, **given)
+            response = await stub.__get__(session, type(session))(*arguments, **given)
             if flight.live:
                 # The stub hides an error in reading the body. This raises it again.
                 await response.read()
             return response
 
         unpacks = options.get("auto_decompress")
-        return await _watch(send, not (own.auto_decompress if unpacks is None else unpacks))
+        return await _watch(send, not (session.auto_decompress if unpacks is None else unpacks))
 
     return watched
 

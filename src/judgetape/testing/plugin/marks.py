@@ -1,20 +1,25 @@
 """What `@pytest.mark.judgetape` says of a test."""
 
+from __future__ import annotations
+
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import pytest
 
 from judgetape.testing.plugin.usage import FOLDER
 
+if TYPE_CHECKING:
+    from judgetape.testing.intercept.rules import Rules
+
 ARGUMENTS = ("path", "record", "ignore", "normalize", "passthrough", "match_headers")
 _LONGEST_NAME = 100
 
 
-def arguments_of(item: pytest.Item) -> list[dict[str, Any]]:
+def _arguments_of(item: pytest.Item) -> list[dict[str, Any]]:
     """Those of each of its marks by name, the module's first and its own last."""
     marks = reversed(list(item.iter_markers("judgetape")))
     return [
@@ -22,9 +27,29 @@ def arguments_of(item: pytest.Item) -> list[dict[str, Any]]:
     ]
 
 
+def asked_by_marks(item: pytest.Item) -> tuple[bool, Rules]:
+    """Whether the test records, and its own rules."""
+    __tracebackhide__ = True
+    from judgetape.testing.intercept.rules import Rules
+    from judgetape.testing.intercept.sdk_cassette import checked_record
+
+    record, rules = False, Rules()
+    for given in _arguments_of(item):
+        is_a_path = isinstance(given.get("path"), str | os.PathLike | None)
+        if not is_a_path or given.keys() - set(ARGUMENTS):
+            pytest.fail(
+                "pytest.mark.judgetape takes a cassette's path, and record, ignore, normalize, "
+                f"passthrough and match_headers. It was given {given!r}.",
+                pytrace=False,
+            )
+        record = checked_record(given.get("record", record))
+        rules |= Rules.of(**{name: given[name] for name in ARGUMENTS[2:] if name in given})
+    return record, rules
+
+
 def named_path(item: pytest.Item) -> object:
     """Only the closest mark's, so a bare mark takes a test out of its module's cassette."""
-    return next((own.get("path") for own in reversed(arguments_of(item))), None)
+    return next((given.get("path") for given in reversed(_arguments_of(item))), None)
 
 
 def folder_of(item: pytest.Item) -> Path:

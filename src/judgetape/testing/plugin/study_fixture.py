@@ -22,7 +22,6 @@ from judgetape.analysis.claims import (
 from judgetape.analysis.metrics import AMOUNTS
 from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
-from judgetape.cassettes.store import cassette_paths
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
 from judgetape.core.settings import read_toml
@@ -32,6 +31,7 @@ from judgetape.report.tables.numbers import number_of, percent
 from judgetape.study.check import check, require_verdicts
 from judgetape.study.definition import StudyDefinition, study_file
 from judgetape.study.replay import replay
+from judgetape.testing.intercept.shelf import state_of
 
 
 class SharedWork:
@@ -92,7 +92,9 @@ class StudyUnderTest:
         study, inputs = self._loaded()
         if may_record:
             options = RecordOptions(max_cost=max_cost, progress=False)
-            work.once(f"record {inputs} {_state_of(study)}", partial(record, study, options))
+            work.once(
+                f"record {inputs} {state_of(study.cassette)}", partial(record, study, options)
+            )
 
     @property
     def results(self) -> Results:
@@ -187,7 +189,7 @@ class StudyUnderTest:
     def _replay(self, audit: bool, intervals: IntervalMethod, invalid: InvalidRule) -> Results:
         __tracebackhide__ = True
         study, inputs = self._loaded()
-        key = f"replay {audit} {intervals} {invalid} {inputs} {_state_of(study)}"
+        key = f"replay {audit} {intervals} {invalid} {inputs} {state_of(study.cassette)}"
         results: Results = self._work.once(
             key, partial(replay, study, audit=audit, intervals=intervals, invalid=invalid)
         )
@@ -218,10 +220,3 @@ def _texts_in(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
-
-
-def _state_of(study: StudyDefinition) -> list[tuple[object, ...]]:
-    """A cassette is too large to read for each test."""
-    with reading(study.cassette):
-        states = [(path.name, path.stat()) for path in cassette_paths(study.cassette)]
-    return [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]

@@ -9,9 +9,9 @@ import pytest
 
 from judgetape.core.errors import JudgetapeError
 from judgetape.core.text import counted, printable
+from judgetape.testing.intercept.suite import Suite, failure_lines
 from judgetape.testing.plugin.marks import folder_of, named_path
-from judgetape.testing.plugin.run import Run
-from judgetape.testing.plugin.usage import FOLDER, failure_lines
+from judgetape.testing.plugin.usage import FOLDER, Usage
 
 _COUNTED_UNDER = pytest.StashKey[str]()
 _HAS_PASSED = pytest.StashKey[bool]()
@@ -24,8 +24,8 @@ _MAY_BE_RENAMED = (
 
 
 class Upkeep:
-    def __init__(self, run: Run, config: pytest.Config) -> None:
-        self._run, self._usage, self._config = run, run.usage, config
+    def __init__(self, suite: Suite, usage: Usage, config: pytest.Config) -> None:
+        self._suite, self._usage, self._config = suite, usage, config
         self._sections: list[tuple[str, list[str]]] = []
 
     @pytest.hookimpl(wrapper=True)
@@ -53,7 +53,7 @@ class Upkeep:
             usage.is_partial |= not path.is_dir()
             usage.tops.add(str(path.resolve()))
             if is_within_a_file:
-                usage.modules -= {each for each in usage.modules if Path(each).name == path.name}
+                usage.modules -= {file for file in usage.modules if Path(file).name == path.name}
         if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
             usage.tops.add(str(config.rootpath.resolve()))
         usage.is_partial |= bool(option.ignore or option.ignore_glob)
@@ -67,7 +67,7 @@ class Upkeep:
             item.stash[_COUNTED_UNDER] = folder
             usage.collected[folder] += 1
             if is_marked and named_path(item) is None:
-                usage.own.add(folder)
+                usage.private.add(folder)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -99,7 +99,10 @@ class Upkeep:
         try:
             self._end_the_recording()
             self._bring_replies_back()
-            self._see_to_leftovers()
+            if self._suite.prunes or self._suite.mode.afresh:
+                self._prune_leftovers()
+            else:
+                self._report_leftovers()
         except JudgetapeError as error:
             self._sections.append(("cassettes cannot be sorted", [str(error)]))
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
@@ -131,28 +134,24 @@ class Upkeep:
             cause = "Each failed when it was asked afresh, and its test did not pass."
             self._sections.append((title, [*self._listed(restored), cause]))
 
-    def _see_to_leftovers(self) -> None:
-        run, unused, unplayed = self._run, self._usage.unused(), self._usage.unplayed()
-        if run.prunes or run.afresh:
-            is_sure = run.prunes and not self._usage.may_hide_a_rename
-            whole: dict[Path, set[str] | None] = dict.fromkeys(unused if is_sure else ())
-            pruned = {folder: _prune(folder, ids) for folder, ids in (whole | unplayed).items()}
-            lines = self._listed(pruned)
-            if run.prunes and unused and not is_sure:
-                self._sections.append(
-                    (
-                        f"kept {counted(len(unused), 'unused cassette')}",
-                        [*map(self._shown, unused), _MAY_BE_RENAMED],
-                    )
-                )
-            if run.prunes and (
-                self._usage.is_partial or self._usage.collected != self._usage.passed
-            ):
-                lines.append(
-                    "A shared cassette is pruned only after every test has run and passed."
-                )
-            self._sections.append((f"pruned {counted(sum(pruned.values()), 'call')}", lines))
-            return
+    def _prune_leftovers(self) -> None:
+        """A recording afresh drops the calls that it replaced, but no whole cassette."""
+        usage, prunes = self._usage, self._suite.prunes
+        unused = usage.unused() if prunes else []
+        doomed: dict[Path, set[str] | None] = {**usage.unplayed()}
+        if unused and usage.may_hide_a_rename:
+            title = f"kept {counted(len(unused), 'unused cassette')}"
+            self._sections.append((title, [*map(self._shown, unused), _MAY_BE_RENAMED]))
+        else:
+            doomed |= dict.fromkeys(unused)
+        pruned = {folder: _prune(folder, ids) for folder, ids in doomed.items()}
+        lines = self._listed(pruned)
+        if prunes and not usage.is_whole:
+            lines.append("A shared cassette is pruned only after every test has run and passed.")
+        self._sections.append((f"pruned {counted(sum(pruned.values()), 'call')}", lines))
+
+    def _report_leftovers(self) -> None:
+        unused, unplayed = self._usage.unused(), self._usage.unplayed()
         if unplayed:
             counts = {folder: len(ids) for folder, ids in unplayed.items()}
             title = f"{counted(sum(counts.values()), 'call')} that no test used"
@@ -164,7 +163,7 @@ class Upkeep:
             self._sections.append((title, [*map(self._shown, unused), remedy]))
 
     def _listed(self, calls: dict[Path, int]) -> list[str]:
-        lines = [f"{self._shown(each)}: {counted(calls[each], 'call')}" for each in sorted(calls)]
+        lines = [f"{self._shown(path)}: {counted(calls[path], 'call')}" for path in sorted(calls)]
         more = len(lines) - _MOST_LISTED
         return lines if more < 2 else [*lines[:_MOST_LISTED], f"and {more:,} more cassettes"]
 

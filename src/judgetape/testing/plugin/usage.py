@@ -24,7 +24,7 @@ class Usage:
         self.collected: Counter[str] = Counter()
         """For each folder, the tests that it would belong to, deselected ones too."""
         self.passed: Counter[str] = Counter()
-        self.own: set[str] = set()
+        self.private: set[str] = set()
         """The folders that are named for one marked test."""
         self.is_partial = False
         """Whether any test file was left out, or could not be collected."""
@@ -67,35 +67,33 @@ class Usage:
         }
 
     def add(self, worker: dict[str, Any]) -> None:
-        self.modules |= worker["modules"]
+        """Each worker collects every test, but runs only some."""
         self.collected |= Counter(worker["collected"])
-        self.passed.update(worker["passed"])
-        self.own |= worker["own"]
         self.is_partial |= worker["is_partial"]
-        self.tops |= worker["tops"]
-        self.relied_on |= worker["relied_on"]
+        self.failed += worker["failed"]
+        for name in ("modules", "private", "tops", "relied_on", "passed", "stored"):
+            getattr(self, name).update(worker[name])
         for name in ("held", "used", "hiding"):
             for folder, ids in worker[name].items():
                 getattr(self, name).setdefault(folder, set()).update(ids)
-        self.stored.update(worker["stored"])
-        self.failed += worker["failed"]
 
     @property
-    def _is_whole(self) -> bool:
+    def is_whole(self) -> bool:
+        """Whether every test ran and passed."""
         return not self.is_partial and self.collected == self.passed
 
     @property
     def may_hide_a_rename(self) -> bool:
         """Whether a test that did not pass may be an unused cassette's owner, under a new name."""
-        unproven = self.own & (self.collected - self.passed).keys()
-        return self.is_partial or not all(any(Path(each).glob("*.jsonl*")) for each in unproven)
+        unproven = self.private & (self.collected - self.passed).keys()
+        return self.is_partial or not all(any(Path(name).glob("*.jsonl*")) for name in unproven)
 
     def unused(self) -> list[Path]:
         """Only what is certain: a test that did not run may have opened any cassette by name."""
         modules = set(map(Path, self.modules))
         excused = {folder for folder, ids in self.used.items() if ids}
         excused |= (self.collected - self.passed).keys()
-        is_whole = self._is_whole
+        is_whole = self.is_whole
         return sorted(
             folder
             for home in {module.parent for module in modules}
@@ -106,21 +104,14 @@ class Usage:
 
     def unplayed(self) -> dict[Path, set[str]]:
         """The ids of the calls that no test played, in each cassette whose tests all passed."""
-        tops = self.tops if self._is_whole else ()
+        tops = self.tops if self.is_whole else ()
         return {
             Path(folder): self.held[folder] - used
             for folder, used in sorted(self.used.items())
             if used and not self.held[folder] <= used
-            if (folder in self.own and self.passed[folder] == self.collected[folder])
+            if (folder in self.private and self.passed[folder] == self.collected[folder])
             or any(Path(folder).is_relative_to(top) for top in tops)
         }
-
-
-def failure_lines(failed: list[str]) -> list[str]:
-    """How a recording lists the calls that failed, with those that failed alike on one line."""
-    alike = sorted(Counter(failed).items())
-    lines = [f"  {line}" + f", {times:,} times" * (times > 1) for line, times in alike]
-    return lines and [f"{len(failed):,} of them failed, and replay as they failed:", *lines]
 
 
 def _is_named_for_a_test(folder: Path, home: Path, modules: set[Path]) -> bool:

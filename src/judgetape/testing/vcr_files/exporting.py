@@ -19,7 +19,7 @@ from judgetape.judges.wire.api import Json
 from judgetape.maintenance.played_calls import distinct_calls, played_calls_of
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.misses import check_intact
-from judgetape.testing.intercept.replies import answer_of
+from judgetape.testing.intercept.stored_response import answer_of
 
 SIMULATED_URL = "http://simulated.invalid/v1"
 """A simulated judge has no address, and vcrpy needs one. This one can never be reached."""

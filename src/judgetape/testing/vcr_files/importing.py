@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import msgspec
 import yaml
 from vcr.request import Request
-from vcr.serializers import compat
+from vcr.serializers import compat, yamlserializer
 
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Provenance, Recording, Response, digest_of, encode_request
@@ -21,7 +21,6 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.text import shortened
 from judgetape.judges.failures import Kind, failure_from
-from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import Json
 from judgetape.judges.wire.stored import whole_body
@@ -30,16 +29,16 @@ from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
 from judgetape.study.tape import Pending
 from judgetape.study.walk import Walk, in_families
-from judgetape.testing.intercept.exchange import (
-    CapturedRequest,
-    captured_from,
+from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import sent_of
+from judgetape.testing.intercept.stored_request import (
+    ANY_FIELD,
+    HIDDEN,
+    RequestForms,
     in_fixed_order,
-    sent_of,
 )
-from judgetape.testing.intercept.player import precise_time
-from judgetape.testing.intercept.replies import Kept, content_of, json_in, kept_of
+from judgetape.testing.intercept.stored_response import StoredCall, content_of, json_in, stored_call
 from judgetape.testing.vcr_files.exporting import CALL_HEADER, identity_of
-from judgetape.testing.vcr_files.interactions import interactions_in
 
 
 class Imported(NamedTuple):
@@ -52,8 +51,8 @@ class Imported(NamedTuple):
 
 class _Call(NamedTuple):
     name: str
-    asked: CapturedRequest
-    kept: Kept
+    """What our own export called it, if it is one."""
+    stored: StoredCall
 
 
 def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Imported:
@@ -65,15 +64,15 @@ def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Impo
 
     def replies() -> Iterator[_Call]:
         for call in _calls_in(path):
-            faults[call.kept.is_fault] += 1
-            if not call.kept.is_fault:
+            faults[call.stored.is_fault] += 1
+            if not call.stored.is_fault:
                 yield call
 
     with TemporaryDirectory() as spare, Cassette(Path(spare)) as read, Cassette(folder) as cassette:
         if study:
             calls = [
-                (name, read.append(kept.recording(asked, "", number)))
-                for number, (name, asked, kept) in enumerate(replies())
+                (name, read.append(stored.recording("", number)))
+                for number, (name, stored) in enumerate(replies())
             ]
             _add_to_study(calls, study, cassette)
             cassette.sync()
@@ -85,8 +84,7 @@ def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Impo
 
 
 def _calls_in(path: Path) -> Iterator[_Call]:
-    secrets, start = secrets_in_environment(), datetime.now(UTC)
-    cut: dict[str, None] = {}
+    forms, start = RequestForms(Rules()), datetime.now(UTC)
     with reading(path), path.open(encoding="utf-8-sig") as stream:
         if path.stat().st_size > limits.CASSETTE_FILE_BYTES:
             raise InputError(
@@ -96,13 +94,11 @@ def _calls_in(path: Path) -> Iterator[_Call]:
         try:
             for number, interaction in enumerate(interactions_in(stream)):
                 request = Request(**interaction["request"])
-                asked = captured_from(sent_of(request), secrets, cut=list(cut))
                 # The file has no times. These keep its order.
-                time = precise_time(start + timedelta(microseconds=number))
+                moment = start + timedelta(microseconds=number)
                 answer = _in_todays_form(compat.convert_to_bytes(interaction["response"]))
-                kept = kept_of(asked, answer, secrets, time)
-                cut |= dict.fromkeys(kept.cut)
-                yield _Call(request.headers.get(CALL_HEADER, ""), asked, kept)
+                stored = stored_call(forms, sent_of(request), answer, moment)
+                yield _Call(request.headers.get(CALL_HEADER, ""), stored)
         except UnicodeDecodeError:
             raise
         except yaml.MarkedYAMLError as error:
@@ -117,6 +113,39 @@ def _calls_in(path: Path) -> Iterator[_Call]:
             ) from None
 
 
+class _Loader(yamlserializer._CassetteLoader, yaml.composer.Composer):  # type: ignore[misc]
+    """vcrpy's safe loader, which can also compose a single node."""
+
+
+def interactions_in(stream: TextIO) -> Iterator[Any]:
+    """One at a time, so that memory stays small."""
+    loader = _Loader(stream)  # type: ignore[call-arg]
+    loader.anchors = {}
+    has_interactions = False
+    for start in (yaml.StreamStartEvent, yaml.DocumentStartEvent, yaml.MappingStartEvent):
+        _expect(loader, start)
+    while not loader.check_event(yaml.MappingEndEvent):
+        if _next_value(loader) != "interactions":
+            loader.compose_node(None, None)
+            continue
+        has_interactions = True
+        _expect(loader, yaml.SequenceStartEvent)
+        while not loader.check_event(yaml.SequenceEndEvent):
+            yield _next_value(loader)
+        loader.get_event()
+    if not has_interactions:
+        raise LookupError("interactions")
+
+
+def _expect(loader: _Loader, kind: type) -> None:
+    if not isinstance(loader.get_event(), kind):
+        raise TypeError("it has another shape")
+
+
+def _next_value(loader: _Loader) -> Any:
+    return loader.construct_document(loader.compose_node(None, None))
+
+
 def _in_todays_form(answer: Json) -> Json:
     """vcrpy before 6 had another form for httpx's responses."""
     if "status_code" not in answer:
@@ -127,14 +156,16 @@ def _in_todays_form(answer: Json) -> Json:
 
 def _new_draws(calls: Iterable[_Call], cassette: Cassette) -> Iterator[Recording]:
     draws: Counter[tuple[str, str]] = Counter()
-    stored: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
+    held: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
     for entry in cassette:
-        stored[entry.key, entry.digest].append(entry)
-    for name, asked, kept in calls:
-        label = "" if name.startswith("study:") else name
-        draws[label, asked.digest] += 1
-        call = kept.recording(asked, label, draws[label, asked.digest])
-        twins = (each.read().response for each in stored.get((call.key, call.digest), ()))
+        held[entry.key, entry.digest].append(entry)
+    for name, stored in calls:
+        label, digest = "" if name.startswith("study:") else name, stored.request.digest
+        draws[label, digest] += 1
+        call = stored.recording(label, draws[label, digest])
+        # vcrpy's filters may have taken a key out of the request before we saw it.
+        call.marks[HIDDEN] = ANY_FIELD
+        twins = (entry.read().response for entry in held.get((call.key, digest), ()))
         if all(_gist(twin) != _gist(call.response) for twin in twins):
             yield call
 

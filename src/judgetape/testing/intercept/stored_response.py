@@ -1,19 +1,27 @@
 """A user's own HTTP response: what is stored of it, and how it is given back."""
 
 import gzip
+import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 from importlib import import_module
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote_plus
 
 import msgspec
 
-from judgetape.cassettes.credentials import REDACTED, credentials_in, is_secret_header, without
+from judgetape.cassettes.credentials import (
+    REDACTED,
+    credentials_in,
+    is_secret_header,
+    suspect,
+    without,
+)
 from judgetape.cassettes.draws import FAULT, draw_key
 from judgetape.cassettes.recording import (
     Provenance,
@@ -28,13 +36,12 @@ from judgetape.core.errors import InputError
 from judgetape.judges.failures import Kind, failure_from
 from judgetape.judges.wire.api import Json, NotAReply
 from judgetape.judges.wire.stored import reply_in
-from judgetape.testing.intercept.credentials import (
-    cookie_values,
-    credentials_in_environment,
-    keys_sent,
-    public_header,
+from judgetape.testing.intercept.sent import Sent
+from judgetape.testing.intercept.stored_request import (
+    RequestForms,
+    StoredRequest,
+    keys_in_environment,
 )
-from judgetape.testing.intercept.exchange import CapturedRequest
 
 _RELEASED_BINARY = ("content-transfer-encoding", "base64")
 """The header with which the first release marked `text` as base64."""
@@ -49,45 +56,49 @@ _PACKERS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-class Kept(NamedTuple):
+class StoredCall(NamedTuple):
+    """A request with its response, before it has a place among the draws."""
+
+    request: StoredRequest
     response: Response
     provenance: Provenance
-    is_fault: bool = False
+    is_fault: bool
     """Whether it failed in a way that may pass, so that the next recording asks again."""
-    cut: Sequence[str] = ()
-    """The secrets that were taken out."""
 
-    def recording(
-        self, asked: CapturedRequest, label: str, draw: int, attempt: int = 1
-    ) -> Recording:
+    def recording(self, label: str, draw: int, attempt: int = 1) -> Recording:
         identity = (draw_key(label, draw), FAULT if self.is_fault else "", attempt)
-        call = (asked.encoded, self.response, self.provenance)
-        return new_recording(*identity, *call, marks=asked.marks)
+        call = (self.request.encoded, self.response, self.provenance)
+        return new_recording(*identity, *call, marks=self.request.marks)
 
 
-def kept_of(asked: CapturedRequest, answer: Json, secrets: Sequence[str], time: str) -> Kept:
-    """What to store of one of vcrpy's responses, or of an exception in its place."""
-    sent = asked.sent
-    hidden = [
-        *secrets,
-        *keys_sent(sent.url, sent.headers),
-        *(field.value for field in asked.hidden),
-    ]
-    hidden += cookie_values(sent.headers.get("cookie", "").split(";"))
+def stored_call(forms: RequestForms, sent: Sent, answer: Json, moment: datetime) -> StoredCall:
+    """What to store of one of vcrpy's responses, or of an exception in its place.
+
+    `forms` learns of the secrets that are taken out of the response.
+    """
+    request, time = forms.of(sent), precise_time(moment)
+    secrets = [*forms.secrets, *forms.cut, *sent.keys, *(field.value for field in request.hidden)]
+    secrets += _cookie_values(sent.headers.get("cookie", "").split(";"))
     # A variable that this request does not carry cannot be echoed, whatever the reply holds.
     carried = "\n".join([sent.url, *sent.headers.values()])
-    hidden += [value for value in credentials_in_environment() if value in carried]
-    url = redacted(public_url(sent.url), hidden)
+    secrets += [value for value in keys_in_environment() if value in carried]
+    url = redacted(public_url(sent.url), secrets)
     if "raised" in answer:
-        raised = Response(0, raised=redacted(answer["raised"], hidden, is_error=True))
-        return Kept(raised, Provenance(time, url=url), is_fault=True)
-    response, cut = _response(answer, hidden)
-    model, is_fault = _outcome(asked, response)
+        raised = Response(0, raised=redacted(answer["raised"], secrets, is_error=True))
+        return StoredCall(request, raised, Provenance(time, url=url), is_fault=True)
+    response, cut = _response(answer, secrets)
+    forms.cut += [secret for secret in dict.fromkeys(cut) if secret not in forms.cut]
+    model, is_fault = _outcome(request, response)
     request_id = response.header("request-id") or response.header("x-request-id")
-    return Kept(response, Provenance(time, model, request_id, url), is_fault, cut)
+    return StoredCall(request, response, Provenance(time, model, request_id, url), is_fault)
 
 
-def _outcome(asked: CapturedRequest, response: Response) -> tuple[str, bool]:
+def precise_time(moment: datetime) -> str:
+    """An export lists calls by time, and several can share a millisecond."""
+    return moment.isoformat(timespec="microseconds")
+
+
+def _outcome(asked: StoredRequest, response: Response) -> tuple[str, bool]:
     """The model that answered, and whether the call met a fault that may pass."""
     status = response.status
     # The SDKs try these again, whatever they say.
@@ -113,6 +124,7 @@ def json_in(response: Response) -> object:
 
 
 def _response(answer: Json, hidden: list[str]) -> tuple[Response, list[str]]:
+    """The response without any secret, and the secrets that its body held."""
     status, received = answer["status"]["code"], answer["body"].get("string") or b""
     named = {name.lower(): values for name, values in answer["headers"].items()}
     content = _unpacked(received, named.get("content-encoding", ()))
@@ -124,12 +136,12 @@ def _response(answer: Json, hidden: list[str]) -> tuple[Response, list[str]]:
     cookies = [cookie.partition(";")[0] for cookie in named.get("set-cookie", ())]
     fields = credentials_in(content)
     given = [field.value for field in fields if field.value != REDACTED]
-    hidden = [*hidden, *cookie_values(cookies), *given]
+    hidden = [*hidden, *_cookie_values(cookies), *given]
     hidden += [value for name in filter(is_secret_header, named) for value in named[name]]
     public, cut = _without(without(content, fields), long_enough(hidden, is_error=status >= 400))
     cut += long_enough(given, is_error=True)
     headers = {
-        name: "\n".join(public_header(name, str(value)) for value in values)
+        name: "\n".join(_public_header(name, str(value)) for value in values)
         for name, values in answer["headers"].items()
     }
     response = Response(status, headers=redacted(headers, hidden), packed=content != received)
@@ -142,6 +154,28 @@ def _response(answer: Json, hidden: list[str]) -> tuple[Response, list[str]]:
         response.version = version
     _put_content(response, public)
     return response, cut
+
+
+def _cookie_values(pairs: list[str]) -> list[str]:
+    return [pair.partition("=")[2].strip() for pair in pairs]
+
+
+def _public_header(name: str, value: str) -> str:
+    """A response's header as it is stored."""
+    if name.lower() == "set-cookie":
+        return re.sub("=[^;]+", f"={REDACTED}", value, count=1)
+    if is_secret_header(name):
+        return REDACTED
+    # A redirect or a link to the next page may carry a key in its query.
+    without_user = re.sub(r"(?<=://)[^/@\s]*@", "", value)
+    return re.sub(r"([?&])([\w.-]+)=([^&#>;\s]*)", _public_parameter, without_user)
+
+
+def _public_parameter(parameter: re.Match[str]) -> str:
+    field = suspect("query", parameter[2], unquote_plus(parameter[3]))
+    return (
+        f"{parameter[1]}{parameter[2]}=redacted" if field and field.is_credential else parameter[0]
+    )
 
 
 def _unpacked(content: bytes, encodings: Sequence[str]) -> bytes:

@@ -1,15 +1,23 @@
-"""Making a miss heard, through an SDK's retries and through code that catches everything."""
+"""A block of the caller's code, and how a miss is made heard in it.
+
+A miss must get past an SDK's retries, and past code that catches everything. So the block notes
+each one as it is raised, and raises the first again at its end unless a test expected it.
+"""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from unittest import mock
 
+from judgetape.cassettes.recording import Response
 from judgetape.core.errors import JudgetapeError
+from judgetape.judges.wire.api import Json
 from judgetape.testing.intercept.rules import Rules
+from judgetape.testing.intercept.sent import Sent
 
 _LIBRARIES = ("anthropic", "openai", "httpx", "httpx2", "vcr")
 
@@ -37,11 +45,28 @@ class Block:
             self.errors.append(error)
 
 
-class _Noting(Protocol):
-    def note(self, error: JudgetapeError) -> None: ...
+class Busy(Exception):
+    """Another process is making this very call. Ask again shortly."""
 
 
-def raised_past_retries(block: _Noting, error: JudgetapeError) -> JudgetapeError:
+class Answerer(Block, ABC):
+    """A block with a cassette: its Player, or a worker process's line to that."""
+
+    is_open = True
+
+    @abstractmethod
+    def play(self, sent: Sent, insist: bool = False) -> Response | None:
+        """The next stored reply to a request. None lets the call go live, and `keep` follows.
+
+        It raises `Busy` unless told to `insist`. @private
+        """
+
+    @abstractmethod
+    def keep(self, sent: Sent, answer: Json) -> None:
+        """Store vcrpy's response to a call that went live. @private"""
+
+
+def raised_past_retries(block: Block, error: JudgetapeError) -> JudgetapeError:
     """`error` as it is to be raised inside an SDK. The block remembers it."""
     if sdk_error := getattr(sys.modules.get("anthropic"), "AnthropicError", None):
         # That SDK retries any other exception, and then reports a connection error.
@@ -111,11 +136,10 @@ def letting_tests_expect_errors(blocks: Callable[[], list[Block]]) -> ExitStack:
             __tracebackhide__ = True
             is_taken = real_exit(self, kind, error, traceback)
             if is_taken and isinstance(error, JudgetapeError):
-                noted = [each for block in blocks() for each in block.errors]
                 # An SDK's retries, or a worker process, may have noted it more than once.
-                for each in noted:
-                    if _is_same(each, error):
-                        each.__dict__["was_expected"] = True
+                for noted in (noted for block in blocks() for noted in block.errors):
+                    if _is_same(noted, error):
+                        noted.__dict__["was_expected"] = True
             return is_taken
 
         patches.enter_context(mock.patch.object(raises, "__exit__", noting_exit))
