@@ -6,6 +6,7 @@ from pathlib import Path
 from judgetape.analysis.results import POOLED, Estimate
 from judgetape.core.errors import InputError, choices
 from judgetape.lab.counting import METRICS, MOST_COMPARISONS
+from judgetape.tabular.cells import flag
 from judgetape.tabular.rows import Row, read_rows
 
 _COLUMNS = ("protocol", "metric", "value", "n", "judge", "dataset", "reference", "simulated")
@@ -44,7 +45,7 @@ def read_targets(path: Path) -> list[Estimate]:
         if names in seen:
             raise row.error(f"gives the same rate as {seen[names]}. Keep one.")
         seen[names] = row.place
-        simulated = row.text("simulated").strip().lower() == "true"
+        simulated = flag(row, "simulated")
         figures.append(Estimate(*names, _size(row), _rate(row), None, None, simulated=simulated))
     if not figures:
         raise InputError(f"{path}: holds only contrasts. Give each protocol's own rates.")
