@@ -83,6 +83,6 @@ def _is_code(tag: re.Match[str]) -> bool:
 
 
 def _may_be_quoted(tag: re.Match[str], prompt: str) -> bool:
-    """Whether it stands within a sentence, in a reply to a prompt that holds it too."""
+    """Whether the judge may only mention `tag`: it is within a line, and in the prompt too."""
     before = tag.string[max(tag.start() - 80, 0) : tag.start()]
     return bool(before.rpartition("\n")[2].strip()) and tag[0] in prompt

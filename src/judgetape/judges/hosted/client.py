@@ -19,7 +19,7 @@ from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Answer
 from judgetape.judges.providers import secrets_in_environment
 from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import Finding, NotAReply, count, is_error
+from judgetape.judges.wire.api import Correction, NotAReply, count, is_error
 from judgetape.judges.wire.streams import decoded
 
 CONNECT_SECONDS = 10
@@ -158,12 +158,15 @@ class Client:
                 with self.failures():
                     raise arrival.error from None
             raise self._failure_in_a_200(error, arrival.had_output) from None
-        # A connection is used again only if it was read to its end, which is all that is left.
+        # Reading the last bytes lets the connection be used again.
         list(islice(arrival.chunks, 2))
         return body
 
     def answer_of(self, reply: Any, request_id: str) -> Answer:
-        """What is stored for a reply's body, or for a Failure that asking again would not mend."""
+        """The answer to store for `reply`, which is a body or a Failure.
+
+        A rejected prompt and a withheld reply are stored. Any other Failure is raised.
+        """
         url = self.settings.call_url
         if not isinstance(reply, Failure):
             body = redacted(reply, self._secrets)
@@ -172,7 +175,7 @@ class Client:
             except NotAReply as error:
                 reply = self._failure_in_a_200(error)
         if reply.kind is Kind.BAD_SAMPLE:
-            found = Finding("refused" if "blocked" in str(reply) else "unreadable", str(reply))
+            found = Correction("refused" if "blocked" in str(reply) else "unreadable", str(reply))
             return Answer(found.beside(reply.body), "", request_id, url)
         if reply.kind is not Kind.REJECTED:
             raise reply
@@ -209,7 +212,7 @@ class _Arrival(httpx2.SyncByteStream):
         self._deadline = time.monotonic() + self._patience
 
     def __iter__(self) -> Iterator[bytes]:
-        """In bunches, so that all that reads them works once for many events."""
+        """The bytes in bunches, since decoding many small events together is far quicker."""
         bunch, pause, due = bytearray(), min(1, self._patience / 4), 0.0
         try:
             for chunk in self._sent:

@@ -18,7 +18,7 @@ from judgetape.judges.hosted.remedies import choose_another, fatal_error
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Answer, Connection, JudgeCall
 from judgetape.judges.retry import with_retries
-from judgetape.judges.wire.api import finding_in
+from judgetape.judges.wire.api import correction_in
 from judgetape.protocols.call import Call
 
 
@@ -41,9 +41,9 @@ class HostedConnection(Connection):
         return self._client.send(asked.request, self.repeats > 1 and not holds_reply)
 
     def reviewed(self, call: Call, answer: Answer) -> Answer:
-        if answer.status != 200 or finding_in(answer.body):
+        if answer.status != 200 or correction_in(answer.body):
             return answer
-        found = self._inspector.finding(call, answer.body)
+        found = self._inspector.correction(call, answer.body)
         if found is None:
             return answer
         status = 400 if found.outcome == "rejected" else 200

@@ -22,7 +22,7 @@ from judgetape.judges.hosted.bodies import stored_body
 from judgetape.judges.hosted.client import Client
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.retry import with_retries
-from judgetape.judges.wire.api import Finding, Json, Reply
+from judgetape.judges.wire.api import Correction, Json, Reply
 from judgetape.judges.wire.chat import NORMAL_ENDS
 from judgetape.protocols.call import Call
 
@@ -58,7 +58,7 @@ class ReplyInspector:
         self._probe_tokens = 0
         self._lock = threading.Lock()
 
-    def finding(self, call: Call, body: Json) -> Finding | None:
+    def correction(self, call: Call, body: Json) -> Correction | None:
         """What to note beside `body`, or None if the server's word on it can stand."""
         reply = self._client.api.read(body)
         loss = _plain_cut(reply, call.system + call.prompt)
@@ -68,10 +68,12 @@ class ReplyInspector:
             if not loss and not (self._settings.at_provider and self._settings.facts.key_variable):
                 loss = self._loss(call, reply, body)
             probed = self._probe_tokens
-        found = Finding("rejected", loss) if loss else _early_end(reply, call, self._settings)
+        found = Correction("rejected", loss) if loss else _early_end(reply, call, self._settings)
         if not probed:
             return found
-        return structs.replace(found or Finding(reply.outcome, reply.refusal), probe_tokens=probed)
+        return structs.replace(
+            found or Correction(reply.outcome, reply.refusal), probe_tokens=probed
+        )
 
     def _loss(self, call: Call, reply: Reply, body: Json) -> str | None:
         """How the server lost a part of the prompt, if it did."""
@@ -189,16 +191,16 @@ def _is_context_size(tokens: int) -> bool:
     return power_of_two >= _SMALLEST_CONTEXT and tokens - power_of_two <= 3
 
 
-def _early_end(reply: Reply, call: Call, settings: HostedSettings) -> Finding | None:
+def _early_end(reply: Reply, call: Call, settings: HostedSettings) -> Correction | None:
     if reply.outcome != "ok":
         return None
     ends = NORMAL_ENDS.union(map(str.lower, settings.finish_reasons))
     if settings.api_name == "chat" and reply.stop.lower() not in ends:
         why = f"Its finish reason is {reply.stop!r}, so it may not be whole."
-        return Finding("unreadable", why, reply.stop)
+        return Correction("unreadable", why, reply.stop)
     limit = settings.limit_for(call.stage.max_tokens)
     if limit and _is_reply_cut(reply, call, limit):
-        return Finding("truncated", f"The reply stopped at the limit of {limit:,} tokens.")
+        return Correction("truncated", f"The reply stopped at the limit of {limit:,} tokens.")
     return None
 
 

@@ -20,7 +20,7 @@ from judgetape.judges.prices import Price
 from judgetape.judges.providers import Sdk
 from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import Json, Reply, finding_in
+from judgetape.judges.wire.api import Json, Reply, correction_in
 from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, Stage
 
@@ -59,7 +59,7 @@ class HostedJudge(TemplatedJudge):
 
     def reply_in(self, response: Response) -> Reply:
         # A prompt that the server cut is rejected, but its tokens were paid for.
-        if response.status == 200 or finding_in(response.body):
+        if response.status == 200 or correction_in(response.body):
             return self.api.read(response.body)
         return super().reply_in(response)
 

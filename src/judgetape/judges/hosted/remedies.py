@@ -8,7 +8,7 @@ from judgetape.core.verdict import Outcome
 from judgetape.judges.failures import TOO_LONG, Failure, Kind
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.wire import APIS
-from judgetape.judges.wire.api import finding_in
+from judgetape.judges.wire.api import correction_in
 from judgetape.protocols.call import Call
 
 _USE_CHAT = 'Most other servers speak only Chat well: set api = "chat".'
@@ -132,7 +132,7 @@ def remedy_for_reply(
     settings: HostedSettings, call: Call, outcome: Outcome, body: object
 ) -> str | None:
     """For a reply that gave no verdict, what is known of this server. None leaves the usual."""
-    found, limit = finding_in(body), settings.limit_for(call.stage.max_tokens)
+    found, limit = correction_in(body), settings.limit_for(call.stage.max_tokens)
     if outcome == "rejected" and (found or TOO_LONG.search(said := str(body).lower())):
         if limit and not found and _COUNTS_THE_REPLY.search(said):
             return (

@@ -140,7 +140,7 @@ class HostedSettings(Settings):
 
     @property
     def token_limit(self) -> int | None:
-        """None leaves it to a server whose models may write far less than our default."""
+        """The limit on a reply. Other servers get no default, as their models may allow less."""
         if self.limit_field is None:
             return None
         if isinstance(in_body := self.body.get(self.limit_field), int):

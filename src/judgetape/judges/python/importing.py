@@ -40,8 +40,8 @@ class NamedFunction(NamedTuple):
         try:
             function: Any = reduce(getattr, self.name.split("."), module)
         except AttributeError:
-            own = [name for name, it in vars(module).items() if inspect.isfunction(it)]
-            remedy = choices(self.name, own) if own else "Define it there."
+            defined = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+            remedy = choices(self.name, defined) if defined else "Define it there."
             raise InputError(f"{place}: {self.module} has no {self.name!r}. {remedy}") from None
         if not callable(function):
             raise InputError(f"{place}: {self.name} cannot be called. Name a function.")

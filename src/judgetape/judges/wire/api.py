@@ -22,7 +22,7 @@ SIMULATED_MODEL = "judgetape-simulated"
 SCHEMA_NAME = "reply"
 """The same for every stage: a stage's name would tell the judge its position or protocol."""
 
-_FINDING = "judgetape"
+_CORRECTION = "judgetape"
 
 
 class Decoding(Struct, frozen=True):
@@ -75,8 +75,11 @@ class Reply(Struct, gc=False):
         return self.model.startswith(SIMULATED_MODEL)
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
-    """What recording found of a reply, where the server's own word would mislead."""
+class Correction(Struct, frozen=True, omit_defaults=True):
+    """The true outcome of a reply that the server passed off as whole, or as an error.
+
+    Recording stores it in the body under the key "judgetape", and replay takes its word.
+    """
 
     outcome: Outcome
     why: str
@@ -87,13 +90,13 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
     def beside(self, body: Any) -> Json:
         whole = body if isinstance(body, dict) else {"error": body}
-        return {_FINDING: msgspec.to_builtins(self), **whole}
+        return {_CORRECTION: msgspec.to_builtins(self), **whole}
 
 
-def finding_in(body: Any) -> Finding | None:
-    noted = body.get(_FINDING) if type(body) is dict else None
+def correction_in(body: Any) -> Correction | None:
+    noted = body.get(_CORRECTION) if type(body) is dict else None
     try:
-        return msgspec.convert(noted, Finding) if noted else None
+        return msgspec.convert(noted, Correction) if noted else None
     except msgspec.ValidationError:
         return None
 
@@ -145,7 +148,7 @@ class Api(ABC):
         """Whether the event shows the model at work, as a greeting or a ping does not."""
 
     def read(self, body: Any) -> Reply:
-        found = finding_in(body)
+        found = correction_in(body)
         try:
             reply = self._read(body)
             is_sound = isinstance(reply.text, str) and isinstance(reply.model, str)
@@ -171,7 +174,10 @@ class Api(ABC):
     def body_from(
         self, chunks: Iterable[bytes], content_type: str, on_output: Callable[[], None]
     ) -> Any:
-        """`body_of` content that is arriving. `on_output` is told of each chunk that adds to it."""
+        """The whole reply in a body that is still arriving.
+
+        `on_output` is called once for each chunk that holds some of the model's output.
+        """
         is_told = False
 
         def arriving() -> Iterator[bytes]:

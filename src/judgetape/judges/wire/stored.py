@@ -12,7 +12,10 @@ def whole_body(api: Api, response: Response) -> object:
 
 
 def reply_in(api: Api | None, response: Response) -> Reply | None:
-    """None where no model's reply is due. A part of one, or an error in a 200, is NotAReply."""
+    """The model's reply, or None for an error's status or a request to some other endpoint.
+
+    NotAReply is raised for a stream that was cut, and for an error within an HTTP 200.
+    """
     if api is None or response.status >= 300:
         return None
     body = whole_body(api, response)
