@@ -197,6 +197,9 @@ class VerdictTable:
         self.judgments, self.invalid = judgments, invalid
         self.comparisons = Comparisons(judgments)
         self._columns: dict[str, Floats | None] = {}
+        self._labels, self._audits = (
+            _unless_absent(judgments, name) for name in ("labels", "audit")
+        )
         # The last entry here, and in each column, is what the row -1 finds.
         codes = map(_VERDICT_CODES.__getitem__, _field(judgments, "canonical_verdict"))
         self._verdicts = np.array([*codes, MISSING], np.int8)
@@ -234,13 +237,12 @@ class VerdictTable:
             values: list[Any]
             if field in RATIONALE_LABELS:
                 at = RATIONALE_LABELS.index(field)
-                values = [row.labels and row.labels[at] for row in self.judgments]
+                values = [labels and labels[at] for labels in self._labels]
             elif field in LockAudit.__struct_fields__:
-                values = [row.audit and getattr(row.audit, field) for row in self.judgments]
+                values = [audit and getattr(audit, field) for audit in self._audits]
             else:
-                values = _field(self.judgments, field)
-            is_absent = values.count(None) == len(values)
-            self._columns[field] = None if is_absent else np.array([*values, None], np.float64)
+                values = _unless_absent(self.judgments, field)
+            self._columns[field] = np.array([*values, None], np.float64) if values else None
         return self._columns[field]
 
     def _repeats(self) -> Counts:
@@ -304,6 +306,12 @@ def ratio(totals: NDArray[Any], counts: NDArray[Any]) -> Floats:
 
 def _field(judgments: Sequence[Judgment], name: str) -> list[Any]:
     return list(map(attrgetter(name), judgments))
+
+
+def _unless_absent(judgments: Sequence[Judgment], name: str) -> list[Any]:
+    """Each judgment's value of a field, or an empty list if all are None."""
+    values = _field(judgments, name)
+    return values if any(value is not None for value in values) else []
 
 
 def _numbered(values: Sequence[Any]) -> tuple[Counts, list[Any]]:

@@ -57,7 +57,7 @@ def score_cell(cell: Cell) -> CellScores:
 
 def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Difference:
     """On those of the `wanted` metrics that both cells have."""
-    comparisons = np.union1d(one.comparisons, other.comparisons)
+    comparisons = np.flatnonzero(np.bincount(np.concatenate([one.comparisons, other.comparisons])))
     places = [comparisons.searchsorted(cell.comparisons) for cell in (one, other)]
 
     def lined_up(first: NDArray[Any], second: NDArray[Any], absent: Any) -> NDArray[Any]:

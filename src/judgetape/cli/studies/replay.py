@@ -49,7 +49,13 @@ def command(
     study = load_study(path, limit, shard)
     if judgments:
         study.guard_output(judgments)
-    results = replay(study, **output.given_options(options, paper))
+    # One screen shows no audit and no unasked slices. It still needs the costs, whose contrasts
+    # are among the tests that a finding is corrected for.
+    is_whole = as_json or everything or bool(judgments)
+    given = output.given_options(options, paper)
+    if not is_whole:
+        given.setdefault("by", study.by or ())
+    results = replay(study, audit=is_whole, costs=True, **given)
     if judgments:
         from judgetape.analysis.table.files import write_judgments
 
