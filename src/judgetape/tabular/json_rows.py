@@ -16,24 +16,23 @@ from judgetape.tabular.column_names import ColumnNames
 from judgetape.tabular.text_files import check_row_size, check_size, lines_of, place
 
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
 _OFFSET = re.compile(r" \(byte (\d+)\)$")
 _ESCAPES = re.compile(r"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f][0-9a-f]{2}))")
 
 
 def _mended(json: str) -> str:
     """U+FFFD for each half of a surrogate pair, which JavaScript leaves when it cuts an emoji."""
-    if "\\ud" not in json and "\\uD" not in json:
-        return json
     return _ESCAPES.sub(lambda found: r"\ufffd" if found["half"] else found[0], json)
 
 
 def parse_json(text: str, path: Path, line: int) -> Any:
     """One JSON value. A key that appears twice is an error: the other value would be lost."""
     try:
-        value = jiter.from_json(
-            _mended(text).encode(), allow_inf_nan=False, catch_duplicate_keys=True
-        )
+        value = jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:
+        if (mended := _mended(text)) != text:
+            return parse_json(mended, path, line)
         if "recursion limit" not in str(error):
             raise InputError(
                 f"{place(path, line)}: is not valid JSON: {shortened(str(error), 99)} of the row.\n"
@@ -41,12 +40,17 @@ def parse_json(text: str, path: Path, line: int) -> Any:
                 "missing value. In JSON Lines, it stays on one line."
             ) from None
     else:
-        if not _is_too_deep(value):
+        if text.count("[") + text.count("{") <= limits.NESTING or not _is_too_deep(value):
             return value
     raise InputError(
         f"{place(path, line)}: lists or objects are nested past the limit of {limits.NESTING} "
         "levels. Flatten them."
     )
+
+
+def values_as_typed(json: str) -> list[Any]:
+    """An object's values, with each decimal number as its own digits."""
+    return list(_decode_as_typed(_mended(json)).values())
 
 
 def _is_too_deep(value: Any, room: int = limits.NESTING) -> bool:
@@ -97,4 +101,4 @@ def json_rows(
                 f"{place(path, line)}: a row must be a JSON object, such as "
                 '{"id": "q1", …}. Is this the right file?'
             )
-        yield line, columns.keyed(cells, partial(place, path, line)), _mended(text)
+        yield line, columns.keyed(cells, partial(place, path, line)), text

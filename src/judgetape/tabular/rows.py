@@ -18,7 +18,7 @@ from judgetape.core.text import shortened
 from judgetape.tabular.binary_rows import SPREADSHEET_SUFFIXES, parquet_rows, spreadsheet_rows
 from judgetape.tabular.column_names import ColumnNames, MissingColumns
 from judgetape.tabular.csv_rows import csv_rows, csv_text
-from judgetape.tabular.json_rows import json_rows
+from judgetape.tabular.json_rows import json_rows, values_as_typed
 from judgetape.tabular.memory_rows import memory_rows
 from judgetape.tabular.text_files import open_text
 
@@ -31,8 +31,6 @@ _PARQUET_SUFFIXES = (".parquet", ".pq")
 _FOREIGN_SUFFIXES = (*SPREADSHEET_SUFFIXES, *_PARQUET_SUFFIXES, ".zip")
 
 _TOTAL = re.compile(r"\W*(?:grand |sub-?)?totals?[\d\s.,:()%$-]*", re.IGNORECASE)
-
-_decode_as_typed = msgspec.json.Decoder(float_hook=str).decode
 
 
 class OtherContent(InputError):
@@ -78,7 +76,7 @@ class Row(msgspec.Struct, gc=False):
             raise self.error(f"{column} holds a list or an object. It must be text.")
         if isinstance(value, float) and self.json:
             # 3.10 is not 3.1 when it is an id or an answer.
-            typed = dict(zip(self.cells, _decode_as_typed(self.json).values(), strict=False))
+            typed = dict(zip(self.cells, values_as_typed(self.json), strict=False))
             return str(typed[column])
         return msgspec.json.encode(value).decode()
 
