@@ -285,7 +285,7 @@ def test_a_pool_that_was_started_before_the_block(provider, tmp_path, kind):
 
 
 @pytest.mark.parametrize("tool", ["python", "shell", "curl"])
-def test_a_subprocess_cannot_go_live_on_replay(provider, tmp_path, monkeypatch, tool):
+def test_a_subprocess_cannot_go_round_the_cassette(provider, tmp_path, monkeypatch, tool):
     if tool == "curl" and not shutil.which("curl"):
         pytest.skip("needs curl")
     monkeypatch.chdir(ROOT)
@@ -297,8 +297,9 @@ def test_a_subprocess_cannot_go_live_on_replay(provider, tmp_path, monkeypatch, 
         "shell": lambda: os.system(shlex.join([sys.executable, "-c", code])),
         "curl": lambda: subprocess.run(["curl", "-s", url, "-d", body]),
     }[tool]
-    with pytest.raises(CassetteMiss, match="use_cassette within the sub"), use_cassette(tmp_path):
-        call()
+    for record in (False, True):
+        with pytest.raises(CassetteMiss, match="within the sub"), use_cassette(tmp_path, record):
+            call()
     assert not provider.requests
     with use_cassette(tmp_path, passthrough=["127.0.0.1"]):
         call()

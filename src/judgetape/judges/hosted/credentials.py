@@ -2,7 +2,11 @@
 
 import os
 
+import msgspec
+
+from judgetape.cassettes.credentials import credentials_in
 from judgetape.core.errors import InputError
+from judgetape.judges.headers import steering_headers
 from judgetape.judges.hosted.settings import HostedSettings
 
 
@@ -25,6 +29,30 @@ def headers_for(settings: HostedSettings, place: str) -> dict[str, str]:
         header: _secret(variable, "headers_env", place)
         for header, variable in settings.headers_env.items()
     }
+
+
+def steering_headers_for(settings: HostedSettings) -> dict[str, str] | None:
+    """The headers that can change its replies. None where replay lacks the variables to tell."""
+    named = settings.match_headers
+    values = {header: os.getenv(name, "").strip() for header, name in settings.headers_env.items()}
+    if steering_headers({header: "?" for header in values if not values[header]}, named):
+        return None
+    if not settings.at_sdk_maker:
+        return steering_headers(values, named)
+    # The SDK adds those of its own variable. A machine without the key may lack that too.
+    lines = os.getenv(settings.facts.sdk.headers_variable, "").splitlines()
+    added = {name.strip(): value for name, _, value in (line.partition(":") for line in lines)}
+    headers = steering_headers(added | values, named)
+    could_record = not settings.key_variable or os.getenv(settings.key_variable)
+    return headers if headers or could_record else None
+
+
+def check_body(settings: HostedSettings, place: str) -> None:
+    for field in credentials_in(msgspec.json.encode(settings.body)):
+        raise InputError(
+            f"{place}: body holds a credential, {field.name!r}, which the cassette would store.\n"
+            "Take it out. To send it as a header, name its variable in headers_env."
+        )
 
 
 def _secret(variable: str, setting: str, place: str) -> str:

@@ -1,6 +1,5 @@
 """A judge at a provider, or at a server that speaks a provider's API."""
 
-import os
 import re
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -9,9 +8,13 @@ from judgetape.cassettes.recording import Response, endpoint_of
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Outcome
-from judgetape.judges.headers import steering_headers
 from judgetape.judges.hosted.bodies import stored_body
-from judgetape.judges.hosted.credentials import headers_for, key_for
+from judgetape.judges.hosted.credentials import (
+    check_body,
+    headers_for,
+    key_for,
+    steering_headers_for,
+)
 from judgetape.judges.hosted.list_prices import list_price
 from judgetape.judges.hosted.remedies import remedy_for_reply
 from judgetape.judges.hosted.settings import HostedSettings
@@ -47,12 +50,8 @@ class HostedJudge(TemplatedJudge):
         }
 
     def marks(self) -> dict[str, str]:
-        variables, named = self.settings.headers_env, self.settings.match_headers
-        values = {header: os.getenv(name, "").strip() for header, name in variables.items()}
-        # Replay needs no variable, and without one it cannot know its header.
-        if steering_headers({header: "?" for header in values if not values[header]}, named):
-            return {}
-        return {HEADERS: urlencode(steering_headers(values, named))}
+        headers = steering_headers_for(self.settings)
+        return {} if headers is None else {HEADERS: urlencode(headers)}
 
     def read(self, body: Any) -> Reply:
         return self.api.read(body)
@@ -80,6 +79,7 @@ class HostedJudge(TemplatedJudge):
                 )
 
     def check_ready(self, place: str) -> None:
+        check_body(self.settings, place)
         key_for(self.settings, place)
         headers_for(self.settings, place)
         _check_version(self.settings.facts.sdk, place)

@@ -20,6 +20,7 @@ from urllib.request import getproxies
 from judgetape.cassettes.recording import is_loopback
 from judgetape.core.errors import CassetteMiss
 from judgetape.testing.intercept.block import (
+    Answerer,
     Block,
     letting_tests_expect_errors,
     raised_past_retries,
@@ -49,7 +50,7 @@ class _Guard:
         self._lock = threading.Lock()
         self._open: list[tuple[threading.Thread, Block]] = []
         self._patches: dict[str, ExitStack] = {}
-        self._subprocesses = Subprocesses(self._offline_block)
+        self._subprocesses = Subprocesses(self._block_of_subprocesses)
 
     @contextmanager
     def over(self, block: Block) -> Iterator[None]:
@@ -79,7 +80,8 @@ class _Guard:
         replays = is_offline and any(block.folder for block in dict(self._open).values())
         self._set("raises", bool(self._open), lambda: letting_tests_expect_errors(self._blocks))
         self._set("sockets", is_offline, self._guard_sockets)
-        self._set("subprocesses", is_offline, self._subprocesses.kept_offline)
+        stops_subprocesses = self._block_of_subprocesses() is not None
+        self._set("subprocesses", stops_subprocesses, self._subprocesses.kept_offline)
         self._set("keys", replays, _stand_in_keys)
 
     def _set(self, name: str, is_wanted: bool, put_up: Callable[[], ExitStack]) -> None:
@@ -97,6 +99,12 @@ class _Guard:
         if not blocks or any(block.record for block in blocks.values()):
             return None
         return blocks.get(threading.current_thread(), [*blocks.values()][-1])
+
+    def _block_of_subprocesses(self) -> Block | None:
+        """A recording stops their calls too, since it would pay for them and store nothing."""
+        innermost = [*dict(self._open).values()]
+        has_cassettes = innermost and all(isinstance(block, Answerer) for block in innermost)
+        return self._offline_block() or (innermost[-1] if has_cassettes else None)
 
     def _guard_sockets(self) -> ExitStack:
         patches = ExitStack()

@@ -1,4 +1,4 @@
-"""Keeping the subprocesses of a replay offline. No cassette answers their calls.
+"""Keeping the subprocesses of a block offline. No cassette answers their calls.
 
 A subprocess is told to use a proxy on this machine, which refuses every call and fails the block.
 Python's clients are often told to ignore proxies, so a Python subprocess also puts up the guard of
@@ -22,14 +22,14 @@ from judgetape.core.errors import CassetteMiss
 from judgetape.testing.intercept.block import Block
 from judgetape.testing.intercept.rules import Rules
 
-_HANDED_ON = "JUDGETAPE_REPLAY"
+_HANDED_ON = "JUDGETAPE_BLOCK"
 _STARTUP = str(Path(__file__).with_name("startup"))
-_REFUSAL = b"HTTP/1.1 403 judgetape is replaying\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_REFUSAL = b"HTTP/1.1 403 Stopped by judgetape\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _SECONDS = 10
 
 
 class Subprocesses:
-    """`offline_block` gives the block that keeps the process offline now, if any does."""
+    """`offline_block` gives the block that keeps subprocesses offline now, if any does."""
 
     def __init__(self, offline_block: Callable[[], Block | None]) -> None:
         self._offline_block = offline_block
@@ -88,7 +88,7 @@ class Subprocesses:
 
 
 class ParentsBlock(Block):
-    """In a Python subprocess: the block that started it, or any that replays there later."""
+    """In a Python subprocess: the block that started it, or any that is open there later."""
 
     def __init__(self) -> None:
         self._port, passthrough, before = json.loads(os.environ.pop(_HANDED_ON))

@@ -1,4 +1,4 @@
-"""Python runs this as it starts, in a subprocess of a replay. See subprocesses.py."""
+"""Python runs this as it starts, in a subprocess of a block. See subprocesses.py."""
 
 import sys
 from contextlib import suppress
