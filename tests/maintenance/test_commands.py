@@ -197,7 +197,7 @@ def test_rename_reaches_a_batch_that_is_still_out(cli, provider, tmp_path, monke
 
     path = write_study(tmp_path, provider.judge(), protocols=["standard"])
     with monkeypatch.context() as patch, pytest.raises(Exception, match="Interrupted"):
-        patch.setattr("judgetape.recording.batches.BatchRun._collect", interrupt)
+        patch.setattr("judgetape.recording.batches.BatchedCalls._results", interrupt)
         Study.load(path).record(batch=True, progress=False)
     write_study(tmp_path, {"new": provider.judge()}, protocols=["standard"])
     cli("cassette", "rename", path, "--judge", "judge", "new")

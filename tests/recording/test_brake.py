@@ -96,14 +96,17 @@ def test_one_failure_in_ten_never_trips_it_in_any_order(tmp_path, by_comparison,
         random.Random(1),
     )
     hard = {number for number in range(len(tasks)) if rng.random() < share}
-    failed = [it for n, it in enumerate(tasks) if (n // 8 if by_comparison else n) in hard]
-    brake, call = Brake(tasks), Call(tasks[0].protocol.stages[0], 1, "")
+    brake, call = Brake(), Call(tasks[0].protocol.stages[0], 1, {})
+    brake.expect(tasks)
+    asked = [
+        Pending(task.key, task.comparison, task.protocol, call, b"", "judge", task, "", {}, {})
+        for task in tasks
+    ]
+    for pending in asked:
+        brake.note_asked(pending)
     # The worst order: every failure arrives before any success.
-    asked = (
-        Pending(it.key, it.comparison, it.protocol, call, b"", "judge", it, "", {}, {})
-        for it in failed
-    )
-    assert any(brake.note(pending, False) for pending in asked) is trips
+    failed = [call for n, call in enumerate(asked) if (n // 8 if by_comparison else n) in hard]
+    assert any(brake.note_reply(pending, False) for pending in failed) is trips
 
 
 @ways

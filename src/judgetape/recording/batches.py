@@ -1,28 +1,31 @@
-"""Recording through batch APIs, in a small first wave and then one for each stage."""
+"""The executor of batched calls. Each wave holds all that can be asked at that time."""
 
 import os
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-from msgspec import Raw
+import msgspec
 from msgspec.structs import replace
 
+from judgetape.cassettes.file import Entry
 from judgetape.cassettes.locks import acquired_at_once, cassette_lock
-from judgetape.cassettes.recording import Provenance, Recording, Response, new_recording, now
+from judgetape.cassettes.recording import Provenance, Response, digest_of, new_recording, now
 from judgetape.core.errors import InputError, JudgetapeError, RecordingIncomplete
 from judgetape.core.text import counted
 from judgetape.judges.failures import FATAL_KINDS, Failure, Kind
-from judgetape.judges.judge import Batches, ItemResult
+from judgetape.judges.judge import Answer, Batches
 from judgetape.judges.retry import with_retries
-from judgetape.recording.brake import Group, Trials, group_of
-from judgetape.recording.invalid import Useless
+from judgetape.recording.scheduler import Executor, Finished
 from judgetape.recording.session import Account, Session
-from judgetape.recording.tickets import Ticket, saved_tickets
-from judgetape.recording.wave import Wave
+from judgetape.recording.tickets import Ticket, read_ticket, saved_tickets
 from judgetape.study.tape import Pending, Task
+from judgetape.study.walk import Walk, in_families
 
 MOST_ITEMS = 50_000
 """OpenAI's limit. Anthropic's is higher."""
@@ -33,121 +36,106 @@ _LONGEST_POLL_SECONDS = 60
 _TRIES_AN_ITEM = 3
 
 
-class BatchRun:
-    def __init__(
-        self, session: Session, accounts: Mapping[str, Account], proven: Iterable[Group]
-    ) -> None:
+@dataclass(slots=True)
+class _Item:
+    """A call that is due. A wave can be large, so its request is written again when it is sent."""
+
+    pending: Pending
+    worst: float
+    failures: int = 0
+
+
+class _Result(NamedTuple):
+    custom_id: str
+    """Empty for a failure of the whole batch."""
+    outcome: Answer | Failure
+    batch_id: str = ""
+
+
+class BatchedCalls(Executor):
+    is_slow = True
+
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self._accounts = accounts
         self._folder = session.cassette.folder
-        self._trials = Trials(proven)
         self._batch_option = "batch=True" if session.study.in_code else "--batch"
-        self._wave = Wave((), session.playback)
-        self._reserved: dict[str, float] = {}
-        self._useless: dict[Group, tuple[Pending, Useless]] = {}
-        self._failures: Counter[str] = Counter()
-        self._cause: JudgetapeError | None = None
+        self._due: dict[str, _Item] = {}
+        """By the id that the call has in a batch."""
 
-    def collect_earlier(self, tasks: Sequence[Task]) -> bool:
-        """Collect what an earlier run submitted, whether or not this run uses batches."""
+    def has_room(self, judge: str) -> bool:
+        return True
+
+    def add(self, pending: Pending) -> None:
+        name = msgspec.json.encode((pending.key, pending.call.stage.name, pending.call.attempt))
+        worst = self._session.accounts[pending.judge].at_worst(pending, batch=True)
+        self._due[digest_of(name + pending.request)[:40]] = _Item(_outline(pending), worst)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._due)
+
+    def work(self) -> Iterator[Finished]:
         session = self._session
-        if next(saved_tickets(self._folder), None) is None:
-            return False
-        appended = session.cassette.appended
-        self._wave = Wave(tasks, session.playback)
-        for ticket in saved_tickets(self._folder):
-            path, keys = ticket.path(self._folder), {blank.key for blank in ticket.items.values()}
-            account = self._collector_of(ticket)
-            if account is None:
-                session.progress.say(
-                    f"{path}: a batch of judge {ticket.judge!r} is not collected, "
-                    "as it holds none of this run's calls."
-                )
-                continue
-            lock = cassette_lock(self._folder, f"batch-{ticket.name}")
-            if acquired_at_once(lock):
-                try:
-                    self._collect(account, ticket)
-                finally:
-                    lock.release()
-            elif any(task.key in keys for task in tasks):
-                raise RecordingIncomplete(
-                    f"{path}: another process is waiting for this batch, which holds some of "
-                    "this run's calls. Let it end first."
-                )
-        # Those items failed as they were asked then. If they still do, this run will see it.
-        self._cause = None
-        self._end_wave()
-        return session.cassette.appended > appended
-
-    def _collector_of(self, ticket: Ticket) -> Account | None:
-        """The judge that needs the batch's replies, whatever it was called when it asked."""
-        study, blanks = self._session.study, ticket.items.values()
-        is_own = not {it.id for it in study.comparisons}.isdisjoint(it.comparison for it in blanks)
-        # If we took another shard's batch, that shard would miss the replies and ask again.
-        if study.selection and not is_own:
-            return None
-        for name in sorted(self._accounts, key=lambda name: name != ticket.judge):
-            if any((name, blank.digest) in self._wave.by_digest for blank in blanks):
-                return self._accounts[name]
-        return self._accounts.get(ticket.judge) if is_own else None
-
-    def run(self, tasks: Sequence[Task]) -> None:
-        while tasks:
-            self._wave = Wave(tasks, self._session.playback)
-            tasks = self._wave.unfinished if self._run_wave() else []
-
-    def _run_wave(self) -> bool:
-        """Whether another wave is worth a try."""
-        accounts, session, wave = self._accounts, self._session, self._wave
-        custom_ids = {id(outline): custom_id for custom_id, outline in wave.outlines.items()}
-        due = [
-            outline
-            for custom_id, outline in wave.outlines.items()
-            if outline.judge in accounts and self._failures[custom_id] < _TRIES_AN_ITEM
-        ]
-        chosen: dict[str, list[str]] = defaultdict(list)
-        admitted = due if session.options.allow_invalid else self._trials.admitted(due)
-        stored = session.cassette.appended
-        for outline in admitted:
-            custom_id = custom_ids[id(outline)]
-            worst = accounts[outline.judge].at_worst(wave[custom_id], batch=True)
-            if not session.budget.try_reserve(outline.judge, worst):
-                if not chosen:
-                    raise session.budget.exhausted(outline.judge, worst)
-                break
-            self._reserved[custom_id] = worst
-            chosen[outline.judge].append(custom_id)
+        due, stored, failed = len(self._due), session.cassette.appended, self._failed_calls()
+        chosen = self._reserved()
         with ExitStack() as locks:
             tickets = [
-                (account, self._submit(account, items, locks))
-                for account in accounts.values()
-                for items in _within_limits(wave, chosen.get(account.name, ()))
+                (account, self._submit(account, batch, locks))
+                for judge, account in session.accounts.items()
+                for batch in self._within_limits(account, chosen.get(judge, ()))
             ]
-            for account, ticket in tickets:
-                self._collect(account, ticket)
-        self._end_wave()
+            for account, path in tickets:
+                yield from self._settled(account, read_ticket(path))
         # A trial that can get no reply at all would be followed by one for every few calls left.
-        is_hopeless = session.cassette.appended == stored and session.last_failure
-        return bool(chosen) and not (is_hopeless and len(admitted) < len(due))
+        is_trial = sum(map(len, chosen.values())) < due
+        if is_trial and session.cassette.appended == stored and self._failed_calls() > failed:
+            while self._due:
+                yield self._due.popitem()[1].pending, None
 
-    def _end_wave(self) -> None:
-        """Every reply of the wave is stored by now, so stopping loses none."""
-        for pending, useless in self._useless.values():
-            if cause := self._trials.failure(pending):
-                self._session.trip(cause, useless)
+    def _failed_calls(self) -> int:
+        return sum(account.counts.failed for account in self._session.accounts.values())
+
+    def _reserved(self) -> dict[str, list[str]]:
+        """The calls that the brake and the cap let into this wave, by judge."""
+        session = self._session
+        chosen: dict[str, list[str]] = defaultdict(list)
+        custom_ids = {id(item.pending): custom_id for custom_id, item in self._due.items()}
+        wave = [item.pending for item in self._due.values()]
+        for pending in wave if session.options.allow_invalid else session.brake.admitted(wave):
+            custom_id = custom_ids[id(pending)]
+            worst = self._due[custom_id].worst
+            if not session.budget.try_reserve(pending.judge, worst):
+                if not chosen:
+                    raise session.budget.exhausted(pending.judge, worst)
                 break
-        self._useless = {}
-        if error := self._cause or self._session.tripped:
-            raise error
+            session.brake.note_asked(pending)
+            chosen[pending.judge].append(custom_id)
+        return chosen
 
-    def _submit(self, account: Account, items: dict[str, Pending], locks: ExitStack) -> Ticket:
+    def _within_limits(
+        self, account: Account, custom_ids: Iterable[str]
+    ) -> Iterator[dict[str, Pending]]:
+        batch: dict[str, Pending] = {}
+        size = 0
+        for custom_id in custom_ids:
+            pending = self._due[custom_id].pending
+            request = account.judge.encoded_request(pending.call, pending.comparison)
+            if batch and (len(batch) == MOST_ITEMS or size + len(request) > MOST_BYTES):
+                yield batch
+                batch, size = {}, 0
+            batch[custom_id] = replace(pending, request=request)
+            size += len(request)
+        if batch:
+            yield batch
+
+    def _submit(self, account: Account, batch: dict[str, Pending], locks: ExitStack) -> Path:
+        """Return the path of its ticket."""
         name = os.urandom(8).hex()
         locks.enter_context(cassette_lock(self._folder, f"batch-{name}"))
-        blanks = {key: each.recording(Response(0), Provenance()) for key, each in items.items()}
+        blanks = {key: call.recording(Response(0), Provenance()) for key, call in batch.items()}
         ticket = Ticket(1, name, account.name, time.time(), now(), [], blanks)
         ticket.save(self._folder)
-        requests = {key: each.request for key, each in items.items()}
+        requests = {key: call.request for key, call in batch.items()}
         try:
             # Never retried: the providers would take a second submission as a second batch.
             ticket.batch_ids = [_batches_of(account).submit(name, requests)]
@@ -161,10 +149,7 @@ class BatchRun:
                 ) from None
             raise self._refused(account, failure) from None
         ticket.save(self._folder)
-        # The wave can write the requests again.
-        return replace(
-            ticket, items={key: replace(it, request=Raw()) for key, it in blanks.items()}
-        )
+        return ticket.path(self._folder)
 
     def _refused(self, account: Account, failure: Failure) -> JudgetapeError:
         if failure.kind in (*FATAL_KINDS, Kind.PASSING):
@@ -176,9 +161,88 @@ class BatchRun:
             f"or without {self._batch_option}."
         )
 
-    def _collect(self, account: Account, ticket: Ticket) -> None:
+    def _settled(self, account: Account, ticket: Ticket) -> Iterator[Finished]:
+        """Collect a batch of this run. A call that failed stays due, for a few more tries."""
+        session = self._session
+        for returned in self._results(account, ticket):
+            custom_id, result, _ = returned
+            item = self._due.get(custom_id)
+            if item is None:
+                assert isinstance(result, Failure)
+                session.stop(self._refused(account, result))
+            elif isinstance(result, Answer):
+                entry, cost, markup = self._keep(account, ticket, returned, item.pending)
+                session.budget.settle(account.name, item.worst, cost, markup)
+                yield self._due.pop(custom_id).pending, entry
+            else:
+                session.budget.settle(account.name, item.worst, None if result.maybe_billed else 0)
+                if result.maybe_billed:
+                    session.note_maybe_billed(account, item.pending, item.worst)
+                if result.kind in FATAL_KINDS:
+                    session.stop(account.fatal(result))
+                item.failures += 1
+                if item.failures == _TRIES_AN_ITEM:
+                    session.note_failed(account, item.pending.key, result)
+                    yield self._due.pop(custom_id).pending, None
+
+    def collect_earlier(self, tasks: Sequence[Task]) -> bool:
+        """Store what earlier runs submitted, whether or not this one uses batches.
+
+        Return whether that added any reply. Calls that failed then are simply asked again.
+        """
+        session = self._session
+        if next(saved_tickets(self._folder), None) is None:
+            return False
+        stored = session.cassette.appended
+        wanted = {
+            (pending.judge, pending.digest): _outline(pending)
+            for family in in_families(tasks)
+            for pending in Walk(family, session.playback).pending
+        }
+        for ticket in saved_tickets(self._folder):
+            path, keys = ticket.path(self._folder), {blank.key for blank in ticket.items.values()}
+            account = self._collector_of(ticket, wanted)
+            if account is None:
+                session.progress.say(
+                    f"{path}: a batch of judge {ticket.judge!r} is not collected, "
+                    "as it holds none of this run's calls."
+                )
+                continue
+            lock = cassette_lock(self._folder, f"batch-{ticket.name}")
+            if acquired_at_once(lock):
+                try:
+                    for result in self._results(account, ticket):
+                        if isinstance(result.outcome, Answer):
+                            digest = ticket.items[result.custom_id].digest
+                            self._keep(account, ticket, result, wanted.get((account.name, digest)))
+                finally:
+                    lock.release()
+            elif any(task.key in keys for task in tasks):
+                raise RecordingIncomplete(
+                    f"{path}: another process is waiting for this batch, which holds some of "
+                    "this run's calls. Let it end first."
+                )
+        return session.cassette.appended > stored
+
+    def _collector_of(self, ticket: Ticket, wanted: Container[tuple[str, str]]) -> Account | None:
+        """The judge that needs the batch's replies, whatever it was called when it asked."""
+        study, blanks = self._session.study, ticket.items.values()
+        ids = {comparison.id for comparison in study.comparisons}
+        is_own = any(blank.comparison in ids for blank in blanks)
+        # If we took another shard's batch, that shard would miss the replies and ask again.
+        if study.selection and not is_own:
+            return None
+        accounts = self._session.accounts.items()
+        able = {name: account for name, account in accounts if account.connection.batches}
+        for name in sorted(able, key=lambda name: name != ticket.judge):
+            if any((name, blank.digest) in wanted for blank in blanks):
+                return able[name]
+        return able.get(ticket.judge) if is_own else None
+
+    def _results(self, account: Account, ticket: Ticket) -> Iterator[_Result]:
+        """Wait for a batch, and give one result for each of its calls. Then the ticket goes."""
         api = _batches_of(account)
-        unanswered = dict(ticket.items)
+        unanswered = dict.fromkeys(ticket.items, True)
         try:
             if not ticket.batch_ids:
                 find = partial(api.find, ticket.name, len(ticket.items), ticket.submitted)
@@ -192,8 +256,10 @@ class BatchRun:
                 while (results := with_retries(partial(api.results, batch_id))) is None:
                     time.sleep(pause)
                     pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
-                for result in results:
-                    self._take(account, ticket, batch_id, result, unanswered)
+                for custom_id, result in results:
+                    is_refusal = not custom_id and isinstance(result, Failure)
+                    if unanswered.pop(custom_id, False) or is_refusal:
+                        yield _Result(custom_id, result, batch_id)
         except Failure as failure:
             remedy = "Keep that file, and the next run collects the batch."
             if failure.kind is Kind.MODEL:
@@ -203,77 +269,32 @@ class BatchRun:
             raise RecordingIncomplete(
                 f"{ticket.path(self._folder)}: this batch cannot be collected: {failure}\n{remedy}"
             ) from None
-        is_run = len(unanswered) < len(ticket.items)
-        for custom_id, blank in unanswered.items():
-            # Unless the whole batch was refused, its line may have been lost on the way.
-            lost = Failure(Kind.PASSING, "the batch had no reply", maybe_billed=is_run)
-            self._fail(account, custom_id, blank, lost)
+        # Unless the whole batch was refused, a call's line may have been lost on the way.
+        has_run = len(unanswered) < len(ticket.items)
+        lost = Failure(Kind.PASSING, "the batch had no reply", maybe_billed=has_run)
+        yield from (_Result(custom_id, lost) for custom_id in unanswered)
         self._session.cassette.sync()
         ticket.path(self._folder).unlink(missing_ok=True)
 
-    def _take(
-        self,
-        account: Account,
-        ticket: Ticket,
-        batch_id: str,
-        result: ItemResult,
-        unanswered: dict[str, Recording],
-    ) -> None:
-        custom_id, answer = result
-        blank = unanswered.pop(custom_id, None)
-        if blank is None:
-            if not custom_id and isinstance(answer, Failure):
-                self._cause = self._cause or self._refused(account, answer)
-        elif isinstance(answer, Failure):
-            self._fail(account, custom_id, blank, answer)
-        else:
-            wave = self._wave
-            pending = wave.get(custom_id)
-            if alike := pending or wave.get(wave.by_digest.get((account.name, blank.digest), "")):
-                answer = account.connection.reviewed(alike.call, answer)
-            request = pending.request if pending else bytes(blank.request)
-            identity = (blank.key, blank.stage, blank.attempt, request)
-            # With the ticket's time, a batch that is collected twice gives the very same lines.
-            stored = answer.stored(ticket.time, batch_id)
-            recording = new_recording(*identity, *stored, blank.fed, blank.marks)
-            cost, markup, useless = self._session.keep(account, recording, pending, None)
-            self._settle(account, custom_id, cost, markup)
-            if pending:
-                self._trials.note(pending, useless is None)
-                if useless:
-                    self._useless.setdefault(group_of(pending), (pending, useless))
+    def _keep(
+        self, account: Account, ticket: Ticket, result: _Result, alike: Pending | None
+    ) -> tuple[Entry, float | None, float]:
+        """`alike` is a call with the same request. There is none if the study has changed."""
+        blank, answer = ticket.items[result.custom_id], result.outcome
+        assert isinstance(answer, Answer)
+        if alike:
+            answer = account.connection.reviewed(alike.call, answer)
+        name = (blank.key, blank.stage, blank.attempt, bytes(blank.request))
+        # With the ticket's time, a batch that is collected twice gives the very same lines.
+        stored = answer.stored(ticket.time, result.batch_id)
+        recording = new_recording(*name, *stored, blank.fed, blank.marks)
+        return self._session.keep(account, recording, None)
 
-    def _fail(self, account: Account, custom_id: str, blank: Recording, failure: Failure) -> None:
-        self._settle(account, custom_id, None if failure.maybe_billed else 0)
-        if failure.maybe_billed and (pending := self._wave.get(custom_id)):
-            self._session.note_maybe_billed(account, pending, batch=True)
-        self._failures[custom_id] += 1
-        if failure.kind in FATAL_KINDS:
-            self._cause = self._cause or account.fatal(failure)
-        if self._failures[custom_id] == _TRIES_AN_ITEM:
-            self._session.note_failed(account, blank.key, failure)
 
-    def _settle(
-        self, account: Account, custom_id: str, cost: float | None, markup: float = 1
-    ) -> None:
-        if custom_id in self._reserved:
-            self._session.budget.settle(account.name, self._reserved.pop(custom_id), cost, markup)
+def _outline(pending: Pending) -> Pending:
+    return replace(pending, request=b"")
 
 
 def _batches_of(account: Account) -> Batches:
     assert account.connection.batches
     return account.connection.batches
-
-
-def _within_limits(wave: Wave, custom_ids: Iterable[str]) -> Iterator[dict[str, Pending]]:
-    batch: dict[str, Pending] = {}
-    size = 0
-    for custom_id in custom_ids:
-        pending = wave[custom_id]
-        if batch and (len(batch) == MOST_ITEMS or size + len(pending.request) > MOST_BYTES):
-            yield batch
-            batch, size = {}, 0
-        batch[custom_id] = pending
-        size += len(pending.request)
-    if batch:
-        yield batch

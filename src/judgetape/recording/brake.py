@@ -2,10 +2,13 @@
 
 A hard comparison fails in every order, protocol and attempt, and a truncated reply is the slowest
 to arrive. So neither a count of replies nor their order of arrival tells a broken judge from one
-that fails now and then. The brake counts comparisons, in the order in which they are asked.
+that fails now and then. The brake counts the comparisons that were asked about, in the study's
+order, and trips where too many of them fail close together.
+
+A batch cannot be stopped half way, so the brake also says how much may be sent in one.
 """
 
-from bisect import bisect
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +20,7 @@ _TOO_DENSE = ((9, 10), (15, 30), (32, 100))
 SIDE_BY_SIDE = _TOO_DENSE[0][1]
 """The comparisons that live calls take in turns, so that the first few calls can trip it."""
 _LONG_STREAK = 24
-
-_FIRST_WAVE = 30
-_FAILED_TRIAL = 12
+_TRIAL_CALLS = 30
 
 Group = tuple[str, str, str, str]
 """Calls that are likely to fail alike: of one judge, protocol, stage and data set."""
@@ -29,18 +30,23 @@ def group_of(pending: Pending) -> Group:
     return pending.judge, pending.protocol.name, pending.call.stage.name, pending.key.dataset
 
 
-def _is_first_try(pending: Pending) -> bool:
-    return pending.call.attempt == 1 or pending.call.stage.name in pending.fed
+@dataclass(slots=True)
+class _Series:
+    """Some calls, in which each comparison counts once: by the first call that asked about it."""
 
+    first_calls: dict[int, object] = field(default_factory=dict)
+    asked: list[int] = field(default_factory=list)
+    failed: list[int] = field(default_factory=list)
 
-def _stage_named(pending: Pending) -> str:
-    return f"stage {pending.call.stage.name!r} of {pending.protocol.name}"
-
-
-def _series_of(task: Task) -> tuple[object, ...]:
-    """Tasks that differ in their comparison alone."""
-    key = task.key
-    return key.judge, key.protocol, key.order, key.repeat
+    def too_dense_near(self, rank: int) -> str | None:
+        failed, place = self.failed, bisect_left(self.failed, rank)
+        for count, span in _TOO_DENSE:
+            for start in range(max(0, place - count + 1), min(place, len(failed) - count) + 1):
+                first, last = failed[start], failed[start + count - 1]
+                among = bisect_left(self.asked, last) - bisect_left(self.asked, first) + 1
+                if among <= span:
+                    return f"{count} of {among} comparisons in a row"
+        return None
 
 
 @dataclass
@@ -50,92 +56,80 @@ class _Streak:
 
 
 class Brake:
-    """It watches the replies to `tasks`, which are in the study's order."""
-
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        lengths: Counter[object] = Counter()
-        self._ranks = {}
-        for task in tasks:
-            series = _series_of(task)
-            self._ranks[id(task)] = lengths[series]
-            lengths[series] += 1
-        self._comparisons = max(lengths.values(), default=0)
-        self._failed: dict[object, list[int]] = defaultdict(list)
-        self._streaks: dict[object, _Streak] = defaultdict(_Streak)
-
-    def note(self, pending: Pending, is_useful: bool) -> str | None:
-        """Why the run should stop, if it should."""
-        stage = group_of(pending)[:3]
-        if is_useful:
-            self._streaks.pop(stage, None)
-            self._streaks.pop(pending.judge, None)
-            return None
-        # A study may have too few comparisons for the other rule, and many repeats of each.
-        for streak in (self._streaks[stage], self._streaks[pending.judge]):
-            streak.replies += 1
-            streak.comparisons.add(id(pending.comparison))
-            if streak.replies >= _LONG_STREAK and len(streak.comparisons) >= self._comparisons:
-                return f"{streak.replies} replies in a row were useless"
-        return self._density(pending) if _is_first_try(pending) else None
-
-    def _density(self, pending: Pending) -> str | None:
-        rank = self._ranks[id(pending.task)]
-        failed = self._failed[_series_of(pending.task), pending.call.stage.name]
-        place = bisect(failed, rank)
-        failed.insert(place, rank)
-        for count, span in _TOO_DENSE:
-            for start in range(max(0, place - count + 1), min(place, len(failed) - count) + 1):
-                if (among := failed[start + count - 1] - failed[start] + 1) <= span:
-                    return (
-                        f"the reply at {_stage_named(pending)} was useless for {count} of "
-                        f"{among} comparisons in a row"
-                    )
-        return None
-
-
-class Trials:
-    """A batch cannot be stopped half way, so each group of calls first proves itself in a few."""
-
-    def __init__(self, proven: Iterable[Group]) -> None:
+    def __init__(self, proven: Iterable[Group] = ()) -> None:
+        """The groups in `proven` gave useful replies in an earlier run."""
         self._proven = set(proven)
+        self._ranks: dict[tuple[str, ...], int] = {}
+        self._series: dict[object, _Series] = defaultdict(_Series)
+        self._streaks: dict[object, _Streak] = defaultdict(_Streak)
         self._useful: Counter[Group] = Counter()
         self._useless: Counter[Group] = Counter()
 
+    def expect(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            self._ranks.setdefault(task.key[2:4], len(self._ranks))
+
+    def note_asked(self, pending: Pending) -> None:
+        if _is_first_try(pending):
+            rank, name = self._ranks[pending.key[2:4]], (pending.key, pending.call.stage.name)
+            for series in self._series_of(pending):
+                if rank not in series.first_calls:
+                    series.first_calls[rank] = name
+                    insort(series.asked, rank)
+
+    def note_reply(self, pending: Pending, is_useful: bool) -> str | None:
+        """Why the run should stop, if it should."""
+        group = group_of(pending)
+        if _is_first_try(pending):
+            (self._useful if is_useful else self._useless)[group] += 1
+        if is_useful:
+            self._streaks.pop(group[:3], None)
+            self._streaks.pop(pending.judge, None)
+            return None
+        rank, stage = self._ranks[pending.key[2:4]], pending.call.stage.name
+        # A study may have too few comparisons for the other rule, and many repeats of each.
+        for streak in (self._streaks[group[:3]], self._streaks[pending.judge]):
+            streak.replies += 1
+            streak.comparisons.add(rank)
+            if streak.replies >= _LONG_STREAK and len(streak.comparisons) >= len(self._ranks):
+                return f"{streak.replies} replies in a row were useless"
+        where = f" at stage {stage!r} of {pending.protocol.name}"
+        for series, place in zip(self._series_of(pending), (where, where, ""), strict=True):
+            if _is_first_try(pending) and series.first_calls.get(rank) == (pending.key, stage):
+                insort(series.failed, rank)
+                if density := series.too_dense_near(rank):
+                    return f"the reply{place} was useless for {density}"
+        return None
+
     def admitted(self, wave: Sequence[Pending]) -> list[Pending]:
-        """All the calls of groups that are proven, and a few of each judge's others."""
+        """The calls of `wave` to send in batches now. A group is first tried with a few."""
+        waiting = Counter(pending.judge for pending in wave)
         untried: dict[Group, list[Pending]] = defaultdict(list)
         for pending in wave:
-            if _is_first_try(pending) and not self._is_proven(group := group_of(pending)):
-                untried[group].append(pending)
+            is_few = waiting[pending.judge] <= _TRIAL_CALLS
+            if _is_first_try(pending) and not (is_few or self._is_proven(group_of(pending))):
+                untried[group_of(pending)].append(pending)
         chosen = [pending for pending in wave if group_of(pending) not in untried]
         groups = Counter(group[0] for group in untried)
-        for number, (group, calls) in enumerate(untried.items()):
-            size = max(1, _FIRST_WAVE // groups[group[0]])
-            chosen += calls if len(calls) <= size else _spread(calls, size, number)
-        waiting = Counter(pending.judge for pending in wave)
-        small = [pending for pending in wave if waiting[pending.judge] <= _FIRST_WAVE]
-        return [*small, *(pending for pending in chosen if waiting[pending.judge] > _FIRST_WAVE)]
-
-    def note(self, pending: Pending, is_useful: bool) -> None:
-        if _is_first_try(pending):
-            (self._useful if is_useful else self._useless)[group_of(pending)] += 1
-
-    def failure(self, pending: Pending) -> str | None:
-        """Why the run should stop after a wave in which the reply to `pending` was useless."""
-        group = group_of(pending)
-        if self._is_proven(group):
-            return None
-        of_judge = [it for it in self._useless | self._useful if it[0] == pending.judge]
-        for groups, where in ((of_judge, ""), ([group], f" at {_stage_named(pending)}")):
-            useless = sum(self._useless[each] for each in groups)
-            useful = sum(self._useful[each] for each in groups)
-            if useless >= _FAILED_TRIAL and useful < 2 * useless:
-                return f"{useless:,} of {useless + useful:,} first attempts{where} were useless"
-        return None
+        for turn, (group, calls) in enumerate(untried.items()):
+            # A trial that settled nothing is followed by a larger one.
+            tried = self._useful[group] + self._useless[group]
+            size = max(1, _TRIAL_CALLS // groups[group[0]], tried)
+            chosen += calls if len(calls) <= size else _spread(calls, size, turn)
+        return chosen
 
     def _is_proven(self, group: Group) -> bool:
         useful, useless = self._useful[group], self._useless[group]
         return group in self._proven or useful >= max(1, 2 * useless - 1)
+
+    def _series_of(self, pending: Pending) -> tuple[_Series, _Series, _Series]:
+        """A fault may show in one order or repeat, in one data set, or all through a judge."""
+        group, key, series = group_of(pending), pending.key, self._series
+        return series[group[:3], key.order, key.repeat], series[group], series[pending.judge]
+
+
+def _is_first_try(pending: Pending) -> bool:
+    return pending.call.attempt == 1 or pending.call.stage.name in pending.fed
 
 
 def _spread(calls: Sequence[Pending], size: int, turn: int) -> list[Pending]:

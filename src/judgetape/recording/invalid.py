@@ -10,11 +10,10 @@ from judgetape.core.errors import RecordingIncomplete
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import ORDERS, Outcome
-from judgetape.judges.wire.api import Reply
-from judgetape.protocols.call import Call
 from judgetape.recording.options import RecordOptions
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
+from judgetape.study.tape import Played
 from judgetape.study.walk import Trace
 
 _SHOWN_CHARACTERS = 400
@@ -32,24 +31,24 @@ class NoVerdicts(RecordingIncomplete):
 class Useless(NamedTuple):
     """A reply that gave its stage nothing to go on with."""
 
-    judge: str
     key: JudgmentKey
-    call: Call
-    outcome: Outcome
-    reply: Reply
-    body: Any
+    played: Played
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.played.reading.outcome
 
     def explained(self, study: StudyDefinition) -> str:
-        reply = self.reply
-        text = reply.refusal or reply.text.strip() or max(_texts_in(self.body), key=len, default="")
+        reply, body = self.played.reply, self.played.entry.read().response.body
+        text = reply.refusal or reply.text.strip() or max(_texts_in(body), key=len, default="")
         if self.outcome == "truncated" and not reply.text.strip():
             text = "(It was cut off before it wrote any answer.)"
         shown = indent(shortened(text or "(It is empty.)", _SHOWN_CHARACTERS), "  | ")
-        return f"This one is {self.outcome} ({self.key}):\n{shown}\n{self._remedy(study)}"
+        return f"This one is {self.outcome} ({self.key}):\n{shown}\n{self._remedy(study, body)}"
 
-    def _remedy(self, study: StudyDefinition) -> str:
-        judge, stage = study.roster[self.judge], self.call.stage
-        if known := judge.remedy(self.call, self.outcome, self.body):
+    def _remedy(self, study: StudyDefinition, body: Any) -> str:
+        judge, stage = study.roster[self.played.judge], self.played.call.stage
+        if known := judge.remedy(self.played.call, self.outcome, body):
             return known
         rule = stage.verdict or stage.score
         if self.outcome == "unreadable" and rule and rule.pattern:
@@ -82,7 +81,7 @@ def stopped(
     is_final: bool = False,
 ) -> NoVerdicts:
     """With `is_final`, no option would let the run go on."""
-    lines = [f"{study.place_of(example.judge)}: {cause}.", example.explained(study)]
+    lines = [f"{study.place_of(example.played.judge)}: {cause}.", example.explained(study)]
     if not is_final:
         allow = "--allow-truncated" if example.outcome == "truncated" else "--allow-invalid"
         way = f"pass {allow[2:].replace('-', '_')}=True" if study.in_code else f"add {allow}"
@@ -103,7 +102,7 @@ def account_of_invalid(
 
     It raises if a judge and protocol are left with no verdict, or with none in one data set.
     """
-    troubled = [each for each in study.comparisons if (each.dataset, each.id) in among]
+    troubled = [pair for pair in study.comparisons if (pair.dataset, pair.id) in among]
     lost: Counter[tuple[str, ...]] = Counter()
     examples: dict[tuple[str, ...], Trace] = {}
     paid, paid_example = 0, None
@@ -115,7 +114,7 @@ def account_of_invalid(
                 examples[name] = trace
             if not trace.simulated:
                 paid, paid_example = paid + 1, trace
-    sizes = Counter(each.dataset for each in study.comparisons)
+    sizes = Counter(comparison.dataset for comparison in study.comparisons)
     for cell, count in sorted(lost.items(), key=lambda item: len(item[0])):
         _, protocol, *dataset = cell
         size = sizes[dataset[0]] if dataset else sizes.total()
@@ -137,6 +136,5 @@ def account_of_invalid(
 def _ending_of(trace: Trace) -> Useless:
     assert trace.ending
     outcome = trace.ending.outcome
-    played = next(each for each in reversed(trace.calls) if each.reading.outcome == outcome)
-    body = played.entry.read().response.body
-    return Useless(played.judge, trace.task.key, played.call, outcome, played.reply, body)
+    failed = (played for played in reversed(trace.calls) if played.reading.outcome == outcome)
+    return Useless(trace.task.key, next(failed))

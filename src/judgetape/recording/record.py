@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from math import ceil
@@ -14,21 +14,20 @@ from judgetape.core.errors import InputError, RecordingIncomplete
 from judgetape.core.text import counted
 from judgetape.judges.judge import Judge
 from judgetape.judges.prices import Price
-from judgetape.recording.batches import BatchRun
+from judgetape.recording.batches import BatchedCalls
 from judgetape.recording.brake import Brake
 from judgetape.recording.budget import UNASKED_DOLLARS, Budget, dollars
-from judgetape.recording.following import judges_of
 from judgetape.recording.invalid import NoVerdicts, account_of_invalid, stopped
-from judgetape.recording.live import LiveRun
+from judgetape.recording.live import LiveCalls
 from judgetape.recording.options import RecordOptions
 from judgetape.recording.plan import Plan, make_plan, total_of
 from judgetape.recording.progress import CallCounts, Progress
+from judgetape.recording.scheduler import Executor, Scheduler
 from judgetape.recording.session import Account, Session
-from judgetape.recording.simulated import SimulatedRun
+from judgetape.recording.simulated import SimulatedCalls
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback, doubts_text
-from judgetape.study.tape import Task
 
 __all__ = ["RecordOptions", "record"]
 
@@ -91,7 +90,6 @@ def _sigterm_as_ctrl_c() -> Iterator[None]:
 def _complete(session: Session) -> None:
     study, cassette, options = session.study, session.cassette, session.options
     plan = _plan_with_renames_kept(session)
-    session.troubled |= plan.work.troubled
     if plan.work.unfinished:
         _make_calls(session, plan)
     if session.cut_prompt:
@@ -109,6 +107,7 @@ def _plan_with_renames_kept(session: Session) -> Plan:
     if plan.doubts and options.reuse is None:
         raise WhoseReplies(study, options, plan)
     session.playback.again = playback.again
+    session.troubled |= plan.work.troubled
     if kept := playback.keep():
         session.progress.say(f"Kept {counted(kept, 'call')} that the cassette already held.")
     return plan
@@ -116,10 +115,10 @@ def _plan_with_renames_kept(session: Session) -> Plan:
 
 def _make_calls(session: Session, plan: Plan) -> None:
     with ExitStack() as connections:
-        accounts = _open_accounts(session, plan, connections)
-        all_counts = [account.counts for account in accounts]
+        _open_accounts(session, plan, connections)
+        all_counts = [account.counts for account in session.accounts.values()]
         with session.progress.watching(all_counts):
-            _run(session, plan, accounts, plan.work.unfinished)
+            _schedule(session, plan)
             if failed := sum(counts.failed for counts in all_counts):
                 raise RecordingIncomplete(
                     f"{counted(failed, 'call')} brought no reply. The last was for "
@@ -130,7 +129,7 @@ def _make_calls(session: Session, plan: Plan) -> None:
                 counts.expected = counts.done
 
 
-def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> list[Account]:
+def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> None:
     """Whatever can refuse the run does so here, before the first paid call."""
     study, options = session.study, session.options
     expected: Counter[str] = Counter()
@@ -148,7 +147,6 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> list
     elif options.max_cost is None:
         _check_cheap(study, plan)
     session.cassette.check_writable()
-    accounts = []
     for name, judge in judges.items():
         place, price = study.place_of(name), prices[name]
         connection = connections.enter_context(closing(judge.connect(place)))
@@ -156,8 +154,7 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> list
         if options.batch and not (connection.batches or judge.simulated):
             session.progress.say(f"{name}: has no batches, so its calls are live, at full price.")
         counts = CallCounts(name, judge.simulated, expected[name])
-        accounts.append(Account(name, place, judge, connection, price, counts))
-    return accounts
+        session.accounts[name] = Account(name, place, judge, connection, price, counts)
 
 
 def _check_cheap(study: StudyDefinition, plan: Plan) -> None:
@@ -184,35 +181,18 @@ def _check_cappable(judge: Judge, price: Price | None, is_unlimited: bool, place
         )
 
 
-def _run(session: Session, plan: Plan, accounts: Sequence[Account], tasks: Sequence[Task]) -> None:
-    """Each way of asking answers the calls of its own judges, as far as it can."""
-    free = {each.name: each for each in accounts if each.judge.simulated}
-    paid = {each.name: each for each in accounts if each.name not in free}
-    with_batches = {name: each for name, each in paid.items() if each.connection.batches}
-    batched = with_batches if session.options.batch else {}
-    live = {name: each for name, each in paid.items() if name not in batched}
-
-    def involving(own: Mapping[str, Account]) -> list[Task]:
-        return [task for task in tasks if not judges_of(task).isdisjoint(own)] if own else []
-
-    session.brake = Brake(involving(paid))
-    batches = BatchRun(session, with_batches, plan.work.proven)
-    while tasks:
-        appended = session.cassette.appended
-        SimulatedRun(session, free).run(involving(free))
-        if (own := involving(with_batches)) and batches.collect_earlier(own):
-            # They arrived under the names that they were asked under.
-            _plan_with_renames_kept(session)
-        batches.run(involving(batched))
-        LiveRun(session, live).run(involving(live))
-        # A task that is shared between two ways may now be waiting for an earlier one.
-        is_stuck = session.cassette.appended == appended or session.last_failure
-        tasks = (
-            []
-            if is_stuck
-            else [
-                task
-                for task in tasks
-                if len(judges_of(task)) > 1 or task.protocol.own_stages != task.protocol.stages
-            ]
-        )
+def _schedule(session: Session, plan: Plan) -> None:
+    batched = BatchedCalls(session)
+    if batched.collect_earlier(plan.work.unfinished):
+        # They arrived under the names that they were asked under.
+        plan = _plan_with_renames_kept(session)
+    session.brake = Brake(plan.work.proven)
+    simulated = SimulatedCalls(session)
+    with LiveCalls(session) as live:
+        executors: dict[str, Executor] = dict.fromkeys(session.accounts, live)
+        for name, account in session.accounts.items():
+            if account.judge.simulated:
+                executors[name] = simulated
+            elif session.options.batch and account.connection.batches:
+                executors[name] = batched
+        Scheduler(session, executors).run(plan.work.unfinished)

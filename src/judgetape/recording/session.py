@@ -1,11 +1,13 @@
-"""What the ways of recording share in one run: the cassette, the cap, the brake and the counts."""
+"""What a run's scheduler and executors share: the cassette, the cap, the brake and the counts."""
 
 import threading
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import JudgetapeError
@@ -13,16 +15,18 @@ from judgetape.judges.failures import Failure
 from judgetape.judges.judge import Connection, Judge
 from judgetape.judges.prices import Price
 from judgetape.judges.wire.api import Reply
-from judgetape.protocols.call import read_reply
 from judgetape.recording.brake import Brake
 from judgetape.recording.budget import Budget
-from judgetape.recording.invalid import NoVerdicts, Useless, stopped
+from judgetape.recording.invalid import Useless, stopped
 from judgetape.recording.options import RecordOptions
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback
-from judgetape.study.tape import Pending
+from judgetape.study.tape import Pending, Played
+from judgetape.study.walk import Trace
 
+# A quicker reply is cheaper to get again after a power cut than to force onto the disk alone.
+_SECONDS_WORTH_A_SYNC = 0.01
 _NOTABLE_MARKUP = 1.02
 
 
@@ -62,14 +66,6 @@ class Account:
         return self.connection.explain(failure, self.place)
 
 
-class Kept(NamedTuple):
-    cost: float | None
-    """None if that is unknown."""
-    markup: float
-    useless: Useless | None
-    """None unless the reply counts towards the brake."""
-
-
 @dataclass
 class Session:
     study: StudyDefinition
@@ -78,24 +74,39 @@ class Session:
     progress: Progress
     budget: Budget
     playback: Playback
-    brake: Brake = field(default_factory=lambda: Brake([]))
+    accounts: dict[str, Account] = field(default_factory=dict)
+    brake: Brake = field(default_factory=Brake)
     troubled: set[tuple[str, str]] = field(default_factory=set)
-    """The data set and id of each comparison that may have a judgment with no verdict."""
+    """The data set and id of each comparison that has a judgment with no verdict."""
     cut_prompt: Useless | None = None
-    tripped: NoVerdicts | None = None
     last_failure: str = ""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Once it is set, no call is started."""
+    _cause: Exception | None = None
+    _unsynced_seconds: float = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def stop(self, cause: Exception) -> None:
+        """End the run, once the replies that are already paid for are stored."""
+        self._cause = self._cause or cause
+        self.stopping.set()
+
+    def raise_if_stopped(self) -> None:
+        if self._cause:
+            raise self._cause
+
     def keep(
-        self, account: Account, recording: Recording, pending: Pending | None, sent: float | None
-    ) -> Kept:
-        """Store a paid reply, and only then read it. `pending` is None if the study has changed."""
-        self.cassette.append(recording)
+        self, account: Account, recording: Recording, sent: float | None
+    ) -> tuple[Entry, float | None, float]:
+        """Store a paid reply, and only then price it, as `Account.cost_of` does."""
+        entry = self.cassette.append(recording)
         if sent is not None:
-            self.cassette.sync()
+            self._unsynced_seconds += abs(time.time() - sent)
+            if self._unsynced_seconds >= _SECONDS_WORTH_A_SYNC:
+                self._unsynced_seconds = 0
+                self.cassette.sync()
         reply = account.judge.reply_in(recording.response)
         cost, markup = account.cost_of(reply, sent)
-        outcome = read_reply(pending.call, reply.outcome, reply.text).outcome if pending else None
         with self._lock:
             account.counts.done += 1
             account.counts.spent += cost or 0
@@ -107,32 +118,32 @@ class Session:
                     f"{account.name}: the server charges {markup:.2f} times the price that the "
                     f"plan assumed, {why}. That is what is counted."
                 )
-            if outcome != "ok":
-                self.troubled.add((recording.dataset, recording.comparison))
-            if pending is None or outcome is None:
-                return Kept(cost, markup, None)
-            useless = None
-            if not self.options.accepts(outcome):
-                body = recording.response.body
-                useless = Useless(account.name, pending.key, pending.call, outcome, reply, body)
-                if outcome == "rejected" and reply.input_tokens:
-                    self.cut_prompt = useless
-            if (cause := self.brake.note(pending, useless is None)) and useless:
-                self.trip(cause, useless)
-        return Kept(cost, markup, useless)
+        return entry, cost, markup
 
-    def trip(self, cause: str, example: Useless) -> None:
-        cause = f"{cause}, which is money for no verdict"
-        self.tripped = self.tripped or stopped(self.study, self.options, cause, example)
+    def note_reply(self, pending: Pending, played: Played) -> None:
+        """Show the brake what a reply was worth. A simulated one is free, and never stops a run."""
+        if self.accounts[pending.judge].judge.simulated:
+            return
+        is_useful = self.options.accepts(played.reading.outcome)
+        if not is_useful and played.reading.outcome == "rejected" and played.reply.input_tokens:
+            self.cut_prompt = Useless(pending.key, played)
+        if cause := self.brake.note_reply(pending, is_useful):
+            cause = f"{cause}, which is money for no verdict"
+            self.stop(stopped(self.study, self.options, cause, Useless(pending.key, played)))
 
-    def note_maybe_billed(self, account: Account, pending: Pending, batch: bool = False) -> None:
-        counts = account.counts
+    def note_endings(self, traces: Iterable[Trace]) -> None:
+        for trace in traces:
+            if trace.ending and trace.ending.outcome != "ok":
+                self.troubled.add((trace.task.key.dataset, trace.task.key.comparison))
+
+    def note_maybe_billed(self, account: Account, pending: Pending, worst: float) -> None:
+        counts, limit = account.counts, account.judge.token_limit_in(pending.call.stage)
         with self._lock:
             counts.maybe_billed += 1
-            counts.maybe_spent += account.at_worst(pending, batch)
-            limit = account.judge.token_limit_in(pending.call.stage)
+            counts.maybe_spent += worst
             counts.is_cost_known &= limit is not None and account.price is not None
 
     def note_failed(self, account: Account, call: object, failure: Failure) -> None:
-        account.counts.failed += 1
-        self.last_failure = f"{call}: {failure}"
+        with self._lock:
+            account.counts.failed += 1
+            self.last_failure = f"{call}: {failure}"

@@ -1,64 +1,42 @@
-"""Recording simulated judges. They are free, and quickest when given many calls at once."""
+"""The executor of simulated judges. They are free, and quickest when given many calls at once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from judgetape.cassettes.recording import Response
-from judgetape.judges.judge import Judge
-from judgetape.protocols.call import read_reply
-from judgetape.recording.following import in_waves
-from judgetape.recording.session import Account, Session
-from judgetape.study.tape import Pending, Task
-from judgetape.study.walk import Trace
+from judgetape.recording.scheduler import MOST_HELD_BYTES, Executor, Finished
+from judgetape.recording.session import Session
+from judgetape.study.tape import Pending
 
-_TASKS_A_WAVE = 2000
-_CHARACTERS_A_WAVE = 10_000_000
+_CALLS_A_WAVE = 2000
 
 
-class SimulatedRun:
-    def __init__(self, session: Session, accounts: Mapping[str, Account]) -> None:
-        self._cassette = session.cassette
-        self._playback = session.playback
-        self._troubled = session.troubled
-        self._accounts = accounts
+class SimulatedCalls(Executor):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._waves: dict[tuple[str, str], list[Pending]] = defaultdict(list)
+        """By judge and stage."""
+        self._calls = self._bytes = 0
 
-    def run(self, tasks: Sequence[Task]) -> None:
-        for wave in _in_parts(tasks):
-            in_waves(wave, self._playback, self._run_wave)
+    def has_room(self, judge: str) -> bool:
+        return self._calls < _CALLS_A_WAVE and self._bytes < MOST_HELD_BYTES
 
-    def _run_wave(self, traces: list[Trace]) -> list[Trace]:
-        waves: dict[str, list[Pending]] = defaultdict(list)
-        for pending in (each for trace in traces for each in trace.pending):
-            waves[pending.judge].append(pending)
-        unfinished = set()
-        for name, account in self._accounts.items():
-            wave = waves[name]
+    def add(self, pending: Pending) -> None:
+        self._waves[pending.judge, pending.call.stage.name].append(pending)
+        self._calls += 1
+        self._bytes += len(pending.request)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._waves)
+
+    def work(self) -> Iterator[Finished]:
+        waves, self._waves = self._waves, defaultdict(list)
+        self._calls = self._bytes = 0
+        for (judge, _), wave in waves.items():
+            account = self._session.accounts[judge]
             account.counts.start()
             for pending, answer in zip(wave, account.connection.answer_all(wave), strict=True):
                 # With no time in them, the same study always gives the same lines.
-                response, provenance = answer.stored()
-                self._cassette.append(pending.recording(response, provenance))
-                if not _ends_its_task(pending, account.judge, response):
-                    unfinished.add(pending.key)
-                    if pending.call.attempt >= pending.task.study.attempts:
-                        self._troubled.add((pending.key.dataset, pending.key.comparison))
+                recording = pending.recording(*answer.stored())
+                yield pending, self._session.cassette.append(recording)
             account.counts.done += len(wave)
-        return [trace for trace in traces if trace.task.key in unfinished]
-
-
-def _in_parts(tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
-    """Few enough at once that their prompts fit in a little memory."""
-    start = size = 0
-    for end, task in enumerate(tasks, 1):
-        size += sum(map(len, (task.comparison.answer_a, task.comparison.answer_b)))
-        if end - start == _TASKS_A_WAVE or size > _CHARACTERS_A_WAVE or end == len(tasks):
-            yield tasks[start:end]
-            start, size = end, 0
-
-
-def _ends_its_task(pending: Pending, judge: Judge, response: Response) -> bool:
-    """Reading the last reply is far quicker than following the whole task again."""
-    if pending.call.stage is not pending.protocol.decision or pending.task.study.labeller:
-        return False
-    reply = judge.reply_in(response)
-    return read_reply(pending.call, reply.outcome, reply.text).outcome == "ok"

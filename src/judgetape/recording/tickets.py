@@ -36,7 +36,7 @@ class Ticket(Struct):
             stream.write(msgspec.json.encode(self))
 
 
-def _read(path: Path) -> Ticket:
+def read_ticket(path: Path) -> Ticket:
     with reading(path):
         try:
             ticket = msgspec.json.decode(path.read_bytes(), type=Ticket)
@@ -52,7 +52,7 @@ def _read(path: Path) -> Ticket:
 def saved_tickets(cassette: Path) -> Iterator[Ticket]:
     for path in sorted((cassette / _FOLDER).glob("*.json")):
         try:
-            yield _read(path)
+            yield read_ticket(path)
         except InputError:
             # Unless another process has just collected it.
             if path.exists():
@@ -75,4 +75,7 @@ class WaitingBatch:
 
 def waiting_batches(cassette: Path) -> list[WaitingBatch]:
     tickets = saved_tickets(cassette)
-    return [WaitingBatch(it.judge, len(it.items), it.time, it.batch_ids) for it in tickets]
+    return [
+        WaitingBatch(ticket.judge, len(ticket.items), ticket.time, ticket.batch_ids)
+        for ticket in tickets
+    ]

@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cache, partial
-from hashlib import sha256
 from typing import Any, ClassVar
 
 import msgspec
@@ -85,16 +84,9 @@ class _PythonJudge(TemplatedJudge):
 
     def connect(self, place: str) -> Connection:
         function = self._callable(place)
-        answers: dict[tuple[bytes, int], Answer] = {}
 
         def ask(asked: JudgeCall) -> Answer:
-            name = sha256(asked.request).digest(), asked.key.repeat
-            answer = answers.get(name) or Answer(
-                self._stored(awaited(function(*self._given(asked.call)))), self.model
-            )
-            if self.shares_replies:
-                answers[name] = answer
-            return answer
+            return Answer(self._stored(awaited(function(*self._given(asked.call)))), self.model)
 
         return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
 
