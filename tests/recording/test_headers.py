@@ -28,7 +28,7 @@ def test_a_header_that_steers_the_reply_is_a_miss(
 
 
 def test_a_credential_in_body_is_refused_before_any_call(cli, provider, tmp_path):
-    body = {"tools": [{"headers": {"X-Api-Key": "MARKER"}}]}
+    body = {"search": {"headers": {"X-Api-Key": "MARKER"}}}
     study = write_study(tmp_path, provider.judge(body=body))
     said = cli("record", study, "--yes", exit_code=2).stderr
     assert "X-Api-Key" in said
