@@ -282,7 +282,3 @@ def names_on(topic: Topic) -> tuple[str, ...]:
 HEADLINE, AMOUNTS = names_on("headline"), names_on("cost")
 COSTS = tuple(name for name in AMOUNTS if name != "cost")
 """The amounts that are whole numbers for one judgment."""
-OTHER_AGREEMENT, REPEATS = names_on("other-agreement"), names_on("repeats")
-RATIONALE, AUDIT = names_on("rationale"), (*names_on("audit"), *names_on("audit-agreement"))
-CONTRASTED_AMOUNTS = tuple(name for name in AMOUNTS if METRICS[name].is_contrasted)
-SIGNED = tuple(name for name, metric in METRICS.items() if metric.unit.is_signed)

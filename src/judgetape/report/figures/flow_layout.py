@@ -70,7 +70,7 @@ def _steps_of(protocol: Protocol) -> dict[str, _Step]:
     steps |= {name: _Step(_text(name), "source") for name in protocol.inputs}
     for stage in protocol.stages:
         steps[stage.name] = _Step(_text(stage.name), "call", stage.sees)
-    last = protocol.stages[-1].name
+    last = protocol.decision.name
     if protocol.compare:
         return steps | {":compare": _Step("higher\nscore", "decision", protocol.compare)}
     decision = steps.pop(last)._replace(kind="decision")
@@ -157,7 +157,7 @@ def diagram_of(protocol: Protocol) -> Diagram:
                 boxes.append(Box(step.text, node.x, y, node.width, step.kind))
     y = len(layers) * _LAYER_HEIGHT - 0.14
     links.append(Link(((0, y - 0.24),) * 4, (0, y), False, True))
-    rule = protocol.stages[-1].verdict
+    rule = protocol.decision.verdict
     is_forced = rule and Position.TIE not in rule.labels.values()
     boxes.append(Box("A or B" if is_forced else "A, B or tie", 0, y - 0.07, 0, "ending"))
     reach = max(abs(node.x) + node.width / 2 for layer in layers for node in layer.values())

@@ -1,19 +1,21 @@
 """The explorer's index: every case with its verdicts and filters, the telling ones first."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
-from itertools import chain, count
-from operator import attrgetter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress, count
+from math import inf
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
-from judgetape.core.judgment import Judgment
+from judgetape.analysis.contrasts import protocols_by_judge
+from judgetape.analysis.results import Results
 from judgetape.core.verdict import ORDERS, Choice
 from judgetape.protocols.variants.variant import Variant
 from judgetape.report.content import Content
-from judgetape.report.page.filters import Standing, disputes_among, filters_of, standing_of
+from judgetape.report.page.filters import Cells, Filter, filters_of, orders_run
 
 
 class ComparisonName(NamedTuple):
@@ -45,72 +47,53 @@ class CaseIndex(Struct):
 
 
 def index_of(content: Content, protocols: Sequence[str]) -> CaseIndex:
-    rows = content.results.rows
-    judged: dict[tuple[str, str, str], dict[str, list[Judgment]]] = {}
-    for row in rows:
-        own = judged.setdefault((row.dataset, row.comparison_id, row.judge), {})
-        own.setdefault(row.protocol, []).append(row)
-    judges = _judges(rows, protocols)
-    for panel, members in content.results.options.panels.items():
-        judges[panel]["members"] = members
-    variants = _variants(content)
-    filters = dict(filters_of(content.results, content.study, protocols))
-
-    is_disputed = disputes_among(rows)
-    cases, ranks = [], []
-
-    @cache
-    def shown_by(*case: tuple[str, Standing]) -> tuple[list[int], tuple[int, int]]:
-        """The places of the filters that hold a case, and its rank."""
-        by_protocol = dict(case)
-        strengths = [shows(by_protocol) for shows in filters.values()]
-        found = [place for place, strength in enumerate(strengths) if strength]
-        return found, (found[0], -strengths[found[0]]) if found else (len(filters), 0)
-
-    for (dataset, comparison, judge), own in judged.items():
-        orders = len(judges[judge]["orders"])
-        found, rank = shown_by(
-            *(
-                (name, standing_of(own.get(name, ()), orders, is_disputed))
-                for name in judges[judge]["protocols"]
-            )
-        )
-        judgments = list(map(_judgment, chain.from_iterable(own.values())))
-        gold = next(iter(own.values()))[0].gold
-        cases.append(IndexedCase(judge, dataset, comparison, gold, found, judgments))
-        ranks.append(rank)
-
-    # A filter that holds no case is not offered.
-    used = sorted({place for case in cases for place in case.filters})
-    places, titles = dict(zip(used, count())), list(filters)
-    for each in cases:
-        each.filters = [places[place] for place in each.filters]
-    offered = [titles[place] for place in used]
-    return CaseIndex(judges, list(protocols), variants, offered, _ranked(cases, ranks))
-
-
-def _ranked(cases: list[IndexedCase], ranks: list[tuple[int, int]]) -> list[IndexedCase]:
-    """Among equals, judges and data sets take turns, so that none is crowded out."""
-    turns: dict[object, count[int]] = defaultdict(count)
-    keys = [
-        (rank, next(turns[rank, case.dataset, case.judge]), place)
-        for place, (case, rank) in enumerate(zip(cases, ranks, strict=True))
-    ]
-    return [cases[place] for *_, place in sorted(keys)]
-
-
-def _judges(rows: Sequence[Judgment], protocols: Sequence[str]) -> dict[str, dict[str, Any]]:
-    ran = {(row.judge, row.protocol) for row in rows}
-    orders = {(row.judge, row.order) for row in rows}
-    simulated = {row.judge for row in rows if row.simulated}
-    return {
-        judge: {
-            "protocols": [name for name in protocols if (judge, name) in ran],
-            "orders": [order for order in ORDERS if (judge, order) in orders],
+    results, table = content.results, content.results.verdicts
+    filters = dict(filters_of(content, protocols))
+    simulated = {row.judge for row in results.validity_rows if row.simulated}
+    judges: dict[str, dict[str, Any]] = {}
+    ranked: list[tuple[int, int, IndexedCase]] = []
+    for judge, own in sorted(protocols_by_judge(table.cells).items()):
+        cells = {name: table.aligned(judge, name) for name in protocols if name in own}
+        judges[judge] = {
+            "protocols": list(cells),
+            "orders": list(compress(ORDERS, orders_run(cells))),
             "simulated": judge in simulated,
+            "members": results.options.panels.get(judge),
         }
-        for judge in sorted({judge for judge, _ in ran})
-    }
+        ranked += _cases(results, cells, filters.values())
+    # A filter that holds no case is not offered.
+    used = sorted({place for *_, case in ranked for place in case.filters})
+    places, titles = dict(zip(used, count())), list(filters)
+    for *_, case in ranked:
+        case.filters = [places[place] for place in case.filters]
+    offered = [titles[place] for place in used]
+    return CaseIndex(judges, list(protocols), _variants(content), offered, _in_turns(ranked))
+
+
+def _cases(
+    results: Results, cells: Cells, filters: Collection[Filter]
+) -> Iterator[tuple[int, int, IndexedCase]]:
+    """One judge's cases, each after the number of its first row and its first filter's strength."""
+    size = len(results.verdicts.comparisons)
+    strengths = np.array([np.broadcast_to(strength(cells), size) for strength in filters], int).T
+    rows = np.hstack([cell.rows.reshape(size, -1) for cell in cells.values()])
+    is_case = (rows >= 0).any(axis=1)
+    for numbers, own in zip(rows[is_case].tolist(), strengths[is_case].tolist(), strict=True):
+        judged = [results.rows[number] for number in numbers if number >= 0]
+        first, found = judged[0], list(compress(count(), own))
+        name = first.judge, first.dataset, first.comparison_id
+        case = IndexedCase(*name, first.gold, found, list(map(_judgment, judged)))
+        yield min(number for number in numbers if number >= 0), own[found[0]] if found else 0, case
+
+
+def _in_turns(ranked: list[tuple[int, int, IndexedCase]]) -> list[IndexedCase]:
+    """By filter and strength. Among equals, judges and data sets take turns."""
+    turns: dict[object, count[int]] = defaultdict(count)
+    keyed = []
+    for row, strength, case in sorted(ranked, key=itemgetter(0)):
+        rank = case.filters[0] if case.filters else inf, -strength
+        keyed.append(((rank, next(turns[rank, case.dataset, case.judge]), row), case))
+    return [case for _, case in sorted(keyed, key=itemgetter(0))]
 
 
 def _variants(content: Content) -> dict[str, dict[str, Any]]:

@@ -1,121 +1,26 @@
-"""The explorer's filters: what each one asks of a case.
+"""The explorer's filters. A case is one judge's judgments of one comparison.
 
-A case is one judge's judgments of one comparison.
+A filter gives each of a judge's cases a strength, by which the list is ranked. Zero leaves it out.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from judgetape.analysis.results import Results
-from judgetape.core.judgment import Judgment
-from judgetape.core.verdict import Choice
+import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from judgetape.study.definition import StudyDefinition
+from judgetape.analysis.arrays import INVALID, TIE, UNLABELLED, A, B, Cell, Counts, Flags
+from judgetape.report.content import Content
 
+Cells = dict[str, Cell]
+"""One judge's verdicts by protocol, each over all the comparisons."""
 
-class Standing(NamedTuple):
-    """How a case went under one protocol."""
-
-    wrong: int
-    changed: int
-    """A variant's verdicts that differ from its base's."""
-    disputed: int
-    """Verdicts that some other judge does not share."""
-    invalid: int
-    is_whole: bool
-    is_right: bool
-    flips_with_order: bool
-    flips_with_repeat: bool
+Filter = Callable[[Cells], NDArray[Any] | int]
 
 
-Case = dict[str, Standing]
-"""By protocol. It has every protocol of its judge, even one that skipped the comparison."""
-
-Filter = Callable[[Case], int]
-"""How strongly a case shows something. Zero if it does not."""
-
-
-def disputes_among(rows: Sequence[Judgment]) -> Callable[[Judgment], bool]:
-    """A test of whether another judge, asked the same, gave another valid verdict."""
-    ran = {(row.judge, row.protocol) for row in rows}
-    # Judges that each have one protocol, as other tools' judges do, are compared across them.
-    shares_protocols = len(ran) > len({judge for judge, _ in ran})
-    fields = ["dataset", "comparison_id", "order", "repeat", *["protocol"] * shares_protocols]
-    question = attrgetter(*fields)
-    answers = {(question(row), row.canonical_verdict) for row in rows if row.canonical_verdict}
-    disputed = {key for key, n in Counter(key for key, _ in answers).items() if n > 1}
-    return lambda row: row.canonical_verdict is not None and question(row) in disputed
-
-
-def standing_of(
-    rows: Sequence[Judgment], orders: int, is_disputed: Callable[[Judgment], bool]
-) -> Standing:
-    """`orders` is how many orders the judge was run in. Each repeat should have them all."""
-    gold = rows[0].gold if rows else None
-    return _standing(tuple(map(_outline, rows)), gold, orders, sum(map(is_disputed, rows)))
-
-
-_outline = attrgetter("repeat", "order", "canonical_verdict", "changed")
-
-
-# Nearly all cases go in one of a few ways.
-@lru_cache(maxsize=4096)
-def _standing(
-    rows: tuple[tuple[int, str, Choice | None, bool | None], ...],
-    gold: Choice | None,
-    orders: int,
-    disputed: int,
-) -> Standing:
-    verdicts = {(repeat, order): verdict for repeat, order, verdict, _ in rows if verdict}
-    right = sum(verdict is gold for verdict in verdicts.values())
-    is_whole = bool(rows) and len(rows) == orders * len({repeat for repeat, *_ in rows})
-    varies = len(set(verdicts.values())) > 1
-    return Standing(
-        wrong=0 if gold is None else len(verdicts) - right,
-        changed=[changed for *_, changed in rows].count(True),
-        disputed=disputed,
-        invalid=len(rows) - len(verdicts),
-        is_whole=is_whole,
-        is_right=is_whole and right == len(rows),
-        flips_with_order=varies and _differ_within(verdicts, 0),
-        flips_with_repeat=varies and _differ_within(verdicts, 1),
-    )
-
-
-def _differ_within(verdicts: dict[tuple[int, str], Choice], shared: int) -> bool:
-    """Whether two verdicts differ although that part of their keys is the same."""
-    distinct = {(key[shared], verdict) for key, verdict in verdicts.items()}
-    return len(distinct) > len({key[shared] for key in verdicts})
-
-
-_NOT_RUN = standing_of((), 2, bool)
-
-
-def _lost(losers: Sequence[str], winner: str) -> Filter:
-    return lambda case: (
-        case.get(winner, _NOT_RUN).is_right
-        and sum(case.get(loser, _NOT_RUN).wrong for loser in losers)
-    )
-
-
-def _flipped(among: Sequence[str]) -> Filter:
-    return lambda case: sum(case[name].flips_with_order for name in among if name in case)
-
-
-def _changed(variant: str) -> Filter:
-    return lambda case: case.get(variant, _NOT_RUN).changed
-
-
-def filters_of(
-    results: Results,
-    study: "StudyDefinition | None",
-    protocols: Sequence[str],
-) -> Iterator[tuple[str, Filter]]:
+def filters_of(content: Content, protocols: Sequence[str]) -> Iterator[tuple[str, Filter]]:
     """Each with its title, the most telling first."""
+    results, study = content.results, content.study
     if study:
         bases = results.options.bases
         locks = [each.name for each in study.protocols if each.is_locked and each.name not in bases]
@@ -129,13 +34,82 @@ def filters_of(
     for protocol, reference in dict.fromkeys(pairs):
         yield f"{protocol} wrong, {reference} right", _lost([protocol], reference)
     for variant in dict.fromkeys(row.protocol for row in results.rows if row.changed):
-        yield f"Changed by {variant}", _changed(variant)
-    yield "The judges disagree", lambda case: sum(it.disputed for it in case.values())
-    yield "Flipped with the order", _flipped(protocols)
-    if len(protocols) > 1:
-        for protocol in protocols:
-            yield f"Flipped under {protocol}", _flipped([protocol])
-    yield "Changed between repeats", lambda case: sum(it.flips_with_repeat for it in case.values())
-    yield "Wrong under every protocol", lambda case: all(it.wrong for it in case.values())
-    yield "Has an invalid judgment", lambda case: sum(it.invalid for it in case.values())
-    yield "Lacks a judgment", lambda case: sum(not it.is_whole for it in case.values())
+        yield f"Changed by {variant}", _summed(_changed, [variant])
+    yield "The judges disagree", _disputed(content)
+    yield "Flipped with the order", _summed(lambda cell: _varies(cell, axis=2), protocols)
+    for protocol in protocols if len(protocols) > 1 else ():
+        yield f"Flipped under {protocol}", _summed(lambda cell: _varies(cell, axis=2), [protocol])
+    yield "Changed between repeats", _summed(lambda cell: _varies(cell, axis=1), protocols)
+    yield "Wrong under every protocol", lambda cells: np.all([*map(_wrong, cells.values())], axis=0)
+    yield "Has an invalid judgment", _summed(_invalid, protocols)
+    yield "Lacks a judgment", lambda cells: sum(~_is_whole(cells, name) for name in cells)
+
+
+def _summed(count: Callable[[Cell], NDArray[Any]], protocols: Iterable[str]) -> Filter:
+    return lambda cells: sum(count(cells[name]) for name in protocols if name in cells)
+
+
+def _tally(flags: Flags) -> Counts:
+    """From a flag for each judgment, a count for each comparison."""
+    return np.asarray(flags.sum(axis=(1, 2)))
+
+
+def _wrong(cell: Cell) -> Counts:
+    gold = cell.gold[:, None, None]
+    return _tally(cell.is_valid & (cell.verdicts != gold) & (gold != UNLABELLED))
+
+
+def _invalid(cell: Cell) -> Counts:
+    return _tally(cell.verdicts == INVALID)
+
+
+def _changed(cell: Cell) -> Counts:
+    changed = cell.values("changed")
+    return _tally(np.zeros_like(cell.is_valid) if changed is None else changed == 1)
+
+
+def _varies(cell: Cell, axis: int) -> Flags:
+    """Whether two valid verdicts differ only by their repeat (axis 1) or their order (axis 2)."""
+    kinds = sum((cell.verdicts == kind).any(axis=axis) for kind in (A, TIE, B))
+    return np.asarray(np.any(np.greater(kinds, 1), axis=1))
+
+
+def orders_run(cells: Cells) -> Flags:
+    """For AB and BA, whether the judge was ever run in that order."""
+    return np.asarray(np.any([cell.is_judged.any(axis=(0, 1)) for cell in cells.values()], axis=0))
+
+
+def _is_whole(cells: Cells, protocol: str) -> Flags:
+    """Whether it was judged, and each of its repeats has every order."""
+    is_judged = cells[protocol].is_judged
+    repeats = is_judged.any(axis=2).sum(axis=1)
+    return np.asarray((repeats > 0) & (_tally(is_judged) == repeats * orders_run(cells).sum()))
+
+
+def _lost(losers: Sequence[str], winner: str) -> Filter:
+    def strength(cells: Cells) -> NDArray[Any] | int:
+        if (cell := cells.get(winner)) is None:
+            return 0
+        misses = _tally(cell.is_judged & (cell.verdicts != cell.gold[:, None, None]))
+        return np.where(_is_whole(cells, winner) & (misses == 0), _summed(_wrong, losers)(cells), 0)
+
+    return strength
+
+
+def _disputed(content: Content) -> Filter:
+    """Counts the verdicts that another judge, asked the same, does not share."""
+    table = content.results.verdicts
+    # Judges that each have one protocol, as other tools' judges do, are compared across them.
+    shares_protocols = len(table.cells) > len({judge for judge, _ in table.cells})
+    kinds = np.array([A, TIE, B])[:, None, None, None]
+    given: dict[str, Flags] = {}
+    for judge, protocol in table.cells:
+        question = protocol if shares_protocols else ""
+        given[question] = given.get(question, False) | (
+            table.aligned(judge, protocol).verdicts == kinds
+        )
+    is_split = {question: flags.sum(axis=0) > 1 for question, flags in given.items()}
+    return lambda cells: sum(
+        _tally(cell.is_valid & is_split[protocol if shares_protocols else ""])
+        for protocol, cell in cells.items()
+    )

@@ -3,18 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.protocols.variants.variant import Variant
+from judgetape.report.calls import describe, remarks_on
 from judgetape.report.page.cases import ComparisonName
 from judgetape.report.page.packing import pack_of, packed_line
-
-if TYPE_CHECKING:
-    from judgetape.study.tape import Played
-    from judgetape.study.walk import Trace
+from judgetape.study.tape import Played
+from judgetape.study.walk import Trace
 
 _PACK_BYTES = 200_000
 """Small enough that a case opens at once, without waiting for the others' texts."""
@@ -29,7 +28,7 @@ class Texts:
         self._comparison: Comparison | None = None
         self._judgments: list[tuple[Any, ...]] = []
 
-    def add(self, trace: "Trace") -> None:
+    def add(self, trace: Trace) -> None:
         task, key = trace.task, trace.task.key
         if task.comparison is not self._comparison:
             self._pack()
@@ -84,7 +83,7 @@ def _answer(text: str) -> str | list[Turn]:
     return list(map(Turn, parts[::2], parts[1::2]))
 
 
-def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
+def _borrowed(trace: Trace) -> Iterator[tuple[Any, ...]]:
     """The records of a variant's base, each with what was left of it if the variant took any."""
     variant = trace.task.protocol
     if not isinstance(variant, Variant):
@@ -99,20 +98,16 @@ def _borrowed(trace: "Trace") -> Iterator[tuple[Any, ...]]:
         yield name, about, outcome, value, *([_structured(shown[place])] if is_edited else [])
 
 
-def _call(played: "Played", trace: "Trace") -> tuple[Any, ...]:
-    stage, reply, reading = played.call.stage, played.reply, played.reading
-    about = f"saw {', '.join(stage.sees)}"
-    if played.is_label:
-        about = "model-labelled" + " · simulated" * reply.simulated
-    elif played.judge != trace.task.key.judge:
-        about += f" · answered by {played.judge}"
-    if played.call.attempt > 1:
-        about += f" · attempt {played.call.attempt}"
-    if reading.outcome != "ok":
-        return stage.name, about, reading.outcome, reply.text or reply.refusal
+def _call(played: Played, trace: Trace) -> tuple[Any, ...]:
+    stage, call = played.call.stage, describe(played, trace.task)
+    about = [] if played.is_label else [f"saw {', '.join(stage.sees)}"]
+    about += remarks_on(played, trace.task)
+    if call.attempt > 1:
+        about.append(f"attempt {call.attempt}")
     # A record is shown as it was passed on, and any other reply as it came.
-    text = reply.text if stage.decides or stage.score else reading.text
-    return stage.name, about, "ok", _structured(text or reading.text)
+    text = (None if stage.score else call.record) or call.reply or played.reading.text
+    value = _structured(text) if call.outcome == "ok" else text
+    return call.stage, " · ".join(about), call.outcome, value
 
 
 def _structured(text: str) -> object:

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from judgetape.analysis import metrics
-from judgetape.analysis.metrics import HEADLINE
+from judgetape.analysis.metrics import HEADLINE, LEAKING_COPIED_SHARE, names_on
 from judgetape.analysis.results import POOLED, Results, Slice
 from judgetape.core.text import one_line
 from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables
@@ -88,7 +87,7 @@ def _biases(results: Results) -> Iterator[Table]:
         "The position lead is the share of verdicts for the answer shown first, less the share for "
         "the second. It is zero for a judge that ignores position, however often it ties."
         + ("" if has_ties else " No verdict that counts here is a tie."),
-        ("position_lead", "first_position_rate", *["tie_rate"] * has_ties),
+        [name for name in names_on("position") if has_ties or name != "tie_rate"],
         estimates,
         short="Position",
     )
@@ -98,7 +97,7 @@ def _biases(results: Results) -> Iterator[Table]:
         "Length bias",
         "The length lead is how often the judge picks the longer answer, less how often the gold "
         "label does. A tie counts half, and answers of equal length do not count.",
-        ("length_lead", "longer_rate"),
+        names_on("length"),
         estimates,
         short="Length",
     )
@@ -112,14 +111,14 @@ def _details(results: Results) -> Iterator[Table]:
         "Agreement by other rules",
         "A comparison is right in both orders, as LLMBar counts, or by the vote of its verdicts, "
         "as JudgeBench counts. The last rule leaves out the verdicts that are ties.",
-        metrics.OTHER_AGREEMENT[:3],
+        names_on("other-agreement"),
         under="agreement",
     )
     yield from table(
         "kappa",
         "Cohen's kappa",
         "Agreement on a scale where chance is 0 and perfect agreement is 1.",
-        ("kappa",),
+        names_on("kappa"),
         is_chart=False,
         under="agreement",
     )
@@ -127,16 +126,17 @@ def _details(results: Results) -> Iterator[Table]:
         "changed",
         "What each variant changed",
         "The share of a variant's verdicts that differ from its base's, on the same record.",
-        ("changed",),
+        names_on("changed"),
         short="Variants",
     )
-    if any(row.metric in metrics.REPEATS for row in estimates):
+    flips, *others = names_on("repeats")
+    if any(row.metric == flips for row in estimates):
         yield from table(
             "repeats",
             "Sampling noise",
             "A same-order flip is a change of verdict when the same judgment is made again. The "
             "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
-            ("repeat_flip_rate", "inconsistency", "excess_inconsistency"),
+            (flips, "inconsistency", *others),
             short="Noise",
         )
 
@@ -146,13 +146,13 @@ def _costs(results: Results) -> Iterator[Table]:
     caption = "Means, with retries and invalid judgments included."
     estimates = pooled(results.estimate_rows)
     yield from table(
-        "cost", "Cost of a judgment", caption, metrics.AMOUNTS, estimates, short="Cost"
+        "cost", "Cost of a judgment", caption, names_on("cost"), estimates, short="Cost"
     )
     yield from table(
         "cost-contrasts",
         "Paired contrasts of cost",
         "For one judgment: each protocol or judge minus its reference.",
-        metrics.CONTRASTED_AMOUNTS,
+        names_on("cost"),
         pooled([*results.contrast_rows, *results.judge_contrast_rows]),
         stacked_under="Difference",
         under="cost",
@@ -177,7 +177,7 @@ def _slices(results: Results) -> Iterator[Table]:
             f"slices-{key if is_plain else number}",
             f"By {one_line(key)} (exploratory)",
             _LEVELS + lead * has_lead,
-            (*HEADLINE, "model_lead"),
+            (*HEADLINE, *names_on("model")),
             rows,
             by_part,
             cautions=[_MANY_LOOKS],
@@ -192,7 +192,7 @@ def _rationales(results: Results) -> Iterator[Table]:
         "rationale",
         f"Rationale analysis ({EXPLORATORY})",
         "A model compared each explanation with the rationale of the gold label.",
-        metrics.RATIONALE,
+        names_on("rationale"),
         pooled(results.estimate_rows),
         short="Rationales",
     )
@@ -201,7 +201,7 @@ def _rationales(results: Results) -> Iterator[Table]:
         "rationale-contrasts",
         f"Rationale contrasts ({EXPLORATORY})",
         _PAIRED.format("protocol"),
-        metrics.RATIONALE,
+        names_on("rationale"),
         pooled(results.contrast_rows),
         under="rationale",
         short="Paired contrasts",
@@ -215,9 +215,9 @@ def _audit(results: Results) -> Iterator[Table]:
         "audit",
         "Lock audit",
         "What the records let through to a deciding call that saw neither answer. A record leaks "
-        f"if it seems to name a winner, or over {metrics.LEAKING_COPIED_SHARE:.0%} of it is copied "
+        f"if it seems to name a winner, or over {LEAKING_COPIED_SHARE:.0%} of it is copied "
         "from the sources.",
-        metrics.AUDIT[:4],
+        names_on("audit"),
         cautions=[_AUDIT_CAVEAT],
     )
     if any(row.n for row in estimates if row.metric == "agreement_with_leak"):
@@ -225,6 +225,6 @@ def _audit(results: Results) -> Iterator[Table]:
             "audit-agreement",
             "Agreement with and without a leak",
             "These are different comparisons, so their gap is not the effect of leaking.",
-            metrics.AUDIT[4:],
+            names_on("audit-agreement"),
             cautions=[_AUDIT_CAVEAT],
         )

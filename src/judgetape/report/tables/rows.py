@@ -7,36 +7,15 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from judgetape.analysis import metrics
+from judgetape.analysis.metrics import METRICS
 from judgetape.analysis.results import POOLED, Contrast, JudgeContrast, Results, Slice
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, ResultRow, Value, number_of, whole
-from judgetape.report.tables.table import Column, Line, Table, judge_name, label_name
+from judgetape.report.tables.table import Column, Line, Table, judge_name
 
 Place = Callable[[Any], tuple[str, str]]
 """Gives a row its group and its label."""
-
-_TITLES = {
-    "inconsistency": "Order inconsistency",
-    "first_position_rate": "First-shown answer wins",
-    "longer_rate": "Longer answer wins",
-    "tie_rate": "Ties",
-    "valid_agreement": "Agreement among valid verdicts",
-    "invalid_rate": "Invalid judgments",
-    "both_orders_agreement": "Both orders right",
-    "voted_agreement": "Right by vote",
-    "decisive_agreement": "Right when not a tie",
-    "changed": "Verdicts changed",
-    "repeat_flip_rate": "Same-order flips",
-    "reasoning_tokens": "Of which reasoning",
-    "cost": "US dollars",
-    "names_winner": "Names a winner",
-    "copied_share": "Copied",
-    "length_ratio": "Length to sources",
-    "leak_rate": "Leaks",
-}
-_NEUTRAL = {"first_position_rate": 50.0, "longer_rate": 50.0} | dict.fromkeys(metrics.SIGNED, 0.0)
 
 
 def against(row: ResultRow) -> str:
@@ -60,11 +39,12 @@ def pooled(rows: Iterable[ResultRow]) -> list[ResultRow]:
     return [row for row in rows if row.dataset == POOLED]
 
 
-def column_of(metric: str, is_contrast: bool = False) -> Column:
-    name = _TITLES.get(metric) or label_name(metric).capitalize()
-    if metric not in (*metrics.AMOUNTS, "kappa"):
-        name += " (points)" if is_contrast or metric in metrics.SIGNED else " (%)"
-    return Column(name, metric, 0.0 if is_contrast else _NEUTRAL.get(metric))
+def column_of(name: str, is_contrast: bool = False) -> Column:
+    metric = METRICS[name]
+    is_difference = is_contrast or metric.unit.is_signed
+    unit = "" if metric.unit.decimals is not None else " (points)" if is_difference else " (%)"
+    neutral = 0.0 if is_difference else metric.neutral and 100 * metric.neutral
+    return Column(metric.title + unit, name, neutral)
 
 
 def rows_table(

@@ -35,7 +35,8 @@ def results_text(content: Content, everything: bool = False) -> str:
 
 def blocks_text(blocks: Iterable[Block], everything: bool) -> str:
     extent: Reach = "all" if everything else "screen"
-    parts, footnotes = [], []
+    parts: list[str] = []
+    footnotes: list[str] = []
     for block in blocks:
         if not reaches(block, extent):
             continue

@@ -8,11 +8,12 @@ from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line, printable
 from judgetape.core.verdict import ORDERS, Choice
 from judgetape.protocols.call import Call, Reading
+from judgetape.report.calls import describe, remarks_on
 from judgetape.report.tables.numbers import NO_VALUE
 from judgetape.report.tables.table import grouped
 from judgetape.report.terminal.layout import heading, paragraph, table
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.tape import Played
+from judgetape.study.tape import Played, Task
 from judgetape.study.walk import Trace, is_simulated
 
 _ORDER_MEANS = {
@@ -132,7 +133,7 @@ def _judgment(trace: Trace, prompts: bool) -> Iterator[str]:
 def _calls(trace: Trace, of_labeller: bool, prompts: bool) -> Iterator[str]:
     for played in trace.played:
         if played.is_label == of_labeller:
-            yield "\n".join([*_asked(played.call, prompts), _replied(played)])
+            yield "\n".join([*_asked(played.call, prompts), _replied(played, trace.task)])
     for pending in trace.pending:
         if pending.is_label == of_labeller:
             yield "\n".join([*_asked(pending.call, prompts), "Not recorded."])
@@ -171,16 +172,15 @@ def _asked(call: Call, prompts: bool) -> Iterator[str]:
         yield _quoted("Prompt", call.prompt)
 
 
-def _replied(played: Played) -> str:
-    reply, reading = played.reply, played.reading
+def _replied(played: Played, task: Task) -> str:
+    call = describe(played, task)
     about = [
-        *([reading.outcome] if reading.outcome != "ok" else []),
-        *(["cut off, and kept"] if (reply.outcome, reading.outcome) == ("truncated", "ok") else []),
-        *([one_line(f"score {reading.label}")] if reading.score is not None else []),
-        *([one_line(reply.model)] if reply.model else []),
-        *([counted(reply.output_tokens, "output token")] if reply.output_tokens else []),
+        *[call.outcome] * (call.outcome != "ok"),
+        *remarks_on(played, task),
+        call.model,
+        counted(call.output_tokens, "output token") if call.output_tokens else "",
     ]
-    return _quoted(f"Reply ({', '.join(about)})" if about else "Reply", reply.text or reply.refusal)
+    return _quoted(one_line(f"Reply ({', '.join(filter(None, about))})"), call.reply)
 
 
 def _quoted(title: str, text: str) -> str:
