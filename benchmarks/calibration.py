@@ -15,6 +15,8 @@ from time import process_time
 from typing import Any
 
 from judgetape import Study, analyze
+from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.arrays import VerdictTable
 from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS, Choice, to_shown
 from judgetape.diagnosis.account import diagnose
@@ -86,7 +88,7 @@ def _verdicts(rows: Sequence[Judgment]) -> set[object]:
 def fitted(
     rows: Sequence[Judgment], protocols: Sequence[Protocol], seed: int, **like: Protocol
 ) -> Calibration:
-    seen = from_judgments(rows, None, "all", protocols, like)
+    seen = from_judgments(VerdictTable(rows), None, "all", protocols, like)
     return calibrate(*seen, seed=seed, workers=Workers(1))
 
 
@@ -100,7 +102,7 @@ def planted(studies: str = "20", as_text: str = "20") -> None:
         if seed < 100 + int(as_text):
             foreseen, rows = _verdicts(rows), recorded(judge, seed)
             assert _verdicts(rows) == foreseen
-        said = list(diagnose(rows, protocols).locks[0].causes)
+        said = list(diagnose(analyze_judgments(rows), protocols).locks[0].causes)
         fit = fitted(rows, protocols, seed)
         named = [*fit.causes.needed, *fit.causes.enough[:1]] or ["?"] * fit.causes.needs_more
         hits = {
@@ -135,7 +137,10 @@ def llmbar(path: str) -> None:
     for judge, dataset in sorted({(row.judge, row.dataset) for row in rows}):
         own = [row for row in rows if (row.judge, row.dataset) == (judge, dataset)]
         even, odd = ([row for row in own if int(row.comparison_id[-1]) % 2 == k] for k in (0, 1))
-        fit, unseen = fitted(even, (), 1, **like), from_judgments(odd, None, "all", (), like)[0]
+        fit, unseen = (
+            fitted(even, (), 1, **like),
+            from_judgments(VerdictTable(odd), None, "all", (), like)[0],
+        )
         print(judge, dataset, fit.verdict, f"{fit.test.chi_square:.1f}")
         for band in fit.predictions:
             counts = pattern_counts(unseen.states, (band.protocol, band.reference))

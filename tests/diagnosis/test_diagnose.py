@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from judgetape import Study
+from judgetape.analysis.analyze import analyze_judgments
 from judgetape.core.verdict import Choice
 from judgetape.diagnosis.account import diagnose
 from judgetape.protocols.protocol import load_protocol
@@ -38,11 +39,20 @@ def rows_of(cases, columns=COLUMNS, judge="j", gold=Choice.A):
     """A case such as "AA AB" has each protocol's winners in order AB and in order BA."""
     by_protocol = zip(columns, zip(*map(str.split, cases), strict=True), strict=False)
     rows = (row for name, own in by_protocol for row in judged(" ".join(own), name, judge))
-    return [replace(row, gold=gold) for row in rows]
+    rows = [replace(row, gold=gold) for row in rows]
+    lock = {(row.comparison_id, row.order): row for row in rows if row.protocol == "evidence-lock"}
+    for row in rows:
+        said, base = row.canonical_verdict, lock[row.comparison_id, row.order].canonical_verdict
+        row.changed = said is not base if said and base else None
+    return rows
+
+
+def diagnosed(rows):
+    return diagnose(analyze_judgments(rows), PROTOCOLS)
 
 
 def lock_of(cases, **keys):
-    (lock,) = diagnose(rows_of(cases, **keys), PROTOCOLS).locks
+    (lock,) = diagnosed(rows_of(cases, **keys)).locks
     return lock
 
 
@@ -113,7 +123,7 @@ def test_each_pattern_names_its_cause(faults, causes):
 def test_no_labels_leave_inconsistency_and_no_verdicts_leave_nothing():
     lock = lock_of(["AA AB AB"] * 20, gold=None)
     assert (values(lock.loss), lock.causes) == ((None, 1), ["position"])
-    (said,) = diagnosis_sentences(diagnose(rows_of(["AA ?? ??"]), PROTOCOLS)).values()
+    (said,) = diagnosis_sentences(diagnosed(rows_of(["AA ?? ??"]))).values()
     assert said == ["No comparison has a valid verdict in both orders, so nothing can be measured."]
 
 
@@ -121,7 +131,7 @@ def test_a_poor_writer_is_told_from_a_poor_reader():
     # On one comparison of four nobody can use k's record, and on two k misreads any record.
     by_j = rows_of(["AA AA", "AA BB", "AA BB", "AA AA"], ["evidence-lock", "by-k"])
     by_k = rows_of(["BB BB", "BB AA", "BB AA", "AA AA"], ["evidence-lock", "by-j"], "k")
-    (crossing,) = diagnose(by_j + by_k, PROTOCOLS).crossings
+    (crossing,) = diagnosed(by_j + by_k).crossings
     assert (crossing.judge, crossing.other) == ("k", "j")
     assert (crossing.as_writer.agreement.value, crossing.as_reader.agreement.value) == (-0.25, -0.5)
 

@@ -95,7 +95,7 @@ def test_two_variants_find_a_planted_flattening_and_a_missed_contrast_is_no_fit(
     variants = {name: EXACT[name] for name in ("again", "unweighted")}
     rows = recorded(
         tmp_path, judge, names, variants | {"cut": {"of": names[1], "cut": 9}}, 400
-    ).rows
+    ).verdicts
     protocols = with_variants(names, variants | {"cut": {"of": names[1], "cut": 9}})
     seen, known = from_judgments(rows, None, "all", protocols, {})
     assert "cannot express cut = 9" in seen.notes[0]

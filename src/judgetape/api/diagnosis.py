@@ -16,5 +16,5 @@ def diagnose_study(study: StudyDefinition, reference: str | None = None) -> Diag
             'diagnose. Add one to `protocols`, such as "evidence-lock".'
         )
     results = replay(study, audit=False, intervals="robust", by=())
-    diagnosis = diagnose(results.rows, study.protocols, study.judges, reference)
+    diagnosis = diagnose(results, study.protocols, study.judges, reference)
     return DiagnosisReport(study, results, diagnosis, offers_for(study))

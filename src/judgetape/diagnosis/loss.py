@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from judgetape.analysis.robust import holm
 from judgetape.diagnosis.measures import Both, Cause, LockDiagnosis, Measure
-from judgetape.diagnosis.verdicts import Sample, Scores, Verdicts
+from judgetape.diagnosis.scores import Scorebook, Scored
 
 _LEAST_SHARE = 1 / 3
 """Of the loss, for a part to be named. Any cause also leaves a trace in the other parts."""
@@ -20,27 +20,27 @@ _FLIP_COST = 1 / 2
 
 
 def split_loss(
-    sample: Sample, lock: Verdicts, reference: Verdicts, again: Verdicts | None
+    book: Scorebook, lock: Scored, reference: Scored, again: Scored | None
 ) -> tuple[Both, dict[Cause, Both]]:
     loss: NDArray[np.float64] = np.stack(
         [reference.agreement - lock.agreement, lock.inconsistency - reference.inconsistency]
     )
     # A second reading that is invalid makes this NaN, which takes its comparison out of all.
-    wavers = np.ceil(again.differing_from(lock)) if again else np.zeros_like(lock.lead)
+    wavers = np.ceil(again.changed) if again else np.zeros_like(lock.lead)
     loss += 0 * wavers
     flips = np.maximum(lock.inconsistency, reference.inconsistency)
     # Chance flips a verdict toward either position equally often, and a bias toward one alone.
     one_flips = np.abs(lock.inconsistency - reference.inconsistency)
     leaning = one_flips * (_toward_its_side(lock) + _toward_its_side(reference))
     rest = loss * (1 - wavers)
-    parts: dict[Cause, Both] = {"reader_noise": sample.both(loss * wavers)} if again else {}
-    parts["writer_noise" if again else "noise"] = sample.both(rest * (flips - leaning), reach=2)
-    parts["position"] = sample.both(rest * leaning)
-    parts["steady"] = Both(sample.measure(rest[0] * (1 - flips)), None)
-    return sample.both(loss), parts
+    parts: dict[Cause, Both] = {"reader_noise": book.both(loss * wavers)} if again else {}
+    parts["writer_noise" if again else "noise"] = book.both(rest * (flips - leaning), reach=2)
+    parts["position"] = book.both(rest * leaning)
+    parts["steady"] = Both(book.measure(rest[0] * (1 - flips)), None)
+    return book.both(loss), parts
 
 
-def _toward_its_side(verdicts: Verdicts) -> Scores:
+def _toward_its_side(verdicts: Scored) -> NDArray[np.float64]:
     """1 for a flip toward the position that the protocol favours overall, and -1 against it."""
     side = -1 if np.nansum(verdicts.lead) < 0 else 1
     return np.asarray(np.sign(verdicts.lead) * side)

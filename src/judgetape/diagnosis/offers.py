@@ -76,7 +76,8 @@ def _lacking(
 ) -> Iterator[tuple[Role, str, dict[str, Any]]]:
     variants = variants_of(lock, study.protocols)
     readers = {each.decider for each in variants if role_of(each, "") == "reader"}
-    unheard = [judge for judge in judges if judge not in readers] if len(judges) > 1 else []
+    # Two readers are enough to give every judge one besides itself.
+    unheard = [judge for judge in judges[:2] if judge not in readers] if len(judges) > 1 else []
     candidates: dict[Role, dict[str, Any] | None] = {
         "again": {},
         "unweighted": {"drop": weight_fields(lock)} if weight_fields(lock) else None,

@@ -16,7 +16,7 @@ from judgetape.core.errors import InputError
 from judgetape.lab.workers import Workers
 from judgetape.simulation.flows import Flow
 from judgetape.simulation.parameters import JudgeModel, Parameters
-from judgetape.simulation.verdicts import SimulatedPairs, Verdicts
+from judgetape.simulation.verdicts import Picks, SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 
 Doubles = NDArray[np.float64]
@@ -51,7 +51,7 @@ class Quantity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Design:
     flows: tuple[Flow, ...]
     cells: tuple[Quantity, ...]
     sizes: Mapping[str, int]
@@ -65,7 +65,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Moments:
-    experiment: Experiment
+    experiment: Design
     sums: Doubles
     """By data set, power (values, then their squares), model, cell and metric."""
 
@@ -105,12 +105,12 @@ def states(
     return {flow.name: state_of(*pair) for flow, pair in zip(flows, pairs, strict=True)}
 
 
-def state_of(leading: Verdicts, trailing: Verdicts) -> States:
+def state_of(leading: Picks, trailing: Picks) -> States:
     return leading * np.int8(3) + trailing + np.int8(4)
 
 
 class _Task(NamedTuple):
-    experiment: Experiment
+    experiment: Design
     dataset: str
     numbers: range
     first_point: int
@@ -119,7 +119,7 @@ class _Task(NamedTuple):
 
 def tally(
     models: Sequence[JudgeModel],
-    experiment: Experiment,
+    experiment: Design,
     workers: Workers,
 ) -> Moments:
     """Sums of quarters are exact, so how the work is split changes no digit."""

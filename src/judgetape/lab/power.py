@@ -18,7 +18,7 @@ from judgetape.core.files import PathLike
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.verdict import ORDERS
 from judgetape.lab.calibration.observed import one_judge
-from judgetape.lab.counting import Doubles, Experiment, Quantity, even_sizes, tally
+from judgetape.lab.counting import Design, Doubles, Quantity, even_sizes, tally
 from judgetape.lab.workers import Workers
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol
 from judgetape.simulation.flows import Flow, load_flows, with_variants
@@ -91,7 +91,7 @@ def simulated_effect(
     flows = load_flows([made.get(str(each), each) for each in (protocol, reference)])
     names = _two(flows[0].name, flows[-1].name)
     n = _SIMULATED_SIZE
-    experiment = Experiment(flows, (Quantity(*names),), even_sizes(model, n), "simulated", seed)
+    experiment = Design(flows, (Quantity(*names),), even_sizes(model, n), "simulated", seed)
     counted = tally([model], experiment, Workers())
     value, spread = (
         float(each[0, 0, HEADLINE.index(metric)])
@@ -149,8 +149,8 @@ def pilot_effect(
         notes.append("Sizes are for a study with as many repeats as the pilot.")
     if lost := 1 - len(differences) / len(np.intersect1d(one.comparisons, other.comparisons)):
         notes.append(
-            f"Sizes count only comparisons with valid verdicts. In the pilot, {lost:.1%} "
-            "lacked them, so allow for that."
+            f"Sizes count only comparisons that can be scored. In the pilot, {lost:.1%} lacked a "
+            "gold label or a verdict that counts, so allow for that."
         )
     if found.clusters < found.n:
         notes.append(

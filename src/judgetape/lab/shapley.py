@@ -8,7 +8,7 @@ from msgspec import Struct
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import POOLED
 from judgetape.core.errors import InputError
-from judgetape.lab.counting import Doubles, Experiment, Quantity, tally
+from judgetape.lab.counting import Design, Doubles, Quantity, tally
 from judgetape.lab.workers import Workers
 from judgetape.simulation.parameters import LOSSES, JudgeModel
 
@@ -38,7 +38,7 @@ def shapley_values(worth: Doubles) -> list[Doubles]:
     return values
 
 
-def loss_shares(model: JudgeModel, experiment: Experiment, workers: Workers) -> list[Share]:
+def loss_shares(model: JudgeModel, experiment: Design, workers: Workers) -> list[Share]:
     flows = tuple(flow for flow in experiment.flows if len(flow.stages) > 1)
     if not flows:
         raise InputError(

@@ -20,7 +20,7 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.json_text import json_text
 from judgetape.core.seed import DEFAULT_SEED
-from judgetape.lab.counting import METRICS, Experiment, Moments, Quantity, even_sizes, tally
+from judgetape.lab.counting import METRICS, Design, Moments, Quantity, even_sizes, tally
 from judgetape.lab.shapley import Share, loss_shares
 from judgetape.lab.workers import Progress, Workers
 from judgetape.protocols.protocol import PAPER_PROTOCOLS, Protocol
@@ -54,7 +54,7 @@ class Simulation:
     """Sentences to read with the numbers, such as the preset's description."""
 
     @property
-    def experiment(self) -> Experiment:
+    def experiment(self) -> Design:
         return self.tally.experiment
 
     def rows(self, *, contrasts: bool, pooled_only: bool = False) -> Iterator[dict[str, Any]]:
@@ -231,7 +231,7 @@ def simulate(
     bases = [(it.name, it.change.base) for it in flows if it.change and it.change.base in names]
     pairs = dict.fromkeys([*choose_contrasts(names, reference, None), *bases])
     cells = (*map(Quantity, names), *(Quantity(*pair) for pair in pairs))
-    experiment = Experiment(flows, cells, even_sizes(models[0], n), judge, seed)
+    experiment = Design(flows, cells, even_sizes(models[0], n), judge, seed)
     where = Workers(workers, scheduler, progress)
     shares = loss_shares(model, experiment, where) if shapley else ()
     notes = (*filter(None, [model.description]), *_cautions(chosen))

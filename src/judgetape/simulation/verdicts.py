@@ -12,7 +12,8 @@ from judgetape.simulation.parameters import Parameters
 from judgetape.simulation.stages import BOTH, FIRST, SIDES, Record, Sight
 from judgetape.simulation.world import K, World
 
-Verdicts = NDArray[np.int8]
+Picks = NDArray[np.int8]
+"""For each comparison: 1 for the answer that people preferred, -1 for the other, 0 for a tie."""
 
 
 class SimulatedPairs:
@@ -24,13 +25,12 @@ class SimulatedPairs:
         self.world = World(keys, key_of(judge))
         self._draws: dict[int, Draws] = {}
 
-    def verdicts(self, parameters: Parameters, flow: Flow, preferred_leads: bool) -> Verdicts:
-        """1 where the judge picks the answer that people preferred, -1 the other, 0 for a tie."""
+    def verdicts(self, parameters: Parameters, flow: Flow, preferred_leads: bool) -> Picks:
         return self._judged(parameters, flow, preferred_leads, {})
 
     def in_both_orders(
         self, parameters: Parameters, flows: Sequence[Flow]
-    ) -> list[tuple[Verdicts, Verdicts]]:
+    ) -> list[tuple[Picks, Picks]]:
         """For each flow, its `verdicts` when the preferred answer leads and when it trails."""
         bases = {flow.change.base for flow in flows if flow.change}
         shared: _Written = {}
@@ -45,7 +45,7 @@ class SimulatedPairs:
 
     def _judged(
         self, parameters: Parameters, flow: Flow, leads: bool, written: "_Written"
-    ) -> Verdicts:
+    ) -> Picks:
         change = flow.change or Change(flow.name)
         origin = change.base, leads != bool(change.swapped)
         if origin not in written:

@@ -79,7 +79,7 @@ def command(
     like = {name: load_protocol(each) for name, each in likenesses.items()}
     if is_study(source) or not holds_targets(source):
         results, own = lab.recorded(source, verdicts)
-        seen, protocols = from_judgments(results.rows, judge, dataset or POOLED, own, like)
+        seen, protocols = from_judgments(results.verdicts, judge, dataset or POOLED, own, like)
         origins = results.origin_notes
     else:
         seen, protocols = from_figures(read_targets(source), judge, dataset or POOLED, like)

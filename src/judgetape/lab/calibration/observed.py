@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from judgetape.analysis.arrays import A, Cell, Flags, VerdictTable
 from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.results import POOLED, Estimate
 from judgetape.core.errors import InputError, spelled
-from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
-from judgetape.core.verdict import Choice
 from judgetape.lab.calibration.figures import LONGER, UNKNOWN, Figure, figures_of, scores_of
 from judgetape.lab.counting import Doubles, States, state_of
 from judgetape.protocols.protocol import (
@@ -26,7 +26,6 @@ ASSUMED_SIZE = 1500
 """Comparisons behind a figure that comes with no n."""
 
 _FEW = 30
-_NO_VERDICT = 9
 
 
 @dataclass(frozen=True)
@@ -73,24 +72,29 @@ def from_figures(
 
 
 def from_judgments(
-    judgments: Sequence[Judgment],
+    table: VerdictTable,
     judge: str | None,
     dataset: str,
     protocols: Sequence[Protocol],
     like: Mapping[str, Protocol],
 ) -> tuple[Observed, list[Protocol]]:
-    judge = one_judge((row.judge for row in judgments), judge)
-    rows = [row for row in judgments if row.judge == judge]
-    dataset = spelled(dataset, [POOLED, *dict.fromkeys(row.dataset for row in rows)], "data set")
-    rows = [row for row in rows if dataset in (POOLED, row.dataset)]
-    known, notes = _known([row.protocol for row in rows], protocols, like)
-    labelled = [row for row in rows if row.gold is Choice.A or row.gold is Choice.B]
-    if unlabelled := len(_comparisons(rows)) - len(_comparisons(labelled)):
+    judge = one_judge((name for name, _ in table.cells), judge)
+    comparisons = table.comparisons
+    cells = {name: table.aligned(judge, name) for owner, name in table.cells if owner == judge}
+    judged: dict[str, Any] = {name: cell.is_judged.any(axis=(1, 2)) for name, cell in cells.items()}
+    is_chosen = np.logical_or.reduce(list(judged.values()))
+    present = [comparisons.datasets[at] for at in np.unique(comparisons.dataset[is_chosen])]
+    if (dataset := spelled(dataset, [POOLED, *present], "data set")) != POOLED:
+        is_chosen &= comparisons.dataset == comparisons.datasets.index(dataset)
+    cells = {name: cell for name, cell in cells.items() if judged[name][is_chosen].any()}
+    known, notes = _known(cells, protocols, like)
+    is_labelled = is_chosen & (np.abs(comparisons.gold) == 1)
+    if unlabelled := int(is_chosen.sum() - is_labelled.sum()):
         notes.append(
             f"The fit leaves out {counted(unlabelled, 'comparison')} with no preferred answer."
         )
-    states, clusters, lost = _states([row for row in labelled if row.protocol in known])
-    known = {name: each for name, each in known.items() if (states.get(name, _NONE) >= 0).any()}
+    states, numbers, lost = _states({name: cells[name] for name in known}, is_labelled, table)
+    known = {name: protocol for name, protocol in known.items() if (states[name] >= 0).any()}
     if not known:
         raise InputError(
             f"Judge {judge} has no comparison with a preferred answer and valid verdicts in both "
@@ -106,28 +110,21 @@ def from_judgments(
     scores = scores_of(states, figures)
     counts = ~np.isnan(scores)
     kept = counts.sum(axis=1) > 0
-    repeats = len(clusters) / len(_comparisons(row for row in labelled if row.protocol in states))
+    repeats = len(numbers) / len(np.unique(numbers))
     sizes = np.ceil(counts.sum(axis=1)[kept] / repeats)
     seen = Observed(
         judge,
-        any(row.simulated for row in rows),
+        any(cell.marked("simulated")[is_chosen].any() for cell in cells.values()),
         flows,
         tuple(figure for figure, is_kept in zip(figures, kept, strict=True) if is_kept),
         np.nanmean(scores[kept], axis=1),
         sizes,
         notes + _few(sizes),
         states,
-        clusters,
+        comparisons.cluster[numbers],
         float(np.mean(longer > 0)) if len(longer) else None,
     )
     return seen, list(known.values())
-
-
-_NONE = np.empty(0, np.int8)
-
-
-def _comparisons(rows: Iterable[Judgment]) -> set[tuple[str, str]]:
-    return {(row.dataset, row.comparison_id) for row in rows}
 
 
 def _few(sizes: Doubles) -> list[str]:
@@ -177,33 +174,23 @@ def _rank(flow: Flow) -> tuple[bool, ...]:
     return bool(flow.change), len(flow.stages) > 1, flow.stages[-1].structured
 
 
-def _states(rows: Sequence[Judgment]) -> tuple[dict[str, States], NDArray[np.intp], list[str]]:
-    """Each protocol's states, each column's cluster, and what each protocol lost, in words."""
-    firsts = {(row.dataset, row.comparison_id, row.repeat): row for row in rows}
-    column = {key: index for index, key in enumerate(sorted(firsts))}
-    verdicts = {
-        name: np.full((2, len(column)), -_NO_VERDICT, np.int8)
-        for name in dict.fromkeys(row.protocol for row in rows)
-    }
-    for row in rows:
-        said, trails = row.canonical_verdict, (row.order == "AB") != (row.gold is Choice.A)
-        verdicts[row.protocol][int(trails), column[row.dataset, row.comparison_id, row.repeat]] = (
-            _NO_VERDICT if said is None else 0 if said is Choice.TIE else 2 * (said is row.gold) - 1
-        )
+def _states(
+    cells: Mapping[str, Cell], is_labelled: Flags, table: VerdictTable
+) -> tuple[dict[str, States], NDArray[np.intp], list[str]]:
+    """Each protocol's states, each column's comparison, and what each protocol lost, in words."""
+    judged: dict[str, Any] = {name: cell.is_judged.any(axis=2) for name, cell in cells.items()}
+    numbers, _ = columns = np.nonzero(
+        np.logical_or.reduce(list(judged.values())) & is_labelled[:, None]
+    )
+    gold = table.comparisons.gold[numbers]
     states, lost = {}, []
-    for name, own in verdicts.items():
-        is_valid, judged = (abs(own) <= 1).all(axis=0), (own != -_NO_VERDICT).any(axis=0).sum()
-        states[name] = np.where(is_valid, state_of(*own), np.int8(UNKNOWN))
-        if judged > is_valid.sum():
-            lost.append(f"{judged - is_valid.sum():,} of {judged:,} under {name}")
-    leads = np.array([_length_lead(firsts[key]) for key in column], np.int8)
+    for name, cell in cells.items():
+        in_ab, in_ba = cell.verdicts[columns].T * gold
+        state = np.where(gold == A, state_of(in_ab, in_ba), state_of(in_ba, in_ab))
+        is_valid, count = cell.is_valid[columns].all(axis=1), judged[name][columns].sum()
+        states[name] = np.where(is_valid, state, np.int8(UNKNOWN))
+        if count > is_valid.sum():
+            lost.append(f"{count - is_valid.sum():,} of {count:,} under {name}")
+    leads = (np.nan_to_num(table.comparisons.longer[numbers]) * gold).astype(np.int8)
     states[LONGER] = np.where(leads, state_of(leads, leads), np.int8(UNKNOWN))
-    numbers: dict[object, int] = {}
-    clusters = [numbers.setdefault(firsts[key].cluster or key[:2], len(numbers)) for key in column]
-    return states, np.array(clusters, np.intp), lost
-
-
-def _length_lead(row: Judgment) -> int:
-    if row.length_a is None or row.length_b is None or row.length_a == row.length_b:
-        return 0
-    return 1 if (row.length_a > row.length_b) == (row.gold is Choice.A) else -1
+    return states, numbers, lost

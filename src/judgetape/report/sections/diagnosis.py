@@ -29,7 +29,7 @@ _METHOD = (
 
 def diagnosis_section(study: StudyDefinition, results: Results) -> Iterator[Section]:
     """The report's section, if the study has a lock."""
-    diagnosis = diagnose(results.rows, study.protocols, study.judges)
+    diagnosis = diagnose(results, study.protocols, study.judges)
     if diagnosis.locks:
         blocks = [Paragraph(_INTRODUCTION, "muted"), *diagnosis_blocks(diagnosis, results)]
         yield Section("Diagnosis of the lock", blocks, "diagnosis", "Diagnosis")
