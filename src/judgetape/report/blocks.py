@@ -6,11 +6,13 @@ becomes a chart on the page and a figure in an export.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-from judgetape.protocols.protocol import Protocol
 from judgetape.report.tables.numbers import Value
 from judgetape.report.tables.table import Reach, Table
+
+if TYPE_CHECKING:
+    from judgetape.protocols.protocol import Protocol
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Facts:
 class Flows:
     """A figure of what each call of each protocol sees."""
 
-    protocols: Sequence[Protocol]
+    protocols: Sequence["Protocol"]
     is_described: bool = True
     """Whether the protocols' descriptions, which users write, stand above the diagrams."""
 

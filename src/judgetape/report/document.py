@@ -16,11 +16,11 @@ from judgetape.report.figures.charts import colours_of
 from judgetape.report.outline import outline
 from judgetape.report.page.html import GENERATOR, TextRule, WrittenPage, page_of
 from judgetape.report.page.public import without_text
-from judgetape.report.page.texts import Texts
 from judgetape.report.tables.table import Table
 
 if TYPE_CHECKING:
     from judgetape.report.figures.collection import Figures
+    from judgetape.report.page.texts import Texts
     from judgetape.study.definition import StudyDefinition
 
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Report(Content):
     """The report that `write_report` returns. A notebook displays it as the page."""
 
-    texts: Texts | None = None
+    texts: "Texts | None" = None
     """The sources and replies behind the cases."""
     text_rule: TextRule = "fit"
     read_from: Sequence[Path] = ()
@@ -43,6 +43,7 @@ class Report(Content):
         **options: Unpack[AnalysisOptions],
     ) -> Self:
         """Replay the study once, for both its results and its texts."""
+        from judgetape.report.page.texts import Texts
         from judgetape.study.replay import replay
 
         texts = Texts() if keeps_texts else None

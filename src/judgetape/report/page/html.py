@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from importlib.resources import files
 from math import inf
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -19,10 +19,12 @@ from judgetape.report.figures.flow_layout import BOX_HEIGHT, diagram_of
 from judgetape.report.figures.style import PALETTE
 from judgetape.report.page.cases import index_of
 from judgetape.report.page.packing import pack_of, packed_line, script_json
-from judgetape.report.page.texts import Texts
 from judgetape.report.sections.basis import introduction
 from judgetape.report.tables.numbers import amount
 from judgetape.report.tables.table import Table
+
+if TYPE_CHECKING:
+    from judgetape.report.page.texts import Texts
 
 GENERATOR = '<meta name="generator" content="judgetape">'
 
@@ -42,7 +44,7 @@ class WrittenPage(NamedTuple):
 
 
 def page_of(
-    report: Content, blocks: Sequence[Block], source: str, texts: Texts | None, rule: TextRule
+    report: Content, blocks: Sequence[Block], source: str, texts: "Texts | None", rule: TextRule
 ) -> WrittenPage:
     """`source` names the files that the report was made from."""
     colours = colours_of(report)

@@ -33,7 +33,9 @@ class Texts:
         if task.comparison is not self._comparison:
             self._pack()
             self._comparison = task.comparison
-        calls = [*_borrowed(trace), *(_call(played, trace) for played in trace.played)]
+        calls = list(_borrowed(trace)) if trace.base else []
+        for played in trace.played:
+            calls.append(_call(played, trace))
         self._judgments.append((key.judge, key.protocol, key.order, key.repeat, calls))
 
     def _pack(self) -> None:
@@ -86,8 +88,7 @@ def _answer(text: str) -> str | list[Turn]:
 def _borrowed(trace: Trace) -> Iterator[tuple[Any, ...]]:
     """The records of a variant's base, each with what was left of it if the variant took any."""
     variant = trace.task.protocol
-    if not isinstance(variant, Variant):
-        return
+    assert isinstance(variant, Variant)
     shown = trace.records_shown()
     places = {stage.name: place for place, stage in variant.record_stages.items()}
     for played in trace.borrowed:
