@@ -12,7 +12,7 @@ import pytest
 from judgetape import CassetteMiss, InputError, Study
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.providers import PROVIDERS
-from judgetape.protocols.call import render_call
+from judgetape.protocols.call import render_call, sources_shown
 from tests.support.provider import Http, error
 from tests.support.studies import on_disk, pairs, recorded, write_study
 
@@ -176,8 +176,8 @@ def test_only_what_can_change_a_reply_is_in_the_digest(change, is_kept, provider
     def request(judge):
         study = Study(data=pairs(1), judges={"it": judge}, protocols="standard")
         (task, _) = study.plan().work.unfinished
-        call = render_call(task.protocol.stages[0], task.sources())
-        return task.roster["it"].encoded_request(call, task.comparison)
+        call = render_call(task.protocol.stages[0], sources_shown(task.comparison, "AB"))
+        return task.study.roster["it"].encoded_request(call, task.comparison)
 
     judge = provider.judge(max_tokens=9)
     assert (request(judge) == request(judge | change)) is is_kept

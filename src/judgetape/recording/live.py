@@ -24,6 +24,8 @@ class _Lane:
     throttle: Throttle
     ready: deque[Pending] = field(default_factory=deque)
     in_flight: int = 0
+    failing: set[tuple[str, ...]] = field(default_factory=set)
+    """The comparisons whose calls have failed since the last reply."""
 
 
 class LiveCalls(Executor):
@@ -123,6 +125,7 @@ class LiveCalls(Executor):
                     raise Stopped
                 cost, sent = None, time.time()
                 answer = account.connection.answer(pending)
+            lane.failing.clear()
             answer = account.connection.reviewed(pending.call, answer)
             recording = pending.recording(*answer.stored(now()))
             entry, cost, markup = session.keep(account, recording, sent)
@@ -130,10 +133,12 @@ class LiveCalls(Executor):
             cost = None if failure.maybe_billed else 0
             if failure.maybe_billed:
                 session.note_maybe_billed(account, pending, worst)
+            lane.failing.add(pending.key[2:4])
             if (
                 failure.kind in FATAL_KINDS
                 or failure.retry_after > LONGEST_RETRY_AFTER_SECONDS
-                or lane.throttle.is_dead(failure)
+                # One comparison can have many calls, and fail in them all.
+                or (len(lane.failing) > 1 and lane.throttle.is_dead(failure))
             ):
                 raise account.fatal(failure) from None
             raise
