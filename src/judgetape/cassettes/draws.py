@@ -56,7 +56,7 @@ def _hint_of(entry: Entry) -> str | None:
     return (entry.marks or {}).get(HINT)
 
 
-class Draws:
+class StoredDraws:
     """One request's stored replies, and how far a block has come through them."""
 
     def __init__(self, entries: list[Entry]) -> None:

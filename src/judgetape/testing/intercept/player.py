@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from judgetape.cassettes.claims import Claims
 from judgetape.cassettes.draws import FAULT, HINT, PASSED_OVER
 from judgetape.cassettes.file import Entry
+from judgetape.cassettes.locks import CallLocks
 from judgetape.cassettes.recording import Recording, Response, new_recording
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import InputError
@@ -56,7 +56,7 @@ class Player(Answerer):
         self._mode = mode
         self._lock = threading.Lock()
         self._shelf, self._release = shelf, release
-        self._claims: Claims | None = None
+        self._claims: CallLocks | None = None
         self._in_flight: dict[_Call, int] = {}
         self._failures: dict[_Call, _Failure] = {}
 
@@ -168,7 +168,7 @@ class Player(Answerer):
     ) -> Entry | None:
         """Become the one to make a call, unless another process turns out to have made it."""
         self._shelf.store.check_writable()
-        self._claims = self._claims or Claims(self.folder)
+        self._claims = self._claims or CallLocks(self.folder)
         if not (self._claims.take((slot, number)) or insist):
             # The other process may be waiting for one of these in turn.
             self._write_failures()

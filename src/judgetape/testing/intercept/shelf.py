@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from judgetape.cassettes.draws import Draws
+from judgetape.cassettes.draws import StoredDraws
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.store import Cassette, cassette_paths
@@ -55,7 +55,7 @@ class Shelf:
         """Forget what a block has played, so that another can begin."""
         self.forms = RequestForms(self.rules)
         self._added: set[str] = set()
-        self.draws: dict[Slot, Draws] = {}
+        self.draws: dict[Slot, StoredDraws] = {}
         # A user's `normalize` may answer differently in another test.
         self._is_matched_afresh = not (self.rules.normalize and self.entries)
 
@@ -102,9 +102,9 @@ class Shelf:
             )
         )
 
-    def draws_of(self, slot: Slot) -> Draws:
+    def draws_of(self, slot: Slot) -> StoredDraws:
         if slot not in self.draws:
-            self.draws[slot] = Draws(self.entries.get(slot, []))
+            self.draws[slot] = StoredDraws(self.entries.get(slot, []))
         return self.draws[slot]
 
     def append(self, slot: Slot, recording: Recording) -> Entry:
