@@ -80,7 +80,7 @@ class Budget:
 
     def _committed(self) -> float:
         exposures = self._exposures.values()
-        return self._charged + sum(own.at_most(own.calls, own.worst) for own in exposures)
+        return self._charged + sum(judge.at_most(judge.calls, judge.worst) for judge in exposures)
 
     def overrun(self) -> str | None:
         """A word on a cap that was passed, once no call is in flight."""

@@ -61,8 +61,8 @@ class Useless(NamedTuple):
         if self.outcome != "truncated":
             return _REMEDIES[self.outcome]
         limit = judge.token_limit_in(stage)
-        own = f" in the stage {stage.name!r}" if stage.max_tokens else ""
-        return f"Raise max_tokens{f' from {limit:,}' if limit else ''}{own}."
+        where = f" in the stage {stage.name!r}" if stage.max_tokens else ""
+        return f"Raise max_tokens{f' from {limit:,}' if limit else ''}{where}."
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -32,13 +32,13 @@ def sole_recorder(study: StudyDefinition, progress: Progress) -> Iterator[None]:
                     for shard in lock_names(study.cassette, f"{whole}-"):
                         take(shard, held)
                     continue
-                own = "{}-{}-of-{}".format(whole, *study.part)
+                this_shard = "{}-{}-of-{}".format(whole, *study.part)
                 with ExitStack() as briefly:
                     take(whole, briefly)
                     for shard in lock_names(study.cassette, f"{whole}-"):
-                        if shard != own and _overlaps(study.part, shard):
+                        if shard != this_shard and _overlaps(study.part, shard):
                             take(shard, briefly)
-                    take(own, held)
+                    take(this_shard, held)
         yield
 
 
