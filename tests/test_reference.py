@@ -8,6 +8,7 @@ import re
 
 import judgetape
 from judgetape import Results, Study
+from judgetape.analysis import results as rows
 from judgetape.analysis.options import AnalysisOptions, Options
 from judgetape.lab.sweep import Simulation
 from judgetape.study.settings import StudySettings
@@ -36,15 +37,11 @@ def test_every_column_of_a_study_is_described(tmp_path):
     results = study.record(progress=False)
     assert {"changed", "shortcut", "names_winner"} <= set(results.judgments)
     assert set(study.calls()) <= described(Study.calls)
-    for name, builds_on in {
-        "judgments": [],
-        "validity": [],
-        "estimates": [],
-        "slices": [Results.estimates],
-        "contrasts": [Results.estimates],
-        "judge_contrasts": [Results.estimates, Results.contrasts],
-    }.items():
-        assert set(getattr(results, name)) <= described(getattr(Results, name), *builds_on), name
+    assert set(results.judgments) <= described(Results.judgments)
+    # The reference's build fails unless each field of these classes is described.
+    for name in ("validity", "estimates", "slices", "contrasts", "judge_contrasts"):
+        (row_class,) = described(getattr(Results, name))
+        assert tuple(getattr(results, name)) == getattr(rows, row_class).__struct_fields__
 
 
 def test_every_column_of_a_simulation_is_described():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from judgetape.analysis.intervals import bootstrap_interval, mean
+from judgetape.analysis.intervals import bootstrap_interval
 
 
 def drawn(values, chances, n, seed=1):
@@ -75,5 +75,5 @@ def test_holds_the_mean_whatever_the_order(values, random):
     shuffled = random.sample(values, len(values))
     low, high = bootstrap_interval(values)
     assert (low, high) == bootstrap_interval(shuffled)
-    assert mean(np.array(values)) == mean(np.array(shuffled))
-    assert min(values) - 1e-9 <= low <= mean(np.array(values)) <= high <= max(values) + 1e-9
+    assert min(values) - 1e-9 <= low <= high <= max(values) + 1e-9
+    assert low - 1e-9 <= np.mean(values) <= high + 1e-9

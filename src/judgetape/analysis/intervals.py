@@ -24,14 +24,6 @@ _RANKS = np.array([[math.floor(place), math.ceil(place)] for place in _PLACES]).
 _MOST_STEPS = 256
 
 
-def mean(values: Floats) -> float | None:
-    """The mean, the same to the last bit in any order. None for no values."""
-    if not len(values):
-        return None
-    distinct, counts = np.unique(values, return_counts=True)
-    return math.fsum(distinct * counts) / len(values)
-
-
 def bootstrap_interval(values: ArrayLike, seed: int = DEFAULT_SEED) -> tuple[float, float] | None:
     """The 95% interval of the mean of `values`, one for each comparison. None for too few.
 
@@ -43,7 +35,7 @@ def bootstrap_interval(values: ArrayLike, seed: int = DEFAULT_SEED) -> tuple[flo
     # Rounding makes 2/3 - 1/3 and 1/3 - 0 one value.
     distinct, counts = np.unique(scores.round(12), return_counts=True)
     if len(distinct) == 1:
-        only = mean(scores) or 0.0
+        only = float(scores.min())
         return only, only
     step = np.diff(distinct).min()
     steps = (distinct - distinct[0]) / step

@@ -178,7 +178,8 @@ class Results:
     ```
 
     `estimates`, `contrasts`, `judge_contrasts`, `slices`, `validity` and `judgments` are
-    DataFrames. Rates are fractions, so 75% is 0.75.
+    DataFrames, whose columns are the fields of their rows' classes. Rates are fractions, so 75% is
+    0.75.
     """
 
     rows: list[Judgment]
@@ -313,64 +314,27 @@ class Results:
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
-        """The value of each `metric`, with a row for each `judge`, `protocol` and `dataset`.
-
-        - `dataset` is "all" in a row that pools every data set.
-        - `metric` is a name such as "agreement". The manual's page on statistics lists them all.
-        - `value` is the estimate, and its 95% interval runs from `low` to `high`.
-        - `n` is the number of comparisons that count, and `clusters` is the number of independent
-          groups among them. `left_out` is the number that were judged, but do not count.
-        - `p` is the p-value of the test that a lead, such as "position_lead", is zero. `p_adjusted`
-          is that p-value after Holm's correction, and only a pooled row has it.
-        - `simulated` marks a number that comes from a simulated judge or labeller.
-        - `model_labelled` marks a number that rests on a model's labels.
-        - `exploratory` marks a number that is a hint to follow up, and cannot be a finding.
-        """
+        """An `Estimate` of each metric, for each judge, protocol and data set."""
         return _frame(Estimate, self.estimate_rows)
 
     @cached_property
     def contrasts(self) -> "pd.DataFrame":
-        """The differences between protocols, on the comparisons that count under both.
-
-        It has the columns of `estimates`, and four more. `reference` is the protocol that is
-        subtracted from `protocol`. `level` and `reference_level` are the two protocols' own values
-        on those comparisons. Here `value` is their difference, and `p` tests whether it is zero.
-        Where invalid judgments count as wrong, `among_valid` is the difference in agreement or
-        inconsistency on the comparisons that have none.
-        """
+        """Each `Contrast` between protocols, on the comparisons that count under both."""
         return _frame(Contrast, self.contrast_rows)
 
     @cached_property
     def judge_contrasts(self) -> "pd.DataFrame":
-        """The differences between judges, on the comparisons that count for both.
-
-        It has the columns of `contrasts`, and `reference_judge`. A row gives `judge` under
-        `protocol`, minus `reference_judge` under the protocol `reference`.
-        """
+        """Each `JudgeContrast`, on the comparisons that count for both judges."""
         return _frame(JudgeContrast, self.judge_contrast_rows)
 
     @cached_property
     def slices(self) -> "pd.DataFrame":
-        """The estimates for groups of comparisons, such as each topic.
-
-        It has the columns of `estimates`, and two more. `by` is the key that the comparisons were
-        grouped by, and `group` is that key's value.
-        """
+        """Each `Slice`: the estimates for groups of comparisons, such as each topic."""
         return _frame(Slice, self.slice_rows)
 
     @cached_property
     def validity(self) -> "pd.DataFrame":
-        """What is invalid or left out, with a row for each `judge`, `protocol` and `dataset`.
-
-        - `judgments` counts all the judgments, and `invalid_judgments` those with no verdict.
-          `outcomes` counts the invalid ones by how they ended.
-        - `comparisons` counts all the comparisons, and `left_out` those that do not count in the
-          results. `reasons` counts the latter by cause.
-        - `agreement_if_wrong` and `agreement_if_right` are what agreement would be if the
-          comparisons that were left out had all been wrong, or all right.
-        - `one_order` marks a judge that saw no comparison in both orders.
-        - `simulated` marks a simulated judge.
-        """
+        """The `Validity` of each judge, protocol and data set: what is invalid or left out."""
         return _frame(Validity, self.validity_rows)
 
     def __repr__(self) -> str:
