@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from judgetape.cli.studies.asking import say
+from judgetape.cli.studies.options import plain_json_option
 from judgetape.core.errors import CheckFailed, InputError
-from judgetape.core.text import counted, printable
+from judgetape.core.text import counted
 
 if TYPE_CHECKING:
     from judgetape.core.judgment import JudgmentKey
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
 
 _cassette_argument = click.argument("path", metavar="CASSETTE", type=click.Path(path_type=Path))
 _yaml_argument = click.argument("file", metavar="FILE.yaml", type=click.Path(path_type=Path))
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.group()
@@ -30,7 +31,7 @@ def command() -> None:
 
 @command.command()
 @_cassette_argument
-@_json_option
+@plain_json_option
 def stats(path: Path, as_json: bool) -> None:
     """Count calls, tokens, files and uncollected batches.
 
@@ -50,7 +51,7 @@ def stats(path: Path, as_json: bool) -> None:
 
 @command.command()
 @_cassette_argument
-@_json_option
+@plain_json_option
 def verify(path: Path, as_json: bool) -> None:
     """Look for damage, secrets, and stale or unused calls.
 
@@ -151,12 +152,12 @@ def tidy(
 
     done = tidy_up(folder, compress, study if prune else None, drop_rejected, force, confirm)
     for sharer in done.sharers:
-        _say(f"{sharer} shares the cassette.")
+        say(f"{sharer} shares the cassette.")
     if prune:
-        _say(f"Dropped {counted(done.pruned, 'unused call')}.")
+        say(f"Dropped {counted(done.pruned, 'unused call')}.")
     if drop_rejected:
-        _say(f"Dropped {counted(done.rejected, 'rejected call')}.")
-    _say(f"{folder} holds {counted(done.calls, 'call')} in {counted(done.files, 'file')}.")
+        say(f"Dropped {counted(done.rejected, 'rejected call')}.")
+    say(f"{folder} holds {counted(done.calls, 'call')} in {counted(done.files, 'file')}.")
 
 
 @command.command()
@@ -189,9 +190,9 @@ def rename(
     for field, names in asked.items():
         if names:
             moved = renaming.rename(folder, field, *names, force)
-            _say(f"Moved {counted(moved, 'call')} from {field} {names[0]!r} to {names[1]!r}.")
+            say(f"Moved {counted(moved, 'call')} from {field} {names[0]!r} to {names[1]!r}.")
     if study and judge and judge[0] in study.judges and judge[1] not in study.judges:
-        _say(f"Now give the judge that name in {study.path} too.")
+        say(f"Now give the judge that name in {study.path} too.")
 
 
 @command.command("import")
@@ -212,12 +213,12 @@ def import_(file: Path, path: Path) -> None:
 
     folder, study = cassette_at(path, must_exist=False)
     done = import_yaml(file, folder, study)
-    _say(f"Added {counted(done.added, 'call')} to {folder}.")
+    say(f"Added {counted(done.added, 'call')} to {folder}.")
     if done.failed:
-        _say(f"Left out {counted(done.failed, 'failed call')}.")
+        say(f"Left out {counted(done.failed, 'failed call')}.")
     if done.passed_over:
         cause = "the study has no use for" if study else "it holds already"
-        _say(f"Left out {counted(done.passed_over, 'call')} that {cause}.")
+        say(f"Left out {counted(done.passed_over, 'call')} that {cause}.")
 
 
 @command.command()
@@ -236,11 +237,7 @@ def export(path: Path, file: Path) -> None:
     from judgetape.maintenance.target import cassette_at
     from judgetape.testing.vcr_files.exporting import export_yaml
 
-    _say(f"Wrote {counted(export_yaml(*cassette_at(path), file), 'call')} to {file}.")
-
-
-def _say(text: str) -> None:
-    click.echo(printable(text))
+    say(f"Wrote {counted(export_yaml(*cassette_at(path), file), 'call')} to {file}.")
 
 
 def _json(value: object) -> bytes:

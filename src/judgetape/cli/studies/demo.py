@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from judgetape.cli.results.output import print_results
+from judgetape.cli.studies.asking import say
 from judgetape.core.errors import InputError
-from judgetape.core.text import printable
 
 
 @click.command()
@@ -43,6 +43,4 @@ def command(folder: Path, size: int) -> None:
     report = Report.of_study(study)
     report.write(page)
     print_results(report.results)
-    click.echo(
-        printable(f"\nThe study is {study.path}.\nThe report is {page}: open it in a browser.")
-    )
+    say(f"\nThe study is {study.path}.\nThe report is {page}: open it in a browser.")

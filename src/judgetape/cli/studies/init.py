@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from judgetape.core.text import printable
+from judgetape.cli.studies.asking import say
 
 
 @click.command()
@@ -64,9 +64,9 @@ def command(folder: Path, paper: bool) -> None:
             "judgetape record study.toml",
             "judgetape check study.toml --update",
         ]
-    click.echo(printable("\n  ".join([f"{made}\nNext:", *steps])))
+    say("\n  ".join([f"{made}\nNext:", *steps]))
     workflow, _ = scaffold.workflow_of(folder)
-    click.echo(printable(f"\nThe workflow for GitHub Actions is {os.path.relpath(workflow)}."))
+    say(f"\nThe workflow for GitHub Actions is {os.path.relpath(workflow)}.")
     if installed_origin().is_local:
         click.echo(
             "It installs judgetape from a path on this machine, as you did. For a hosted\n"

@@ -39,6 +39,27 @@ batch_option = click.option(
     is_flag=True,
     help="Use the providers' batch APIs, which cost half as much and can take a day.",
 )
+retry_option = click.option(
+    "--retry-invalid", is_flag=True, help="Also ask again where a judgment has no verdict."
+)
+reuse_option = click.option(
+    "--reuse/--fresh",
+    default=None,
+    help="If a judge was renamed or its function edited: take its stored replies, or call anew.",
+)
+yes_option = click.option("--yes", "-y", is_flag=True, help="Make paid calls without asking.")
+max_cost_option = click.option(
+    "--max-cost", type=float, metavar="USD", help="Spend at most this many US dollars in this run."
+)
+concurrency_option = click.option(
+    "--concurrency",
+    type=int,
+    default=8,
+    show_default=True,
+    metavar="N",
+    help="Make at most this many calls at once, over all judges.",
+)
+plain_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def is_study(path: Path) -> bool:

@@ -6,18 +6,11 @@ from judgetape.cli.studies.options import (
     batch_option,
     limit_option,
     load_study,
+    plain_json_option,
+    retry_option,
+    reuse_option,
     shard_option,
     study_argument,
-)
-
-retry_option = click.option(
-    "--retry-invalid", is_flag=True, help="Also ask again where a judgment has no verdict."
-)
-
-reuse_option = click.option(
-    "--reuse/--fresh",
-    default=None,
-    help="If a judge was renamed or its function edited: take its stored replies, or call anew.",
 )
 
 
@@ -28,7 +21,7 @@ reuse_option = click.option(
 @batch_option
 @retry_option
 @reuse_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@plain_json_option
 def command(
     path: Path,
     limit: int | None,

@@ -52,10 +52,13 @@ def command(
 
     study = load_study(path)
     if dataset is not None:
-        dataset = spelled(dataset, (each.dataset for each in study.comparisons), "data set")
-    judges = tuple(spelled(one, study.judges, "judge") for one in judges)
+        dataset = spelled(
+            dataset, (comparison.dataset for comparison in study.comparisons), "data set"
+        )
+    judges = tuple(spelled(judge, study.judges, "judge") for judge in judges)
     protocols = tuple(
-        spelled(one, (each.name for each in study.protocols), "protocol") for one in protocols
+        spelled(given, (protocol.name for protocol in study.protocols), "protocol")
+        for given in protocols
     )
     comparison = find_comparison(study, name, dataset)
     traces = [

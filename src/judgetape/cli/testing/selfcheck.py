@@ -2,9 +2,10 @@ from pathlib import Path
 
 import click
 
+from judgetape.cli.studies.asking import say
 from judgetape.cli.studies.options import load_study
 from judgetape.core.errors import CheckFailed
-from judgetape.core.text import counted, printable
+from judgetape.core.text import counted
 
 _MOST_PROBLEMS_SHOWN = 4
 
@@ -28,9 +29,9 @@ def command(path: Path | None) -> None:
     for check in checks:
         click.echo(f"{'FAIL' if check.problems else 'ok  '}  {check.claim}")
         for problem in check.problems[:_MOST_PROBLEMS_SHOWN]:
-            click.echo(printable(f"        {problem}"))
+            say(f"        {problem}")
         for note in check.notes:
-            click.echo(printable(f"        Not checked: {note}"))
+            say(f"        Not checked: {note}")
         if check.problems:
             advice = f"This points to {check.points_to}."
             click.echo(click.wrap_text(advice, initial_indent=" " * 6, subsequent_indent=" " * 6))

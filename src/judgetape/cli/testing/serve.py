@@ -43,8 +43,7 @@ def _range(
     default="{explanation} [[{verdict}]]",
     show_default=True,
     help="Reply in this form to a request with no schema. It may hold {score_a} and "
-    "{score_b}, or "
-    "{score}, in place of {verdict}.",
+    "{score_b}, or {score}, in place of {verdict}.",
 )
 @click.option(
     "--verdicts",

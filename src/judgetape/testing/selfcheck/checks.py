@@ -67,18 +67,22 @@ def _unless(results: Results, protocols: Iterable[Protocol], **values: float) ->
 
 def _wording(bench: Bench) -> Check | None:
     """Only for protocols with labels of their own, or scores."""
-    own = [each for each in bench.protocols if each.name not in BUILT_IN_PROTOCOLS]
-    if not own:
+    custom = [protocol for protocol in bench.protocols if protocol.name not in BUILT_IN_PROTOCOLS]
+    if not custom:
         return None
     return Check(
         "Each verdict label and score counts for the answer that the prompt says",
         "a verdict.labels or a [compare] that is the wrong way round",
-        [f"{each.name}: {problem}" for each in own for problem in _misreadings(each)],
         [
-            f"{each.name}: the prompt does not make plain which answer is meant by "
+            f"{protocol.name}: {problem}"
+            for protocol in custom
+            for problem in _misreadings(protocol)
+        ],
+        [
+            f"{protocol.name}: the prompt does not make plain which answer is meant by "
             f"{' or '.join(map(repr, untold))}. Check verdict.labels yourself."
-            for each in own
-            if (untold := labels_untold(each))
+            for protocol in custom
+            if (untold := labels_untold(protocol))
         ],
     )
 
@@ -93,12 +97,13 @@ def _misreadings(protocol: Protocol) -> Iterator[str]:
 
 def _oracle(bench: Bench) -> Iterator[str]:
     results = bench.run(ORACLE)[1]
-    yield from _unless(results, (each for each in bench.protocols if not each.compare), agreement=1)
+    unscored = (protocol for protocol in bench.protocols if not protocol.compare)
+    yield from _unless(results, unscored, agreement=1)
     yield from _unless(results, bench.protocols, inconsistency=0)
-    for name in (each.name for each in bench.protocols if each.compare):
+    for name in (protocol.name for protocol in bench.protocols if protocol.compare):
         # On a coarse scale even an oracle gives two answers one score, but it never errs.
-        own = [row for row in results.rows if row.protocol == name]
-        decided = [row for row in own if row.canonical_verdict is not Choice.TIE]
+        rows = [row for row in results.rows if row.protocol == name]
+        decided = [row for row in rows if row.canonical_verdict is not Choice.TIE]
         right = sum(row.canonical_verdict is row.gold for row in decided)
         if right < max(len(decided), 1):
             yield f"{name}: {right} of the {len(decided)} verdicts that are no tie are right"
@@ -119,8 +124,8 @@ def _never_usable(bench: Bench) -> Iterator[str]:
 
     def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
         """Spoil one call of each comparison: each kind of fault at each stage, in either order."""
-        stage, own, outcome = asked.call.stage, asked.protocol.stages, outcomes[number % 4]
-        is_spoilt = stage is own[-1 - number // 4 % len(own)]
+        stage, stages, outcome = asked.call.stage, asked.protocol.stages, outcomes[number % 4]
+        is_spoilt = stage is stages[-1 - number // 4 % len(stages)]
         if not is_spoilt or asked.key.order != ORDERS[number // 20]:
             return reply
         unreadable = "It could be a tie." if stage.schema else "<think>It could be a tie.</think>"
@@ -171,12 +176,12 @@ def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
 def _relabelling(bench: Bench) -> Iterator[str]:
     swapped = [
         structs.replace(
-            each,
-            answer_a=each.answer_b,
-            answer_b=each.answer_a,
-            gold=Choice.B if each.gold is Choice.A else Choice.A,
+            comparison,
+            answer_a=comparison.answer_b,
+            answer_b=comparison.answer_a,
+            gold=Choice.B if comparison.gold is Choice.A else Choice.A,
         )
-        for each in bench.comparisons
+        for comparison in bench.comparisons
     ]
     before, after = bench.noisy[1], bench.run(NOISY, swapped)[1]
     for one, other in zip(before.estimate_rows, after.estimate_rows, strict=True):
@@ -208,7 +213,7 @@ def _answers_swapped(bench: Bench) -> Iterator[str]:
         for played in trace.played:
             call = played.call
             templates = filter(None, (call.stage.system, call.stage.template))
-            sides = [slot for each in templates for slot in each.slots if slot in expected]
+            sides = [slot for template in templates for slot in template.slots if slot in expected]
             marks = re.findall("|".join(answer_of), call.system + call.prompt)
             for side, mark in zip_longest(sides, marks[: len(sides)]):
                 if answer_of.get(mark) != expected[side]:

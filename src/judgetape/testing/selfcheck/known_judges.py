@@ -53,9 +53,10 @@ class _Scripted(SimulatedJudge):
         )
         return [
             Answer(
-                self.api.reply_body(it, "known"), status=400 if it.outcome == "rejected" else 200
+                self.api.reply_body(reply, "known"),
+                status=400 if reply.outcome == "rejected" else 200,
             )
-            for it in replies
+            for reply in replies
         ]
 
 
@@ -63,9 +64,9 @@ class Bench:
     def __init__(self, study: StudyDefinition | None, folder: Path) -> None:
         self._folder = folder
         self._runs = 0
-        own = study.protocols if study else list(map(load_protocol, BUILT_IN_PROTOCOLS))
+        listed = study.protocols if study else list(map(load_protocol, BUILT_IN_PROTOCOLS))
         # A variant changes the record on purpose, so it has no known answers. Its base does.
-        bases = (each for each in own if not isinstance(each, Variant))
+        bases = (protocol for protocol in listed if not isinstance(protocol, Variant))
         by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *bases)}
         self.protocols: list[Protocol] = list(by_name.values())
         for protocol in self.protocols:
@@ -76,7 +77,8 @@ class Bench:
         padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
         self.inputs = {name for protocol in self.protocols for name in protocol.inputs}
         self.comparisons = [
-            _marked(number, each, self.inputs) for number, each in enumerate((*given, *padding))
+            _marked(number, comparison, self.inputs)
+            for number, comparison in enumerate((*given, *padding))
         ]
 
     def run(
@@ -103,7 +105,7 @@ class Bench:
             seed=DEFAULT_SEED,
             repeats=1,
             attempts=1,
-            contrasts=[(each.name, "structured") for each in self.protocols[1:]],
+            contrasts=[(protocol.name, "structured") for protocol in self.protocols[1:]],
             intervals="bootstrap",
             by=(),
         )
@@ -147,7 +149,9 @@ class Bench:
 
     @cached_property
     def traces(self) -> list[Trace]:
-        return traces_behind(self.noisy[0], {(each.dataset, each.id) for each in self.comparisons})
+        return traces_behind(
+            self.noisy[0], {(comparison.dataset, comparison.id) for comparison in self.comparisons}
+        )
 
 
 def can_tie(protocol: Protocol) -> bool:

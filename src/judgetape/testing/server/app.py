@@ -105,7 +105,7 @@ class _Endpoints:
             )
         try:
             body = msgspec.json.decode(content)
-            served = [self._with_fault(each, chance) for each in self._responder.replies(body)]
+            served = [self._with_fault(reply, chance) for reply in self._responder.replies(body)]
         except InputError as error:
             return _error(400, "invalid_request_error", str(error))
         except _MALFORMED:

@@ -41,18 +41,18 @@ def stream_of(api: Api, body: Json, served: Sequence[Served]) -> bytes:
 
 def _chat(api: Api, body: Json, served: Sequence[Served], name: str) -> None:
     body["choices"] = []
-    for index, each in enumerate(served):
-        choice = api.reply_body(each.reply, name)["choices"][0] | {"index": index}
-        if each.called:
-            function = {"name": each.called, "arguments": each.reply.text}
+    for index, draw in enumerate(served):
+        choice = api.reply_body(draw.reply, name)["choices"][0] | {"index": index}
+        if draw.called:
+            function = {"name": draw.called, "arguments": draw.reply.text}
             call = {"id": f"call_{name}_{index}", "type": "function", "function": function}
             choice["message"].update(content=None, tool_calls=[call])
-            if each.reply.outcome == "ok":
+            if draw.reply.outcome == "ok":
                 choice["finish_reason"] = "tool_calls"
-        if each.logprobs:
-            choice["logprobs"] = {"content": each.logprobs, "refusal": None}
+        if draw.logprobs:
+            choice["logprobs"] = {"content": draw.logprobs, "refusal": None}
         body["choices"].append(choice)
-    spent = sum(each.reply.output_tokens or 0 for each in served)
+    spent = sum(draw.reply.output_tokens or 0 for draw in served)
     usage = body["usage"]
     usage.update(completion_tokens=spent, total_tokens=usage["prompt_tokens"] + spent)
 
@@ -83,10 +83,12 @@ def _chat_events(body: Json) -> Iterator[Json]:
         delta = dict(choice["message"])
         if "tool_calls" in delta:
             delta["tool_calls"] = [{"index": 0, **call} for call in delta["tool_calls"]]
-        own = {"index": choice["index"], "finish_reason": None}
-        yield {**chunk, "choices": [own | {"delta": {"role": delta.pop("role")}}]}
-        yield {**chunk, "choices": [own | {"delta": delta, "logprobs": choice.get("logprobs")}]}
-        yield {**chunk, "choices": [own | {"delta": {}, "finish_reason": choice["finish_reason"]}]}
+        for step in (
+            {"delta": {"role": delta.pop("role")}},
+            {"delta": delta, "logprobs": choice.get("logprobs")},
+            {"delta": {}, "finish_reason": choice["finish_reason"]},
+        ):
+            yield {**chunk, "choices": [{"index": choice["index"], "finish_reason": None} | step]}
     yield {**chunk, "choices": [], "usage": body["usage"]}
 
 

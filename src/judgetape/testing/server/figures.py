@@ -31,7 +31,7 @@ class TrueFigures(NamedTuple):
 
 def true_figures(study: StudyDefinition, name: str) -> TrueFigures:
     judge, (flow,) = simulated_among(study.roster)[name], load_flows("standard")
-    shares = Counter(judge.parameters.on(each.dataset) for each in study.comparisons)
+    shares = Counter(judge.parameters.on(comparison.dataset) for comparison in study.comparisons)
     figures = np.zeros(len(TrueFigures._fields))
     starts = range(0, _COMPARISONS, _AT_A_TIME)
     for start in starts:
@@ -39,7 +39,9 @@ def true_figures(study: StudyDefinition, name: str) -> TrueFigures:
             numbered_keys(judge.seed, "", range(start, start + _AT_A_TIME)), name
         )
         for parameters, count in shares.items():
-            leading, trailing = (pairs.verdicts(parameters, flow, it) for it in (True, False))
+            leading, trailing = (
+                pairs.verdicts(parameters, flow, is_leading) for is_leading in (True, False)
+            )
             both, as_shown = np.array([leading, trailing]), np.array([leading, -trailing])
             events = (both == 1, leading != trailing, as_shown == 1, both == 0)
             figures += np.array([event.mean() for event in events]) * count

@@ -40,16 +40,20 @@ class Form(Voice):
         scores: Mapping[Path, Sequence[Any]],
     ) -> None:
         self._verdicts, self._scores = verdicts, scores
-        own = _for_the_simulator(schema, {*verdicts, *scores})["properties"]
-        own = {_ASIDE if name == _OWN else name: inner for name, inner in own.items()}
+        properties = _for_the_simulator(schema, {*verdicts, *scores})["properties"]
+        properties = {_ASIDE if name == _OWN else name: inner for name, inner in properties.items()}
         labels = None
         if verdicts:
-            own[_OWN] = {"type": "string", "enum": [position.value for position in Position]}
-            says_tie = any(Position.TIE in it for it in verdicts.values()) and all(
-                Position.TIE in it or _is_yes_or_no(it) for it in verdicts.values()
+            properties[_OWN] = {"type": "string", "enum": [position.value for position in Position]}
+            says_tie = any(Position.TIE in values for values in verdicts.values()) and all(
+                Position.TIE in values or _is_yes_or_no(values) for values in verdicts.values()
             )
-            labels = {it: PLAIN_WORDS[it] for it in Position if says_tie or it is not Position.TIE}
-        super().__init__({"type": "object", "properties": own}, labels)
+            labels = {
+                position: PLAIN_WORDS[position]
+                for position in Position
+                if says_tie or position is not Position.TIE
+            }
+        super().__init__({"type": "object", "properties": properties}, labels)
         self.scale = _SCALE if scores else None
 
     def decision(self, notes: Sequence[Note], explanation: str, verdict: int, lean: float) -> str:
@@ -66,7 +70,11 @@ class Form(Voice):
     @staticmethod
     def _reply(text: str) -> Json:
         filled = msgspec.json.decode(text)
-        return {_OWN if name == _ASIDE else name: it for name, it in filled.items() if name != _OWN}
+        return {
+            _OWN if name == _ASIDE else name: value
+            for name, value in filled.items()
+            if name != _OWN
+        }
 
 
 def _is_yes_or_no(values: Values) -> bool:
@@ -99,8 +107,8 @@ def _for_the_simulator(schema: Json, taken: set[Path], path: Path = ()) -> Json:
     kind = schema["type"]
     if kind == "object":
         inner = schema["properties"].items()
-        own = {name: _for_the_simulator(it, taken, (*path, name)) for name, it in inner}
-        return {"type": kind, "properties": own}
+        properties = {name: _for_the_simulator(part, taken, (*path, name)) for name, part in inner}
+        return {"type": kind, "properties": properties}
     if kind == "array":
         return {"type": kind, "items": _for_the_simulator(schema["items"], taken, (*path, None))}
     if path in taken:

@@ -44,7 +44,7 @@ class Recognised(NamedTuple):
     """Everywhere that each text stands: 0 is the request, and 1 and 2 are the answers."""
 
     def wording(self, prompt: str) -> Wording:
-        spans = sorted(span for own in self.places.values() for span in own)
+        spans = sorted(span for spans in self.places.values() for span in spans)
         starts = [0, *(end for _, end in spans)]
         between = {
             stop: prompt[start:stop] for start, (stop, _) in zip(starts, spans, strict=False)
@@ -89,13 +89,15 @@ class Recogniser:
             present += [text for text, offset in alike if prompt.startswith(text, start - offset)]
         candidates = {index for text in present for index in self._owners[text]}
         tried = (_match(self._comparisons[index], prompt) for index in sorted(candidates))
-        matches = [each for each in tried if each.has_context or each.spans]
-        matches = [each for each in matches if not any(map(each.is_part_of, matches))]
+        matches = [match for match in tried if match.has_context or match.spans]
+        matches = [match for match in matches if not any(map(match.is_part_of, matches))]
         if not matches:
             return None
         best = max(matches, key=Recognised.rank)
         # Worked examples come before the case that is to be judged, even if that is not whole.
-        while later := [it for it in matches if it.spans and max(it.spans)[0] >= best.end]:
+        while later := [
+            match for match in matches if match.spans and max(match.spans)[0] >= best.end
+        ]:
             best = max(later, key=Recognised.rank)
         for other in matches if best.answers else ():
             if other.rank() == best.rank() and _best_first(other) != _best_first(best):
@@ -127,7 +129,8 @@ def _spellings(text: str) -> list[str]:
         return [f"<{QUOTE_TAG}>\n{text}\n</{QUOTE_TAG}>"]
     text = text.strip()
     once = _in_json(text)
-    in_json = (*once, *(twice for each in once for twice in _in_json(each)), repr(text)[1:-1])
+    twice = (again for spelling in once for again in _in_json(spelling))
+    in_json = (*once, *twice, repr(text)[1:-1])
     in_xml = html.escape(text, quote=False)
     as_jinja_does = in_xml.replace('"', "&#34;").replace("'", "&#39;")
     return list(dict.fromkeys((text, *in_json, html.escape(text), in_xml, as_jinja_does)))
@@ -154,14 +157,16 @@ def _match(comparison: Comparison, prompt: str) -> Recognised:
             taken += spans
         if spans := _free_places(texts[which], prompt, taken):
             places[which] = spans
-    shown = sorted((which for which in (1, 2) if which in places), key=lambda it: places[it][0])
+    shown = sorted(
+        (which for which in (1, 2) if which in places), key=lambda which: places[which][0]
+    )
     return Recognised(
         comparison,
         has_context=0 in places,
         answers=[texts[which] for which in shown],
-        is_order_clear=is_one_answer or shown == sorted(shown, key=lambda it: places[it][-1]),
-        spans=[own[0] for own in places.values() if own[0][1] - own[0][0] >= _TINY],
-        end=max((own[-1][1] for own in places.values()), default=0),
+        is_order_clear=is_one_answer or shown == sorted(shown, key=lambda which: places[which][-1]),
+        spans=[spans[0] for spans in places.values() if spans[0][1] - spans[0][0] >= _TINY],
+        end=max((spans[-1][1] for spans in places.values()), default=0),
         places=places,
     )
 

@@ -1,6 +1,17 @@
-"""From the body of a request to a simulated judge's reply."""
+"""From the body of a request to a simulated judge's reply, in five steps.
 
+1. requests.py reads the prompt, the schema and the tools, whichever API they came by.
+2. recognise.py finds the study's comparison in the prompt, and the order of its answers.
+3. shapes.py settles which reply is wanted. For that, schemas.py simplifies the caller's schema,
+   slots.py finds the properties that take the verdict, and wording.py reads the caller's words.
+4. The simulated judge decides, and forms.py puts its verdict in the caller's terms.
+5. bodies.py wraps the reply as the API would.
+"""
+
+import math
+import re
 from collections import Counter
+from collections.abc import Mapping
 from copy import deepcopy
 from hashlib import sha256
 
@@ -15,16 +26,18 @@ from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Question, TextIdentit
 from judgetape.simulation.notes import find_records
 from judgetape.simulation.roles import Role, SeenRecord
 from judgetape.simulation.stages import BOTH, SIDES
+from judgetape.simulation.world import UNIT
 from judgetape.study.definition import StudyDefinition
-from judgetape.testing.server.asked import asked_in
 from judgetape.testing.server.bodies import Served
 from judgetape.testing.server.forms import Form, Said, set_verdict
-from judgetape.testing.server.logprobs import logprobs_of
 from judgetape.testing.server.recognise import Recogniser
-from judgetape.testing.server.shapes import Case, Shape, Shaper
+from judgetape.testing.server.requests import client_request_in
+from judgetape.testing.server.shapes import Material, Shape, Shaper
 
 _NOTES_SCHEMA = {"type": "object", "properties": {"notes": {"type": "string"}}}
 _STRICT = {Position.FIRST: 1, Position.SECOND: -1}
+_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
+_LEAST_GAP = 0.01
 
 
 class Responder:
@@ -39,7 +52,7 @@ class Responder:
         self._times_asked: Counter[bytes] = Counter()
 
     def replies(self, body: Json) -> list[Served]:
-        asked = asked_in(body)
+        asked = client_request_in(body)
         name = asked.model if asked.model in self.judges else next(iter(self.judges))
         found = self._recogniser.find(asked.prompt)
 
@@ -55,49 +68,77 @@ class Responder:
         sources = {"context": ""} if found and found.has_context else {}
         sources.update(zip(SIDES, found.answers if found else (), strict=False))
         digest = sha256(f"{name}\n{asked.prompt}".encode()).digest()
-        case = Case(name, digest, found, sources, find_records(asked.prompt))
-        shape = self._shaper.shape(asked, case)
+        material = Material(name, digest, found, sources, find_records(asked.prompt))
+        shape = self._shaper.shape(asked, material)
         served = []
         for _ in range(asked.replies):
-            said, tokens = self._said(case, shape)
+            said, tokens = self._said(material, shape)
             logprobs = None if asked.logprobs is None else _logprobs(shape, said, asked.logprobs)
             served.append(Served(reply(shape.worded(said.reply), tokens), shape.tool, logprobs))
         return served
 
-    def _said(self, case: Case, shape: Shape) -> tuple[Said, int]:
+    def _said(self, material: Material, shape: Shape) -> tuple[Said, int]:
         # A prompt that is sent again is a fresh draw, as it is at a real model.
-        self._times_asked[case.digest] += 1
+        self._times_asked[material.digest] += 1
         if not shape.decides:
-            said, tokens = self._ask(case, Form(shape.schema, {}, shape.scores), decides=False)
-            if shape.verdicts and case.can_decide:
-                lean = self._ask(case, Form(_NOTES_SCHEMA, {("notes",): _STRICT}, {}), True)[0]
+            said, tokens = self._ask(material, Form(shape.schema, {}, shape.scores), decides=False)
+            if shape.verdicts and material.can_decide:
+                lean = self._ask(material, Form(_NOTES_SCHEMA, {("notes",): _STRICT}, {}), True)[0]
                 set_verdict(said.reply, shape.verdicts, lean.verdict or Position.TIE)
             return said, tokens
-        said, tokens = self._ask(case, Form(shape.schema, shape.verdicts, {}), decides=True)
-        if shape.text and not case.records:
+        said, tokens = self._ask(material, Form(shape.schema, shape.verdicts, {}), decides=True)
+        if shape.text and not material.records:
             # Nothing tells a request for a verdict from one for a lock's record, so it gets both.
-            record = self._ask(case, Form(_NOTES_SCHEMA, {}, {}), decides=False)[0].reply
+            record = self._ask(material, Form(_NOTES_SCHEMA, {}, {}), decides=False)[0].reply
             said.reply["explanation"] = f"{record['notes']}. {said.reply['explanation']}"
         return said, tokens
 
-    def _ask(self, case: Case, form: Form, decides: bool) -> tuple[Said, int]:
-        judge = self.judges[case.judge]
-        identity = TextIdentity(case.judge, f"{case.digest.hex()} {self._times_asked[case.digest]}")
+    def _ask(self, material: Material, form: Form, decides: bool) -> tuple[Said, int]:
+        judge = self.judges[material.judge]
+        identity = TextIdentity(
+            material.judge, f"{material.digest.hex()} {self._times_asked[material.digest]}"
+        )
         subjects = {
             name: SeenRecord(SIDES.get(name.split()[-1], BOTH), frozenset())
-            for name in case.records
+            for name in material.records
         }
-        comparison = case.found.comparison if case.found else None
-        inputs = case.sources | case.records
+        comparison = material.found.comparison if material.found else None
+        inputs = material.sources | material.records
         question = Question(comparison, identity, None, decides, inputs, Role(form, subjects))
         text, tokens = answer(judge.parameters, judge.seed, [question])[0]
         return msgspec.json.decode(text, type=Said), tokens
 
 
 def _logprobs(shape: Shape, said: Said, top: int) -> list[Json]:
+    """Those that agree with a reply: its verdict is the likeliest, and the rest is certain."""
     texts = {said.verdict: shape.worded(said.reply)}
     for verdict in Position if said.verdict else ():
         if all(verdict in values for values in shape.verdicts.values()):
             set_verdict(other := deepcopy(said.reply), shape.verdicts, verdict)
             texts[verdict] = shape.worded(other)
-    return logprobs_of(texts, said.verdict, said.lean, top)
+    return _token_chances(texts, said.verdict, said.lean, top)
+
+
+def _token_chances(
+    texts: Mapping[Position | None, str], said: Position | None, lean: float, top: int
+) -> list[Json]:
+    """`texts` has the reply as each verdict would word it. The odds grow with the judge's lean."""
+    tokens = {verdict: _TOKEN.findall(text) for verdict, text in texts.items()}
+    chosen = tokens.pop(said)
+    strength = abs(lean) / UNIT**2
+    rivals: dict[int, dict[str, float]] = {}
+    for verdict, other in tokens.items():
+        pairs = enumerate(zip(chosen, other, strict=False))
+        if (at := next((at for at, (one, two) in pairs if one != two), None)) is not None:
+            gap = 1 if said is Position.TIE else strength * (2 if verdict is Position.TIE else 4)
+            rivals.setdefault(at, {})[other[at]] = -min(max(gap, _LEAST_GAP), 100)
+    entries = []
+    for at, token in enumerate(chosen):
+        logits = {token: 0.0} | rivals.get(at, {})
+        total = math.log(sum(map(math.exp, logits.values())))
+        ranked = [
+            {"token": text, "logprob": logits[text] - total, "bytes": list(text.encode())}
+            for text in sorted(logits, key=logits.__getitem__, reverse=True)
+        ]
+        entries.append(ranked[0] | {"top_logprobs": ranked[:top]})
+    return entries

@@ -42,10 +42,12 @@ class _Simplifier:
         if depth > 3 * limits.SCHEMA_NESTING or self._parts > _MOST_PARTS:
             raise InputError("The reply schema is recursive, or too large to be filled.")
         moved = _MOVED_BOUND.findall(schema.get("description") or "")
-        own = {key: float(value) for key, value in moved}
-        own |= {key: schema[key] for key in _BOUNDS if abs(schema.get(key, _NO_BOUND)) < _NO_BOUND}
-        own |= {"description": schema["description"]} if schema.get("description") else {}
-        return self._shape(schema, depth + 1) | own
+        facts = {key: float(value) for key, value in moved}
+        facts |= {
+            key: schema[key] for key in _BOUNDS if abs(schema.get(key, _NO_BOUND)) < _NO_BOUND
+        }
+        facts |= {"description": schema["description"]} if schema.get("description") else {}
+        return self._shape(schema, depth + 1) | facts
 
     def _shape(self, schema: Json, depth: int) -> Json:
         if "$ref" in schema:
@@ -54,11 +56,11 @@ class _Simplifier:
                 target = target[name]
             return self.plain(target, depth)
         if union := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-            parts = [self.plain(each, depth) for each in union if each.get("type") != "null"]
+            parts = [self.plain(choice, depth) for choice in union if choice.get("type") != "null"]
             options = [option for part in parts for option in part.get("enum", ())]
             return parts[0] | {"enum": options} if "enum" in parts[0] else parts[0]
         kind = schema.get("type", "object" if "properties" in schema else "string")
-        kind = kind if isinstance(kind, str) else next(it for it in kind if it != "null")
+        kind = kind if isinstance(kind, str) else next(name for name in kind if name != "null")
         if kind == "object":
             inner = schema.get("properties", {}).items()
             return {"type": kind, "properties": {k: self.plain(v, depth) for k, v in inner}}
@@ -99,11 +101,12 @@ def schema_shown(prompt: str) -> Json | None:
 
 def options_in(text: str) -> list[str]:
     """The alternatives of `"A" | "B"`, of `<A or B>`, or of a sentence that quotes them."""
-    quoted = [each[1] for each in re.findall(r"""(?<!\w)(["'`])([^"'`]{1,40})\1""", text)]
+    quoted = [text for _, text in re.findall(r"""(?<!\w)(["'`])([^"'`]{1,40})\1""", text)]
     if len(quoted) > 1:
         return quoted
     options = _ALTERNATIVES.split(text.strip(" \n,\"'<>"))
-    return options if len(options) > 1 and all(len(it.split()) <= 2 for it in options) else []
+    are_short = all(len(option.split()) <= 2 for option in options)
+    return options if len(options) > 1 and are_short else []
 
 
 def _value_schema(example: str) -> Json:

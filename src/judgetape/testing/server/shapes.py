@@ -8,8 +8,8 @@ import msgspec
 
 from judgetape.core.errors import InputError
 from judgetape.judges.wire.api import Json
-from judgetape.testing.server.asked import Asked
 from judgetape.testing.server.recognise import Recognised
+from judgetape.testing.server.requests import ClientRequest
 from judgetape.testing.server.schemas import plain_schema, schema_pasted, schema_shown
 from judgetape.testing.server.slots import USUAL_WORDS, Path, SlotFinder, Values, leaves_of
 from judgetape.testing.server.wording import Wording
@@ -22,7 +22,7 @@ _FORMAT_KINDS = ({"verdict"}, {"score"}, {"score_a", "score_b"})
 _PLACEHOLDER = re.compile(r"\{(explanation|verdict|score|score_a|score_b)\}")
 
 
-class Case(NamedTuple):
+class Material(NamedTuple):
     """What a prompt gives the judge."""
 
     judge: str
@@ -74,15 +74,17 @@ class Shaper:
             raise InputError("Give the lowest score and then the highest, as in 1,10.")
         self._format, self._words, self._range = verdict_format, verdicts, score_range
 
-    def shape(self, asked: Asked, case: Case) -> Shape:
-        wording = case.found.wording(asked.prompt) if case.found else Wording(asked.prompt)
+    def shape(self, asked: ClientRequest, material: Material) -> Shape:
+        wording = material.found.wording(asked.prompt) if material.found else Wording(asked.prompt)
         finder = SlotFinder(wording, self._words, self._range)
         # Only a schema can ask for criteria from the context alone.
         is_structured = asked.schema or asked.tools
-        if not (case.records or "first" in case.sources or (case.sources and is_structured)):
-            raise _too_few_answers(case)
+        if not (
+            material.records or "first" in material.sources or (material.sources and is_structured)
+        ):
+            raise _too_few_answers(material)
         tools = [
-            _shaped(schema, case, finder)._replace(tool=name)
+            _shaped(schema, material, finder)._replace(tool=name)
             for name, schema in asked.tools.items()
             if len(asked.tools) == 1 or _judges(schema, finder)
         ]
@@ -97,7 +99,7 @@ class Shaper:
             schema = schema_pasted(wording.text)
             schema = schema or (schema_shown(wording.text) if asked.wants_json else None)
         if schema is not None:
-            return _shaped(schema, case, finder)
+            return _shaped(schema, material, finder)
         if asked.wants_json and not re.match(r'\s*\{\s*"', self._format):
             raise InputError(
                 "The request wants JSON, but the prompt shows no flat example of it. Give the "
@@ -108,37 +110,37 @@ class Shaper:
                 "Which token's logprobs you read is unclear. Give the server the reply's form, "
                 "as in --verdict-format '{verdict}'."
             )
-        return self._in_text(case, finder)
+        return self._in_text(material, finder)
 
-    def _in_text(self, case: Case, finder: SlotFinder) -> Shape:
+    def _in_text(self, material: Material, finder: SlotFinder) -> Shape:
         names = self._placeholders - {"explanation"}
         schema = {"type": "object", "properties": {"explanation": _TEXT}}
-        if case.can_decide and "verdict" in names:
+        if material.can_decide and "verdict" in names:
             schema["properties"] = {"explanation": _TEXT, "verdict": _TEXT}
             return Shape(schema, {("verdict",): finder.words_for_text()}, text=self._format)
-        if case.can_decide and "score" in names:
+        if material.can_decide and "score" in names:
             raise InputError(
                 "The prompt holds both answers, so {score} is unclear. Put {score_a} and "
                 "{score_b} in --verdict-format."
             )
         text = self._format
-        if not case.can_decide and "score" not in names:
+        if not material.can_decide and "score" not in names:
             if not (finder.score_range and text == DEFAULT_FORMAT):
                 return Shape(schema, text="{explanation}")
             names, text = {"score"}, text.replace("{verdict}", "{score}")
         schema["properties"] = {"explanation": _TEXT} | dict.fromkeys(sorted(names), _NUMBER)
-        return _shaped(schema, case, finder)._replace(text=text)
+        return _shaped(schema, material, finder)._replace(text=text)
 
 
-def _shaped(schema: Json, case: Case, finder: SlotFinder) -> Shape:
+def _shaped(schema: Json, material: Material, finder: SlotFinder) -> Shape:
     plain = plain_schema(schema)
     leaves = list(leaves_of(plain))
-    verdicts = finder.verdicts(leaves, must_decide=case.can_decide)
-    if case.can_decide:
+    verdicts = finder.verdicts(leaves, must_decide=material.can_decide)
+    if material.can_decide:
         return Shape(plain, verdicts)
     if Shape(plain, verdicts).decides:
-        raise _too_few_answers(case)
-    return Shape(plain, scores=finder.scores(leaves) if "first" in case.sources else {})
+        raise _too_few_answers(material)
+    return Shape(plain, scores=finder.scores(leaves) if "first" in material.sources else {})
 
 
 def _judges(schema: Json, finder: SlotFinder) -> bool:
@@ -150,8 +152,8 @@ def _judges(schema: Json, finder: SlotFinder) -> bool:
         return False
 
 
-def _too_few_answers(case: Case) -> InputError:
+def _too_few_answers(material: Material) -> InputError:
     return InputError(
-        f"The prompt holds {'one' if 'first' in case.sources else 'neither'} of the answers of "
+        f"The prompt holds {'one' if 'first' in material.sources else 'neither'} of the answers of "
         "a comparison in the study. Paste answers whole and unchanged."
     )

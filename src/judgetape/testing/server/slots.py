@@ -110,7 +110,7 @@ class SlotFinder:
         self._wording = wording
         self._are_given = tuple(words) != USUAL_WORDS
         self._words = dict(zip(Position, words, strict=False))
-        if wording.is_reversed and [wording.side_of(it) for it in words[:2]] == [SECOND, FIRST]:
+        if wording.is_reversed and [wording.side_of(word) for word in words[:2]] == [SECOND, FIRST]:
             self._words |= {FIRST: words[1], SECOND: words[0]}
         self.score_range = score_range or wording.score_range
 
@@ -120,8 +120,8 @@ class SlotFinder:
         for leaf in leaves:
             if leaf.path not in found and (values := self._named(leaf) or self._stated(leaf)):
                 found[leaf.path] = values
-        others = [it for it in leaves if it.path not in found and not it.is_listed]
-        others = [it for it in others if not _BESIDE_THE_POINT.search(it.key)]
+        others = [leaf for leaf in leaves if leaf.path not in found and not leaf.is_listed]
+        others = [leaf for leaf in others if not _BESIDE_THE_POINT.search(leaf.key)]
         has_verdict = any(leaf.path in found and not leaf.is_listed for leaf in leaves)
         for leaf in others:
             is_named_so = not leaf.is_text and _VERDICT_NAME.search(leaf.key)
@@ -184,8 +184,12 @@ class SlotFinder:
                     values[side] = texts[text]
         if not values.keys() >= OTHER.keys():
             return None
-        rest = (it for it in texts if texts[it] not in values.values())
-        ties = [it for it in rest if self._wording.side_of(it) is TIE or it.lower() in _TIE_VALUES]
+        rest = (text for text in texts if texts[text] not in values.values())
+        ties = [
+            text
+            for text in rest
+            if self._wording.side_of(text) is TIE or text.lower() in _TIE_VALUES
+        ]
         return {TIE: texts[ties[0]], **values} if ties else values
 
     def _stated(self, leaf: Leaf) -> Values | None:
@@ -214,7 +218,7 @@ class SlotFinder:
             if _LOWER_IS_BETTER.search(leaf.key) or _LOSING_NAME.search(leaf.key):
                 steps = steps[::-1]
             if len(set(sides)) == 1:
-                rest = tuple(it for it in words if self._wording.side_of(it) not in OTHER)
+                rest = tuple(word for word in words if self._wording.side_of(word) not in OTHER)
                 sided.append((rest, leaf, {TIE: steps[0], **_graded(steps, sides[0])}))
             elif leaf.path[-1] is None and _SCORE_NAME.search(leaf.key):
                 low, high = steps[0], steps[-1]

@@ -50,14 +50,16 @@ class Wording:
     @cached_property
     def _headings(self) -> list[set[str]]:
         """The words that the last line before one answer has, and that before the other lacks."""
-        lines = [[*filter(None, map(words_of, it[-200:].splitlines()))] for it in self._leads]
-        own = [set(each[-1][-4:]) if each else set() for each in lines]
-        return [own[0] - own[1], own[1] - own[0]] if len(own) == 2 else [set(), set()]
+        lines = [[*filter(None, map(words_of, lead[-200:].splitlines()))] for lead in self._leads]
+        if len(lines) != 2:
+            return [set(), set()]
+        first, second = (set(lead[-1][-4:]) if lead else set() for lead in lines)
+        return [first - second, second - first]
 
     @cached_property
     def is_reversed(self) -> bool:
         """Whether the answer shown first is headed B or 2, as when names move with the answers."""
-        first, second = (each & (_MARKS[0] | _MARKS[1]) for each in self._headings)
+        first, second = (heading & (_MARKS[0] | _MARKS[1]) for heading in self._headings)
         return bool(first and second) and first <= _MARKS[1] and second <= _MARKS[0]
 
     @property
@@ -68,7 +70,7 @@ class Wording:
     @cached_property
     def _names(self) -> dict[str, Position]:
         marks = set.union(*_MARKS) if self.is_reversed else set()
-        return {word: OTHER[it] if word in marks else it for word, it in USUAL_NAMES.items()}
+        return {word: OTHER[side] if word in marks else side for word, side in USUAL_NAMES.items()}
 
     def side_of(self, name: str) -> Position | None:
         """What a name or a value such as model_a, "B>A" or is_tie stands for."""
@@ -80,7 +82,7 @@ class Wording:
 
     def yes_means(self, text: str) -> Position | None:
         """Which answer is better if the reply to `text` is yes. None unless that is clear."""
-        found = {each for sentence in _SENTENCE.findall(text) for each in self._claims(sentence)}
+        found = {claim for sentence in _SENTENCE.findall(text) for claim in self._claims(sentence)}
         return found.pop() if len(found) == 1 else None
 
     def _claims(self, sentence: str) -> Iterator[Position | None]:
@@ -106,9 +108,12 @@ class Wording:
         # An article is followed by its noun, and a name is not.
         words = words_of(re.sub(r"\b[Aa] (?!is\b|was\b|or\b|and\b|the\b)(?=[a-z])", "", text))
         headed = {
-            word: side for own, side in zip(self._headings, OTHER, strict=True) for word in own
+            word: side
+            for heading, side in zip(self._headings, OTHER, strict=True)
+            for word in heading
         }
-        for names in (self._names, headed if all(len(it) == 1 for it in self._headings) else {}):
+        are_one_word = all(len(heading) == 1 for heading in self._headings)
+        for names in (self._names, headed if are_one_word else {}):
             if sides := {names[word] for word in words if names.get(word) in OTHER}:
                 return sides.pop() if len(sides) == 1 else None
         return None

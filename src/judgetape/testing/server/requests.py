@@ -10,7 +10,7 @@ _MOST_REPLIES = 128
 _MOST_LOGPROBS = 20
 
 
-class Asked(NamedTuple):
+class ClientRequest(NamedTuple):
     model: str
     prompt: str
     schema: Json | None
@@ -23,7 +23,7 @@ class Asked(NamedTuple):
     """How many alternatives to list for each token, if it wants log probabilities."""
 
 
-def asked_in(body: Json) -> Asked:
+def client_request_in(body: Json) -> ClientRequest:
     if body.get("functions"):
         raise InputError("This server takes `tools`, and not the older `functions`.")
     if (body.get("messages") or [{}])[-1].get("role") == "assistant":
@@ -36,7 +36,7 @@ def asked_in(body: Json) -> Asked:
     wants_logprobs = body.get("logprobs") or "message.output_text.logprobs" in (
         body.get("include") or ()
     )
-    return Asked(
+    return ClientRequest(
         body["model"],
         prompt,
         form.get("schema"),
@@ -57,9 +57,9 @@ def _number(body: Json, field: str, least: int, most: int) -> int:
 def _tools(body: Json) -> tuple[dict[str, Json], bool]:
     functions = (tool.get("function") or tool for tool in body.get("tools") or ())
     tools = {
-        each["name"]: schema
-        for each in functions
-        if (schema := each.get("parameters") or each.get("input_schema"))
+        function["name"]: schema
+        for function in functions
+        if (schema := function.get("parameters") or function.get("input_schema"))
     }
     choice = body.get("tool_choice") or "auto"
     choice = {"type": choice} if isinstance(choice, str) else choice

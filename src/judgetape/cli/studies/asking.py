@@ -1,0 +1,51 @@
+"""Speaking to the user, and asking before money is spent."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from judgetape.core.errors import InputError, RecordingIncomplete
+from judgetape.core.text import printable
+
+if TYPE_CHECKING:
+    from judgetape.recording.plan import Plan
+
+
+def say(text: str, err: bool = False) -> None:
+    """Print text that may hold a user's or a model's words."""
+    click.echo(printable(text), err=err)
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def confirm_plan(plan: "Plan", is_agreed: bool) -> None:
+    """Show the cost. Unless an option has agreed to it, ask, and raise if the user says no."""
+    from judgetape.report.terminal.plan import plan_text
+
+    click.echo(plan_text(plan), err=True)
+    if is_agreed:
+        return
+    if not has_terminal():
+        raise InputError(
+            "These calls may cost money, and there is no terminal to ask on.\n"
+            "Pass --yes, or set a cap with --max-cost USD."
+        )
+    with suppress(click.Abort):
+        if click.confirm("Make these calls?", err=True):
+            return
+    raise RecordingIncomplete("No call was made.")
+
+
+def is_same_judge(doubts: Sequence[object]) -> bool:
+    say("\n".join(map(str, doubts)), err=True)
+    question = "Is it the same judge (reuse its replies), or another (make fresh calls)?"
+    try:
+        answer = click.prompt(question, type=click.Choice(["reuse", "fresh"], False), err=True)
+    except click.Abort:
+        raise RecordingIncomplete("No call was made.") from None
+    return bool(answer == "reuse")
