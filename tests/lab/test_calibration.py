@@ -39,7 +39,7 @@ def test_ranges_hold_a_known_judge_and_the_preset_runs_in_a_study(cli, tmp_path)
     assert spreads["noise"]["high"] - spreads["noise"]["low"] < 0.3
     assert spreads["omission"]["status"] == "narrowed"
     assert spreads["drift"]["status"] == spreads["repair"]["status"] == "no evidence"
-    assert found["simulated"] and found["run_next"] not in ("standard", "evidence-lock")
+    assert found["simulated"]
     assert model_from(preset, {}).base.omission == spreads["omission"]["value"]
     study.write_text(head + 'preset = "fit.toml"\n')
     assert "SIMULATED" in cli("record", study).stdout
@@ -59,17 +59,13 @@ def lock_study(cli, folder, size, **planted):
     return folder / "study.toml"
 
 
-def test_the_tutorial_s_fault_is_in_its_range_and_the_forecasts_hold_the_fit(cli, tmp_path):
+def test_the_tutorial_s_fault_is_in_its_range(cli, tmp_path):
     study, preset = lock_study(cli, tmp_path, 60, noise=0.1, reader_noise=1.5), tmp_path / "f.toml"
     found = json.loads(cli("calibrate", study, "--workers", 1, "-o", preset, "--json").stdout)
     (own,) = (each for each in found["parameters"] if each["parameter"] == "reader_noise")
     assert 0 < own["low"] < 1.5 < own["high"] and not own["open_above"]
     # Of the 18 rates, three are tie rates, and this judge never ties.
     assert len(found["figures"]) == 18 and "fits to 15 rates" in preset.read_text()
-    forecasts = {each["protocol"]: each["agreement"] for each in found["forecasts"]}
-    for figure in (each for each in found["figures"] if each["metric"] == "agreement"):
-        low, high = forecasts[figure["protocol"]]
-        assert low <= figure["fitted"] <= high and low <= figure["observed"] <= high + 0.01
 
 
 def test_a_range_that_reaches_the_edge_of_the_search_is_open_ended(cli, tmp_path):
@@ -101,7 +97,7 @@ def test_gpt_4_s_real_verdicts(cli, shared):
     arguments = ("calibrate", shared / "data/llmbar/judgments.csv", "--judge", "gpt-4")
     assert "=standard" in cli(*arguments, exit_code=2).stderr
     text = cli(*arguments, "--as", "vanilla=standard", "--starts", 10, "--workers", 1).stdout
-    assert "untestable" in text and "Run next:" in text and "SIMULATED" not in text
+    assert "untestable" in text and "SIMULATED" not in text
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -128,7 +124,6 @@ def test_more_parameters_than_figures_is_untestable(cli, tmp_path):
     targets.write_text("protocol,metric,value,n\nstandard,agreement,0.75,400\n")
     found = json.loads(cli("calibrate", targets, "--json").stdout)
     assert (found["verdict"], found["fits"], found["degrees_of_freedom"]) == ("untestable", None, 0)
-    assert found["run_next"] == "evidence-lock"
 
 
 @pytest.mark.parametrize(

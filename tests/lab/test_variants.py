@@ -97,14 +97,14 @@ def test_two_variants_find_a_planted_flattening_and_a_missed_contrast_is_no_fit(
         tmp_path, judge, names, variants | {"cut": {"of": names[1], "cut": 9}}, 400
     ).verdicts
     protocols = with_variants(names, variants | {"cut": {"of": names[1], "cut": 9}})
-    seen, known = from_judgments(rows, None, "all", protocols, {})
+    seen = from_judgments(rows, None, "all", protocols, {})
     assert "cannot express cut = 9" in seen.notes[0]
     held = dict.fromkeys(("order_effect", "misleading", "tie_band", "rounding", "taste"), 0)
-    fit = calibrate(seen, known, set=held, starts=10, workers=Workers(1))
+    fit = calibrate(seen, set=held, starts=10, workers=Workers(1))
     (own,) = (each for each in fit.spreads if each.parameter == "flattening")
-    assert 0.5 < own.low < 0.8 < own.high and fit.causes.needed == ("flattening",)
+    assert 0.5 < own.low < 0.8 < own.high
     assert fit.verdict == "fits" and not any(each.missed for each in fit.contrasts)
     assert fit.test.degrees_of_freedom < len(fit.figures) - 5
     lossless = dict.fromkeys(("flattening", "omission", "reader_noise", "framing"), 0)
-    refused = calibrate(seen, known, set=held | lossless, workers=Workers(1))
+    refused = calibrate(seen, set=held | lossless, workers=Workers(1))
     assert refused.verdict == "nothing fits" and any(each.missed for each in refused.contrasts)

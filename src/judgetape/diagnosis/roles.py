@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from judgetape.core.errors import InputError, spelled
 from judgetape.diagnosis.measures import Role
 from judgetape.protocols.protocol import Protocol
-from judgetape.protocols.variants.edits import Drop, Edit, Omit, fields_of
+from judgetape.protocols.variants.edits import Drop, Edit, Omit
 from judgetape.protocols.variants.variant import Variant, has_record, records_seen
+from judgetape.simulation.replies import importance_fields
 
-_WEIGHT_WORDS = ("importance", "weight", "priority")
 _REFERENCES = ("structured", "standard")
 """`structured` writes the same criteria as a lock does, so it differs by the lock alone."""
 
@@ -46,9 +46,9 @@ def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | No
 
 def weight_fields(lock: Protocol) -> list[str]:
     """The fields in which the record says how much each criterion matters."""
-    names = (name for stage in records_seen(lock) for name, _ in fields_of(stage.schema))
-    weights = (name for name in names if any(word in name.lower() for word in _WEIGHT_WORDS))
-    return list(dict.fromkeys(weights))
+    return sorted(
+        {name for stage in records_seen(lock) for name in importance_fields(stage.schema)}
+    )
 
 
 def role_of(variant: Variant, judge: str) -> Role:

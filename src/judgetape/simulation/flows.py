@@ -13,7 +13,6 @@ from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import Variant
 from judgetape.simulation.replies import importance_fields
 from judgetape.simulation.roles import Role, check_protocol
-from judgetape.simulation.stages import SIDES
 
 _SIGNS = {Position.TIE: 0, Position.FIRST: 1, Position.SECOND: -1}
 _SECOND_JUDGE = "decider, which takes a second judge"
@@ -81,14 +80,6 @@ class Flow(NamedTuple):
     def calls(self) -> int:
         """Those that a judgment adds to a study. A variant's base has paid for the record."""
         return 1 if self.change else len(self.stages)
-
-    @property
-    def passes_a_record(self) -> bool:
-        knowing = set(SIDES)
-        for step in self.stages:
-            if knowing.intersection(step.sees):
-                knowing.add(step.name)
-        return any(name in knowing - set(SIDES) for step in self.stages for name in step.sees)
 
 
 def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:

@@ -55,7 +55,7 @@ def command(
     scheduler: str | None,
     **options: Any,
 ) -> None:
-    """Fit a simulated judge, and name the experiment to run next.
+    """Fit a simulated judge, and give its parameters' ranges.
 
     SOURCE is a recorded study, a table of verdicts, or a table of published rates with the
     columns protocol, metric, value and, if it is known, n. The command makes no call. It exits with
@@ -79,14 +79,13 @@ def command(
     like = {name: load_protocol(each) for name, each in likenesses.items()}
     if is_study(source) or not holds_targets(source):
         results, own = lab.recorded(source, verdicts)
-        seen, protocols = from_judgments(results.verdicts, judge, dataset or POOLED, own, like)
+        seen = from_judgments(results.verdicts, judge, dataset or POOLED, own, like)
         origins = results.origin_notes
     else:
-        seen, protocols = from_figures(read_targets(source), judge, dataset or POOLED, like)
+        seen = from_figures(read_targets(source), judge, dataset or POOLED, like)
         origins = []
     calibration = calibrate(
         seen,
-        protocols,
         set=fixed,
         workers=Workers(workers, scheduler, lab.show_progress),
         **{name: value for name, value in options.items() if value is not None},

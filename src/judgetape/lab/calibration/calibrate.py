@@ -5,30 +5,34 @@ might have given them, and others push each parameter as far as the figures allo
 the good fits holds both sampling error and what the experiment cannot tell apart.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
+from judgetape.analysis.metrics import HEADLINE
 from judgetape.core.errors import InputError
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted
-from judgetape.lab.calibration import advice, checks, search
-from judgetape.lab.calibration.causes import causes
+from judgetape.lab.calibration import search
+from judgetape.lab.calibration.figures import Figure, pattern_counts, references
 from judgetape.lab.calibration.observed import Observed
 from judgetape.lab.calibration.problem import Problem, covariance_at, forget_draws, rough_problem
-from judgetape.lab.calibration.result import Calibration, Spread, Test
+from judgetape.lab.calibration.result import Calibration, FittedContrast, FittedFigure, Spread, Test
 from judgetape.lab.calibration.search import Fit, Goal
 from judgetape.lab.calibration.space import SEARCHED
-from judgetape.lab.counting import Doubles
+from judgetape.lab.counting import OTHER, OWN, STATE_METRICS, Doubles
 from judgetape.lab.workers import Workers
-from judgetape.protocols.protocol import Protocol
 from judgetape.simulation.parameters import LOSSES, RANGES, JudgeModel, model_from
 
 DEFAULT_STARTS = 24
 FEWEST_STARTS, MOST_STARTS = 10, 10_000
 
 _FALSE_ALARM_RATE = 0.005
+_CONTRAST_ALARM_RATE = 0.02
+"""For all of a fit's contrasts together."""
 _RESTARTS = 2
 _AT_THE_LIMIT = 0.02
 """As a share of the searched range."""
@@ -38,14 +42,13 @@ _TYPICAL_SHARE = 0.65
 
 def calibrate(
     seen: Observed,
-    protocols: Sequence[Protocol],
     *,
     set: Mapping[str, float] | None = None,
     starts: int = DEFAULT_STARTS,
     seed: int = DEFAULT_SEED,
     workers: Workers | None = None,
 ) -> Calibration:
-    """Fit what was `seen` under `protocols`, with the parameters in `set` held at their values."""
+    """Fit what was `seen`, with the parameters in `set` held at their values."""
     if not FEWEST_STARTS <= starts <= MOST_STARTS:
         raise InputError(f"starts must be from {FEWEST_STARTS} to {MOST_STARTS:,}.")
     fixed, random = dict(set or {}), np.random.RandomState(seed % 2**32)
@@ -58,23 +61,13 @@ def calibrate(
         problem, best, result = _best(rough, seen, model, random)
         if result.verdict == "nothing fits":
             return result
-        likely, good = _good_fits(problem, best, starts, random, workers or Workers())
+        good = _good_fits(problem, best, starts, random, workers or Workers())
         if not {*LOSSES} & {*problem.space.free, *fixed}:
             result.notes.append(
                 "None of these protocols is a lock, so the typical fit's records lose nothing."
             )
-        demanded, others = causes(problem, best, good)
-        good = np.vstack([good, *others])
-        offered = advice.candidates(seen, protocols)
-        return replace(
-            result,
-            predictions=list(checks.predictions(problem, seen, best.position, likely, random)),
-            good_fits=len(good),
-            spreads=_spreads(problem, good, result.model, fixed),
-            causes=demanded,
-            forecasts=advice.forecasts(problem, seen, offered, good, fixed, random),
-            options=advice.options(problem, seen, offered, good, fixed),
-        )
+        spreads = _spreads(problem, good, result.model, fixed)
+        return replace(result, good_fits=len(good), spreads=spreads)
     finally:
         forget_draws()
 
@@ -88,7 +81,7 @@ def _best(
     for reach in (0, *[0.3] * _RESTARTS):
         start = guess + reach * (random.random_sample(len(guess)) - guess)
         first = search.converged(rough, search.measured(rough, start), goal, 4)
-        problem = rough.weighted(covariance_at(rough, seen, first.position))
+        problem = replace(rough, covariance=covariance_at(rough, seen, first.position))
         convert = problem.whitening @ np.linalg.inv(rough.whitening)
         first = Fit(first.position, convert @ first.errors, convert @ first.slopes)
         best = search.converged(problem, first, goal, 4)
@@ -117,10 +110,43 @@ def _judged(problem: Problem, seen: Observed, best: Fit, model: JudgeModel) -> C
         seen.simulated,
         typical,
         test,
-        checks.fitted_figures(seen, fitted),
-        checks.fitted_contrasts(problem, seen, fitted),
+        _fitted_figures(seen, fitted),
+        _fitted_contrasts(problem, seen, fitted),
         list(seen.notes),
     )
+
+
+def _fitted_figures(seen: Observed, fitted: Doubles) -> list[FittedFigure]:
+    columns = (seen.figures, seen.sizes.tolist(), seen.values.tolist(), fitted.tolist())
+    return [
+        FittedFigure(
+            figure.protocol, figure.metric, int(n), observed, modelled, figure.reference or None
+        )
+        for figure, n, observed, modelled in zip(*columns, strict=True)
+    ]
+
+
+def _fitted_contrasts(problem: Problem, seen: Observed, fitted: Doubles) -> list[FittedContrast]:
+    place = {figure: index for index, figure in enumerate(seen.figures)}
+    pairs = [
+        (name, other, metric)
+        for name, other in references(seen.flows).items()
+        for metric in HEADLINE
+        if Figure(name, metric) in place and Figure(other, metric) in place
+    ]
+    contrasts = []
+    for name, other, metric in pairs:
+        signs = np.zeros(len(place))
+        signs[[place[Figure(name, metric)], place[Figure(other, metric)]]] = 1, -1
+        observed, modelled = float(signs @ seen.values), float(signs @ fitted)
+        if seen.states and (counts := pattern_counts(seen.states, (name, other))).any():
+            # As in a report, it rests on the comparisons that count under both.
+            scores = STATE_METRICS[:, HEADLINE.index(metric)]
+            observed = float(counts @ (scores[OWN] - scores[OTHER]) / counts.sum())
+        allowed = -NormalDist().inv_cdf(_CONTRAST_ALARM_RATE / 2 / len(pairs))
+        missed = abs(observed - modelled) > allowed * math.sqrt(signs @ problem.covariance @ signs)
+        contrasts.append(FittedContrast(name, other, metric, observed, modelled, missed))
+    return contrasts
 
 
 def _test(problem: Problem, seen: Observed, best: Fit) -> Test:
@@ -149,8 +175,8 @@ def _test(problem: Problem, seen: Observed, best: Fit) -> Test:
 
 def _good_fits(
     problem: Problem, best: Fit, starts: int, random: "np.random.RandomState", workers: Workers
-) -> tuple[list[Doubles], Doubles]:
-    """Some likely positions, and those of all good fits."""
+) -> Doubles:
+    """The positions of fits that are nearly as good as the best."""
     count = len(best.position)
     samples = [
         search.Resample(problem, best, random.random_sample(count), random.randn(len(best.errors)))
@@ -161,7 +187,7 @@ def _good_fits(
     pushes = search.pushes(problem, best, likely)
     edges = list(workers.map(search.pushed, pushes, 6 * len(pushes) * a_trial))
     near = [fit.position for fit in (best, *likely) if fit.misfit <= best.misfit + search.RISE]
-    return [fit.position for fit in likely], np.array([*near, *edges])
+    return np.array([*near, *edges])
 
 
 def _spreads(

@@ -1,7 +1,7 @@
 """What is known of the one judge that is to be modelled: its verdicts, or just some figures."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def one_judge(judges: Iterable[str], judge: str | None) -> str:
 
 def from_figures(
     estimates: Sequence[Estimate], judge: str | None, dataset: str, like: Mapping[str, Protocol]
-) -> tuple[Observed, list[Protocol]]:
+) -> Observed:
     judge = one_judge((row.judge for row in estimates), judge)
     rows = [row for row in estimates if row.judge == judge]
     dataset = spelled(dataset, [row.dataset for row in rows], "data set")
@@ -66,9 +66,8 @@ def from_figures(
         notes.append(f"A rate with no n is taken to rest on {ASSUMED_SIZE:,} comparisons.")
     figures = tuple(Figure(row.protocol, row.metric) for row in rows)
     values, sizes = np.array([(row.value, row.n or ASSUMED_SIZE) for row in rows], float).T
-    flows = tuple(map(_flow, known.values()))
-    seen = Observed(judge, rows[0].simulated, flows, figures, values, sizes, notes + _few(sizes))
-    return seen, list(known.values())
+    flows = tuple(known.values())
+    return Observed(judge, rows[0].simulated, flows, figures, values, sizes, notes + _few(sizes))
 
 
 def from_judgments(
@@ -77,7 +76,7 @@ def from_judgments(
     dataset: str,
     protocols: Sequence[Protocol],
     like: Mapping[str, Protocol],
-) -> tuple[Observed, list[Protocol]]:
+) -> Observed:
     judge = one_judge((name for name, _ in table.cells), judge)
     comparisons = table.comparisons
     cells = {name: table.aligned(judge, name) for owner, name in table.cells if owner == judge}
@@ -94,7 +93,7 @@ def from_judgments(
             f"The fit leaves out {counted(unlabelled, 'comparison')} with no preferred answer."
         )
     states, numbers, lost = _states({name: cells[name] for name in known}, is_labelled, table)
-    known = {name: protocol for name, protocol in known.items() if (states[name] >= 0).any()}
+    known = {name: flow for name, flow in known.items() if (states[name] >= 0).any()}
     if not known:
         raise InputError(
             f"Judge {judge} has no comparison with a preferred answer and valid verdicts in both "
@@ -104,7 +103,7 @@ def from_judgments(
         notes.append(
             f"The fit leaves out comparisons that lack a valid verdict: {', '.join(lost)}."
         )
-    flows = tuple(map(_flow, known.values()))
+    flows = tuple(known.values())
     longer = states[LONGER][states[LONGER] != UNKNOWN]
     figures = list(figures_of(flows, has_lengths=bool(len(longer))))
     scores = scores_of(states, figures)
@@ -112,7 +111,7 @@ def from_judgments(
     kept = counts.sum(axis=1) > 0
     repeats = len(numbers) / len(np.unique(numbers))
     sizes = np.ceil(counts.sum(axis=1)[kept] / repeats)
-    seen = Observed(
+    return Observed(
         judge,
         any(cell.marked("simulated")[is_chosen].any() for cell in cells.values()),
         flows,
@@ -124,7 +123,6 @@ def from_judgments(
         comparisons.cluster[numbers],
         float(np.mean(longer > 0)) if len(longer) else None,
     )
-    return seen, list(known.values())
 
 
 def _few(sizes: Doubles) -> list[str]:
@@ -133,14 +131,9 @@ def _few(sizes: Doubles) -> list[str]:
     )
 
 
-def _flow(protocol: Protocol) -> Flow:
-    """A real judge has read the prompt better than we can, so its labels are taken as mapped."""
-    return Flow.of(protocol, trust_labels=True)
-
-
 def _known(
     present: Iterable[str], protocols: Sequence[Protocol], like: Mapping[str, Protocol]
-) -> tuple[dict[str, Protocol], list[str]]:
+) -> tuple[dict[str, Flow], list[str]]:
     """The protocols that can be simulated, with variants last, and notes on the rest."""
     names = in_order(present)
     built_in = (*BUILT_IN_PROTOCOLS, *STARTER_PROTOCOLS)
@@ -159,13 +152,14 @@ def _known(
     flows, refusals = {}, []
     for name in filter(stand_ins.__contains__, names):
         try:
-            flows[name] = _flow(stand_ins[name])
+            # A real judge reads the prompt better than we can, so its labels are taken as mapped.
+            flows[name] = Flow.of(stand_ins[name], trust_labels=True)
         except InputError as error:
             refusals.append(str(error))
     if not flows:
         raise InputError(refusals[0])
     ranked = sorted(flows, key=lambda name: _rank(flows[name]))
-    known = {name: replace(stand_ins[name], name=name) for name in ranked}
+    known = {name: flows[name]._replace(name=name) for name in ranked}
     return known, notes + [f"The fit leaves one protocol out. {refusal}" for refusal in refusals]
 
 

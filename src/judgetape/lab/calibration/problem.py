@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -86,21 +86,17 @@ class Problem:
     targets: Doubles
     covariance: Doubles
     """Of the misses, which hold the study's sampling error and the simulation's."""
-    whitening: Doubles
-    """Turns the misses into independent errors of size 1."""
+
+    @cached_property
+    def whitening(self) -> Doubles:
+        """Turns the misses into independent errors of size 1."""
+        return np.linalg.inv(np.linalg.cholesky(self.covariance)).astype(np.float64)
 
     def values(self, position: Doubles) -> Doubles:
         return self.trial.values(self.space.judge_at(position))
 
     def errors(self, position: Doubles) -> Doubles:
         return self.whitening @ (self.values(position) - self.targets)
-
-    def weighted(self, covariance: Doubles) -> "Problem":
-        return replace(self, covariance=covariance, whitening=whitening_of(covariance))
-
-
-def whitening_of(covariance: Doubles) -> Doubles:
-    return np.linalg.inv(np.linalg.cholesky(covariance)).astype(np.float64)
 
 
 def rough_problem(
@@ -111,13 +107,13 @@ def rough_problem(
     wanted = _SIMULATED_FOR_EACH / (1 + is_dear) * seen.sizes.max()
     chunks = int(np.clip(np.ceil(wanted / CHUNK), 1, _MOST_CHUNKS))
     trial = Trial(seen.flows, seen.figures, seed, chunks)
-    space = acting(Space.around(base, fixed), trial)
+    space = _acting(Space.around(base, fixed), trial)
     rates = seen.values * (1 - seen.values)
     covariance = np.diag((rates + 1 / seen.sizes) / seen.sizes + _ROUGH**2)
-    return Problem(space, trial, seen.values, covariance, whitening_of(covariance))
+    return Problem(space, trial, seen.values, covariance)
 
 
-def acting(space: Space, trial: Trial) -> Space:
+def _acting(space: Space, trial: Trial) -> Space:
     """`space`, less the parameters that move no figure at all."""
     trial, middle = replace(trial, chunks=1), space.guess
     usual = trial.values(space.judge_at(middle))
@@ -137,10 +133,10 @@ def covariance_at(problem: Problem, seen: Observed, position: Doubles) -> Double
     sampling = spread / np.sqrt(np.outer(seen.sizes, seen.sizes))
     if seen.clusters is not None:
         sampling = _with_own_spread(sampling, seen)
-    return sampling + spread / problem.trial.size + least_errors(seen.figures, seen.sizes)
+    return sampling + spread / problem.trial.size + _least_errors(seen.figures, seen.sizes)
 
 
-def least_errors(figures: Sequence[Figure], sizes: Doubles) -> Doubles:
+def _least_errors(figures: Sequence[Figure], sizes: Doubles) -> Doubles:
     """No figure is known better than to one comparison, or than to its last printed digit."""
     floors = np.array([_RARE_TIES if it.metric == "tie_rate" else _LAST_DIGIT for it in figures])
     return np.diag(sizes**-2.0 + floors**2)

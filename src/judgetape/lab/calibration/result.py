@@ -6,14 +6,30 @@ from typing import Literal
 from msgspec import Struct
 
 from judgetape.core.json_text import json_text
-from judgetape.lab.calibration.advice import WORTH_RUNNING, Forecast, Option
-from judgetape.lab.calibration.causes import Causes
-from judgetape.lab.calibration.checks import FittedContrast, FittedFigure, Prediction
 from judgetape.simulation.parameters import JudgeModel, preset_text
 
 Verdict = Literal["fits", "untestable", "nothing fits"]
 
 _COMMENTS = {"fixed": "fixed with --set", "no evidence": "has no effect on the fitted protocols"}
+
+
+class FittedFigure(Struct, frozen=True):
+    protocol: str
+    metric: str
+    n: int
+    observed: float
+    fitted: float
+    reference: str | None = None
+
+
+class FittedContrast(Struct, frozen=True):
+    protocol: str
+    reference: str
+    metric: str
+    observed: float
+    fitted: float
+    missed: bool
+    """Whether the two differ by more than chance allows."""
 
 
 class Spread(Struct, frozen=True):
@@ -59,22 +75,14 @@ class Calibration:
     figures: list[FittedFigure]
     contrasts: list[FittedContrast]
     notes: list[str]
-    predictions: list[Prediction] = field(default_factory=list)
     good_fits: int = 0
     spreads: list[Spread] = field(default_factory=list)
-    causes: Causes = field(default_factory=Causes)
-    forecasts: list[Forecast] = field(default_factory=list)
-    options: list[Option] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
         if self.test.chi_square > self.test.limit or any(each.missed for each in self.contrasts):
             return "nothing fits"
         return "fits" if self.test.degrees_of_freedom else "untestable"
-
-    @property
-    def run_next(self) -> Option | None:
-        return next((each for each in self.options if each.narrowing >= WORTH_RUNNING), None)
 
     def to_json(self) -> str:
         document = {
@@ -88,12 +96,7 @@ class Calibration:
             "good_fits": self.good_fits,
             "figures": self.figures,
             "contrasts": self.contrasts,
-            "predictions": self.predictions,
             "parameters": self.spreads,
-            "causes": self.causes,
-            "forecasts": self.forecasts,
-            "experiments": self.options,
-            "run_next": self.run_next and self.run_next.name,
             "notes": self.notes,
         }
         return json_text(document)

@@ -5,7 +5,7 @@ corrected by each step. Every fit that is reported was itself simulated.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class Goal(NamedTuple):
     """Toward `aim`. At 1, it settles what the figures leave open, and little else."""
     jolt: Doubles | float = 0.0
     """Added to the errors, to stand for another sample of the same size."""
-    held: Collection[int] = ()
+    held: Sequence[int] = ()
     """The parameters that must be exactly at their aims."""
 
     def residuals(self, position: Doubles, errors: Doubles) -> Doubles:
@@ -113,14 +113,12 @@ def _next_position(problem: Problem, fit: Fit, goal: Goal, damping: float) -> Do
     return position.clip(least, most)
 
 
-def converged(problem: Problem, fit: Fit, goal: Goal, rounds: int, enough: float = 0.0) -> Fit:
+def converged(problem: Problem, fit: Fit, goal: Goal, rounds: int) -> Fit:
     """Measure the slopes anew between rounds of steps, for as long as that gains much."""
-    fit = improved(problem, fit, goal, 4, enough)
+    fit = improved(problem, fit, goal, 4)
     for _ in range(rounds):
         before = goal.cost(fit)
-        if fit.misfit <= enough:
-            break
-        fit = improved(problem, measured(problem, fit.position, fit.slopes), goal, 4, enough)
+        fit = improved(problem, measured(problem, fit.position, fit.slopes), goal, 4)
         if goal.cost(fit) > 0.9 * before - 1:
             break
     return fit

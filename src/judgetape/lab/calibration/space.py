@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgetape.lab.counting import Doubles
-from judgetape.simulation.parameters import NEUTRAL, Parameters
+from judgetape.simulation.parameters import Parameters
 
 
 class Searched(NamedTuple):
@@ -90,10 +90,6 @@ class Space:
     @property
     def guess(self) -> Doubles:
         return self.position_of({name: SEARCHED[name].guess for name in self.free})
-
-    @property
-    def neutral(self) -> Doubles:
-        return self.position_of({name: getattr(NEUTRAL, name) for name in self.free})
 
     def position_of(self, values: Mapping[str, float]) -> Doubles:
         low, high, power = self._ends
