@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, model_validator
 
 from judgetape.core.errors import InputError, choices
 from judgetape.judges.hosted.judge import HostedJudge
@@ -10,10 +12,36 @@ from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import Judge
 from judgetape.judges.providers import PROVIDERS
 from judgetape.judges.python.importing import NamedFunction
-from judgetape.judges.python.judges import FunctionJudge, Scorer
-from judgetape.judges.python.settings import PythonTable
+from judgetape.judges.python.judges import FunctionJudge, FunctionSettings, Scorer
 from judgetape.judges.simulated import SimulatedJudge, simulated_among
 from judgetape.simulation.parameters import load_judge_model
+
+
+def _checked_name(text: str) -> str:
+    module, _, name = text.partition(":")
+    if not all(part.isidentifier() for part in f"{module}.{name}".split(".")) or ".py:" in text:
+        raise ValueError('write it as "module:name", such as "my_judge:ask" for my_judge.py.')
+    return text
+
+
+_Name = Annotated[str, AfterValidator(_checked_name)]
+
+
+class PythonTable(FunctionSettings):
+    provider: str
+    function: _Name | None = None
+    scorer: _Name | None = None
+
+    @model_validator(mode="after")
+    def _name_one_function(self) -> Self:
+        if (self.function is None) == (self.scorer is None):
+            raise ValueError(
+                'give either function = "module:name", which answers prompts, or '
+                'scorer = "module:name", which scores one answer.'
+            )
+        if self.scorer and self.max_tokens:
+            raise ValueError("max_tokens: a scorer writes no text. Take it out.")
+        return self
 
 
 def load_judge(table: Judge | Mapping[str, Any], seed: int, folder: Path, place: str) -> Judge:

@@ -1,13 +1,11 @@
 """The one retry policy, and the brake that rate limits put on a judge's concurrency."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import TypeVar
-
-import tenacity
 
 from judgetape.judges.failures import Failure, Kind
 
@@ -26,6 +24,8 @@ DEAD_AFTER_SECONDS = {
 }
 """How long a judge may do nothing but fail. Rate limits are counted by the minute."""
 
+_MAY_PASS = (Kind.PASSING, Kind.RATE_LIMIT, Kind.CROWDED)
+
 
 class Stopped(Exception):
     """The run is ending, so this call was not made."""
@@ -34,34 +34,25 @@ class Stopped(Exception):
 def with_retries(
     attempt: Callable[[], Result], stop: threading.Event | None = None, tries: int | None = None
 ) -> Result:
-    def sleep(seconds: float) -> None:
+    """Make the `attempt` until it succeeds, with random waits that double. `stop` ends a wait."""
+    failures = timeouts = 0
+    while True:
+        try:
+            return attempt()
+        except Failure as failure:
+            failures, timeouts = failures + 1, timeouts + failure.timed_out
+            is_spent = failures >= (tries or TRIES) or timeouts >= MOST_TIMEOUTS
+            if is_spent or failure.kind not in _MAY_PASS:
+                raise
+            if failure.retry_after > LONGEST_RETRY_AFTER_SECONDS:
+                raise
+            is_unguided_limit = failure.kind is Kind.RATE_LIMIT and not failure.retry_after
+            longest = (
+                FIRST_WAIT_SECONDS * (4 if is_unguided_limit else 1) * min(2 ** (failures - 1), 16)
+            )
+            seconds = failure.retry_after + random.uniform(0, longest)
         if (threading.Event() if stop is None else stop).wait(seconds):
             raise Stopped
-
-    timeouts = count(1)
-
-    def is_worth_retrying(error: BaseException) -> bool:
-        if not isinstance(error, Failure) or error.retry_after > LONGEST_RETRY_AFTER_SECONDS:
-            return False
-        if error.timed_out:
-            return next(timeouts) < MOST_TIMEOUTS
-        return error.kind in (Kind.PASSING, Kind.RATE_LIMIT, Kind.CROWDED)
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(is_worth_retrying),
-        stop=tenacity.stop_after_attempt(tries or TRIES),
-        wait=_wait,
-        sleep=sleep,
-        reraise=True,
-    )(attempt)
-
-
-def _wait(state: tenacity.RetryCallState) -> float:
-    failure = state.outcome.exception() if state.outcome else None
-    assert isinstance(failure, Failure)
-    is_unguided_limit = failure.kind is Kind.RATE_LIMIT and not failure.retry_after
-    first = FIRST_WAIT_SECONDS * (4 if is_unguided_limit else 1)
-    return failure.retry_after + tenacity.wait_random_exponential(first, max=16 * first)(state)
 
 
 class Throttle:

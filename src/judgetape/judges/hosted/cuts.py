@@ -61,13 +61,9 @@ class ReplyInspector:
     def correction(self, call: Call, body: Json) -> Correction | None:
         """What to note beside `body`, or None if the server's word on it can stand."""
         reply = self._client.api.read(body)
-        loss = _plain_cut(reply, call.system + call.prompt)
         with self._lock:
             self._probe_tokens = 0
-            # A provider that takes a key at its own address refuses a prompt that is too long.
-            if not loss and not (self._settings.at_provider and self._settings.facts.key_variable):
-                loss = self._loss(call, reply, body)
-            probed = self._probe_tokens
+            loss, probed = self._loss(call, reply, body), self._probe_tokens
         found = Correction("rejected", loss) if loss else _early_end(reply, call, self._settings)
         if not probed:
             return found
@@ -78,24 +74,31 @@ class ReplyInspector:
     def _loss(self, call: Call, reply: Reply, body: Json) -> str | None:
         """How the server lost a part of the prompt, if it did."""
         read, written = reply.input_tokens or 0, reply.output_tokens or 0
+        cut = f"The server cut the prompt to its context: it read {read:,} tokens."
+        prompt = call.system + call.prompt
+        if _is_undercounted(reply, prompt):
+            return cut
+        if self._settings.at_provider and self._settings.facts.key_variable:
+            # A hosted provider refuses a prompt that is too long.
+            return None
         is_ollama = self._settings.provider == "ollama" or "fp_ollama" in body.values()
         if is_ollama and self._window is None:
             self._window = _ollama_window(self._client)
         if self._window and read >= self._window:
-            return f"The server cut the prompt to its context: it read {read:,} tokens."
+            return cut
         if self._window and read + written > self._window:
             return (
                 f"The reply overran the context of {self._window:,} tokens, so the server "
                 "dropped a part of the prompt to go on."
             )
-        if self._may_be_a_window(read) and _may_have(read, call.system + call.prompt):
+        if self._may_be_a_window(read) and _may_have(read, prompt):
             if read not in self._is_full_at:
                 with suppress(Failure):
                     self._is_full_at[read] = self._count(call, _MORE_WORDS) == read
             if read not in self._is_full_at:
                 return f"The prompt's {read:,} tokens may fill the context. A test of that failed."
             if self._is_full_at[read]:
-                return f"The server cut the prompt to its context: it read {read:,} tokens."
+                return cut
         self._longest_prompt = max(self._longest_prompt, read)
         if is_ollama and call.stage.schema and not self._fits_with(call, _thinking_in(body)):
             # Ollama lets the model think freely, and then asks it again under the schema.
@@ -114,9 +117,8 @@ class ReplyInspector:
         return is_round and tokens >= max(self._longest_prompt, _SMALLEST_CONTEXT)
 
     def _fits_with(self, call: Call, thinking: str) -> bool:
-        if not thinking or not _may_have(
-            self._window or 2048, call.system + call.prompt + thinking
-        ):
+        prompt = call.system + call.prompt
+        if not thinking or not _may_have(self._window or 2048, prompt + thinking):
             return True
         try:
             tokens, more = self._count(call, thinking), self._count(call, thinking + _MORE_WORDS)
@@ -160,15 +162,6 @@ def _may_have(tokens: int, text: str) -> bool:
     """Whether `text` can come to so many `tokens`. Each digit may be one."""
     size = len(text.encode(errors="replace")) + sum(map(str.isdigit, text))
     return size >= tokens * _FEWEST_BYTES_A_TOKEN
-
-
-def _plain_cut(reply: Reply, prompt: str) -> str | None:
-    if not _is_undercounted(reply, prompt):
-        return None
-    return (
-        f"The server cut the prompt to its context: it read {reply.input_tokens:,} tokens of "
-        f"at least {len(_PIECE.findall(prompt)):,}."
-    )
 
 
 def _is_undercounted(reply: Reply, prompt: str) -> bool:

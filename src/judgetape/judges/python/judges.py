@@ -7,19 +7,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
+from pydantic import BeforeValidator, Field
 
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
+from judgetape.core.settings import Settings
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Outcome
+from judgetape.judges.hosted.settings import PriceOverride
 from judgetape.judges.judge import Answer, Connection, JudgeCall
 from judgetape.judges.prices import Price
 from judgetape.judges.python.connection import FunctionConnection, WrongResult, awaited
 from judgetape.judges.python.importing import NamedFunction
-from judgetape.judges.python.settings import FunctionSettings
 from judgetape.judges.python.source import is_outdated, marks_in_file, marks_of
 from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire.api import Json, NotAReply, Reply
@@ -27,6 +29,17 @@ from judgetape.protocols.call import Call
 from judgetape.protocols.protocol import Protocol, protocol_of
 
 _UNLIMITED = 1_000_000
+
+
+def _as_text(version: Any) -> Any:
+    return str(version) if type(version) is int else version
+
+
+class FunctionSettings(Settings):
+    version: Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
+    concurrency: int | None = Field(None, ge=1)
+    price: PriceOverride | None = None
+    max_tokens: int | None = Field(None, ge=1)
 
 
 class _PythonJudge(TemplatedJudge):

@@ -174,26 +174,15 @@ class Api(ABC):
     def body_from(
         self, chunks: Iterable[bytes], content_type: str, on_output: Callable[[], None]
     ) -> Any:
-        """The whole reply in a body that is still arriving.
-
-        `on_output` is called once for each chunk that holds some of the model's output.
-        """
-        is_told = False
-
-        def arriving() -> Iterator[bytes]:
-            nonlocal is_told
-            for chunk in chunks:
-                is_told = False
-                yield chunk
+        """The whole reply in a body that is arriving. `on_output` is told as the model writes."""
 
         def watched(parts: Iterable[Any], is_output: Callable[[Any], Any]) -> Iterator[Any]:
-            nonlocal is_told
             for part in parts:
-                if not is_told and (is_told := bool(is_output(part))):
+                if is_output(part):
                     on_output()
                 yield part
 
-        rest = dropwhile(lambda chunk: not chunk.strip(), arriving())
+        rest = dropwhile(lambda chunk: not chunk.strip(), chunks)
         first = next(rest, b"").removeprefix(BOM_UTF8).lstrip()
         try:
             # The SDKs read a stream whatever its label, so some gateways get that wrong unnoticed.

@@ -1,7 +1,6 @@
 """Bytes from a server as JSON and as events, and a stream's pieces as the whole that they make."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -16,7 +15,6 @@ DONE = {"type": "[DONE]"}
 _LABELS = frozenset(("role", "type", "id", "index", "format", "name", "finish_reason"))
 _TEXT_PARTS = ("text", "thinking")
 
-_FROM_DATA_ON = re.compile(rb"\ndata:(.*(?:\n.+)*)")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -34,45 +32,29 @@ def decoded(content: bytes) -> Any:
 
 def events_in(chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """A stream's events, as they arrive. One that is damaged ends it, as a cut would."""
-    texts = _whole_events(_with_line_feeds(chunks))
-    for rest in chain.from_iterable(map(_FROM_DATA_ON.findall, texts)):
-        try:
-            # Nearly always, the rest of an event is one line of sound JSON.
-            event = _decode(rest)
-        except ValueError:
-            try:
-                event = _unusual_event(rest)
-            except ValueError:
-                return
-        if type(event) is dict:
-            yield event
+    parts: list[bytes] = []
+    for line in chain.from_iterable(_lines_in(chunks)):
+        if line.startswith(b"data:"):
+            parts.append(line[5:].strip())
+        elif parts and not line.strip():
+            data, parts = b"\n".join(parts), []
+            if data == b"[DONE]":
+                yield DONE
+            elif data.startswith(b"{"):
+                try:
+                    yield decoded(data)
+                except ValueError:
+                    return
 
 
-def _unusual_event(rest: bytes) -> Any:
-    lines = (b"data:" + rest).split(b"\n")
-    data = b"\n".join(line[5:].strip() for line in lines if line.startswith(b"data:"))
-    return DONE if data == b"[DONE]" else data.startswith(b"{") and decoded(data)
-
-
-def _with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """A line may also end in CR LF, which two chunks may share, or in CR alone."""
-    last = b""
-    for chunk in filter(None, chunks):
-        text = chunk.removeprefix(b"\n") if last.endswith(b"\r") else chunk
-        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-        last = chunk
-
-
-def _whole_events(chunks: Iterable[bytes]) -> Iterator[bytearray]:
-    """Texts that start with a line feed, and end where an event does."""
-    text = bytearray(b"\n")
+def _lines_in(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """The lines that each chunk completes. A CR may be half of a CR LF, so its line must wait."""
+    rest = b""
     for chunk in chunks:
-        text += chunk
-        end = text.rfind(b"\n\n", len(text) - len(chunk) - 1) + 1
-        if end:
-            yield text[:end]
-            del text[:end]
-    yield text
+        lines = (rest + chunk).splitlines(keepends=True)
+        rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
+        yield lines
+    yield [rest, b""]
 
 
 def joined(pieces: Sequence[Any]) -> Any:
