@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from judgetape.core.comparison import Turn
 from judgetape.core.errors import InputError
 from judgetape.core.verdict import Choice
-from judgetape.data.sources.table import TableLayout, table_source
+from judgetape.data.table_source import TableLayout, table_source
 from judgetape.tabular.rows import table_rows
 
 PAIR = {"prompt": "?", "answer_a": "x", "answer_b": "y"}
@@ -204,8 +204,8 @@ def test_any_cells_give_pairs_or_an_error_with_the_row(cells):
     source = table_source(TableLayout())
     rows = table_rows([PAIR | {"gold": "A", "model_b": "n"} | cells], source.columns)
     try:
-        pairs = list(source.pairs(rows, 0))
+        read = [pair.comparison for pair in source.pairs(rows, 0)]
     except InputError as error:
         assert " 0: " in str(error)
     else:
-        assert {type(text) for it in pairs for text in (it.a.text, it.b.text)} == {str}
+        assert {type(text) for it in read for text in (it.answer_a, it.answer_b)} == {str}

@@ -1,8 +1,10 @@
-"""A source's usable comparisons: each pair once, with the label that its rows give it."""
+"""The pairs that a source gives, pooled: each pair once, with the label that its rows give it."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import IO, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -10,21 +12,52 @@ from msgspec.structs import replace
 from judgetape.core.comparison import WRITERS, Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
-from judgetape.core.verdict import Choice
+from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.data.reader import check_count
-from judgetape.data.sources.source import (
-    IDENTICAL,
-    NO_MAJORITY,
-    TIE,
-    Dropped,
-    Pair,
-    content_id,
-    digest,
-)
 from judgetape.tabular.cells import folded
+from judgetape.tabular.rows import Row
 
-_decode = msgspec.json.Decoder(Comparison).decode
-_OTHER: dict[Choice | None, Choice] = {Choice.A: Choice.B, Choice.B: Choice.A}
+TIE = "tie"
+NO_MAJORITY = "no strict majority"
+IDENTICAL = "identical answers"
+
+
+class Pair(NamedTuple):
+    """A comparison as a source gives it: with no data set yet, and perhaps with no id."""
+
+    place: str
+    comparison: Comparison
+    is_shuffled: bool = False
+    """Whether the seed decides which answer becomes A, since the source puts the winner first."""
+    columns: Mapping[str, Any] = {}
+    """The row's other cells. They become metadata where all rows of the pair agree."""
+
+
+class Dropped(NamedTuple):
+    reason: str
+
+
+@dataclass(frozen=True)
+class DataSource:
+    columns: tuple[str, ...]
+    pairs: Callable[[Iterable[Row], int], Iterator[Pair | Dropped]]
+    """Given the rows and the seed, one result for each unit."""
+    unit: str = "row"
+    hub_repository: str = ""
+    hub_files: tuple[str, ...] = ()
+    votes: bool = False
+    """Whether the rows of one pair are votes, of which the majority counts."""
+
+
+def digest(*parts: object) -> bytes:
+    """Stands in for a random draw, but depends on neither row order nor a library's version."""
+    return sha256(msgspec.json.encode(parts)).digest()
+
+
+def content_id(*parts: object) -> str:
+    return digest(*parts).hex()[:16]
+
+
 _CONTESTED = "repeated with different labels"
 
 
@@ -35,7 +68,7 @@ class DrawnComparisons:
     """How many the sample was drawn from."""
     dropped: dict[str, int]
     """By reason, in the source's units."""
-    withheld: tuple[str, ...] = ()
+    withheld: list[str] = field(default_factory=list)
     """The columns that were not kept, since they may tell who the rater was."""
 
 
@@ -43,7 +76,7 @@ class _Side(msgspec.Struct, gc=False):
     """The rows of a pair that give it one label, and where the one that stands for them is."""
 
     rows: int = 0
-    version: bytes = b""
+    rank: bytes = b""
     offset: int = 0
 
 
@@ -59,11 +92,8 @@ class _Entry(msgspec.Struct, gc=False):
 class Pool:
     """Texts wait in the file `spool`, so that a large source fits in memory."""
 
-    def __init__(
-        self, spool: IO[bytes], dataset: str, seed: int, votes: bool, keep_ties: bool
-    ) -> None:
+    def __init__(self, spool: IO[bytes], seed: int, votes: bool, keep_ties: bool) -> None:
         self._spool = spool
-        self._dataset = dataset
         self._seed = seed
         self._votes = votes
         self._keep_ties = keep_ties
@@ -76,42 +106,43 @@ class Pool:
         if isinstance(pair, Dropped):
             self._dropped[pair.reason] += 1
             return
-        if pair.a.text == pair.b.text:
-            self._dropped[
-                TIE if pair.gold is Choice.TIE and not self._keep_ties else IDENTICAL
-            ] += 1
+        given = pair.comparison
+        if given.answer_a == given.answer_b:
+            is_tie = given.gold is Choice.TIE and not self._keep_ties
+            self._dropped[TIE if is_tie else IDENTICAL] += 1
             return
-        texts = content_id(pair.context, *sorted((pair.a.text, pair.b.text)))
-        texts = content_id(texts, pair.inputs) if pair.inputs else texts
-        id_ = pair.id or texts
+        texts = content_id(given.context, *sorted((given.answer_a, given.answer_b)))
+        texts = content_id(texts, given.inputs) if given.inputs else texts
+        id_ = given.id or texts
         entry = self._entry(pair, id_, texts)
         if pair.is_shuffled and digest(self._seed, "order", id_)[0] >= 128:
-            pair = replace(pair, a=pair.b, b=pair.a, gold=_OTHER.get(pair.gold, pair.gold))
-        winner = {Choice.A: pair.a, Choice.B: pair.b}.get(pair.gold or Choice.TIE)
-        side = entry.sides.setdefault(digest(winner.text) if winner else pair.gold, _Side())
+            given = _mirrored(given)
+        if not given.rationale:
+            given.metadata.pop("names", None)
+        winners = {Choice.A: given.answer_a, Choice.B: given.answer_b}
+        key = digest(winners[given.gold]) if given.gold in winners else given.gold
+        side = entry.sides.setdefault(key, _Side())
         side.rows += 1
-        names = {"names": {"A": pair.a.name, "B": pair.b.name}} if pair.rationale else {}
-        metadata = pair.metadata | names
-        # Copies can differ in order or rationale. Which one stays must not depend on row order.
-        version = digest(self._seed, pair.gold, pair.rationale, metadata)
-        writers = zip(WRITERS, (pair.a.writer, pair.b.writer), strict=True)
-        metadata |= {key: writer for key, writer in writers if writer}
-        version += digest(metadata, pair.cluster, pair.a.text)
-        version = bytes([self._votes and bool(pair.rationale)]) + version
-        if version > side.version:
-            side.version, side.offset = version, self._spool.tell()
-            comparison = Comparison(
-                *(id_, pair.context, pair.a.text, pair.b.text, pair.gold, self._dataset),
-                *(pair.rationale, pair.columns | metadata, pair.inputs, pair.cluster),
-            )
-            self._spool.write(msgspec.json.encode(comparison) + b"\n")
+        if (rank := self._rank(given)) > side.rank:
+            side.rank, side.offset = rank, self._spool.tell()
+            kept = replace(given, id=id_, metadata={**pair.columns, **given.metadata})
+            self._spool.write(msgspec.json.encode(kept) + b"\n")
+
+    def _rank(self, copy: Comparison) -> bytes:
+        """Copies can differ in order or rationale. Which one stays must not depend on row order."""
+        anonymous = {key: value for key, value in copy.metadata.items() if key not in WRITERS}
+        return (
+            bytes([self._votes and bool(copy.rationale)])
+            + digest(self._seed, copy.gold, copy.rationale, anonymous)
+            + digest(copy.metadata, copy.cluster, copy.answer_a)
+        )
 
     def _entry(self, pair: Pair, id_: str, texts: str) -> _Entry:
         columns = {name: hash(folded(value)) for name, value in pair.columns.items()}
         if (entry := self._entries.get(id_)) is None:
             entry = self._entries[id_] = _Entry(pair.place, texts, columns)
             check_count(len(self._entries), pair.place)
-        elif pair.id and not (self._votes and entry.texts == texts):
+        elif pair.comparison.id and not (self._votes and entry.texts == texts):
             remedy = (
                 "If the rows are different raters' votes, name the column with --item."
                 if entry.texts == texts
@@ -158,7 +189,7 @@ class Pool:
 
     def _read(self, entry: _Entry, side: _Side) -> Comparison:
         self._spool.seek(side.offset)
-        comparison = _decode(self._spool.readline())
+        comparison = msgspec.json.decode(self._spool.readline(), type=Comparison)
         # What differs between the votes on one pair describes the raters, in every pair.
         for name in self._varying if self._votes else self._varying - entry.columns.keys():
             comparison.metadata.pop(name, None)
@@ -166,3 +197,20 @@ class Pool:
             votes = sum(other.rows for key, other in entry.sides.items() if key)
             comparison.metadata.update(votes_for_winner=side.rows, votes=votes)
         return comparison
+
+
+def _mirrored(comparison: Comparison) -> Comparison:
+    """The same comparison with answers A and B changing places."""
+    metadata = {key: value for key, value in comparison.metadata.items() if key not in WRITERS}
+    if names := metadata.get("names"):
+        metadata["names"] = {"A": names["B"], "B": names["A"]}
+    for key, other in zip(WRITERS, WRITERS[::-1], strict=True):
+        if other in comparison.metadata:
+            metadata[key] = comparison.metadata[other]
+    return replace(
+        comparison,
+        answer_a=comparison.answer_b,
+        answer_b=comparison.answer_a,
+        gold=comparison.gold and to_canonical(Position(comparison.gold.value), "BA"),
+        metadata=metadata,
+    )

@@ -13,10 +13,10 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import inputs_of, released_context, required_text, text_or_turns
+from judgetape.data.texts import inputs_of, released_context, required_text, text_or_turns
 from judgetape.tabular.cells import object_cell
-from judgetape.tabular.other_columns import label_column, other_cells
-from judgetape.tabular.rows import Row, Table, stem_of, table_name, table_rows, write_rows
+from judgetape.tabular.rows import Row, Table, encoded_rows, save, stem_of, table_name, table_rows
+from judgetape.tabular.table_map import label_column, other_cells
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b")
 _ALWAYS_WRITTEN = (*_REQUIRED, "gold", "dataset", "rationale", "metadata")
@@ -122,14 +122,19 @@ def read_comparisons(table: Table, dataset: str = "", name: str = "") -> list[Co
     return comparisons
 
 
-def write_comparisons(
-    path: Path, comparisons: Sequence[Comparison], overwrite: bool = True
-) -> None:
-    """Write JSON Lines, or the format that the file's name asks for."""
+def encoded_comparisons(path: Path, comparisons: Sequence[Comparison]) -> bytes:
+    """As JSON Lines, or in the format that the file's name asks for."""
     columns = [
         column
         for column in _COLUMNS
         if column in _ALWAYS_WRITTEN or any(map(attrgetter(column), comparisons))
     ]
     rows = map(msgspec.to_builtins, map(attrgetter(*columns), comparisons))
-    write_rows(path, columns, rows, ".jsonl", overwrite)
+    return encoded_rows(path, columns, rows, ".jsonl")
+
+
+def write_comparisons(
+    path: Path, comparisons: Sequence[Comparison], remedy: str | None = None
+) -> None:
+    """With a `remedy`, a file that holds anything else is not replaced."""
+    save({path: encoded_comparisons(path, comparisons)}, remedy)

@@ -2,20 +2,20 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
+
+from msgspec.structs import replace
 
 from judgetape.core import limits
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.text import counted, shortened
-from judgetape.data.pool import DrawnComparisons, Pool
-from judgetape.data.sources.source import DataSource
-from judgetape.tabular.other_columns import names_a_person
+from judgetape.data.pool import DataSource, DrawnComparisons, Pool
 from judgetape.tabular.rows import Row, read_rows
+from judgetape.tabular.table_map import names_a_person
 
 
 def _download(
@@ -83,7 +83,7 @@ def sample(
 
     try:
         with SpooledTemporaryFile(16 * limits.MB) as spool:
-            pool = Pool(spool, dataset, seed, source.votes, keep_ties)
+            pool = Pool(spool, seed, source.votes, keep_ties)
             for pair in source.pairs(rows(), seed):
                 pool.add(pair)
             drawn = pool.draw(n)
@@ -100,7 +100,9 @@ def sample(
     provenance["files"] = [
         {"name": path.name, "sha256": _file_hash(path)} for path in sorted(files)
     ]
-    for comparison in drawn.comparisons:
-        comparison.metadata["provenance"] = provenance
-    withheld = filter(names_a_person, sorted(columns.difference(source.columns)))
-    return replace(drawn, withheld=tuple(withheld))
+    drawn.comparisons[:] = [
+        replace(pair, dataset=dataset, metadata=pair.metadata | {"provenance": provenance})
+        for pair in drawn.comparisons
+    ]
+    drawn.withheld.extend(filter(names_a_person, sorted(columns.difference(source.columns))))
+    return drawn

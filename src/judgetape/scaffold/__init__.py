@@ -5,13 +5,11 @@ import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from judgetape.core.errors import InputError
-from judgetape.core.files import reading, replacing
-from judgetape.data.reader import write_comparisons
+from judgetape.data.reader import encoded_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.scaffold.origin import installed_origin
+from judgetape.tabular.rows import save
 
 PAPER_DATASETS = ("helpsteer3", "feedbackqa", "coval")
 PAPER_SAMPLE = 500
@@ -68,21 +66,10 @@ def _guards(folder: Path) -> dict[str, str]:
 
 
 def _synthetic(dataset: str, size: int) -> dict[str, str]:
-    with TemporaryDirectory() as scratch:
-        path = Path(scratch, "pairs.jsonl")
-        write_comparisons(path, synthetic_comparisons(size, dataset=dataset))
-        return {f"data/{dataset}.jsonl": path.read_text("utf-8")}
+    name, comparisons = f"data/{dataset}.jsonl", synthetic_comparisons(size, dataset=dataset)
+    return {name: encoded_comparisons(Path(name), comparisons).decode()}
 
 
 def _write(folder: Path, files: Mapping[str, str]) -> Path:
-    contents = {folder / name: text.encode() for name, text in files.items()}
-    for path, content in contents.items():
-        with reading(path):
-            if path.exists() and path.read_bytes() != content:
-                raise InputError(
-                    f"{path}: is already there, and would be lost. Name another folder."
-                )
-    for path, content in contents.items():
-        with replacing(path) as file:
-            file.write(content)
+    save({folder / name: text.encode() for name, text in files.items()}, "Name another folder.")
     return folder / "study.toml"

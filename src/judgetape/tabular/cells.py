@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.tabular.json_rows import parse_json
-from judgetape.tabular.memory_rows import plain
+from judgetape.tabular.object_rows import plain
 from judgetape.tabular.rows import Row
 
 Meaning = TypeVar("Meaning")

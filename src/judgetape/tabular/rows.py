@@ -1,25 +1,27 @@
 """The one reader and writer of rows, whatever their format."""
 
-import filecmp
 import gzip
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
 from judgetape.core.errors import InputError
-from judgetape.core.files import PathLike, replacing
+from judgetape.core.files import PathLike, reading, replacing
 from judgetape.core.text import shortened
-from judgetape.tabular.binary_rows import SPREADSHEET_SUFFIXES, parquet_rows, spreadsheet_rows
 from judgetape.tabular.column_names import ColumnNames, MissingColumns
 from judgetape.tabular.csv_rows import csv_rows, csv_text
 from judgetape.tabular.json_rows import json_rows, values_as_typed
-from judgetape.tabular.memory_rows import memory_rows
+from judgetape.tabular.object_rows import (
+    SPREADSHEET_SUFFIXES,
+    memory_rows,
+    parquet_rows,
+    spreadsheet_rows,
+)
 from judgetape.tabular.text_files import open_text
 
 if TYPE_CHECKING:
@@ -27,14 +29,11 @@ if TYPE_CHECKING:
 
 Table: TypeAlias = "PathLike | pd.DataFrame | Iterable[Mapping[str, Any]]"
 
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _FOREIGN_SUFFIXES = (*SPREADSHEET_SUFFIXES, *_PARQUET_SUFFIXES, ".zip")
 
 _TOTAL = re.compile(r"\W*(?:grand |sub-?)?totals?[\d\s.,:()%$-]*", re.IGNORECASE)
-
-
-class OtherContent(InputError):
-    """A file would be lost if it were written."""
 
 
 class Row(msgspec.Struct, gc=False):
@@ -113,7 +112,7 @@ def read_rows(path: Path, columns: Iterable[str]) -> Iterator[Row]:
                 yield Row(path, number, cells, unit="row")
         return
     with open_text(path) as (stream, first):
-        is_json = suffix in (".json", ".jsonl", ".ndjson") or (
+        is_json = suffix in _JSON_SUFFIXES or (
             first in (b"{", b"[") and suffix not in (".csv", ".tsv")
         )
         rows = (
@@ -149,44 +148,37 @@ def table_name(table: "Table", name: str = "") -> Path:
     return Path(name or f"The {type(table).__name__}")
 
 
-def write_rows(
-    path: Path,
-    columns: Sequence[str],
-    rows: Iterable[Iterable[Any]],
-    default_suffix: str,
-    overwrite: bool = True,
-) -> None:
-    """Write rows of JSON values in the format that the file's name asks for.
-
-    Without `overwrite`, a file that holds anything else stays, and OtherContent is raised.
-    """
+def encoded_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]], default_suffix: str
+) -> bytes:
+    """Rows of JSON values, in the format that the file's name asks for."""
     suffix = format_suffix(path)
     if suffix in _FOREIGN_SUFFIXES:
         raise InputError(f"{path}: rows are written as .csv, .tsv, .jsonl or .json.")
-    if suffix not in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+    if suffix not in (".csv", ".tsv", *_JSON_SUFFIXES):
         suffix = default_suffix
-    with replacing(path) as file:
-        # With no name or time in the gzip header, the same rows give the same bytes.
-        is_gzip = path.suffix.lower() == ".gz"
-        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzip else nullcontext(file) as stream:
-            stream.writelines(_encoded(columns, rows, suffix))
-        file.flush()
-        is_at_stake = not overwrite and path.is_file() and path.stat().st_size
-        if is_at_stake and not filecmp.cmp(file.name, path, shallow=False):
-            raise OtherContent(f"{path}: is there already, with other content.")
-
-
-def _encoded(columns: Sequence[str], rows: Iterable[Iterable[Any]], suffix: str) -> Iterator[bytes]:
-    if suffix in (".csv", ".tsv"):
-        cells = (map(_as_cell, row) for row in rows)
-        yield csv_text(columns, cells, "," if suffix == ".csv" else "\t").encode()
-        return
-    objects = (msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows)
-    if suffix == ".json":
-        yield b"[\n" + b",\n".join(objects) + b"\n]\n"
+    if suffix in _JSON_SUFFIXES:
+        lines = [msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows]
+        content = (
+            b"[\n%b\n]\n" % b",\n".join(lines) if suffix == ".json" else b"\n".join([*lines, b""])
+        )
     else:
-        yield from (line + b"\n" for line in objects)
+        cells = (map(_as_cell, row) for row in rows)
+        content = csv_text(columns, cells, "," if suffix == ".csv" else "\t").encode()
+    # With no time in the gzip header, the same rows give the same bytes.
+    return gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content
 
 
 def _as_cell(value: object) -> object:
     return msgspec.json.encode(value).decode() if isinstance(value, dict | list | tuple) else value
+
+
+def save(files: Mapping[Path, bytes], remedy: str | None = None) -> None:
+    """Write the files. With a `remedy`, write none if one would replace other content."""
+    for path, content in files.items() if remedy else ():
+        with reading(path):
+            if path.is_file() and path.read_bytes() not in (b"", content):
+                raise InputError(f"{path}: is already there, and would be lost. {remedy}")
+    for path, content in files.items():
+        with replacing(path) as file:
+            file.write(content)

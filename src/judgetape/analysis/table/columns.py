@@ -7,7 +7,7 @@ from typing import Any
 from judgetape.analysis.metrics import COSTS
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.tabular.column_names import bare_name, snake_name
-from judgetape.tabular.other_columns import is_kept
+from judgetape.tabular.table_map import is_kept
 
 MAIN_COLUMNS = (
     *("comparison_id", "dataset", "judge", "protocol", "order"),

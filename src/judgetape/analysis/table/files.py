@@ -1,7 +1,6 @@
 """The judgment table: anyone's verdicts in, and ours out."""
 
 import os
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -13,23 +12,27 @@ from typing import Any, Unpack, get_args
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.analysis.arrays import ConflictingRows
 from judgetape.analysis.options import AnalysisOptions
-from judgetape.analysis.results import POOLED, Results
+from judgetape.analysis.results import Results
 from judgetape.analysis.table.columns import table_columns
-from judgetape.analysis.table.formats import FORMATS, FormatName, refuse_other_format
-from judgetape.analysis.table.layout import translated, verdict_map
-from judgetape.analysis.table.metadata import MetadataReader
+from judgetape.analysis.table.formats import FORMATS, Format, FormatName, mapped_format
 from judgetape.analysis.table.rows import RowReader, VerdictKind
-from judgetape.core import limits
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import PathLike
 from judgetape.core.judgment import Judgment
 from judgetape.tabular.cells import folded
 from judgetape.tabular.column_names import advising
-from judgetape.tabular.rows import Row, Table, names_of_files, table_name, table_rows, write_rows
-from judgetape.tabular.table_map import Names, TableMap
+from judgetape.tabular.rows import (
+    Row,
+    Table,
+    encoded_rows,
+    names_of_files,
+    save,
+    table_name,
+    table_rows,
+)
+from judgetape.tabular.table_map import Names
 
 _PAIR_KEY = ("comparison_id", "dataset", "judge", "protocol", "repeat")
-_FORMAT_MARKS = sorted(mark for form in FORMATS.values() for mark in form.marks)
 
 _NAME_THE_COLUMNS = "Or say what the table calls them, as in --column comparison_id=COLUMN."
 _IN_PYTHON = {
@@ -75,25 +78,31 @@ def analyze(
     chosen = format and spelled(format, FORMATS, "format")
     if chosen and (columns or labels or verdicts):
         raise InputError(f"The format {chosen} has its own columns and labels. Give it alone.")
+    form = FORMATS[chosen] if chosen else mapped_format(columns or {}, labels or {})
     by = options.get("by") or ()
-    reading = _Reading(chosen, verdict_map(columns or {}, labels or {}), verdicts, by)
+    reader = RowReader(verdicts, [by] if isinstance(by, str) else by)
     try:
         for name, judge, part in _named(table):
             with nullcontext() if chosen else advising(_NAME_THE_COLUMNS):
-                reading.add(part, name, judge)
-        judgments = reading.finish()
+                rows = form.rows(_rows(part, name, form, is_mapped=bool(columns)))
+                reader.add_table(rows, judge, is_file=isinstance(part, str | os.PathLike))
     except InputError as error:
         # A traceback shows an error's notes, and the command does not.
         for option, argument in _IN_PYTHON.items():
             if option in str(error):
                 error.add_note(f"In Python, {option} is an argument of analyze, as in {argument}.")
         raise
+    reader.finish()
+    judgments = reader.judgments
+    if form.finish:
+        form.finish(judgments)
     try:
         results = analyze_judgments(judgments, **options)
         if any(row.left_out or row.one_order for row in results.validity_rows):
             _refuse_split_pairs(judgments)
     except ConflictingRows as conflict:
-        raise InputError(f"{reading.places(*conflict.rows)} {conflict.problem}") from None
+        places = _places(*(reader.places[index] for index in conflict.rows))
+        raise InputError(f"{places} {conflict.problem}") from None
     return results
 
 
@@ -116,57 +125,21 @@ def _named(table: Any) -> Iterator[tuple[str, str, Table]]:
             yield "", "judge", part
 
 
-class _Reading:
-    """The judgments of several tables, and where each came from."""
+def _rows(table: Table, name: str, form: Format, is_mapped: bool) -> Iterator[Row]:
+    marks = sorted(mark for other in FORMATS.values() for mark in other.marks)
+    rows = table_rows(table, (*form.columns, *marks), name)
+    if (first := next(rows, None)) is None:
+        raise InputError(f"{table_name(table, name)}: holds no judgments. Is this the right table?")
+    for option, other in FORMATS.items():
+        if other is not form and not is_mapped and other.marks <= first.cells.keys():
+            raise first.error(f"this looks like {other.title}'s output. Pass --format {option}.")
+    return chain([first], rows)
 
-    def __init__(
-        self, format: str | None, layout: TableMap, verdicts: VerdictKind | None, by: Sequence[str]
-    ) -> None:
-        self._format = format
-        self._layout = layout
-        self._read = RowReader(verdicts, default_dataset=POOLED)
-        self._metadata = MetadataReader([by] if isinstance(by, str) else by)
-        self._judgments: list[Judgment] = []
-        self._lines: list[int] = []
-        self._first_rows: dict[int, Row] = {}
 
-    def add(self, table: Table, name: str, judge: str) -> None:
-        form = FORMATS[self._format] if self._format else None
-        header = form.columns if form else self._layout.header
-        rows = table_rows(table, (*header, *_FORMAT_MARKS), name)
-        if (first := next(rows, None)) is None:
-            raise InputError(
-                f"{table_name(table, name)}: holds no judgments. Is this the right table?"
-            )
-        if not self._layout.named:
-            refuse_other_format(first, self._format)
-        self._first_rows[len(self._lines)] = first
-        is_file = isinstance(table, str | os.PathLike)
-        rows = chain([first], rows)
-        for row in form.rows(rows) if form else translated(self._layout, rows):
-            judgment = self._read(row, judge)
-            judgment.judge_is_file = is_file and "judge" not in row.cells
-            judgment.metadata = self._metadata(row, (judgment.dataset, judgment.comparison_id))
-            self._judgments.append(judgment)
-            self._lines.append(row.line)
-            if len(self._metadata) > limits.COMPARISONS:
-                raise row.error(
-                    f"is past the limit of {limits.COMPARISONS:,} comparisons. Split it."
-                )
-
-    def finish(self) -> list[Judgment]:
-        self._metadata.finish()
-        if self._format and (finish := FORMATS[self._format].finish):
-            finish(self._judgments)
-        return self._judgments
-
-    def places(self, *indices: int) -> str:
-        starts = list(self._first_rows)
-        one, two = (self._first_rows[starts[bisect_right(starts, at) - 1]] for at in indices)
-        first, second = (self._lines[at] for at in indices)
-        if one is two:
-            return f"{one.path}: {one.unit}s {first} and {second}"
-        return f"{one.path}, {one.unit} {first} and {two.path}, {two.unit} {second}"
+def _places(one: Row, two: Row) -> str:
+    if one.path == two.path:
+        return f"{one.path}: {one.unit}s {one.line} and {two.line}"
+    return f"{one.place} and {two.place}"
 
 
 def _refuse_split_pairs(judgments: Sequence[Judgment]) -> None:
@@ -195,4 +168,4 @@ def write_judgments(path: PathLike, judgments: Sequence[Judgment]) -> None:
     """Write a table that `analyze` reads back, in the format of its suffix: CSV by default."""
     columns = table_columns(judgments)
     rows = zip(*columns.values(), strict=True)
-    write_rows(Path(path), list(columns), rows, default_suffix=".csv")
+    save({Path(path): encoded_rows(Path(path), list(columns), rows, default_suffix=".csv")})

@@ -1,15 +1,17 @@
-"""One row of a judgment table, as people and programs write it, read into a Judgment."""
+"""The rows of a judgment table, as people and programs write them, read into judgments."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any, Literal, get_args
 
 from judgetape.analysis.metrics import COSTS
-from judgetape.core.comparison import GoldOrigin
+from judgetape.analysis.results import POOLED
+from judgetape.analysis.table.columns import KNOWN_COLUMNS
+from judgetape.core import limits
+from judgetape.core.comparison import GoldOrigin, group_name
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.core.text import shortened
 from judgetape.core.verdict import (
@@ -21,9 +23,18 @@ from judgetape.core.verdict import (
     to_canonical,
     to_shown,
 )
-from judgetape.tabular.cells import flag, folded, meaning_of, number, value_in, whole_number
-from judgetape.tabular.other_columns import label_column
+from judgetape.tabular.cells import (
+    flag,
+    folded,
+    meaning_of,
+    number,
+    object_cell,
+    value_in,
+    whole_number,
+)
+from judgetape.tabular.column_names import bare_name
 from judgetape.tabular.rows import Row
+from judgetape.tabular.table_map import label_column, other_cells
 
 VerdictKind = Literal["shown", "canonical"]
 
@@ -32,6 +43,7 @@ VERDICT_COLUMNS = ("shown_verdict", "canonical_verdict", "verdict")
 AUDIT_COLUMNS = LockAudit.__struct_fields__
 
 _DECISION = ("order", *VERDICT_COLUMNS, "gold", "repeat", "outcome", "simulated")
+_KNOWN = frozenset(KNOWN_COLUMNS)
 _COUNTS = (*COSTS, "length_a", "length_b")
 _RARE = frozenset(
     ("verdict_label", "cost", "changed", "gold_origin", *RATIONALE_LABELS, *AUDIT_COLUMNS)
@@ -55,59 +67,92 @@ _ORIGINS: dict[str, GoldOrigin] = {origin: origin for origin in get_args(GoldOri
 
 
 class RowReader:
-    """Reads the rows of one table. Its few distinct decisions are each checked once."""
+    """Reads the rows of tables into `judgments`. `by` names the columns that slice the results."""
 
-    def __init__(self, verdicts: VerdictKind | None, default_dataset: str) -> None:
+    def __init__(self, verdicts: VerdictKind | None, by: Iterable[str]) -> None:
+        self.judgments: list[Judgment] = []
+        self.places: list[Row] = []
+        """For each judgment, its row without the cells."""
         self._verdicts = verdicts
-        self._default_dataset = default_dataset
+        self._by = set(map(bare_name, by))
+        # A table has few distinct decisions and names, so each is checked once.
         self._decisions: dict[tuple[object, ...], tuple[Any, ...]] = {}
         self._names: dict[str, dict[str, str]] = defaultdict(dict)
         self._spellings: dict[tuple[str, str], tuple[str, Row]] = {}
-        self._named: tuple[bool, ...] = ()
-        self._table = Path()
+        self._metadata: dict[tuple[str, str], dict[str, str]] = {}
+        self._varying: set[str] = set()
+        self._named: dict[str, bool] = {}
 
-    def __call__(self, row: Row, judge: str) -> Judgment:
-        """`judge` is for a row that names none."""
-        cells = row.cells
-        typed = tuple(map(cells.get, _DECISION, _ABSENT))
-        try:
-            decision = self._decisions[typed]
-        except (KeyError, TypeError):
-            decision = self._decision(row)
-            with suppress(TypeError):
-                self._decisions[typed] = decision
-        named = "dataset" in cells, "judge" in cells, "protocol" in cells
-        if named != self._named and not self._starts_a_table(row, named):
-            raise row.error(
-                "only some rows have a dataset, a judge or a protocol. Give it in every row, or "
-                "in none."
-            )
-        self._table = row.path
-        judgment = Judgment(
-            self._name(row, "comparison_id"),
-            self._name(row, "dataset") if named[0] else self._default_dataset,
-            self._name(row, "judge") if named[1] else judge,
-            self._name(row, "protocol") if named[2] else DEFAULT_PROTOCOL,
-            *decision,
-        )
-        for column in _COUNTS:
-            if column in cells:
+    def add_table(self, rows: Iterable[Row], judge: str, is_file: bool) -> None:
+        """`judge` is for a table that names none."""
+        # Each table may name its judge or not. Without a data set, its ids would match no others.
+        self._named = {
+            column: is_named for column, is_named in self._named.items() if column == "dataset"
+        }
+        defaults = {"dataset": POOLED, "judge": judge, "protocol": DEFAULT_PROTOCOL}
+        for row in rows:
+            names = [self._name_or(row, column, name) for column, name in defaults.items()]
+            dataset, judge, protocol = names
+            id_ = self._name(row, "comparison_id")
+            judgment = Judgment(id_, dataset, judge, protocol, *self._known_decision(row))
+            judgment.judge_is_file = is_file and "judge" not in row.cells
+            judgment.metadata = self._metadata_of(row, (dataset, id_))
+            for column in row.cells.keys() & _COUNTS:
                 setattr(judgment, column, whole_number(row, column))
-        if "cluster" in cells and value_in(row, "cluster"):
-            judgment.cluster = self._name(row, "cluster")
-        if not _RARE.isdisjoint(cells):
-            _read_rare_columns(row, judgment)
-        return judgment
+            if value_in(row, "cluster"):
+                judgment.cluster = self._name(row, "cluster")
+            if not _RARE.isdisjoint(row.cells):
+                _read_rare_columns(row, judgment)
+            self.judgments.append(judgment)
+            self.places.append(row.with_cells({}))
 
-    def _starts_a_table(self, row: Row, named: tuple[bool, ...]) -> bool:
-        """Each table may name its judge or not. Without a data set, its ids would match none."""
-        is_new = not self._named or (row.path != self._table and named[0] == self._named[0])
-        self._named = named
-        return is_new
+    def finish(self) -> None:
+        """A column that differs between a comparison's rows describes its judgments, and not it."""
+        for metadata, key in product(self._metadata.values(), self._varying):
+            metadata.pop(key, None)
+
+    def _metadata_of(self, row: Row, comparison: tuple[str, str]) -> dict[str, str]:
+        """The one dict that all judgments of the comparison share."""
+        metadata = self._metadata.setdefault(comparison, {})
+        if len(self._metadata) > limits.COMPARISONS:
+            raise row.error(f"is past the limit of {limits.COMPARISONS:,} comparisons. Split it.")
+        if _KNOWN.issuperset(row.cells):
+            return metadata
+        cells = {name: cell for name, cell in row.cells.items() if name not in _KNOWN}
+        values = other_cells(cells, {"metadata", *self._varying})
+        if self._by:
+            values |= {name: cell for name, cell in cells.items() if bare_name(name) in self._by}
+        if str(cells.get("metadata", "{")).startswith("{"):
+            values |= object_cell(row, "metadata", "{}")
+        for key, value in values.items():
+            group = group_name(value)
+            first = metadata.setdefault(key, group) if group else group
+            if first != group and folded(first) != folded(group):
+                if bare_name(key) in self._by:
+                    raise row.error(
+                        f"{key} is {group!r}, but was {first!r} for the same comparison. Results "
+                        "can only be sliced by what is the same in all of a comparison's rows."
+                    )
+                self._varying.add(key)
+        return metadata
+
+    def _name_or(self, row: Row, column: str, default: str) -> str:
+        is_named = column in row.cells
+        if self._named.setdefault(column, is_named) != is_named:
+            raise row.error(f"only some rows have a {column}. Give it in every row, or in none.")
+        return self._name(row, column) if is_named else default
+
+    def _known_decision(self, row: Row) -> tuple[Any, ...]:
+        typed = tuple(map(row.cells.get, _DECISION, _ABSENT))
+        try:
+            return self._decisions.get(typed) or self._decisions.setdefault(
+                typed, self._decision(row)
+            )
+        except TypeError:  # A cell holds a list or an object, which cannot be a key.
+            return self._decision(row)
 
     def _name(self, row: Row, column: str) -> str:
-        if type(typed := row.cells.get(column)) is not str:
-            typed = row.text(column)
+        typed = row.text(column)
         if (name := self._names[column].get(typed)) is None:
             if not typed.strip():
                 _require(row, column)

@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from judgetape.data.pool import DrawnComparisons
-    from judgetape.data.sources.table import TableLayout
+    from judgetape.data.table_source import TableLayout
 
 _PUBLISHED = ("helpsteer3", "feedbackqa", "coval", "llmbar", "judgebench", "pandalm")
 _ANY_TABLE = ("context", "id", "rationale", "system", "cluster", "input", "keep", "drop")
@@ -66,7 +66,7 @@ def _table_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _layout(source: str, options: dict[str, tuple[str, ...]]) -> "TableLayout":
-    from judgetape.data.sources.table import TableLayout
+    from judgetape.data.table_source import TableLayout
 
     given = {name: values for name, values in options.items() if values}
     for name in given.keys() - set(_OPTIONS_OF.get(source, ())):
@@ -175,13 +175,13 @@ def command(
     from judgetape.core.errors import InputError
     from judgetape.core.seed import DEFAULT_SEED
     from judgetape.core.text import counted, printable
+    from judgetape.data.paper_sources import PAPER_SOURCES
     from judgetape.data.reader import write_comparisons
     from judgetape.data.sampling import sample
-    from judgetape.data.sources import PUBLISHED
-    from judgetape.data.sources.table import table_source
     from judgetape.data.synthetic import synthetic_comparisons
+    from judgetape.data.table_source import BENCHMARKS, table_source
     from judgetape.tabular.column_names import advising
-    from judgetape.tabular.rows import OtherContent, stem_of
+    from judgetape.tabular.rows import stem_of
 
     layout = _layout(source, options)
     seed = DEFAULT_SEED if seed is None else seed
@@ -194,15 +194,12 @@ def command(
         comparisons = synthetic_comparisons(n, seed, dataset)
         notes = ["These are synthetic: the texts mean nothing, and suit simulated judges only."]
     else:
-        reader = PUBLISHED.get(source) or table_source(layout)
+        reader = (PAPER_SOURCES | BENCHMARKS).get(source) or table_source(layout)
         flags = " and ".join(f"{_flag(name)} COLUMN" for name in _ANSWERS.get(source, ()))
         remedy = f"Or say what the table calls them, as in --context COLUMN, {flags}."
         with advising(remedy) if flags else nullcontext():
             drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)
         comparisons, notes = drawn.comparisons, list(_account(drawn, reader.unit, n))
-    try:
-        write_comparisons(output, comparisons, overwrite=force)
-    except OtherContent as error:
-        raise InputError(f"{error} Choose another -o, or replace it with --force.") from None
+    write_comparisons(output, comparisons, None if force else "Choose another -o, or pass --force.")
     notes.append(f"Wrote {counted(len(comparisons), 'comparison')} to {output} (seed {seed}).")
     click.echo(printable("\n".join(notes)), err=True)

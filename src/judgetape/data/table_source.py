@@ -6,25 +6,22 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgetape.core.comparison import WRITERS
+from judgetape.core.comparison import WRITERS, Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
-from judgetape.data.cells import inputs_of
-from judgetape.data.sources.conversations import joined_text, texts_of, with_system
-from judgetape.data.sources.source import (
+from judgetape.data.pool import (
     NO_MAJORITY,
     DataSource,
     Dropped,
-    NamedText,
     Pair,
     content_id,
 )
+from judgetape.data.texts import inputs_of, joined_text, texts_of, with_system
 from judgetape.tabular.cells import FLAGS, flag, object_cell, plain_word, value_in
 from judgetape.tabular.column_names import bare_name, snake_name
-from judgetape.tabular.other_columns import label_column, other_cells
 from judgetape.tabular.rows import Row
-from judgetape.tabular.table_map import Names, TableMap, joined_name
+from judgetape.tabular.table_map import Names, TableMap, joined_name, label_column, other_cells
 
 _USUAL = {
     "context": ("context", "prompt", "question"),
@@ -109,29 +106,32 @@ class _PairReader:
         if isinstance(gold, Dropped):
             yield gold
             return
-        names = layout.columns.get("answers", columns["answers"])
-        writers = [row.text(name).strip() for name in self._writers] or ["", ""]
+        names = dict(zip("AB", layout.columns.get("answers", columns["answers"]), strict=True))
+        metadata: dict[str, Any] = {
+            key: row.text(key) for key in columns["keep"] if key in row.cells
+        }
+        writers = zip(WRITERS, (row.text(name).strip() for name in self._writers), strict=False)
+        metadata |= {"names": names} | {key: writer for key, writer in writers if writer}
         inputs = inputs_of(row) if self._is_object(row, "inputs") else {}
         inputs |= zip(layout.inputs, map(row.text, columns["inputs"]), strict=True)
         id_, cluster = self._id(row), joined_name(row, columns["cluster"])
-        for part, context, *answers in texts:
-            context = with_system(joined_text(row, columns["system"]), context)
-            a, b = map(NamedText, answers, names, writers)
-            yield Pair(
-                place=row.place,
+        others = self._other_columns(row) if layout.keeps_others else {}
+        for part, asked, answer_a, answer_b in texts:
+            context = with_system(joined_text(row, columns["system"]), asked)
+            comparison = Comparison(
                 id=id_ and id_ + part,
                 context=context,
-                a=a,
-                b=b,
+                answer_a=answer_a,
+                answer_b=answer_b,
                 gold=gold,
-                is_shuffled=layout.first_is_chosen,
+                dataset="",
                 rationale=joined_text(row, columns["rationale"]),
-                metadata={name: row.text(name) for name in columns["keep"] if name in row.cells},
-                columns=self._other_columns(row) if layout.keeps_others else {},
+                metadata=dict(metadata),
                 inputs=inputs,
                 # The pairs of one row depend on each other, even with no context to show it.
                 cluster=cluster or (f"r{content_id(row.cells)}" if part and not context else ""),
             )
+            yield Pair(row.place, comparison, layout.first_is_chosen, others)
 
     def _gold(self, row: Row) -> Choice | Dropped | None:
         if self._layout.first_is_chosen:
@@ -214,3 +214,32 @@ def _flagged_winner(row: Row, columns: Sequence[str]) -> Choice | None:
     # With no column for ties, two zeros are the only way to write one.
     is_tie = len(columns) == 2 and all(value_in(row, column) for column in columns)
     return Choice.TIE if is_tie else None
+
+
+def _benchmark(words: dict[str, str], **columns: str) -> DataSource:
+    named = {job: names.split() for job, names in columns.items()}
+    layout = TableLayout(named | {"system": [], "cluster": []}, words, keeps_others=False)
+    return table_source(layout)
+
+
+BENCHMARKS = {
+    "llmbar": _benchmark(
+        {"A": "1", "B": "2"}, context="input", answers="output_1 output_2", label="label"
+    ),
+    "judgebench": _benchmark(
+        {"A": "A>B", "B": "B>A", "tie": "A=B"},
+        context="question",
+        answers="response_A response_B",
+        label="label",
+        id="pair_id",
+        keep="source response_model",
+    ),
+    "pandalm": _benchmark(
+        {"A": "1", "B": "2", "tie": "0"},
+        context="instruction input",
+        answers="response1 response2",
+        label="annotator1 annotator2 annotator3",
+        id="idx",
+        keep="motivation_app cmp_key",
+    ),
+}
