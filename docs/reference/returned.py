@@ -19,7 +19,7 @@ from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.report.document import Report
-from judgetape.report.figures.collection import Figures
+from judgetape.report.figures.results import Figures
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
 from judgetape.testing.server.figures import TrueFigures

@@ -13,7 +13,7 @@ from judgetape.report.page.html import TextRule
 
 if TYPE_CHECKING:
     from judgetape.api.study import Study
-    from judgetape.report.figures.collection import Figures
+    from judgetape.report.figures.results import Figures
 
 
 def write_report(

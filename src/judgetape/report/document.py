@@ -19,7 +19,7 @@ from judgetape.report.page.public import without_text
 from judgetape.report.tables.table import Table
 
 if TYPE_CHECKING:
-    from judgetape.report.figures.collection import Figures
+    from judgetape.report.figures.results import Figures
     from judgetape.report.page.texts import Texts
     from judgetape.study.definition import StudyDefinition
 
@@ -83,7 +83,7 @@ class Report(Content):
 
     def figures(self) -> "Figures":
         """Return the matplotlib figures, in a dict by name."""
-        from judgetape.report.figures.collection import figures_of
+        from judgetape.report.figures.results import figures_of
 
         return figures_of(self.blocks, colours_of(self))
 

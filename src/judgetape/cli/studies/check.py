@@ -4,7 +4,11 @@ from pathlib import Path
 import click
 
 from judgetape.cli.studies.options import load_study, study_argument
-from judgetape.core.errors import JudgetapeError
+from judgetape.core.errors import InputError, JudgetapeError
+from judgetape.core.text import printable, shortened
+
+# GitHub drops a summary of over 1 MiB, and a character takes up to four bytes.
+_MOST_SUMMARY = 200_000
 
 
 @click.command()
@@ -22,7 +26,6 @@ def command(path: Path, update: bool) -> None:
       judgetape check study.toml
       judgetape check study.toml --update
     """
-    from judgetape.core.text import printable
     from judgetape.report.content import Content
     from judgetape.report.terminal.blocks import results_text
     from judgetape.study.check import check
@@ -39,7 +42,15 @@ def command(path: Path, update: bool) -> None:
 
 
 def _summarise(outcome: str, text: str) -> None:
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        from judgetape.report.terminal.step_summary import append_summary
-
-        append_summary(Path(summary), f"judgetape check {outcome}", text)
+    """Add to the page that GitHub Actions shows for a step."""
+    if not (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    # An indented block is never read as Markdown, whatever it holds.
+    block = "    " + shortened(printable(text), _MOST_SUMMARY).replace("\n", "\n    ")
+    try:
+        with Path(summary).open("a", encoding="utf-8") as stream:
+            stream.write(f"### judgetape check {outcome}\n\n{block}\n\n")
+    except OSError as error:
+        raise InputError(
+            f"GITHUB_STEP_SUMMARY: {summary} cannot be written: {error.strerror}."
+        ) from None

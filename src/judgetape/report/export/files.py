@@ -11,7 +11,7 @@ from judgetape.report.content import Content
 from judgetape.report.export.latex import latex
 from judgetape.report.export.table_formats import csv, markdown
 from judgetape.report.figures.charts import colours_of
-from judgetape.report.figures.collection import figures_of
+from judgetape.report.figures.results import figures_of
 from judgetape.report.figures.style import save_figure
 
 _FIGURE_FORMATS = ("svg", "pdf", "png")

@@ -18,7 +18,7 @@ _LONGEST_LINE = 14
 # With the context in the middle, no lines cross where each answer goes its own way.
 _SOURCE_NAMES = {"first": "first\nanswer", "context": "context", "second": "second\nanswer"}
 
-Point = tuple[float, float]
+Place = tuple[float, float]
 Kind = Literal["source", "call", "decision", "ending"]
 """A variant's edit is drawn as a source is, since neither is a call. An ending has text alone."""
 
@@ -34,9 +34,9 @@ class Box(NamedTuple):
 
 
 class Link(NamedTuple):
-    curve: tuple[Point, Point, Point, Point]
+    curve: tuple[Place, Place, Place, Place]
     """A cubic Bézier curve, from whose last point a straight line runs on to `end`."""
-    end: Point
+    end: Place
     is_source: bool
     has_head: bool
 
@@ -121,18 +121,21 @@ def _text(name: str) -> str:
     return f"{name[:cut]}\n{name[cut:]}"
 
 
-def _width(text: str) -> float:
-    # About a character's width in inches. Capitals and Chinese take more.
-    widths = (
-        sum(0.095 if each.isupper() or each in "mw" else 0.068 * cell_len(each) for each in line)
+def text_width(text: str) -> float:
+    """About the inches that a label's longest line takes. Capitals and Chinese take more."""
+    return max(
+        sum(
+            0.1 if letter.isupper() or letter in "mw" else 0.07 * cell_len(letter)
+            for letter in line
+        )
         for line in text.split("\n")
     )
-    return max(0.62, 0.1 + max(widths))
 
 
 def _spread(inputs: dict[str, tuple[str, ...]], steps: dict[str, _Step]) -> dict[str, Node]:
     widths = {
-        name: 0 if own == (name,) else _width(steps[name].text) for name, own in inputs.items()
+        name: 0 if own == (name,) else max(0.62, 0.1 + text_width(steps[name].text))
+        for name, own in inputs.items()
     }
     left = -(sum(widths.values()) + _GAP * (len(widths) - 1)) / 2
     nodes = {}

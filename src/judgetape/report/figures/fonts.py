@@ -1,14 +1,11 @@
 """The fonts of a figure's texts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from matplotlib import get_data_path
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, findSystemFonts, fontManager, get_font
 from matplotlib.ft2font import FaceFlags, FT2Font, StyleFlags
@@ -16,25 +13,14 @@ from matplotlib.text import Text
 
 _USUAL = "DejaVu Sans"
 _FILES = {"normal": "DejaVuSans.ttf", "bold": "DejaVuSans-Bold.ttf"}
-_COMMON = frozenset(map(chr, range(0x20, 0x7F))) | frozenset("\n–—−…·×’“”")
 
 
 def cover_scripts(figure: Figure) -> None:
     """Give each text the installed fonts that have whatever characters the usual font lacks."""
-    for text in _texts(figure):
-        rare = sorted(set(text.get_text()) - _COMMON)
+    for text in figure.findobj(Text):
+        rare = sorted(letter for letter in set(text.get_text()) if not letter.isascii())
         if families := dict.fromkeys(filter(None, map(_family_with, rare))):
             text.set_fontfamily([_USUAL, *families])
-
-
-def _texts(artist: Artist) -> Iterator[Text]:
-    """Those that are drawn. `findobj` would first build ticks for every axis that is not."""
-    if isinstance(artist, Text):
-        yield artist
-    is_bare = isinstance(artist, Axes) and not artist.axison
-    for child in artist.get_children():
-        if child.get_visible() and not (is_bare and isinstance(child, Axis)):
-            yield from _texts(child)
 
 
 def _usual_file(weight: str) -> Path:

@@ -1,24 +1,30 @@
-"""A report's charts as matplotlib figures.
+"""A report's charts and flows as matplotlib figures.
 
 Margins are set by hand, in inches: a layout engine would draw each figure twice.
 """
 
 import textwrap
-from collections import defaultdict
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from itertools import cycle, pairwise
-from math import nan
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
+from matplotlib.path import Path
 from matplotlib.ticker import NullLocator
 from rich.cells import cell_len, set_cell_size
 
 from judgetape.core.text import one_line
-from judgetape.report.figures.charts import Axis, Plot, span_of, ticks_of
-from judgetape.report.figures.flow_layout import Point
+from judgetape.protocols.protocol import Protocol
+from judgetape.report.blocks import Block, Flows, flattened
+from judgetape.report.figures.charts import Axis, Plot, plot_of, span_of, ticks_of
+from judgetape.report.figures.flow_layout import BOX_HEIGHT, Box, Link, diagram_of, text_width
+from judgetape.report.figures.fonts import cover_scripts
 from judgetape.report.figures.style import MARKERS, MUTED, NO_LAYOUT, figure_bytes, styled
 from judgetape.report.tables.table import Line, Table
 
@@ -32,6 +38,8 @@ _WIDTH, _PLOT_WIDTH, _PLOT_HEIGHT = 7.0, 4.8, 2.6
 _LINE_HEIGHT, _NOTE_HEIGHT, _TITLE_HEIGHT, _TICKS_HEIGHT = 0.19, 0.14, 0.32, 0.33
 _NOTE_CHARACTERS_AN_INCH = 16
 _TICK_GAP = 0.08
+_FLOW_TITLE_HEIGHT, _FLOWS_IN_A_ROW = 0.42, 4
+_SOURCE_COLOUR = "#8A9099"
 _BARS = "Bars are 95% intervals."
 
 
@@ -40,6 +48,34 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return figure_bytes(self, "png")
+
+
+class Figures(dict[str, Figure]):
+    """A dict of matplotlib figures by name, such as "contrasts". A notebook displays them all."""
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f'<h4>{escape(name)}</h4><img alt="{escape(name)}" src="{_data_uri(figure)}">'
+            for name, figure in self.items()
+        )
+
+
+def _data_uri(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(figure_bytes(figure, 'svg')).decode()}"
+
+
+def figures_of(blocks: Iterable[Block], colours: Colours) -> Figures:
+    drawn = Figures()
+    for block in flattened(blocks):
+        if isinstance(block, Flows):
+            drawn["flow"] = _flow_figure(block.protocols, colours)
+        elif isinstance(block, Table) and (plot := plot_of(block)):
+            drawn[block.name] = _plot_figure(block, plot, colours)
+        elif isinstance(block, Table) and block.is_chart:
+            drawn[block.name] = _forest_figure(block, colours)
+    for figure in drawn.values():
+        cover_scripts(figure)
+    return drawn
 
 
 def add_notes(figure: Figure, notes: Sequence[str]) -> float:
@@ -66,12 +102,7 @@ def _fitted(text: str, cells: int) -> str:
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1) + "…"
 
 
-def _inches(text: str) -> float:
-    """About its width at a label's size, and seldom less."""
-    return sum(0.105 if it.isupper() or it in "mw" else 0.07 * cell_len(it) for it in text)
-
-
-def forest_figure(chart: Table, colours: Colours) -> Figure:
+def _forest_figure(chart: Table, colours: Colours) -> Figure:
     """A panel for each metric, and a point with its interval for each line."""
     entries: list[Line | str] = []
     for group, lines in chart.groups.items():
@@ -81,7 +112,7 @@ def forest_figure(chart: Table, colours: Colours) -> Figure:
         notes.append(f"Only the first lines are drawn. The table has all {len(chart.lines):,}.")
         del entries[MOST_LINES:]
     labels = [_fitted(line.label, 36) for line in entries if isinstance(line, Line)]
-    margin = 0.3 + max(map(_inches, labels), default=0)
+    margin = 0.3 + max(map(text_width, labels), default=0)
     columns = min(len(chart.panels), 2)
     rows = -(-len(chart.panels) // columns)
     width, height = (_WIDTH - margin) / columns, _LINE_HEIGHT * len(entries)
@@ -95,8 +126,7 @@ def forest_figure(chart: Table, colours: Colours) -> Figure:
             row, column = divmod(place, columns)
             lift = (rows - 1 - row) * (top + height + _TICKS_HEIGHT)
             axes = _axes(figure, margin + column * width, bottom + lift, width - 0.35, height)
-            # Given a place, a title or a label does not measure everything else to find one.
-            axes.set_title("\n".join(title), y=1)
+            axes.set_title("\n".join(title))
             _forest(axes, chart, panel, entries, colours)
             if column == 0:
                 _label(axes, entries)
@@ -114,48 +144,31 @@ def _forest(
     ticks = ticks_of(chart, panel)
     axes.set(xlim=(ticks[0], ticks[-1]), ylim=(len(entries) - 0.3, -0.5))
     written = list(map(Axis.written, ticks))
-    if max(map(_inches, written)) + _TICK_GAP > axes.bbox.width / axes.figure.dpi / (
+    if max(map(text_width, written)) + _TICK_GAP > axes.bbox.width / axes.figure.dpi / (
         len(ticks) - 1
     ):
         # In a narrow panel the numbers would run together. Zero keeps its own.
         kept = ticks.index(0) % 2 if 0 in ticks else 0
         written = [text if at % 2 == kept else "" for at, text in enumerate(written)]
     axes.set_xticks(ticks, written)
-    axes.xaxis.set_label_coords(0, 0)
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     # A heading may run on across the panel, so the rules stop at each.
     breaks = [-1, *(at for at, it in enumerate(entries) if isinstance(it, str)), len(entries) + 0.2]
     runs = [(one + 0.5, other - 0.5) for one, other in pairwise(breaks) if other - one > 1]
     neutral = chart.columns[panel].neutral
-    rules = [(tick, "#E6E6E6") for tick in ticks] + ([] if neutral is None else [(neutral, MUTED)])
-    _strokes(
-        axes, [(shade, (x, top), (x, foot)) for x, shade in rules for top, foot in runs], 0.8, 1
-    )
+    for top, foot in runs:
+        axes.vlines(ticks, top, foot, "#E6E6E6", lw=0.8, zorder=1, clip_on=False)
+        if neutral is not None:
+            axes.vlines(neutral, top, foot, MUTED, lw=0.8, zorder=1, clip_on=False)
     for place, line in enumerate(entries):
         if isinstance(line, Line) and isinstance(word := line.entries[panel], str):
             axes.text(neutral or 0, place, f" {word}", va="center", color=MUTED, size=8.5)
     if points:
-        _strokes(
-            axes, [(shade, (low, y), (high, y)) for y, shade, (low, _, high) in points], 1.6, 2
-        )
         places, shades, spans = zip(*points, strict=True)
-        values = [value for _, value, _ in spans]
+        lows, values, highs = zip(*spans, strict=True)
+        axes.hlines(places, lows, highs, list(shades), lw=1.6, clip_on=False)
         axes.scatter(values, places, 18, c=list(shades), zorder=3, clip_on=False)
-
-
-def _strokes(
-    axes: Axes, strokes: Iterable[tuple[str, Point, Point]], width: float, zorder: int
-) -> None:
-    """One broken line for each colour, which is drawn far sooner than many short ones."""
-    by_shade: dict[str, list[Point]] = defaultdict(list)
-    for shade, start, end in strokes:
-        by_shade[shade] += start, end, (nan, nan)
-    for shade, ends in by_shade.items():
-        xs, ys = zip(*ends, strict=True)
-        line = Line2D(xs, ys, lw=width, color=shade, solid_capstyle="butt", zorder=zorder)
-        line.set_clip_on(False)
-        axes.add_artist(line)
 
 
 def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
@@ -171,13 +184,13 @@ def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
             axes.text(gap, place, _fitted(entry.label, 36), ha="right", **look)
 
 
-def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
+def _plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
     """A point with its interval for each line, in its group's shape and its protocol's colour."""
     shapes = dict(zip(plot.series, cycle(MARKERS)))
     keys = [(one_line(name), colours.get(name, MUTED), "-", "") for name in plot.protocols]
     keys += [(name, MUTED, "", shape) for name, shape in shapes.items()]
     names = [_fitted(key[0], 56) for key in keys]
-    columns = 2 if max(map(_inches, names)) < 1.9 else 1
+    columns = 2 if max(map(text_width, names)) < 1.9 else 1
     legend = 0.25 + _LINE_HEIGHT * -(-len(keys) // columns)
     with styled(**NO_LAYOUT):
         figure = NotebookFigure((_PLOT_WIDTH, legend + _PLOT_HEIGHT + 0.55))
@@ -201,3 +214,55 @@ def plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
         marks = [Line2D([], [], color=it, ls=ls, marker=shape, lw=3) for _, it, ls, shape in keys]
         figure.legend(marks, names, loc="upper center", ncols=columns, fontsize=8.5)
     return figure
+
+
+def _flow_figure(protocols: Sequence[Protocol], colours: Colours) -> Figure:
+    """What each call of each protocol sees."""
+    diagrams = list(map(diagram_of, protocols))
+    top = _FLOW_TITLE_HEIGHT
+    width = max(diagram.width for diagram in diagrams)
+    height = top + max(diagram.height for diagram in diagrams)
+    rows = -(-len(diagrams) // _FLOWS_IN_A_ROW)
+    columns = -(-len(diagrams) // rows)
+    with styled(**NO_LAYOUT):
+        figure = NotebookFigure((columns * width, rows * height))
+        for index, (protocol, diagram) in enumerate(zip(protocols, diagrams, strict=True)):
+            row, column = divmod(index, columns)
+            axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, 1 / rows))
+            axes.set(xlim=(-width / 2, width / 2), ylim=(height - top, -top))
+            axes.set_axis_off()
+            title = textwrap.fill(protocol.name, 26, max_lines=2, placeholder="…")
+            axes.text(0, -top / 2, title, ha="center", va="center", weight="bold", size=9)
+            for link in diagram.links:
+                _draw_link(axes, link, colours[protocol.name])
+            for box in diagram.boxes:
+                _draw_box(axes, box, colours[protocol.name])
+    return figure
+
+
+def _draw_box(axes: Axes, box: Box, colour: str) -> None:
+    is_source, decides = box.kind == "source", box.kind == "decision"
+    if box.kind != "ending":
+        outline = FancyBboxPatch(
+            (box.x - box.width / 2, box.y),
+            box.width,
+            BOX_HEIGHT,
+            boxstyle="round,pad=0,rounding_size=0.05",
+            facecolor="#EEF0F2" if is_source else to_rgba(colour, 0.18 if decides else 0),
+            edgecolor="none" if is_source else colour,
+            lw=1.6 if decides else 1,
+        )
+        axes.add_artist(outline)
+    axes.text(box.x, box.y + BOX_HEIGHT / 2, box.text, ha="center", va="center", size=8)
+
+
+def _draw_link(axes: Axes, link: Link, colour: str) -> None:
+    codes = [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO]
+    arrow = FancyArrowPatch(
+        path=Path([*link.curve, link.end], codes),
+        arrowstyle="-|>" if link.has_head else "-",
+        mutation_scale=7,
+        color=_SOURCE_COLOUR if link.is_source else colour,
+        lw=1,
+    )
+    axes.add_artist(arrow)

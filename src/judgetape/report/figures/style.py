@@ -35,8 +35,6 @@ _METADATA: dict[str, dict[str, None]] = {
 _STYLE: dict[str, Any] = {
     # A name such as "$5 model" is text, not a formula.
     "text.parse_math": False,
-    # Hinting is for small sizes on a screen, and it is the dearest part of setting a text.
-    "text.hinting": "no_hinting",
     "svg.hashsalt": "judgetape",
     "pdf.fonttype": 42,
     "font.size": 9.5,

@@ -33,7 +33,7 @@ TextRule = Literal["fit", "all", "none"]
 
 MOST_BYTES = 25_000_000
 
-_SCRIPTS = ("dom", "store", "search", "text", "address", "case", "list", "keys")
+_SCRIPTS = ("text", "store", "search", "navigation", "case", "list")
 _STYLES = ("page", "explorer", "print")
 
 
@@ -52,7 +52,7 @@ def page_of(
     swatches = "".join(f".c{place}{{--c:{colour}}}" for place, colour in enumerate(PALETTE))
     sheets = [*_STYLES, *["simulated"] * report.results.simulated]
     style = swatches + "".join(_asset(f"{name}.css") for name in sheets)
-    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = '"use strict";' + "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     template = _environment(colours).get_template("page.html")
     results = report.results
     fixed = {
@@ -77,20 +77,19 @@ def page_of(
     }
     names = index.comparisons() if texts else []
 
-    def within(room: float) -> tuple[WrittenPage, int]:
-        """The page, and the room that its texts take."""
-        chosen = texts.within(room, names) if texts else []
-        packs = list(texts.packs(chosen)) if texts else []
-        data = pack_of([packed_line(index), packed_line([held for held, _ in packs])])
-        left_out = len(names) - len(chosen)
+    def with_texts(room: float) -> WrittenPage:
+        packs = texts.packs(names, room) if texts else []
+        held = [comparisons for comparisons, _ in packs]
+        data = Markup(pack_of([packed_line(index), packed_line(held)]))
+        left_out = len(names) - sum(map(len, held))
         packed = [Markup(pack) for _, pack in packs]
-        html = template.render(fixed, index=Markup(data), packs=packed, left_out=left_out)
-        return WrittenPage(html, left_out), sum(map(len, packed))
+        html = template.render(fixed, index=data, packs=packed, left_out=left_out)
+        return WrittenPage(html, left_out)
 
-    page, taken = within(MOST_BYTES if rule == "fit" else inf)
-    if rule == "fit" and taken and (excess := len(page.html.encode()) - MOST_BYTES) > 0:
-        # The margin is for the sentence that says what is left out, and for each pack's element.
-        page, _ = within(taken - excess - MOST_BYTES / 200)
+    page = with_texts(inf if rule == "all" else MOST_BYTES)
+    if rule == "fit" and texts and len(page.html.encode()) > MOST_BYTES:
+        # The margin is for each pack's element, and for its list of comparisons.
+        page = with_texts(0.99 * MOST_BYTES - len(with_texts(0).html.encode()))
     return page
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from judgetape.report.page.packing import pack_of, packed_line
 from judgetape.study.tape import Played
 from judgetape.study.walk import Trace
 
-_PACK_BYTES = 200_000
+_PACK_CHARACTERS = 250_000
 """Small enough that a case opens at once, without waiting for the others' texts."""
 _TURN_HEADING = re.compile(r"(?:\A|\n\n)\[(system|developer|user|assistant|tool)\]\n")
 
@@ -44,26 +44,18 @@ class Texts:
             self._lines[name] += packed_line([*name, _sources(comparison), self._judgments])
         self._comparison, self._judgments = None, []
 
-    def within(self, room: float, names: Iterable[ComparisonName]) -> list[ComparisonName]:
-        """Those of `names` whose texts fit into `room` characters of a page, taken in order."""
+    def packs(
+        self, names: Iterable[ComparisonName], room: float
+    ) -> list[tuple[list[ComparisonName], str]]:
+        """Each pack, after the comparisons in it: as many as fit into `room` characters."""
         self._pack()
-        chosen = []
+        groups: dict[int, list[ComparisonName]] = defaultdict(list)
+        taken = 0.0
         for name in names:
-            if 0 < (size := len(self._lines[name]) * 4 / 3) <= room:
-                chosen.append(name)
-                room -= size
-        return chosen
-
-    def packs(self, names: Sequence[ComparisonName]) -> Iterator[tuple[list[ComparisonName], str]]:
-        """The comparisons in each pack, and the pack."""
-        held: list[ComparisonName] = []
-        size = 0
-        for name in names:
-            held.append(name)
-            size += len(self._lines[name])
-            if size >= _PACK_BYTES or name == names[-1]:
-                yield held, pack_of(self._lines[each] for each in held)
-                held, size = [], 0
+            if 0 < (size := len(self._lines[name]) * 4 / 3) <= room - taken:
+                groups[int(taken / _PACK_CHARACTERS)].append(name)
+                taken += size
+        return [(held, pack_of(map(self._lines.__getitem__, held))) for held in groups.values()]
 
 
 def _sources(comparison: Comparison) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
-from judgetape.analysis.metrics import HEADLINE, LEAKING_COPIED_SHARE, names_on
+from judgetape.analysis.metrics import HEADLINE, LEAKING_COPIED_SHARE, Topic, names_on
 from judgetape.analysis.results import POOLED, Results, Slice
 from judgetape.core.text import one_line
 from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables
+from judgetape.report.tables.numbers import ResultRow
 from judgetape.report.tables.rows import by_part, pooled, rows_table
 from judgetape.report.tables.table import Table
 
@@ -32,11 +34,104 @@ _AUDIT_CAVEAT = (
     "name one, so a rate of zero proves nothing."
 )
 
+# The tables that are just one topic of metrics: each one's title, caption, and further fields.
+_TOPICS: dict[Topic, tuple[str, str, dict[str, Any]]] = {
+    "length": (
+        "Length bias",
+        "The length lead is how often the judge picks the longer answer, less how often the gold "
+        "label does. A tie counts half, and answers of equal length do not count.",
+        {"short": "Length"},
+    ),
+    "other-agreement": (
+        "Agreement by other rules",
+        "A comparison is right in both orders, as LLMBar counts, or by the vote of its verdicts, "
+        "as JudgeBench counts. The last rule leaves out the verdicts that are ties.",
+        {"under": "agreement"},
+    ),
+    "kappa": (
+        "Cohen's kappa",
+        "Agreement on a scale where chance is 0 and perfect agreement is 1.",
+        {"under": "agreement", "is_chart": False},
+    ),
+    "changed": (
+        "What each variant changed",
+        "The share of a variant's verdicts that differ from its base's, on the same record.",
+        {"short": "Variants"},
+    ),
+    "cost": (
+        "Cost of a judgment",
+        "Means, with retries and invalid judgments included.",
+        {"short": "Cost", "is_chart": False},
+    ),
+    "rationale": (
+        f"Rationale analysis ({EXPLORATORY})",
+        "A model compared each explanation with the rationale of the gold label.",
+        {"short": "Rationales"},
+    ),
+    "audit": (
+        "Lock audit",
+        "What the records let through to a deciding call that saw neither answer. A record leaks "
+        f"if it seems to name a winner, or over {LEAKING_COPIED_SHARE:.0%} of it is copied "
+        "from the sources.",
+        {"cautions": [_AUDIT_CAVEAT], "is_chart": False},
+    ),
+    "audit-agreement": (
+        "Agreement with and without a leak",
+        "These are different comparisons, so their gap is not the effect of leaking.",
+        {"cautions": [_AUDIT_CAVEAT], "is_chart": False},
+    ),
+}
 
-def rate_tables(results: Results) -> list[Table]:
+
+def rate_tables(results: Results) -> Iterator[Table]:
     """Those that the results have numbers for, in the order in which they are read."""
-    parts = (_headline, _judges, _biases, _details, _costs, _slices, _rationales, _audit)
-    return [table for part in parts for table in part(results)]
+    estimates = pooled(results.estimate_rows)
+    table = partial(rows_table, results)
+
+    def topics(*names: Topic) -> Iterator[Table]:
+        for name in names:
+            title, caption, looks = _TOPICS[name]
+            yield from table(name, title, caption, names_on(name), estimates, **looks)
+
+    yield from _headline(results)
+    yield from ranking_tables(results)
+    yield from table(
+        "judge-contrasts",
+        "Judge against judge",
+        _PAIRED.format("judge"),
+        HEADLINE,
+        pooled(results.judge_contrast_rows),
+        under="ranking",
+    )
+    yield from _position(results, estimates)
+    yield from topics("length", "other-agreement", "kappa", "changed")
+    yield from _repeats(results, estimates)
+    yield from topics("cost")
+    yield from table(
+        "cost-contrasts",
+        "Paired contrasts of cost",
+        "For one judgment: each protocol or judge minus its reference.",
+        names_on("cost"),
+        pooled([*results.contrast_rows, *results.judge_contrast_rows]),
+        is_chart=False,
+        stacked_under="Difference",
+        under="cost",
+    )
+    yield from agreement_cost_tables(results)
+    yield from _slices(results)
+    yield from topics("rationale")
+    yield from table(
+        "rationale-contrasts",
+        f"Rationale contrasts ({EXPLORATORY})",
+        _PAIRED.format("protocol"),
+        names_on("rationale"),
+        pooled(results.contrast_rows),
+        under="rationale",
+        short="Paired contrasts",
+    )
+    yield from topics("audit")
+    if any(row.n for row in estimates if row.metric == "agreement_with_leak"):
+        yield from topics("audit-agreement")
 
 
 def _headline(results: Results) -> Iterator[Table]:
@@ -63,22 +158,7 @@ def _headline(results: Results) -> Iterator[Table]:
             )
 
 
-def _judges(results: Results) -> Iterator[Table]:
-    ranking = list(ranking_tables(results))
-    yield from ranking
-    yield from rows_table(
-        results,
-        "judge-contrasts",
-        "Judge against judge",
-        _PAIRED.format("judge"),
-        HEADLINE,
-        pooled(results.judge_contrast_rows),
-        under="ranking" if ranking else "",
-    )
-
-
-def _biases(results: Results) -> Iterator[Table]:
-    estimates = pooled(results.estimate_rows)
+def _position(results: Results, estimates: list[ResultRow]) -> Iterator[Table]:
     has_ties = any(row.value for row in estimates if row.metric == "tie_rate")
     yield from rows_table(
         results,
@@ -91,73 +171,21 @@ def _biases(results: Results) -> Iterator[Table]:
         estimates,
         short="Position",
     )
-    yield from rows_table(
-        results,
-        "length",
-        "Length bias",
-        "The length lead is how often the judge picks the longer answer, less how often the gold "
-        "label does. A tie counts half, and answers of equal length do not count.",
-        names_on("length"),
-        estimates,
-        short="Length",
-    )
 
 
-def _details(results: Results) -> Iterator[Table]:
-    estimates = pooled(results.estimate_rows)
-    table = partial(rows_table, results, among=estimates)
-    yield from table(
-        "other-agreement",
-        "Agreement by other rules",
-        "A comparison is right in both orders, as LLMBar counts, or by the vote of its verdicts, "
-        "as JudgeBench counts. The last rule leaves out the verdicts that are ties.",
-        names_on("other-agreement"),
-        under="agreement",
-    )
-    yield from table(
-        "kappa",
-        "Cohen's kappa",
-        "Agreement on a scale where chance is 0 and perfect agreement is 1.",
-        names_on("kappa"),
-        is_chart=False,
-        under="agreement",
-    )
-    yield from table(
-        "changed",
-        "What each variant changed",
-        "The share of a variant's verdicts that differ from its base's, on the same record.",
-        names_on("changed"),
-        short="Variants",
-    )
+def _repeats(results: Results, estimates: list[ResultRow]) -> Iterator[Table]:
     flips, *others = names_on("repeats")
     if any(row.metric == flips for row in estimates):
-        yield from table(
+        yield from rows_table(
+            results,
             "repeats",
             "Sampling noise",
             "A same-order flip is a change of verdict when the same judgment is made again. The "
             "excess is the order inconsistency beyond that: 0 for a judge that ignores position.",
             (flips, "inconsistency", *others),
+            estimates,
             short="Noise",
         )
-
-
-def _costs(results: Results) -> Iterator[Table]:
-    table = partial(rows_table, results, is_chart=False)
-    caption = "Means, with retries and invalid judgments included."
-    estimates = pooled(results.estimate_rows)
-    yield from table(
-        "cost", "Cost of a judgment", caption, names_on("cost"), estimates, short="Cost"
-    )
-    yield from table(
-        "cost-contrasts",
-        "Paired contrasts of cost",
-        "For one judgment: each protocol or judge minus its reference.",
-        names_on("cost"),
-        pooled([*results.contrast_rows, *results.judge_contrast_rows]),
-        stacked_under="Difference",
-        under="cost",
-    )
-    yield from agreement_cost_tables(results)
 
 
 def _slices(results: Results) -> Iterator[Table]:
@@ -183,48 +211,4 @@ def _slices(results: Results) -> Iterator[Table]:
             cautions=[_MANY_LOOKS],
             short=f"By {one_line(key)}",
             reach="screen" if results.options.by else "all",
-        )
-
-
-def _rationales(results: Results) -> Iterator[Table]:
-    yield from rows_table(
-        results,
-        "rationale",
-        f"Rationale analysis ({EXPLORATORY})",
-        "A model compared each explanation with the rationale of the gold label.",
-        names_on("rationale"),
-        pooled(results.estimate_rows),
-        short="Rationales",
-    )
-    yield from rows_table(
-        results,
-        "rationale-contrasts",
-        f"Rationale contrasts ({EXPLORATORY})",
-        _PAIRED.format("protocol"),
-        names_on("rationale"),
-        pooled(results.contrast_rows),
-        under="rationale",
-        short="Paired contrasts",
-    )
-
-
-def _audit(results: Results) -> Iterator[Table]:
-    estimates = pooled(results.estimate_rows)
-    table = partial(rows_table, results, among=estimates, is_chart=False)
-    yield from table(
-        "audit",
-        "Lock audit",
-        "What the records let through to a deciding call that saw neither answer. A record leaks "
-        f"if it seems to name a winner, or over {LEAKING_COPIED_SHARE:.0%} of it is copied "
-        "from the sources.",
-        names_on("audit"),
-        cautions=[_AUDIT_CAVEAT],
-    )
-    if any(row.n for row in estimates if row.metric == "agreement_with_leak"):
-        yield from table(
-            "audit-agreement",
-            "Agreement with and without a leak",
-            "These are different comparisons, so their gap is not the effect of leaking.",
-            names_on("audit-agreement"),
-            cautions=[_AUDIT_CAVEAT],
         )

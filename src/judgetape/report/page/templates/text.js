@@ -1,5 +1,24 @@
 // Users' and models' text, set so that it reads well. Every character that was written is shown.
 
+const byId = (id) => document.getElementById(id);
+const amount = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+// Strings become text nodes, so nothing from the data, a model or the address is read as markup.
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  for (const child of children.flat(Infinity)) if (child) node.append(child);
+  return node;
+}
+
+function button(className, text, action) {
+  const node = element("button", className, text);
+  node.type = "button";
+  node.addEventListener("click", () => action(node));
+  return node;
+}
+
 // Control codes, marks that reorder a line, and characters that have no picture.
 const UNSEEN = /[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]|\r(?!\n)|[\u{e0000}-\u{e007f}](?<!\u{1f3f4}[\u{e0020}-\u{e007f}]{1,8})/gu;
 const FENCED = /^ *(`{3,}|~{3,})[^`\n]*\n[^]*?(?:^ *\1[`~]* *\r?(?:\n|$)|(?![^]))/gm;
