@@ -1,6 +1,5 @@
 """Looking into a cassette without changing it: what it holds, and what is wrong with it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +30,6 @@ class _Addressed(Struct):
     api: str = ""
 
 
-_API_FIRST = re.compile(rb'\{"api":"(\w*)"')
 _decode_addressed = msgspec.json.Decoder(_Addressed).decode
 
 
@@ -110,10 +108,7 @@ def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
 
 def _reply_at(entry: Entry, call: Scanned, response: Response) -> Reply | None:
     try:
-        # It nearly always comes first, which saves a second pass over the whole request.
-        first = _API_FIRST.match(call.request)
-        name = first[1].decode() if first else _decode_addressed(call.request).api
-        return reply_in(APIS.get(name), response)
+        return reply_in(APIS.get(_decode_addressed(call.request).api), response)
     except (NotAReply, msgspec.ValidationError) as error:
         # A user's own code is given whatever came, and only a study needs a model's reply.
         if not entry.key.judge:
