@@ -1,12 +1,13 @@
 """What a user is told of replies that gave no verdict: one of them, the remedy, and the command."""
 
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from textwrap import indent
 from typing import Any, NamedTuple
 
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import RecordingIncomplete
+from judgetape.core.json_text import texts_in
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import ORDERS, Outcome
@@ -40,7 +41,7 @@ class Useless(NamedTuple):
 
     def explained(self, study: StudyDefinition) -> str:
         reply, body = self.played.reply, self.played.entry.read().response.body
-        text = reply.refusal or reply.text.strip() or max(_texts_in(body), key=len, default="")
+        text = reply.refusal or reply.text.strip() or max(texts_in(body), key=len, default="")
         if self.outcome == "truncated" and not reply.text.strip():
             text = "(It was cut off before it wrote any answer.)"
         shown = indent(shortened(text or "(It is empty.)", _SHOWN_CHARACTERS), "  | ")
@@ -63,14 +64,6 @@ class Useless(NamedTuple):
         limit = judge.token_limit_in(stage)
         where = f" in the stage {stage.name!r}" if stage.max_tokens else ""
         return f"Raise max_tokens{f' from {limit:,}' if limit else ''}{where}."
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(inner)
 
 
 def stopped(
