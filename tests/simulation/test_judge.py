@@ -18,7 +18,7 @@ from judgetape.protocols.schema import completed
 from judgetape.simulation.flows import Flow
 from judgetape.simulation.judge import CallIdentity, Question, TextIdentity, answer, check_protocol
 from judgetape.simulation.notes import find_records, read_record
-from judgetape.simulation.parameters import ALWAYS_FIRST, ALWAYS_TIE, ORACLE, model_from
+from judgetape.simulation.parameters import HUGE, ORACLE, model_from
 from judgetape.simulation.verdicts import SimulatedPairs
 from judgetape.simulation.world import numbered_keys
 from tests.support.simulated_calls import judged, numbered, scores
@@ -79,7 +79,8 @@ def test_the_two_paths_agree_verdict_for_verdict(protocol):
 
 
 @pytest.mark.parametrize(
-    ("table", "leading", "trailing"), [(ORACLE, 1, 1), (ALWAYS_FIRST, 1, -1), (ALWAYS_TIE, 0, 0)]
+    ("table", "leading", "trailing"),
+    [(ORACLE, 1, 1), ({"position_bias": HUGE}, 1, -1), ({"tie_band": HUGE}, 0, 0)],
 )
 def test_judges_with_known_answers(protocol, table, leading, trailing):
     found = scores(model_from(None, table), protocol, numbered(40))

@@ -9,7 +9,7 @@ from judgetape.core.verdict import Choice, Position
 from judgetape.protocols.protocol import STARTER_PROTOCOLS, load_protocol, protocol_of
 from judgetape.simulation.flows import Flow
 from judgetape.simulation.labels import label_problems, labels_meant, labels_untold
-from judgetape.simulation.parameters import ALWAYS_TIE, model_from
+from judgetape.simulation.parameters import HUGE, model_from
 from judgetape.simulation.phrases import phrase
 from judgetape.simulation.roles import check_protocol
 from judgetape.simulation.verdicts import SimulatedPairs
@@ -93,7 +93,7 @@ def test_a_clearer_lead_earns_the_stronger_label():
 
 
 def test_a_forced_choice_never_ties():
-    found = scores(model_from(None, ALWAYS_TIE), deciding(*CASES[1]), numbered(20))
+    found = scores(model_from(None, {"tie_band": HUGE}), deciding(*CASES[1]), numbered(20))
     assert found == {True: [1] * 20, False: [1] * 20}
 
 

@@ -23,8 +23,6 @@ HUGE = 1e9
 _NO_DIGITS = str.maketrans("", "", digits)
 
 ORACLE: Mapping[str, float] = {}
-ALWAYS_FIRST: Mapping[str, float] = {"position_bias": HUGE}
-ALWAYS_TIE: Mapping[str, float] = {"tie_band": HUGE}
 
 
 def _ranging(low: float, high: float, neutral: float = 0.0) -> float:
