@@ -77,7 +77,7 @@ def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not all(row.from_usage or row.simulated for row in plan.rows):
         pilot = "study.pilot(10).record()" if in_python else "record --limit 10"
         cap = "`max_cost`" if in_python else "--max-cost"
-        advice = "" if plan.work.is_pilot else f": try `{pilot}` first"
+        advice = "" if plan.work.playback.study.pilot_of else f": try `{pilot}` first"
         sentences.append(
             f"The tokens are a guess until some usage is recorded{advice}. "
             f"To limit what a run can spend, set {cap}."
