@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -24,6 +24,7 @@ from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
+from judgetape.core.json_text import texts_in
 from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
@@ -207,16 +208,8 @@ def _describe(row: Contrast, finding: str) -> str:
 def _fingerprint(path: Path) -> str:
     """Covers the study file and every file that it names: data, protocols and presets."""
     digest = sha256(bytes(path.absolute()))
-    for file in (path, *(path.parent / text for text in _texts_in(read_toml(path)))):
+    for file in (path, *(path.parent / text for text in texts_in(read_toml(path)))):
         if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on an overlong name)
             with reading(file):
                 digest.update(sha256(file.read_bytes()).digest())
     return digest.hexdigest()
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(inner)
