@@ -22,7 +22,7 @@ from judgetape.report.document import Report
 from judgetape.report.figures.results import Figures
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
-from judgetape.testing.server.figures import TrueFigures
+from judgetape.testing.server.app import TrueFigures
 
 __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "Plan",

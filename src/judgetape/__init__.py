@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     from judgetape.judges.python.judges import Scorer as Scorer
     from judgetape.judges.wire.api import Reply as Reply
     from judgetape.lab.sweep import simulate as simulate
-    from judgetape.testing.intercept.draws import draw as draw
     from judgetape.testing.intercept.sdk_cassette import use_cassette as use_cassette
+    from judgetape.testing.intercept.sent import draw as draw
 
 # Loaded on first use: the command and the pytest plugin must start without NumPy or an SDK.
 # The API reference lists them in this order.
@@ -57,7 +57,7 @@ _HOMES = {
     "write_report": "api.reports",
     "figures": "api.reports",
     "use_cassette": "testing.intercept.sdk_cassette",
-    "draw": "testing.intercept.draws",
+    "draw": "testing.intercept.sent",
     "simulate": "lab.sweep",
     "FunctionJudge": "judges.python.judges",
     "Scorer": "judges.python.judges",

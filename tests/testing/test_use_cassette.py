@@ -26,9 +26,8 @@ from vcr.request import Request
 
 from judgetape import CassetteMiss, InputError, RecordingIncomplete, use_cassette
 from judgetape.judges.wire.api import Reply
-from judgetape.testing.intercept.draws import draw
 from judgetape.testing.intercept.rules import Rules
-from judgetape.testing.intercept.sent import sent_of
+from judgetape.testing.intercept.sent import draw, sent_of
 from judgetape.testing.intercept.stored_request import RequestForms, in_fixed_order
 from tests.conftest import ROOT
 from tests.support.provider import API_NAMES, Http, error

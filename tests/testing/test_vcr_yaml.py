@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgetape import Study, use_cassette
-from judgetape.testing.intercept.draws import draw
+from judgetape.testing.intercept.sent import draw
 from judgetape.testing.vcr_files.exporting import SIMULATED_URL
 from judgetape.testing.vcr_files.importing import interactions_in
 from tests.support.provider import API_NAMES, at_random, error

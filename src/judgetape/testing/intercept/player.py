@@ -32,9 +32,6 @@ class _Failure:
 
     number: int
     was_played: bool
-    unwritten: Recording | None = None
-    """Its line, which is written only once it is plain that the SDK is not trying again."""
-    account: str = ""
 
 
 class Player(Answerer):
@@ -59,6 +56,8 @@ class Player(Answerer):
         self._claims: CallLocks | None = None
         self._in_flight: dict[_Call, int] = {}
         self._failures: dict[_Call, _Failure] = {}
+        self._unwritten: dict[_Call, tuple[Recording, str]] = {}
+        """A fault is written only once it is plain that the SDK is not trying again."""
 
     @property
     def held(self) -> set[str]:
@@ -105,7 +104,8 @@ class Player(Answerer):
             number = self._in_flight.pop(call, None) or draws.take()
             recording = stored.recording(sent.label, number, draws.attempt_for(number))
             if stored.is_fault and sent.retries is not None and self.is_open:
-                self._failures[call] = _Failure(number, False, recording, _account(stored))
+                self._failures[call] = _Failure(number, was_played=False)
+                self._unwritten[call] = recording, _account(stored)
             else:
                 self._write(slot, recording, _account(stored))
 
@@ -127,6 +127,7 @@ class Player(Answerer):
     def _number_of(self, call: _Call, sent: Sent) -> tuple[int, _Failure | None]:
         """Draws are numbered as calls start, and a call that the SDK retries keeps its number."""
         if call in self._failures and sent.retries not in (None, "0"):
+            self._unwritten.pop(call, None)
             failure = self._failures.pop(call)
             return failure.number, failure
         self._write_failures(sent.caller)
@@ -189,16 +190,9 @@ class Player(Answerer):
 
     def _write_failures(self, caller: object = None) -> None:
         """Those of a caller that has moved on to another call or, by default, of every caller."""
-        due = [
-            call
-            for call, failure in self._failures.items()
-            if failure.unwritten and caller in (None, call[0])
-        ]
-        for call in sorted(due, key=lambda call: call[1]):
-            failure = self._failures[call]
-            recording, failure.unwritten = failure.unwritten, None
-            assert recording
-            self._write(call[1], recording, failure.account)
+        for call in sorted(self._unwritten, key=lambda call: call[1]):
+            if caller in (None, call[0]):
+                self._write(call[1], *self._unwritten.pop(call))
 
     def _write(self, slot: Slot, recording: Recording, account: str) -> None:
         if recording.stage == FAULT:

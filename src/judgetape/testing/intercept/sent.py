@@ -1,7 +1,12 @@
 """A user's own HTTP request as plain values, whichever library sent it."""
 
+import asyncio
 import json
+import os
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from io import IOBase
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -11,6 +16,25 @@ from judgetape.cassettes.recording import digest_of
 from judgetape.core.errors import InputError
 
 _KEY_STARTS = ("Bearer ", "Basic ", "sk-")
+_label: ContextVar[str] = ContextVar("judgetape_draw", default="")
+
+
+@contextmanager
+def draw(label: str | int) -> Iterator[None]:
+    """Within a `with` block, label the calls of this thread or task.
+
+    Identical requests normally get their recorded replies in the order in which they start. With a
+    label, each keeps its own reply in any order.
+
+    `label` is any text or number that is the same in each run, such as a sample's index. One `draw`
+    block may stand within another. Outside a cassette this does nothing.
+    """
+    outer = _label.get()
+    token = _label.set(f"{outer}/{label}" if outer else str(label))
+    try:
+        yield
+    finally:
+        _label.reset(token)
 
 
 class Sent(NamedTuple):
@@ -50,14 +74,21 @@ class Sent(NamedTuple):
         return is_named_so and not self.content.lstrip().startswith((b"{", b"[", b"<"))
 
 
-def sent_of(request: Any, label: str = "", caller: object = None) -> Sent:
-    """Read one of vcrpy's requests."""
+def sent_of(request: Any) -> Sent:
+    """Read one of vcrpy's requests, in the thread or task that is sending it."""
     headers = {
         name: value if type(value) is str else _text_of(value)
         for name, value in request.headers.lower_items()
     }
     content = _bytes_of(request.body)
-    return Sent(request.method.upper(), request.uri, headers, content, label, caller)
+    return Sent(request.method.upper(), request.uri, headers, content, _label.get(), _caller())
+
+
+def _caller() -> object:
+    try:
+        return os.getpid(), id(asyncio.current_task())
+    except RuntimeError:
+        return os.getpid(), threading.get_ident()
 
 
 def _text_of(value: object) -> str:

@@ -43,7 +43,6 @@ class Shelf:
         self.entries: dict[Slot, list[Entry]] = defaultdict(list)
         self.ids: set[str] = set()
         self._is_by_digest = not rules.change_bodies
-        self._to_match_again: list[Entry] = []
         self.rewind()
         try:
             self._add(self.store)
@@ -57,17 +56,13 @@ class Shelf:
         self._added: set[str] = set()
         self.draws: dict[Slot, StoredDraws] = {}
         # A user's `normalize` may answer differently in another test.
-        self._is_matched_afresh = not (self.rules.normalize and self.entries)
+        self._is_matched_again = False
 
     def slot_of(self, sent: Sent, is_exact: bool = False) -> Slot:
         """Unless `is_exact`, it may be that of the same request in another form."""
-        if self._is_by_digest:
-            likely = (sent.label, self.forms.likely_digest(sent))
-            if self._has_first_draw(likely):
-                return likely
         request = self.forms.of(sent)
         exact = self._slot_for(request)
-        if not (self._is_by_digest or self._has_first_draw(exact)):
+        if not (self._is_by_digest or self._is_matched_again or self._has_first_draw(exact)):
             self._match_again()
         if is_exact or self._has_first_draw(exact):
             return exact
@@ -93,14 +88,11 @@ class Shelf:
         hidden = (first.marks or {}).get(HIDDEN)
         if hidden is None:
             return True  # It is from a release before 0.3, and matches as it did.
-        return (
-            # A block that has just sent a real key is not now sending a stand-in.
-            first.id not in self._added
-            and form.value.get("headers") == request.value.get("headers")
-            and (
-                hidden == ANY_FIELD or all(field.name in hidden.split(",") for field in form.hidden)
-            )
-        )
+        if first.id in self._added:
+            return False  # A block that has just sent a real key is not now sending a stand-in.
+        names = {field.name for field in form.hidden}
+        hid_the_same = hidden == ANY_FIELD or names <= set(hidden.split(","))
+        return hid_the_same and form.value.get("headers") == request.value.get("headers")
 
     def draws_of(self, slot: Slot) -> StoredDraws:
         if slot not in self.draws:
@@ -124,19 +116,15 @@ class Shelf:
                 continue
             digest = entry.digest if self._is_by_digest else entry.matched or self._matched(entry)
             self._put((entry.key.comparison, digest), entry)
-            if entry.matched and not self._is_by_digest:
-                self._to_match_again.append(entry)
 
     def _match_again(self) -> None:
         """File the calls under today's rules too, which may differ from their recording's."""
-        if not self._is_matched_afresh:
-            self._is_matched_afresh = True
-            self._to_match_again = [entry for entry in self.store if not entry.key.judge]
-        while self._to_match_again:
-            entry = self._to_match_again.pop()
-            slot = (entry.key.comparison, self._matched(entry))
-            if entry not in self.entries.get(slot, ()):
-                self._put(slot, entry)
+        self._is_matched_again = True
+        for entry in self.store:
+            if not entry.key.judge:
+                slot = (entry.key.comparison, self._matched(entry))
+                if entry not in self.entries.get(slot, ()):
+                    self._put(slot, entry)
 
     def _put(self, slot: Slot, entry: Entry) -> None:
         self.entries[slot].append(entry)

@@ -81,13 +81,6 @@ class RequestForms:
     def of(self, sent: Sent) -> StoredRequest:
         return self._hiding(sent, self._credentials_of(sent))
 
-    def likely_digest(self, sent: Sent) -> str:
-        """The digest, in a third of the time, unless `sent` quotes a secret or has an odd number.
-
-        A stored request that has this digest is the same request, so it serves for looking one up.
-        """
-        return digest_of(msgspec.json.encode(self._value_of(sent, self._credentials_of(sent))))
-
     def others_of(self, sent: Sent) -> Iterator[StoredRequest]:
         """The forms in which the same request may be stored, the most exact first.
 

@@ -5,9 +5,7 @@ response that the stubs failed to report.
 """
 
 import asyncio
-import os
 import sys
-import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
@@ -23,7 +21,6 @@ from judgetape.cassettes.recording import Response
 from judgetape.core.errors import CassetteMiss, InputError, JudgetapeError
 from judgetape.judges.wire.api import Json
 from judgetape.testing.intercept.block import Answerer, Busy, raised_past_retries
-from judgetape.testing.intercept.draws import current_label
 from judgetape.testing.intercept.exceptions import Unanswered, cancelled_after, described, rebuilt
 from judgetape.testing.intercept.offline import skip_sdk_waits
 from judgetape.testing.intercept.sent import Sent, sent_of
@@ -101,7 +98,7 @@ class PlayerAsCassette(Cassette):  # type: ignore[misc]
         flight, answerer = _flight.get() or _Flight(None), self._answerer()
         flight.answerer = answerer
         try:
-            sent = sent_of(request, current_label.get(), _caller())
+            sent = sent_of(request)
             response = _when_free(answerer, sent, flight)
         except JudgetapeError as error:
             _raise(answerer, error)
@@ -121,7 +118,7 @@ class PlayerAsCassette(Cassette):  # type: ignore[misc]
             return
         sent, flight.live = flight.live, None
         if sent is None:
-            sent = sent_of(request, current_label.get(), _caller())
+            sent = sent_of(request)
             if flight.answerer:
                 # A later step of a redirect, which aiohttp's stub always replays as a GET.
                 sent = sent._replace(method="GET", content=b"")
@@ -156,13 +153,6 @@ def _unknown_vcrpy(cause: str) -> InputError:
         f"judgetape cannot record or replay through vcrpy {vcr.__version__}: {cause}.\n"
         "Install a version that it knows: pip install 'vcrpy==10.0.*'"
     )
-
-
-def _caller() -> object:
-    try:
-        return os.getpid(), id(asyncio.current_task())
-    except RuntimeError:
-        return os.getpid(), threading.get_ident()
 
 
 def _watched(stub: Any, packed: bool | None) -> Callable[..., Any]:

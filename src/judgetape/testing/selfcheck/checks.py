@@ -41,6 +41,15 @@ class Check(NamedTuple):
     """What it could not check."""
 
 
+_Problems = Callable[[Bench], Iterator[str]]
+_CHECKS: list[tuple[str, str, _Problems]] = []
+
+
+def _check(claim: str, points_to: str) -> Callable[[_Problems], None]:
+    """List a function that yields what is wrong with `claim`. Checks run in this file's order."""
+    return lambda problems: _CHECKS.append((claim, points_to, problems))
+
+
 def selfcheck(study: StudyDefinition | None = None) -> list[Check]:
     """Nothing is sent or kept, and the study's own judges and cassette are not touched."""
     with TemporaryDirectory() as folder:
@@ -49,7 +58,7 @@ def selfcheck(study: StudyDefinition | None = None) -> list[Check]:
         return [wording, *checks] if (wording := _wording(bench)) else checks
 
 
-def _problems(check: Callable[[Bench], Iterator[str]], bench: Bench) -> list[str]:
+def _problems(check: _Problems, bench: Bench) -> list[str]:
     try:
         return list(dict.fromkeys(check(bench)))
     except JudgetapeError as error:
@@ -95,6 +104,18 @@ def _misreadings(protocol: Protocol) -> Iterator[str]:
             yield f"compare.{side} names {name!r}, which does not score the {side} answer."
 
 
+def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
+    """Resampling may move an interval's end by one comparison."""
+    pairs = zip((row.value, row.low, row.high), expected, strict=True)
+    if any(got is None or abs(got - known) > 1.1 / COMPARISONS for got, known in pairs):
+        yield f"{row.protocol}: it is {row.value} [{row.low}, {row.high}]"
+
+
+@_check(
+    "A judge that is always right gets 100% agreement and 0% inconsistency",
+    "verdict labels that are the wrong way round, a deciding stage that learns nothing of one "
+    "answer, or a mistake in swapping the answers and swapping the verdict back",
+)
 def _oracle(bench: Bench) -> Iterator[str]:
     results = bench.run(ORACLE)[1]
     unscored = (protocol for protocol in bench.protocols if not protocol.compare)
@@ -109,16 +130,28 @@ def _oracle(bench: Bench) -> Iterator[str]:
             yield f"{name}: {right} of the {len(decided)} verdicts that are no tie are right"
 
 
+@_check(
+    "Always picking the first answer gets 50% agreement and 100% inconsistency",
+    "a verdict on the swapped answers that is not swapped back, or is swapped back twice",
+)
 def _always_first(bench: Bench) -> Iterator[str]:
     return _unless(bench.always_first, bench.protocols, agreement=0.5, inconsistency=1)
 
 
+@_check(
+    "Always saying tie gets 0% agreement and 0% inconsistency",
+    "a tie that is scored as right, as a change of verdict, or as no verdict",
+)
 def _always_tie(bench: Bench) -> Iterator[str]:
     results = bench.run_saying(lambda *_: Position.TIE)[1]
     protocols = filter(can_tie, bench.protocols)
     return _unless(results, protocols, agreement=0, inconsistency=0, tie_rate=1)
 
 
+@_check(
+    "Truncated, refused, rejected and unreadable calls give no verdict",
+    "an invalid reply that is counted as a tie or a verdict",
+)
 def _never_usable(bench: Bench) -> Iterator[str]:
     outcomes: tuple[Outcome, ...] = ("truncated", "refused", "rejected", "ok")
 
@@ -135,6 +168,10 @@ def _never_usable(bench: Bench) -> Iterator[str]:
     return _unless(bench.run(script)[1], bench.protocols, invalid_rate=0.5, inconsistency=1)
 
 
+@_check(
+    "A judge that has no noise and forgets nothing is as good under any protocol",
+    "a record that is passed on wrongly or, if only the interval is off, an unpaired contrast",
+)
 def _lossless_lock(bench: Bench) -> Iterator[str]:
     results = bench.run({"label_noise": 0.5, "taste": 1})[1]
     for protocol in bench.protocols[1:]:
@@ -146,6 +183,10 @@ def _lossless_lock(bench: Bench) -> Iterator[str]:
             yield f"{protocol.name} - structured is {row.value} [{row.low}, {row.high}]"
 
 
+@_check(
+    "If all comparisons score the same, resampling them never moves the result",
+    "resampling judgments in place of comparisons",
+)
 def _resampling(bench: Bench) -> Iterator[str]:
     for protocol in bench.protocols:
         row = bench.always_first.estimate("known", protocol.name)
@@ -153,12 +194,20 @@ def _resampling(bench: Bench) -> Iterator[str]:
             yield f"{protocol.name}: the interval is [{row.low}, {row.high}], with n = {row.n}"
 
 
+@_check(
+    "Being right on 20 comparisons of 40 gives 50%, with the interval [35, 65]",
+    "resampling judgments in place of comparisons, if only the interval is off",
+)
 def _known_interval(bench: Bench) -> Iterator[str]:
     # A binomial of 40 at one half has its 2.5th and 97.5th percentiles at 14 and 26.
     for results in bench.hand_worked:
         yield from _unless_near(results.estimate("known", "structured"), 0.5, 0.35, 0.65)
 
 
+@_check(
+    "Gaining on 20 comparisons of 40 and losing on 16 gives +10 points [-20, +40]",
+    "an unpaired contrast if only the interval is off, or one taken the wrong way round",
+)
 def _known_contrast(bench: Bench) -> Iterator[str]:
     # The differences are -1 on 16, 0 on 4 and +1 on 20: 0.1, with a standard error of 0.149.
     for results, protocol in product(bench.hand_worked, bench.protocols[1:]):
@@ -166,13 +215,10 @@ def _known_contrast(bench: Bench) -> Iterator[str]:
         yield from _unless_near(row, 0.1, -0.2, 0.4)
 
 
-def _unless_near(row: Estimate | Contrast, *expected: float) -> Iterator[str]:
-    """Resampling may move an interval's end by one comparison."""
-    pairs = zip((row.value, row.low, row.high), expected, strict=True)
-    if any(got is None or abs(got - known) > 1.1 / COMPARISONS for got, known in pairs):
-        yield f"{row.protocol}: it is {row.value} [{row.low}, {row.high}]"
-
-
+@_check(
+    "Swapping every comparison's answers and its gold label changes no result",
+    "code that treats answers A and B, or orders AB and BA, differently",
+)
 def _relabelling(bench: Bench) -> Iterator[str]:
     swapped = [
         structs.replace(
@@ -189,6 +235,26 @@ def _relabelling(bench: Bench) -> Iterator[str]:
             yield f"{one.protocol}: {one.metric} moved from {one.value} to {other.value}"
 
 
+@_check("The two orders show the answers the opposite way round", "answers that are not swapped")
+def _answers_swapped(bench: Bench) -> Iterator[str]:
+    answer_of = {MARKS[answer]: answer for answer in "AB"}
+    for trace in bench.traces:
+        expected = dict(zip(("first", "second"), trace.task.order, strict=True))
+        for played in trace.played:
+            call = played.call
+            templates = filter(None, (call.stage.system, call.stage.template))
+            sides = [slot for template in templates for slot in template.slots if slot in expected]
+            marks = re.findall("|".join(answer_of), call.system + call.prompt)
+            for side, mark in zip_longest(sides, marks[: len(sides)]):
+                if answer_of.get(mark) != expected[side]:
+                    place = f"{trace.task.protocol.name}, order {trace.task.order}"
+                    yield f"{place}: the {side} answer shown is not answer {expected[side]}"
+
+
+@_check(
+    "No stage is shown a text that its `sees` does not list",
+    "an answer, a context or a human rationale that leaks into a prompt",
+)
 def _sources_as_declared(bench: Bench) -> Iterator[str]:
     for protocol in bench.protocols:
         is_built_in_lock = protocol.name in BUILT_IN_PROTOCOLS and protocol.name.endswith("-lock")
@@ -206,21 +272,10 @@ def _sources_as_declared(bench: Bench) -> Iterator[str]:
                     yield f"{trace.task.protocol.name}: the {source} reached stage {stage.name}"
 
 
-def _answers_swapped(bench: Bench) -> Iterator[str]:
-    answer_of = {MARKS[answer]: answer for answer in "AB"}
-    for trace in bench.traces:
-        expected = dict(zip(("first", "second"), trace.task.order, strict=True))
-        for played in trace.played:
-            call = played.call
-            templates = filter(None, (call.stage.system, call.stage.template))
-            sides = [slot for template in templates for slot in template.slots if slot in expected]
-            marks = re.findall("|".join(answer_of), call.system + call.prompt)
-            for side, mark in zip_longest(sides, marks[: len(sides)]):
-                if answer_of.get(mark) != expected[side]:
-                    place = f"{trace.task.protocol.name}, order {trace.task.order}"
-                    yield f"{place}: the {side} answer shown is not answer {expected[side]}"
-
-
+@_check(
+    "The two orders never share a call",
+    "calls that are shared between orders, as by a cache keyed on the request alone",
+)
 def _fresh_calls(bench: Bench) -> Iterator[str]:
     used: set[tuple[Path, int]] = set()
     for trace in bench.traces:
@@ -229,68 +284,3 @@ def _fresh_calls(bench: Bench) -> Iterator[str]:
             if line in used:
                 yield f"{trace.task.protocol.name}: {played.call.stage.name} used one reply twice"
             used.add(line)
-
-
-_CHECKS: tuple[tuple[str, str, Callable[[Bench], Iterator[str]]], ...] = (
-    (
-        "A judge that is always right gets 100% agreement and 0% inconsistency",
-        "verdict labels that are the wrong way round, a deciding stage that learns nothing of one "
-        "answer, or a mistake in swapping the answers and swapping the verdict back",
-        _oracle,
-    ),
-    (
-        "Always picking the first answer gets 50% agreement and 100% inconsistency",
-        "a verdict on the swapped answers that is not swapped back, or is swapped back twice",
-        _always_first,
-    ),
-    (
-        "Always saying tie gets 0% agreement and 0% inconsistency",
-        "a tie that is scored as right, as a change of verdict, or as no verdict",
-        _always_tie,
-    ),
-    (
-        "Truncated, refused, rejected and unreadable calls give no verdict",
-        "an invalid reply that is counted as a tie or a verdict",
-        _never_usable,
-    ),
-    (
-        "A judge that has no noise and forgets nothing is as good under any protocol",
-        "a record that is passed on wrongly or, if only the interval is off, an unpaired contrast",
-        _lossless_lock,
-    ),
-    (
-        "If all comparisons score the same, resampling them never moves the result",
-        "resampling judgments in place of comparisons",
-        _resampling,
-    ),
-    (
-        "Being right on 20 comparisons of 40 gives 50%, with the interval [35, 65]",
-        "resampling judgments in place of comparisons, if only the interval is off",
-        _known_interval,
-    ),
-    (
-        "Gaining on 20 comparisons of 40 and losing on 16 gives +10 points [-20, +40]",
-        "an unpaired contrast if only the interval is off, or one taken the wrong way round",
-        _known_contrast,
-    ),
-    (
-        "Swapping every comparison's answers and its gold label changes no result",
-        "code that treats answers A and B, or orders AB and BA, differently",
-        _relabelling,
-    ),
-    (
-        "The two orders show the answers the opposite way round",
-        "answers that are not swapped",
-        _answers_swapped,
-    ),
-    (
-        "No stage is shown a text that its `sees` does not list",
-        "an answer, a context or a human rationale that leaks into a prompt",
-        _sources_as_declared,
-    ),
-    (
-        "The two orders never share a call",
-        "calls that are shared between orders, as by a cache keyed on the request alone",
-        _fresh_calls,
-    ),
-)

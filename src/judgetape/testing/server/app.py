@@ -4,10 +4,12 @@ import asyncio
 import random
 import socket
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import msgspec
 import uvicorn
@@ -21,13 +23,18 @@ from judgetape.api.study import Study, definition_of
 from judgetape.core import limits
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.files import PathLike
+from judgetape.judges.simulated import simulated_among
 from judgetape.judges.wire import api_at
+from judgetape.lab.counting import METRICS, Design, Quantity, tally
+from judgetape.lab.workers import Workers
+from judgetape.simulation.flows import load_flows
 from judgetape.study.definition import StudyDefinition
-from judgetape.testing.server.bodies import Served, body_of, stream_of
-from judgetape.testing.server.figures import TrueFigures, true_figures
+from judgetape.testing.server.apis import Served, body_of, stream_of
 from judgetape.testing.server.responder import Responder
 from judgetape.testing.server.shapes import DEFAULT_FORMAT, DEFAULT_VERDICTS, Shaper
 
+_COMPARISONS = 500_000
+"""Enough for a standard error under 0.1 points."""
 _MALFORMED = (
     ArithmeticError,
     AttributeError,
@@ -37,6 +44,19 @@ _MALFORMED = (
     TypeError,
     ValueError,
 )
+
+
+class TrueFigures(NamedTuple):
+    """A simulated judge's true figures as fractions, when it sees both answers and decides."""
+
+    agreement: float
+    """The share of verdicts that equal the gold label."""
+    inconsistency: float
+    """The share of comparisons whose verdict changes when the answers swap places."""
+    first_shown: float
+    """The share of verdicts for the answer that was shown first."""
+    ties: float
+    """The share of verdicts that are ties."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +73,15 @@ class RunningServer:
 
     def figures(self, judge: str | None = None) -> TrueFigures:
         """Return the true figures of the judge named `judge`, or by default of the first judge."""
-        return true_figures(self._study, spelled(judge or self.models[0], self.models, "judge"))
+        name, study = spelled(judge or self.models[0], self.models, "judge"), self._study
+        served = simulated_among(study.roster)[name]
+        counts = Counter(comparison.dataset for comparison in study.comparisons)
+        sizes = {dataset: _COMPARISONS * n // counts.total() for dataset, n in counts.items()}
+        design = Design(load_flows("standard"), (Quantity("standard"),), sizes, name, served.seed)
+        means = tally([served.parameters], design, Workers(1, None, None)).means()[0, 0]
+        true = dict(zip(METRICS, means.tolist(), strict=False))
+        metrics = ("agreement", "inconsistency", "first_position_rate", "tie_rate")
+        return TrueFigures(*(true[metric] for metric in metrics))
 
 
 @dataclass(frozen=True)

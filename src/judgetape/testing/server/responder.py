@@ -1,11 +1,11 @@
 """From the body of a request to a simulated judge's reply, in five steps.
 
-1. requests.py reads the prompt, the schema and the tools, whichever API they came by.
+1. apis.py reads the prompt, the schema and the tools, whichever API they came by.
 2. recognise.py finds the study's comparison in the prompt, and the order of its answers.
 3. shapes.py settles which reply is wanted. For that, schemas.py simplifies the caller's schema,
    slots.py finds the properties that take the verdict, and wording.py reads the caller's words.
 4. The simulated judge decides, and forms.py puts its verdict in the caller's terms.
-5. bodies.py wraps the reply as the API would.
+5. apis.py wraps the reply as the API would.
 """
 
 import math
@@ -28,10 +28,9 @@ from judgetape.simulation.roles import Role, SeenRecord
 from judgetape.simulation.stages import BOTH, SIDES
 from judgetape.simulation.world import UNIT
 from judgetape.study.definition import StudyDefinition
-from judgetape.testing.server.bodies import Served
+from judgetape.testing.server.apis import Served, client_request_in
 from judgetape.testing.server.forms import Form, Said, set_verdict
 from judgetape.testing.server.recognise import Recogniser
-from judgetape.testing.server.requests import client_request_in
 from judgetape.testing.server.shapes import Material, Shape, Shaper
 
 _NOTES_SCHEMA = {"type": "object", "properties": {"notes": {"type": "string"}}}

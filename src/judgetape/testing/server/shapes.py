@@ -8,8 +8,8 @@ import msgspec
 
 from judgetape.core.errors import InputError
 from judgetape.judges.wire.api import Json
+from judgetape.testing.server.apis import ClientRequest
 from judgetape.testing.server.recognise import Recognised
-from judgetape.testing.server.requests import ClientRequest
 from judgetape.testing.server.schemas import plain_schema, schema_pasted, schema_shown
 from judgetape.testing.server.slots import USUAL_WORDS, Path, SlotFinder, Values, leaves_of
 from judgetape.testing.server.wording import Wording
