@@ -112,6 +112,41 @@ def test_an_edited_function_is_not_given_its_old_replies(cli, tmp_path, source, 
     assert agreement(scorer_study(tmp_path)) == 1
 
 
+def test_a_reused_reply_follows_a_renamed_data_set(cli, tmp_path):
+    cli("record", scorer_study(tmp_path), "--yes")
+    for number in range(4):
+        source = LONGER.replace("(answer)", f"(answer) + {number}")
+        cli("record", scorer_study(tmp_path, source), "--reuse")
+    judge = {"provider": "python", "scorer": "scorers:score", "version": "1"}
+    study = write_study(tmp_path, judge, [row | {"dataset": "renamed"} for row in ROWS])
+    for number in range(4):
+        (tmp_path / "scorers.py").write_text(LONGER.replace("(answer)", f"(answer) + {number}"))
+        assert agreement(study) == 1
+
+
+def test_a_judge_that_stays_is_no_rival_to_a_renamed_one(cli, provider, tmp_path):
+    def study(name, dataset):
+        judges = {"base": provider.judge(), name: provider.judge()}
+        return write_study(tmp_path, judges, pairs(2, dataset=dataset))
+
+    cli("record", study("tuned", "old"), "--yes")
+    bought = len(provider.requests)
+    cli("record", study("new", "renamed"), "--reuse")
+    assert len(provider.requests) == bought
+
+
+def test_fresh_calls_are_not_mixed_with_those_of_an_earlier_release(cli, tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("judgetape.study.marks.Marks.of", lambda *_: {})
+        cli("record", scorer_study(tmp_path), "--yes", "--limit", "2")
+    cli("record", scorer_study(tmp_path), "--yes")
+    said = cli("record", scorer_study(tmp_path, SHORTER), "--yes", "--fresh", exit_code=2).output
+    assert "`version`" in said
+    study = scorer_study(tmp_path, SHORTER, version="2")
+    cli("record", study, "--yes")
+    assert agreement(study) == 0
+
+
 def test_a_harmless_edit_is_reused_and_a_new_version_is_not_asked_about(cli, tmp_path):
     cli("record", scorer_study(tmp_path), "--yes")
     study = scorer_study(tmp_path, LONGER.replace("return len(answer)", "raise SystemExit"))

@@ -106,6 +106,7 @@ def _plan_with_renames_kept(session: Session) -> Plan:
     plan = make_plan(study, playback, options.batch, options.retry_invalid)
     if plan.doubts and options.reuse is None:
         raise WhoseReplies(study, options, plan)
+    playback.refuse_a_mixture()
     session.playback.again = playback.again
     session.troubled |= plan.work.troubled
     if kept := playback.keep():

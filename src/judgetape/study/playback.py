@@ -109,6 +109,18 @@ class Playback:
         self.cassette.sync()
         return len(found)
 
+    def refuse_a_mixture(self) -> None:
+        """New calls for an edited function must not stand beside calls that fit any text of it."""
+        edited = {doubt.judge for doubt in self.doubts if doubt.judge == doubt.stored_under}
+        for comparison in self._whole.comparisons if edited else ():
+            for played in (it for trace in self._traces_on(comparison) for it in trace.played):
+                if played.judge in edited and not played.entry.marks:
+                    raise InputError(
+                        f"{self.study.place_of(played.judge)}: some of its calls are from an "
+                        "earlier release, and would still be played for the edited function.\n"
+                        "To make every call anew, change its `version`."
+                    )
+
     def _traces_on(self, comparison: Comparison) -> list[Trace]:
         return Walk(tasks_on(self.study, comparison), self).traces
 
@@ -119,9 +131,12 @@ class Playback:
         for comparison in self._whole.comparisons:
             if self._unfinished(comparison):
                 unfinished.append(comparison)
-        # Where two comparisons are alike, each first gets the chance to keep its own replies.
-        for is_same_id in (True, False):
-            unfinished = [it for it in unfinished if not self._complete(it, is_same_id)]
+        # Each judge first gets the chance to keep its own replies, as does each of two
+        # comparisons that are alike. Only what is left is offered to a renamed judge.
+        for reuse in (False, True) if self._reuse else (False,):
+            self._reuse = reuse
+            for is_same_id in (True, False):
+                unfinished = [it for it in unfinished if not self._complete(it, is_same_id)]
 
     def _unfinished(self, comparison: Comparison) -> list[Trace]:
         traces = self._traces_on(comparison)
@@ -171,15 +186,16 @@ class Playback:
     def _trial(self, task: Task, source: JudgmentKey) -> tuple[Trace, list[Entry]]:
         """The trace that `task` would have with the spare replies of `source`, and those used."""
         stored = self.cassette.entries_of(source)
-        spare = {_draw_of(entry): entry for entry in stored if self._is_spare(entry)}
+        # A reused reply stands twice, with its old marks and its new, and only one may fit.
+        spare = [entry for entry in stored if self._is_spare(entry)]
         if self._reuse:
             key = source._replace(judge=task.key.judge)
-            spare = {draw: self.marks.as_reused(entry, key) for draw, entry in spare.items()}
+            spare = list({_draw_of(it): self.marks.as_reused(it, key) for it in spare}.values())
         before = self._lent.get(task.key, [])
-        self._lent[task.key] = [*before, *spare.values()]
+        self._lent[task.key] = [*before, *spare]
         (trace,) = Walk([task], self).traces
         self._lent[task.key] = before
-        used = [it.entry for it in trace.played if spare.get(_draw_of(it.entry)) is it.entry]
+        used = [it.entry for it in trace.played if any(it.entry is entry for entry in spare)]
         # Two protocols may begin alike and still be meant to draw records of their own.
         is_all_of_it = len(used) == len(set(map(_draw_of, stored)))
         is_heir = trace.ending or is_all_of_it or source.protocol == task.key.protocol
