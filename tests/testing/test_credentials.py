@@ -1,7 +1,7 @@
 """One rule finds a credential by its name, for recording and for `verify`."""
 
 import json
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import httpx2
 import pytest
@@ -60,6 +60,13 @@ def test_any_spelling_in_any_format_is_redacted_and_found(tmp_path, cli, form):
     [
         lambda secret: {"json": {"user": "ann", "password": secret}},
         lambda secret: {"json": {"tools": [{"headers": {"X-Api-Key": secret}}]}},
+        lambda secret: {"json": {"headers": [{"name": "X-Api-Key", "value": secret}]}},
+        lambda secret: {"json": {"authentication": {"key": secret, "type": "api_key"}}},
+        lambda secret: {"json": {"client_secret": {"value": secret, "expires_at": 1}}},
+        lambda secret: {"json": {"server_url": f"http://localhost/?a=1&api_key={quote(secret)}"}},
+        lambda secret: {"json": {"database": f"postgres://ann:{quote(secret)}@localhost/a"}},
+        lambda secret: {"json": {"body": json.dumps({"password": secret})}},
+        lambda secret: {"json": {"password": 1234 * len(secret)}},
         lambda secret: {"data": {"user[password]": secret}},
         lambda secret: {"data": {"password": secret}, "files": {"file": b"x"}},
         lambda secret: {"content": f"<SignIn><Password>{secret}</Password></SignIn>"},
@@ -83,6 +90,7 @@ def test_a_sign_in_with_a_short_password_replays_with_a_stand_in(tmp_path, sendi
         {"type": "thinking", "signature": "EqQBCgIYAhIM1gbcDa9GJwZA2b3hGgxBdjrkzLoky3dl1pk"},
         {"key": "0b5c1e52-7d0e-4f0a-9d47-1f6b0c2a9e11", "next_page_token": "Cg9hYmNkZWYxMjM0NTY3"},
         {"prompt": '{"password": "in a text"} <password>x</password>', "token": "ETH"},
+        {"name": "city", "value": "0b5c1e52-7d0e-4f0a", "url": "http://localhost/?key=maths"},
         {"required": ["password", "user"], "eos_token": "<|end_of_sentence|>"},
     ],
 )

@@ -232,6 +232,12 @@ def test_a_key_that_is_data_keeps_its_reply(http, tmp_path, place, name, values)
         recorded = replies(values)
     with use_cassette(tmp_path):
         assert replies(reversed(values)) == recorded
+    for value in values:
+        with use_cassette(tmp_path / "one-by-one", record=True):
+            recorded |= replies([value])
+    with use_cassette(tmp_path / "one-by-one"):
+        assert replies(reversed(values)) == recorded
+    assert len(set(recorded.values())) == len(values)
 
 
 def test_a_stand_in_replays_only_where_a_credential_was_recorded(http, tmp_path, monkeypatch):
@@ -249,7 +255,9 @@ def test_a_stand_in_replays_only_where_a_credential_was_recorded(http, tmp_path,
                 http.get(f"/search?{query}")
 
 
-@pytest.mark.parametrize("name", ["anthropic-beta", "azureml-model-deployment", "X-Tenant"])
+@pytest.mark.parametrize(
+    "name", ["anthropic-beta", "azureml-model-deployment", "x-portkey-config", "X-Tenant"]
+)
 def test_a_header_that_steers_the_reply_must_match(http, tmp_path, name):
     rules = {"match_headers": [name]} if name == "X-Tenant" else {}
 

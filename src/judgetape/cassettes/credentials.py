@@ -7,9 +7,9 @@ such as `key` and `token`, hold ordinary data as often, and then the value decid
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from html import unescape
+from itertools import chain
 from typing import Literal, NamedTuple
 from urllib.parse import unquote_plus
 
@@ -48,9 +48,16 @@ _LONG = 16
 # Within a prompt or a reply's text the quotes are escaped, so only JSON's own fields match.
 _JSON_NAME = re.compile(rb'"([\w.\[\] -]{3,80}+)"\s*+:\s*+(?:\[\s*+)?+"')
 _JSON_VALUE = re.compile(rb'(?:Bearer )?((?:[^"\\]|\\.)*+)"')
+_JSON_NUMBER = re.compile(rb'"([\w.-]{0,40}(?i:password|passwd))"\s*+:\s*+(\d++)(?=\s*[,}])')
+_JSON_ADDRESS = re.compile(rb'"([a-z][\w+.-]{1,30}+://[^"\s@?#]*+[@?#][^"\s]*+)"')
+_JSON_WITHIN = re.compile(rb'"([\w-]{1,80}+)"\s*+:\s*+"(\{\s*+\\"(?:[^"\\]|\\.)*+)"')
+_A_MODELS_WORDS = re.compile(rb"content|text|arguments|prompt|input|output|delta|partial_json")
+_NAMED_NEARBY = re.compile(rb'"(?:name|key|type)"\s*:\s*"([\w -]+)"|"([\w -]+)"\s*:\s*\{')
 _OF_A_MODELS_TOKEN = re.compile(rb'(?i)"\w*(probs?|probability|logit|offset|token_id)"\s*:')
 _FORM = re.compile(rb'[\w.%\[\]-]+=[^\s"<]*\s*')
 _FORM_FIELD = re.compile(rb"(?:^|&)([^=&]{3,80})=([^&\s]*)")
+_ADDRESS_FIELD = re.compile(rb"(?:[?&#]|\\u0026)([\w.-]{3,80})=([^&#\\]*)")
+_ADDRESS_PASSWORD = re.compile(rb"://[^/:@]*:([^/@]+)@")
 _UPLOADED_FIELD = re.compile(rb'; name="([^"]{3,80})"\r\n\r\n([^\r]*)')
 _XML_FIELDS = (
     re.compile(rb"<(?:[\w.-]+:)?([\w.-]{3,80})(?:\s[^<>]*)?>\s*+(?:<!\[CDATA\[)?([^<]+?)(?:<|]]>)"),
@@ -67,10 +74,12 @@ class Suspect(NamedTuple):
     is_credential: bool
     span: tuple[int, int] = (0, 0)
     """Where the value stands in a body's bytes."""
+    is_a_number: bool = False
 
     @property
-    def is_settled_by_name(self) -> bool:
-        return _kind_of(self.name) is _SURE
+    def is_doubtful(self) -> bool:
+        """Whether only its looks make it a credential, so that it may be an id after all."""
+        return _kind_of(self.name) is not _SURE and self.name.lower() != "signature"
 
 
 def suspect(place: Place, name: str, value: str, span: tuple[int, int] = (0, 0)) -> Suspect | None:
@@ -115,7 +124,7 @@ def suspects_in(content: bytes) -> list[Suspect]:
     elif content[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         found = _in_fields(content, "body", _XML_FIELDS, lambda text: unescape(text).strip())
     else:
-        found = _in_json(content)
+        found = chain(_in_json(content), _in_json_texts(content))
     return list(filter(None, found))
 
 
@@ -126,10 +135,13 @@ def credentials_in(content: bytes) -> list[Suspect]:
 def without(content: bytes, fields: Iterable[Suspect]) -> bytes:
     """`content` with all its bytes but the values of these fields."""
     parts, position = [], 0
-    for field in sorted(fields, key=lambda field: field.span):
-        parts.append(content[position : field.span[0]])
-        position = field.span[1]
-    return REDACTED.encode().join([*parts, content[position:]])
+    for field in sorted(fields, key=lambda field: (field.span[0], -field.span[1])):
+        start, end = field.span
+        if start >= position:
+            stand_in = f'"{REDACTED}"' if field.is_a_number else REDACTED
+            parts += [content[position:start], stand_in.encode()]
+            position = end
+    return b"".join([*parts, content[position:]])
 
 
 def _in_fields(
@@ -146,19 +158,55 @@ def _in_fields(
 
 def _in_json(content: bytes) -> Iterator[Suspect | None]:
     """It need not be one document: a stream's events are searched too."""
-    if not any(map(_kind_of, _JSON_NAME.findall(content))):
-        return
-    for name in _JSON_NAME.finditer(content):
-        value = _kind_of(name[1]) and _JSON_VALUE.match(content, name.end())
-        if value and not (name[1] == b"token" and _is_a_models(content, name.start(), value.end())):
-            text = value[1].decode(errors="replace")
-            with suppress(ValueError):
-                text = msgspec.json.decode(b'"%s"' % value[1])
-            yield suspect("body", name[1].decode(), text, value.span(1))
+    names = _JSON_NAME.findall(content)
+    for field in (
+        _JSON_NAME.finditer(content) if b"value" in names or any(map(_kind_of, names)) else ()
+    ):
+        name = field[1]
+        if not (
+            (_kind_of(name) or name == b"value")
+            and (value := _JSON_VALUE.match(content, field.end()))
+        ):
+            continue
+        beside = _rest_of_object(content, field.start(), value.end())
+        if name in (b"value", b"key"):
+            # As in {"name": "X-Api-Key", "value": …} and "client_secret": {"value": …}.
+            nearby = map(b"".join, _NAMED_NEARBY.findall(beside))
+            name = next((other for other in nearby if _kind_of(other) is _SURE), name)
+        if not (name == b"token" and _OF_A_MODELS_TOKEN.search(beside)):
+            yield suspect("body", name.decode(), _unescaped(value[1]), value.span(1))
+    for number in _JSON_NUMBER.finditer(content) if b"assw" in content.lower() else ():
+        found = suspect("body", number[1].decode(), number[2].decode(), number.span(2))
+        yield found and found._replace(is_a_number=True)
 
 
-def _is_a_models(content: bytes, start: int, end: int) -> bool:
-    """Whether a `token` has a probability or a position beside it, in the same object."""
-    before = re.split(rb"[{}]", content[max(start - 200, 0) : start])[-1]
+def _in_json_texts(content: bytes) -> Iterator[Suspect | None]:
+    """Within a text that is one whole address, or one whole object that no model wrote."""
+    for address in _JSON_ADDRESS.finditer(content):
+        if password := _ADDRESS_PASSWORD.search(content, *address.span(1)):
+            yield suspect("body", "password", _unescaped(password[1]), password.span(1))
+        for field in _ADDRESS_FIELD.finditer(content, *address.span(1)):
+            value = unquote_plus(_unescaped(field[2]))
+            yield suspect("form", field[1].decode(), value, field.span(2))
+    for text in _JSON_WITHIN.finditer(content) if b'"{' in content else ():
+        inner = b"" if _A_MODELS_WORDS.fullmatch(text[1]) else _unescaped(text[2]).encode()
+        for found in credentials_in(inner) if inner else ():
+            escaped = msgspec.json.encode(inner[slice(*found.span)].decode())[1:-1]
+            if (start := content.find(b'"%s\\"' % escaped, *text.span(2))) >= 0:
+                yield found._replace(span=(start + 1, start + 1 + len(escaped)))
+
+
+def _unescaped(text: bytes) -> str:
+    try:
+        return msgspec.json.decode(b'"%s"' % text, type=str)
+    except ValueError:
+        return text.decode(errors="replace")
+
+
+def _rest_of_object(content: bytes, start: int, end: int) -> bytes:
+    """What stands beside a field: the name of its object, and that object's nearest fields."""
+    outer, brace, before = content[max(start - 200, 0) : start].rpartition(b"{")
+    if b"}" in before:
+        outer, brace, before = b"", b"", before.rpartition(b"}")[2]
     after = re.split(rb"[{}]", content[end : end + 200])[0]
-    return bool(_OF_A_MODELS_TOKEN.search(before + after))
+    return re.split(rb"[,{]", outer)[-1] + brace + before + after

@@ -63,13 +63,19 @@ class StoredDraws:
         is_plain = len(entries) == 1 and not entries[0].stage
         self.stored = {entries[0].key.repeat: entries[0]} if is_plain else in_draw_order(entries)
         self._ahead = dict(self.stored)
-        self.has_hints = not is_plain and any(map(_hint_of, entries))
+        self.has_hints = any(map(_hint_of, entries))
         self.last = 0
 
-    def take(self, hint: str | None = None) -> int:
-        """The number of the next draw, stored or not."""
-        hinted = (n for n, entry in self._ahead.items() if _hint_of(entry) in (hint, None))
-        number = (hint and next(hinted, 0)) or next(iter(self._ahead), self.last + 1)
+    def take(self, hint: str | None = None, may_add: bool = False) -> int:
+        """The number of the next draw, stored or not.
+
+        Replay gives another hint's draw to what may be another key. A recording adds a draw.
+        """
+        fitting = (
+            n for n, entry in self._ahead.items() if not hint or _hint_of(entry) in (hint, None)
+        )
+        number = next(fitting, 0) or (0 if may_add else next(iter(self._ahead), 0))
+        number = number or max([self.last, *self._ahead]) + 1
         self._ahead.pop(number, None)
         self.last = max(self.last, number)
         return number

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from judgetape.cassettes.credentials import is_secret_header
+from judgetape.cassettes.credentials import credentials_in, is_secret_header, without
 from judgetape.cassettes.recording import digest_of
 
 _STEERING = re.compile(
@@ -12,6 +12,8 @@ _STEERING = re.compile(
     r"|anthropic-version|x-amzn-bedrock-guardrail\w+"
     r"|x-amzn-sagemaker-(target-variant|inference-component)"
 )
+_ROUTING = ("x-portkey-config", "helicone-target-url")
+"""These choose a model too, but may hold a key."""
 _DEFAULTS = {"anthropic-version": "2023-06-01"}
 """What an SDK sends unasked is the same as no header."""
 
@@ -19,9 +21,9 @@ _DEFAULTS = {"anthropic-version": "2023-06-01"}
 def steering_headers(headers: Mapping[str, str], named: Iterable[str] = ()) -> dict[str, str]:
     """Those that are known to steer, and those that the user has `named`, as they are stored.
 
-    One of the user's may hold a secret, so only a hash of it is given.
+    One of the others may hold a secret, so only a hash of it is given.
     """
-    more, found = {name.lower() for name in named}, {}
+    more, found = {*_ROUTING, *map(str.lower, named)}, {}
     for name, value in headers.items():
         if _is_known(name := name.lower()):
             # Frameworks join their beta features from a set, in no fixed order.
@@ -29,7 +31,8 @@ def steering_headers(headers: Mapping[str, str], named: Iterable[str] = ()) -> d
             if parts and value != _DEFAULTS.get(name):
                 found[name] = ",".join(parts)
         elif name in more:
-            found[name] = f"sha256:{digest_of(ascii(value).encode())[:16]}"
+            text = value.encode(errors="replace")
+            found[name] = f"sha256:{digest_of(without(text, credentials_in(text)))[:16]}"
     return dict(sorted(found.items()))
 
 

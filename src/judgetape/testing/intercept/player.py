@@ -71,7 +71,7 @@ class Player(Answerer):
 
     def play(self, sent: Sent, insist: bool = False) -> Response | None:
         with self._lock:
-            slot = self._shelf.slot_of(sent, self._mode.afresh)
+            slot = self._shelf.slot_of(sent, self._mode)
             call = (sent.caller, slot)
             number, failure = self._number_of(call, sent)
             entry = self._playable(slot, number, failure)
@@ -97,7 +97,7 @@ class Player(Answerer):
         if stored.is_fault or self._mode.afresh:
             stored.provenance.run = self._mode.run
         with self._lock:
-            slot = self._shelf.slot_of(sent, self._mode.afresh)
+            slot = self._shelf.slot_of(sent, self._mode)
             call, draws = (sent.caller, slot), self._shelf.draws_of(slot)
             if self.rules.change_bodies:
                 stored.provenance.matched = slot[1]
@@ -140,18 +140,23 @@ class Player(Answerer):
         The caller's own loop may have retried the call, and then the reply is paid for already.
         Code that wants more draws asks for them, and they are added at the end.
         """
-        draws = self._shelf.draws_of(slot)
-        hint = self._shelf.forms.of(sent).marks.get(HINT) if draws.has_hints else None
-        while (entry := draws.stored.get(number := draws.take(hint))) and entry.stage == FAULT:
-            may_pass = self.record and not self._mode.afresh and draws.has_reply_after(number)
-            if not may_pass or self._playable(slot, number, None):
-                break
+        draws, forms = self._shelf.draws_of(slot), self._shelf.forms
+        hint = forms.marks_of(forms.of(sent)).get(HINT) if draws.has_hints else None
+        while True:
+            number = draws.take(hint, self.record)
+            entry = draws.stored.get(number)
+            may_pass = entry and entry.stage == FAULT and self.record and not self._mode.afresh
+            if (
+                not may_pass
+                or not draws.has_reply_after(number)
+                or self._playable(slot, number, None)
+            ):
+                return number
             fault = self._read(slot, number)
             provenance = replace(fault.provenance, time=precise_time(datetime.now(UTC)))
             call = (bytes(fault.request), fault.response, provenance)
             voiding = new_recording(fault.key, PASSED_OVER, fault.attempt, *call, marks=fault.marks)
             self._shelf.append(slot, voiding)
-        return number
 
     def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:
         """A recording asks again for a fault, or afresh for any call, but once in a run."""
@@ -215,7 +220,7 @@ class Player(Answerer):
 
 def _account(call: StoredCall) -> str:
     """A line about a call that failed. Empty for any other."""
-    request, response, provenance, is_fault = call
+    request, response, provenance, _, is_fault = call
     if response.raised:
         kinds = [name.partition(":")[2] for name in response.raised["types"][:1]]
         cause = shortened(": ".join(filter(None, [*kinds, response.raised["message"]])), 80)

@@ -21,6 +21,7 @@ from judgetape.testing.intercept.stored_request import (
     StoredRequest,
     matched_digest,
 )
+from judgetape.testing.intercept.suite import Mode
 
 _FEWEST_CALLS = 200
 """A smaller cassette is read again in less time than pytest spends on a test."""
@@ -53,22 +54,21 @@ class Shelf:
     def rewind(self) -> None:
         """Forget what a block has played, so that another can begin."""
         self.forms = RequestForms(self.rules)
-        self._added: set[str] = set()
         self.draws: dict[Slot, StoredDraws] = {}
         # A user's `normalize` may answer differently in another test.
         self._is_matched_again = False
 
-    def slot_of(self, sent: Sent, is_exact: bool = False) -> Slot:
-        """Unless `is_exact`, it may be that of the same request in another form."""
+    def slot_of(self, sent: Sent, mode: Mode) -> Slot:
+        """Unless it is recorded afresh, it may be that of the same request in another form."""
         request = self.forms.of(sent)
         exact = self._slot_for(request)
         if not (self._is_by_digest or self._is_matched_again or self._has_first_draw(exact)):
             self._match_again()
-        if is_exact or self._has_first_draw(exact):
+        if mode.afresh or self._has_first_draw(exact):
             return exact
         for form in self.forms.others_of(sent):
             slot = exact if form.digest == request.digest else self._slot_for(form)
-            if slot != exact and slot in self.entries and self._was_stored_as(form, request, slot):
+            if slot != exact and slot in self.entries and self._fits(slot, form, request, mode):
                 # Draws that were added later are stored in the request's exact form.
                 for entry in self.entries.pop(exact, ()):
                     self._put(slot, entry)
@@ -82,14 +82,14 @@ class Shelf:
     def _has_first_draw(self, slot: Slot) -> bool:
         return any(entry.key.repeat == 1 for entry in self.entries.get(slot, ()))
 
-    def _was_stored_as(self, form: StoredRequest, request: StoredRequest, slot: Slot) -> bool:
+    def _fits(self, slot: Slot, form: StoredRequest, request: StoredRequest, mode: Mode) -> bool:
         """Whether the slot's calls left out what `form` does, and did not merely lack it."""
         first = min(self.entries[slot], key=lambda entry: (entry.key.repeat, entry.time))
         hidden = (first.marks or {}).get(HIDDEN)
         if hidden is None:
             return True  # It is from a release before 0.3, and matches as it did.
-        if first.id in self._added:
-            return False  # A block that has just sent a real key is not now sending a stand-in.
+        if mode.record and any(field not in request.hidden for field in form.hidden):
+            return False  # Only replay takes an ordinary word for a key's stand-in.
         names = {field.name for field in form.hidden}
         hid_the_same = hidden == ANY_FIELD or names <= set(hidden.split(","))
         return hid_the_same and form.value.get("headers") == request.value.get("headers")
@@ -102,7 +102,6 @@ class Shelf:
     def append(self, slot: Slot, recording: Recording) -> Entry:
         entry = self.store.append(recording)
         self.store.sync()
-        self._added.add(entry.id)
         self._put(slot, entry)
         return entry
 

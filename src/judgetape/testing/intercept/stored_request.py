@@ -60,14 +60,6 @@ class StoredRequest(NamedTuple):
     def api(self) -> Api | None:
         return _address(self.sent)[0]
 
-    @property
-    def marks(self) -> dict[str, str]:
-        """What its line says of the hidden fields, beside the digest."""
-        marks = {HIDDEN: ",".join(sorted({field.name for field in self.hidden}))}
-        if doubtful := [field.value for field in self.hidden if not field.is_settled_by_name]:
-            marks[HINT] = digest_of(ascii(doubtful).encode())[:4]
-        return marks
-
 
 class RequestForms:
     """Gives requests their stored forms, with what one block knows of secrets."""
@@ -79,7 +71,20 @@ class RequestForms:
         """Secrets taken out of replies. Replay cannot send them on, so none is matched."""
 
     def of(self, sent: Sent) -> StoredRequest:
-        return self._hiding(sent, self._credentials_of(sent))
+        suspects = _suspects_of(sent)
+        hidden = [field for field in suspects if field.is_credential or self._is_known(field)]
+        return self._hiding(sent, hidden)
+
+    def marks_of(self, request: StoredRequest) -> dict[str, str]:
+        """What a line says of its request's hidden fields, beside the digest."""
+        marks = {HIDDEN: ",".join(sorted({field.name for field in request.hidden}))}
+        if doubtful := [
+            field.value
+            for field in request.hidden
+            if field.is_doubtful and not self._is_known(field)
+        ]:
+            marks[HINT] = digest_of(ascii(doubtful).encode())[:4]
+        return marks
 
     def others_of(self, sent: Sent) -> Iterator[StoredRequest]:
         """The forms in which the same request may be stored, the most exact first.
@@ -96,17 +101,11 @@ class RequestForms:
                     value = {name: part for name, part in form.value.items() if name != "headers"}
                     yield StoredRequest.of(sent, value, hidden)
 
-    def _credentials_of(self, sent: Sent) -> list[Suspect]:
+    def _is_known(self, field: Suspect) -> bool:
         """A key that is known from elsewhere is one however it looks, and so is a stand-in."""
-        suspects = _suspects_of(sent)
-        known = {*self.secrets, *self.cut, *keys_in_environment(), REDACTED} if suspects else ()
-        return [
-            field
-            for field in suspects
-            if field.is_credential
-            or field.value in known
-            or (field.place != "body" and STAND_IN.fullmatch(field.value))
-        ]
+        if field.place != "body" and STAND_IN.fullmatch(field.value):
+            return True
+        return field.value in (*self.secrets, *self.cut, *keys_in_environment(), REDACTED)
 
     def _hiding(self, sent: Sent, hidden: list[Suspect]) -> StoredRequest:
         # A key is cut out wherever else the request quotes it. A phrase may be there by chance.

@@ -62,13 +62,14 @@ class StoredCall(NamedTuple):
     request: StoredRequest
     response: Response
     provenance: Provenance
+    marks: dict[str, str]
     is_fault: bool
     """Whether it failed in a way that may pass, so that the next recording asks again."""
 
     def recording(self, label: str, draw: int, attempt: int = 1) -> Recording:
         identity = (draw_key(label, draw), FAULT if self.is_fault else "", attempt)
         call = (self.request.encoded, self.response, self.provenance)
-        return new_recording(*identity, *call, marks=self.request.marks)
+        return new_recording(*identity, *call, marks=self.marks)
 
 
 def stored_call(forms: RequestForms, sent: Sent, answer: Json, moment: datetime) -> StoredCall:
@@ -77,6 +78,7 @@ def stored_call(forms: RequestForms, sent: Sent, answer: Json, moment: datetime)
     `forms` learns of the secrets that are taken out of the response.
     """
     request, time = forms.of(sent), precise_time(moment)
+    marks = forms.marks_of(request)
     secrets = [*forms.secrets, *forms.cut, *sent.keys, *(field.value for field in request.hidden)]
     secrets += _cookie_values(sent.headers.get("cookie", "").split(";"))
     # A variable that this request does not carry cannot be echoed, whatever the reply holds.
@@ -85,12 +87,12 @@ def stored_call(forms: RequestForms, sent: Sent, answer: Json, moment: datetime)
     url = redacted(public_url(sent.url), secrets)
     if "raised" in answer:
         raised = Response(0, raised=redacted(answer["raised"], secrets, is_error=True))
-        return StoredCall(request, raised, Provenance(time, url=url), is_fault=True)
+        return StoredCall(request, raised, Provenance(time, url=url), marks, is_fault=True)
     response, cut = _response(answer, secrets)
     forms.cut += [secret for secret in dict.fromkeys(cut) if secret not in forms.cut]
     model, is_fault = _outcome(request, response)
     request_id = response.header("request-id") or response.header("x-request-id")
-    return StoredCall(request, response, Provenance(time, model, request_id, url), is_fault)
+    return StoredCall(request, response, Provenance(time, model, request_id, url), marks, is_fault)
 
 
 def precise_time(moment: datetime) -> str:
@@ -168,7 +170,7 @@ def _public_header(name: str, value: str) -> str:
         return REDACTED
     # A redirect or a link to the next page may carry a key in its query.
     without_user = re.sub(r"(?<=://)[^/@\s]*@", "", value)
-    return re.sub(r"([?&])([\w.-]+)=([^&#>;\s]*)", _public_parameter, without_user)
+    return re.sub(r"([?&#])([\w.-]+)=([^&#>;\s]*)", _public_parameter, without_user)
 
 
 def _public_parameter(parameter: re.Match[str]) -> str:
