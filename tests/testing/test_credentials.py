@@ -15,7 +15,8 @@ from tests.support.studies import on_disk
 
 SECRET = "MARKER/0123456789+abcdef=="
 NAMES = """password Password user[password] pass_phrase token github_token access_token accessToken
-ACCESS-TOKEN accesstoken SecretAccessKey SessionToken X-Api-Key client_secret private_key"""
+ACCESS-TOKEN accesstoken SecretAccessKey SessionToken X-Api-Key client_secret private_key
+db_pass dbpassword signing_key AccountKey"""
 FORMATS = {
     "json": lambda name, value: json.dumps({"a": [{name: value}], "kept": "yes"}, indent=1),
     "form": lambda name, value: urlencode({name: value, "kept": "yes"}),
@@ -91,6 +92,7 @@ def test_a_sign_in_with_a_short_password_replays_with_a_stand_in(tmp_path, sendi
         {"key": "0b5c1e52-7d0e-4f0a-9d47-1f6b0c2a9e11", "next_page_token": "Cg9hYmNkZWYxMjM0NTY3"},
         {"prompt": '{"password": "in a text"} <password>x</password>', "token": "ETH"},
         {"name": "city", "value": "0b5c1e52-7d0e-4f0a", "url": "http://localhost/?key=maths"},
+        {"bos_token": "begin_of_text_marker", "pwd": "/home/ann", "sig": "take 1 tablet daily"},
         {"required": ["password", "user"], "eos_token": "<|end_of_sentence|>"},
     ],
 )

@@ -25,14 +25,17 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _A_SWITCH = ("is-", "has-", "with-", "include-", "show-")
 _NO_CURSOR = "(?!.*(idempotency|cache|page|next|continuation|cursor|partition|routing|surrogate))"
 _SURE = re.compile(
-    r"(.*-)?(pass-?(word|phrase)(-\d|-confirm\w*)?|passwd|pwd|authorization|jwt"
+    r"(.*-)?([a-z]*pass-?(word|phrase|code)(-\d|-confirm\w*)?|connection-string|passwd|pwd|authorization|jwt"
     r"|(api|access|secret|subscription|auth|private|app|client|license|functions|user)-?key(-id)?"
     r"|(secretaccess|accesskey)(key|id)|secret-(string|binary)|(client|saml)-?assertion"
     r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
     r"|.+-secret|(client|api|app)secret|(x-amz-|x-goog-|oauth-|hmac-)(signature|sig|credentials?)"
     rf"|sig|{_NO_CURSOR}x-(.*-)?(key|token|auth)"
 )
-_LIKELY = re.compile(rf"{_NO_CURSOR}(.*-)?token|secret|auth|credentials?|cookie")
+_LIKELY = re.compile(
+    rf"{_NO_CURSOR}(?!(bos|eos|pad|stop)-)(.*-)?token|secret|auth|credentials?|(set-)?cookie|bearer"
+    r"|(.*-)?(pass|api-keys|(session|consumer|encryption|signing|master|admin|account|service)-key)"
+)
 _ONLY_IN_A_QUERY = re.compile(r"key|signature|assertion")
 """A body holds these as ids and as a model's signed thinking, which look as random as a key."""
 _HEADER = re.compile(
@@ -54,7 +57,7 @@ _JSON_WITHIN = re.compile(rb'"([\w-]{1,80}+)"\s*+:\s*+"(\{\s*+\\"(?:[^"\\]|\\.)*
 _A_MODELS_WORDS = re.compile(rb"content|text|arguments|prompt|input|output|delta|partial_json")
 _NAMED_NEARBY = re.compile(rb'"(?:name|key|type)"\s*:\s*"([\w -]+)"|"([\w -]+)"\s*:\s*\{')
 _OF_A_MODELS_TOKEN = re.compile(rb'(?i)"\w*(probs?|probability|logit|offset|token_id)"\s*:')
-_FORM = re.compile(rb'[\w.%\[\]-]+=[^\s"<]*\s*')
+_FORM = re.compile(rb'[\w.%\[\]-]+=[^\n"<]*\s*')
 _FORM_FIELD = re.compile(rb"(?:^|&)([^=&]{3,80})=([^&\s]*)")
 _ADDRESS_FIELD = re.compile(rb"(?:[?&#]|\\u0026)([\w.-]{3,80})=([^&#\\]*)")
 _ADDRESS_PASSWORD = re.compile(rb"://[^/:@]*:([^/@]+)@")
@@ -87,7 +90,9 @@ def suspect(place: Place, name: str, value: str, span: tuple[int, int] = (0, 0))
     kind = _kind_of(name)
     if kind is None:
         return None
-    if kind is _SURE or value.startswith(_KEY_STARTS):
+    if place == "body" and name in ("pwd", "sig") and (" " in value or value.startswith("/")):
+        is_credential = False  # A working directory, or a prescription.
+    elif kind is _SURE or value.startswith(_KEY_STARTS):
         is_credential = True
     elif not _KEY_CHARACTERS.fullmatch(value):
         is_credential = False
