@@ -190,6 +190,23 @@ def test_functions_in_code_are_known_by_their_source(tmp_path):
         study(lambda context, answer: -len(answer)).record()
 
 
+def test_a_function_is_known_behind_a_decorator_that_hides_it(tmp_path):
+    def logged(function):
+        return lambda context, answer: function(context, answer)
+
+    def study(function):
+        judges = {"judge": Scorer(logged(function), version="1")}
+        return Study(data=ROWS, judges=judges, cassette=tmp_path)
+
+    def longer(context, answer):
+        return len(answer)
+
+    study(longer).record()
+    study(longer).replay()
+    with pytest.raises(CassetteMiss, match="has changed"):
+        study(lambda context, answer: -len(answer)).replay()
+
+
 def test_a_function_with_no_file_is_known_by_its_code(tmp_path):
     def status(sign):
         scorer = f"Scorer(lambda context, answer: {sign}len(answer), version='1')"

@@ -8,7 +8,9 @@ import ast
 import inspect
 import linecache
 import sys
+import sysconfig
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import sha256
 from importlib.machinery import PathFinder, SourceFileLoader
@@ -24,18 +26,15 @@ _UNREADABLE = (OSError, SyntaxError, ValueError, ImportError, RecursionError)
 def marks_of(function: Callable[..., Any]) -> dict[str, str]:
     """The marks of a function that a program holds."""
     inner = _innermost(function)
-    code = getattr(inner, "__code__", None)
-    if code is None:
+    if not hasattr(inner, "__code__"):
         return _source_mark([getattr(inner, "__qualname__", type(inner).__qualname__)])
-    try:
-        linecache.checkcache(code.co_filename)
-        module = _parsed("".join(linecache.getlines(code.co_filename, inner.__globals__)))
-        if texts := [module.text_of(node) for node in module.functions_at(code)]:
-            return _source_mark(texts)
-    except _UNREADABLE:
-        pass
+    functions = _with_captured(inner)
+    texts = list(map(_text_of, functions))
+    if all(texts):
+        return _source_mark(texts)
     # It was typed at a prompt. Its bytecode tells it apart only within one version of Python.
-    return {f"code-{sys.implementation.cache_tag}": _hashed(map(_gist, _codes_in(code)))}
+    codes = (code for function in functions for code in _codes_in(function.__code__))
+    return {f"code-{sys.implementation.cache_tag}": _hashed(map(_gist, codes))}
 
 
 def marks_in_file(module: str, name: str, folder: Path) -> dict[str, str]:
@@ -167,6 +166,32 @@ def _innermost(function: Any) -> Any:
         return _innermost(function.__func__)
     call = type(function).__call__
     return _innermost(call) if inspect.isfunction(call) else function
+
+
+def _with_captured(function: Any) -> list[Any]:
+    """A decorator without `functools.wraps` holds the user's function only in its closure."""
+    # A library's text differs between machines.
+    libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    functions = [function]
+    for holder in functions:
+        for cell in getattr(holder, "__closure__", None) or ():
+            with suppress(ValueError):
+                held = cell.cell_contents
+                is_new = inspect.isfunction(held) and held not in functions
+                if is_new and not held.__code__.co_filename.startswith(libraries):
+                    functions.append(held)
+    return functions
+
+
+def _text_of(function: Any) -> str:
+    """Empty if the text is not at hand."""
+    code = function.__code__
+    try:
+        linecache.checkcache(code.co_filename)
+        module = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)))
+        return "\n".join(map(module.text_of, module.functions_at(code)))
+    except _UNREADABLE:
+        return ""
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
