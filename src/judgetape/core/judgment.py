@@ -92,5 +92,10 @@ class Judgment(Struct, gc=False):
     """In US dollars, for all of its calls."""
     changed: bool | None = None
     """For a variant: whether the verdict differs from its base's. None unless both are valid."""
+    record_failed: bool = False
+    """Whether it is invalid because an earlier stage failed, so that nothing was decided."""
+    weights_vary: bool | None = None
+    """For an audited lock: whether a record gives its criteria different weights. None unless some
+    record has two weights."""
     judge_is_file: bool = False
     """Whether `judge` is just the name of the table's file, which a public report must hide."""

@@ -6,8 +6,7 @@ from judgetape.core.errors import InputError, spelled
 from judgetape.diagnosis.measures import Role
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.edits import Drop, Edit, Omit
-from judgetape.protocols.variants.variant import Variant, has_record, records_seen
-from judgetape.simulation.replies import importance_fields
+from judgetape.protocols.variants.variant import Variant, has_record, weight_fields
 
 _REFERENCES = ("structured", "standard")
 """`structured` writes the same criteria as a lock does, so it differs by the lock alone."""
@@ -42,13 +41,6 @@ def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | No
         and {"first", "second"} <= set(each.decision.sees)
     ]
     return next((name for name in (*_REFERENCES, *direct) if name in direct), None)
-
-
-def weight_fields(lock: Protocol) -> list[str]:
-    """The fields in which the record says how much each criterion matters."""
-    return sorted(
-        {name for stage in records_seen(lock) for name in importance_fields(stage.schema)}
-    )
 
 
 def role_of(variant: Variant, judge: str) -> Role:

@@ -8,10 +8,9 @@ from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.verdict import Position
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
-from judgetape.protocols.variants.edits import Drop, Omit
+from judgetape.protocols.variants.edits import Drop, Omit, importance_fields
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import Variant
-from judgetape.simulation.replies import importance_fields
 from judgetape.simulation.roles import Role, check_protocol
 
 _SIGNS = {Position.TIE: 0, Position.FIRST: 1, Position.SECOND: -1}

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from judgetape.protocols.variants.edits import fields_of, is_text
+from judgetape.protocols.variants.edits import GRADES, grades_importance, is_text
 from judgetape.simulation.notes import Note
 from judgetape.simulation.world import UNIT
 
@@ -15,8 +15,6 @@ _Path = tuple[str | None, ...]
 
 _HEADINGS = ("name", "criterion", "title", "aspect", "dimension")
 _NON_COMMITTAL = ("tie", "none", "neither", "equal", "unknown", "unclear")
-_WEIGHT_WORDS = ("importance", "weight", "priority")
-_IMPORTANCE = ("low", "medium", "high")
 
 
 class ReplyForm:
@@ -47,7 +45,7 @@ class ReplyForm:
             body = "; ".join(note.text for note in notes)
         else:
             body = ",".join(
-                self._item.format(text, name, _IMPORTANCE[min(int(weight * 4 / UNIT), 2)])
+                self._item.format(text, name, GRADES[min(int(weight * 4 / UNIT), 2)])
                 for name, weight, text in notes
             )
         return self._whole.format(body, explanation, label)
@@ -70,22 +68,9 @@ class ReplyForm:
             return '"{1}"'
         if path == self._field:
             return "{2}"
-        if in_item and _grades_importance(schema):
+        if in_item and grades_importance(schema):
             return '"{2}"'
         return _literal(_filler(schema))
-
-
-def importance_fields(schema: Schema | None) -> frozenset[str]:
-    """The properties in which a record of this shape says how much a criterion matters."""
-    return frozenset(
-        name
-        for name, inner in fields_of(schema)
-        if any(word in name.lower() for word in _WEIGHT_WORDS) or _grades_importance(inner)
-    )
-
-
-def _grades_importance(schema: Schema) -> bool:
-    return set(schema.get("enum", ())) == set(_IMPORTANCE)
 
 
 def _free_texts(schema: Schema, path: _Path = ()) -> Iterator[_Path]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from judgetape.core.errors import InputError
 from judgetape.protocols.protocol import Protocol, Stage
+from judgetape.protocols.variants.edits import importance_fields
 from judgetape.protocols.variants.variant import answers_covered
 from judgetape.simulation.labels import labels_meant
 from judgetape.simulation.notes import read_record, record_notes
-from judgetape.simulation.replies import importance_fields
 from judgetape.simulation.stages import BOTH, SIDES, covered
 from judgetape.simulation.voice import Voice
 from judgetape.simulation.world import UNIT, K

@@ -1,13 +1,17 @@
 """From a finished trace to its row of the judgment table."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from judgetape.analysis.audit.records import audit_lock
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import Judgment, LockAudit
 from judgetape.judges.judge import Judge
 from judgetape.protocols.labelling import labels_in
+from judgetape.protocols.protocol import Protocol
+from judgetape.protocols.variants.variant import weight_fields
 from judgetape.study.tape import Played
 from judgetape.study.walk import Trace, is_simulated
 
@@ -62,6 +66,10 @@ class JudgmentMaker:
             cost=self._cost(calls) if self._costs else None,
             changed=choice is not of_base if choice and of_base else None,
         )
+        if not choice:
+            judgment.record_failed = not any(played.call.stage.decides for played in calls)
+        elif judgment.audit:
+            judgment.weights_vary = _weights_vary(trace)
         if trace.labels and trace.labels.outcome == "ok":
             judgment.labels = labels_in(trace.labels.text, choice is comparison.gold)
             labelling = (played for played in trace.played if played.is_label)
@@ -88,6 +96,24 @@ def _audit(trace: Trace) -> LockAudit | None:
     records = trace.records()
     seen = [records[name] for name in protocol.seen_last if name in records]
     return audit_lock(seen, trace.sources) if seen else None
+
+
+def _weights_vary(trace: Trace) -> bool | None:
+    protocol, records = trace.task.protocol, trace.records()
+    found = [
+        weights
+        for pattern in _weight_patterns(protocol)
+        for name in protocol.seen_last
+        if len(weights := pattern.findall(records.get(name, ""))) > 1
+    ]
+    return any(len(set(weights)) > 1 for weights in found) if found else None
+
+
+@lru_cache(maxsize=64)
+def _weight_patterns(protocol: Protocol) -> list[re.Pattern[str]]:
+    """A record is passed on as indented JSON, in which each field has a line of its own."""
+    names = (json.dumps(name, ensure_ascii=False) for name in weight_fields(protocol))
+    return [re.compile(rf" {re.escape(name)}: ([^\n,\[{{]+),?\n") for name in names]
 
 
 def _plus(total: int | None, count: int | None) -> int | None:

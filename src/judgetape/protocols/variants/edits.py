@@ -21,6 +21,9 @@ from judgetape.core.text import counted
 
 Schema = dict[str, Any]
 
+GRADES = ("low", "medium", "high")
+_WEIGHT_WORDS = ("importance", "weight", "priority")
+
 
 def one_or_more(kind: Any) -> Any:
     """The type of a key that takes a value or a list of them, and reads either as a list."""
@@ -193,3 +196,16 @@ def fields_of(*schemas: Schema | None) -> Iterator[tuple[str, Schema]]:
                 inner = inner["items"]
                 yield name, inner
             yield from fields_of(inner)
+
+
+def importance_fields(*schemas: Schema | None) -> frozenset[str]:
+    """The properties in which records of these shapes say how much a criterion matters."""
+    return frozenset(
+        name
+        for name, inner in fields_of(*schemas)
+        if any(word in name.lower() for word in _WEIGHT_WORDS) or grades_importance(inner)
+    )
+
+
+def grades_importance(schema: Schema) -> bool:
+    return set(schema.get("enum", ())) == set(GRADES)

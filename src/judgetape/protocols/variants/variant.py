@@ -8,7 +8,7 @@ from judgetape.core.judgment import JudgmentKey
 from judgetape.protocols.call import Reading
 from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
-from judgetape.protocols.variants.edits import Edit, edited
+from judgetape.protocols.variants.edits import Edit, edited, importance_fields
 
 _ANSWERS = frozenset(("first", "second"))
 _OTHER_ORDER = {"AB": "BA", "BA": "AB"}
@@ -76,6 +76,11 @@ def records_seen(protocol: Protocol) -> list[Stage]:
     """The stages whose records the deciding call sees, in the order of its `sees`."""
     earlier = {stage.name: stage for stage in protocol.stages[:-1]}
     return [earlier[name] for name in protocol.decision.sees if name in earlier]
+
+
+def weight_fields(protocol: Protocol) -> list[str]:
+    """The fields in which its records say how much each criterion matters."""
+    return sorted(importance_fields(*(stage.schema for stage in records_seen(protocol))))
 
 
 def has_record(protocol: Protocol) -> bool:
