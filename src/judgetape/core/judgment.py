@@ -99,3 +99,9 @@ class Judgment(Struct, gc=False):
     record has two weights."""
     judge_is_file: bool = False
     """Whether `judge` is just the name of the table's file, which a public report must hide."""
+    preference: float | None = None
+    """The chance that answer A is the better. Without it, the verdict stands for 1, 0 or ½."""
+    votes: Mapping[str, int] = {}
+    """How many raters gave the comparison each of the labels "A", "B" and "tie"."""
+    random_label: bool = False
+    """Whether the comparison was drawn at random to be labelled, as `judgetape label` does."""
