@@ -14,6 +14,8 @@ from judgetape.protocols.json_objects import (
     with_dicts_as_json,
     with_object_last,
 )
+from judgetape.protocols.probabilities import CREDIT, Chances, mean_score, preference_of
+from judgetape.protocols.rules import ScoreRule, VerdictRule
 from judgetape.protocols.stage import Stage
 from judgetape.protocols.template import Template, context_text
 from judgetape.protocols.thinking import may_hold_tokens, without_leaked_tokens, without_thinking
@@ -67,6 +69,13 @@ class Reading(Struct, frozen=True, gc=False):
     score: float | None = None
     is_final: bool = False
     """Whether an unreadable reply ends its judgment, however many attempts are left."""
+    chance: float | None = None
+    """From the labels' probabilities, where the stage asks for them. See `preference`."""
+
+    @property
+    def preference(self) -> float | None:
+        """The chance that the first answer is the better: 1, 0 or 0.5 without probabilities."""
+        return CREDIT[self.verdict] if self.chance is None and self.verdict else self.chance
 
 
 def sources_shown(
@@ -90,26 +99,56 @@ def render_call(stage: Stage, known: Mapping[str, str]) -> Call:
     return Call(stage, 1, inputs)
 
 
-def read_reply(call: Call, outcome: Outcome, text: str, edition: int = EDITION) -> Reading:
+def read_reply(
+    call: Call, outcome: Outcome, text: str, edition: int = EDITION, chances: Chances | None = None
+) -> Reading:
     """Parse the visible text of a reply that the provider ended with `outcome`."""
     stage = call.stage
-    if outcome != "ok" and not (outcome == "truncated" and stage.keep_truncated):
-        return Reading(outcome)
+    rule = stage.verdict or stage.score
+    if outcome != "ok":
+        is_label = edition > 1 and rule and not stage.schema and rule.is_all_of(text)
+        if outcome != "truncated" or not (is_label or stage.keep_truncated):
+            return Reading(outcome)
     if stage.schema and is_one_object(text):
         answer, sources = text, ""
     else:
         answer, sources = (_first_edition_answer if edition == 1 else _answer)(call, text)
+    if rule and rule.probabilities and not chances:
+        # A server that gives none will give none the next time either.
+        return Reading("unreadable", is_final=True)
     if stage.verdict:
-        if verdict := stage.verdict.read(answer, sources):
-            return Reading("ok", verdict.explanation, verdict.value, verdict.label)
+        reading = _verdict(stage.verdict, answer, sources, chances or ())
     elif record := stage.parse_record(answer, sources):
-        if stage.score is None:
-            return Reading("ok", record)
-        if score := stage.score.read(answer, sources):
-            return Reading("ok", record, None, score.label, score.value)
-    if outcome != "ok":
-        return Reading(outcome)
+        reading = _scored(stage.score, record, answer, sources, chances or ())
+    else:
+        reading = None
+    if reading or outcome != "ok":
+        return reading or Reading(outcome)
     return Reading("unreadable", is_final=edition == 1 and _was_once_read(call, text))
+
+
+def _verdict(rule: VerdictRule, answer: str, sources: str, chances: Chances) -> Reading | None:
+    found = rule.read(answer, sources)
+    if found is None:
+        return None
+    chance = preference_of(rule, found, answer, chances) if rule.probabilities else None
+    if rule.probabilities and chance is None:
+        return None
+    return Reading("ok", found.explanation, found.value, found.label, None, False, chance)
+
+
+def _scored(
+    rule: ScoreRule | None, record: str, answer: str, sources: str, chances: Chances
+) -> Reading | None:
+    if rule is None:
+        return Reading("ok", record)
+    found = rule.read(answer, sources)
+    if found is None:
+        return None
+    if rule.probabilities:
+        mean = mean_score(rule, found, answer, chances)
+        return None if mean is None else Reading("ok", record, None, f"{mean:.4g}", mean)
+    return Reading("ok", record, None, found.label, found.value)
 
 
 def _answer(call: Call, text: str) -> tuple[str, str]:

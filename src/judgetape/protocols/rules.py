@@ -26,6 +26,10 @@ class Found(msgspec.Struct, Generic[Value], frozen=True, gc=False):
     label: str
     """As the protocol spells it."""
     explanation: str
+    written: str
+    """The label as the judge spelled it."""
+    start: int = 0
+    """Where it stands in a reply in free text."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +39,8 @@ class _Rule(Generic[Value]):
     field: str | None = None
     pick: Pick = "only"
     explanation_field: str = "explanation"
+    probabilities: bool = False
+    """Whether the stage asks for log-probabilities, and weighs the labels by them."""
 
     def meaning(self, written: str) -> tuple[Value, str] | None:
         """What a label that the judge wrote stands for, and the protocol's spelling of it."""
@@ -44,14 +50,34 @@ class _Rule(Generic[Value]):
         """`text` holds no thinking, and may quote `sources`. None means that it is unreadable."""
         if self.field is not None:
             return self._in_field(self.field, text, sources)
-        written = [text]
-        if self.pattern:
-            markers = (marker for marker in self.pattern.finditer(text) if marker[1] is not None)
-            written = [marker[1] for marker in markers if not is_quoted(marker, sources)]
-        if not written or (self.pick == "only" and self._differ(written)):
+        if self.pattern is None:
+            meant = self.meaning(text)
+            return meant and Found(*meant, text.strip(), text)
+        markers = [
+            marker
+            for marker in self.pattern.finditer(text)
+            if marker[1] is not None and not is_quoted(marker, sources)
+        ]
+        if not markers or (self.pick == "only" and self._differ([marker[1] for marker in markers])):
             return None
-        meant = self.meaning(written[0 if self.pick == "first" else -1])
-        return meant and Found(*meant, text.strip())
+        # Where a verdict is repeated, the judge made up its mind at the first.
+        marker = markers[-1 if self.pick == "last" else 0]
+        meant = self.meaning(markers[0 if self.pick == "first" else -1][1])
+        return meant and Found(*meant, text.strip(), marker[1], marker.start(1))
+
+    def is_all_of(self, text: str) -> bool:
+        """Whether `text` is one whole label and no more, so that a limit can have cut nothing."""
+        text = text.strip()
+        marker = self.pattern.fullmatch(text) if self.pattern else re.fullmatch("(.+)", text)
+        meant = marker and marker[1] is not None and self.meaning(marker[1])
+        # A loose pattern could match a whole explanation along with its tentative verdict.
+        if not (marker and meant) or len(text.split()) > len(marker[1].split()) + 2:
+            return False
+        return marker.end(1) < len(text) or not self._may_go_on(meant[1])
+
+    def _may_go_on(self, label: str) -> bool:
+        """Whether `label` is also the start of a longer one."""
+        raise NotImplementedError
 
     def _in_field(self, field: str, text: str, sources: str) -> Found[Value] | None:
         reply = parse_object(text, sources, self._decode, self.pick)
@@ -60,9 +86,10 @@ class _Rule(Generic[Value]):
         is_repeated = self.pick == "only" and text.count(f'"{field}"') > 1
         if is_repeated and self._is_contradicted(field, text):
             return None
-        value = reply.value
-        meant = self.meaning(value if type(value) is str else label_text(value))
-        return meant and Found(*meant, reply.explanation if type(reply.explanation) is str else "")
+        written = reply.value if type(reply.value) is str else label_text(reply.value)
+        explanation = reply.explanation if type(reply.explanation) is str else ""
+        meant = self.meaning(written)
+        return meant and Found(*meant, explanation, written)
 
     def _is_contradicted(self, field: str, text: str) -> bool:
         return self._differ(list(filter(self.meaning, values_named(field, text))))
@@ -90,6 +117,9 @@ class VerdictRule(_Rule[Position]):
         alike = [label for label in alike if label == written.strip()] or alike
         return (self.labels[alike[0]], alike[0]) if len(alike) == 1 else None
 
+    def _may_go_on(self, label: str) -> bool:
+        return any(other != label and other.startswith(label) for other in self.labels)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScoreRule(_Rule[float]):
@@ -101,6 +131,13 @@ class ScoreRule(_Rule[float]):
             return None
         low, high = self.range or (score, score)
         return (score, written) if low <= score <= high else None
+
+    def _may_go_on(self, label: str) -> bool:
+        return (
+            self.range is None
+            or self.range[1] <= 1
+            or (label != "0" and bool(self.meaning(f"{label}0")))
+        )
 
 
 def record_parser(schema: dict[str, Any]) -> Callable[[str, str], str | None]:

@@ -12,6 +12,7 @@ from judgetape.core.settings import Settings
 from judgetape.core.verdict import Position
 from judgetape.protocols.json_objects import Pick, label_text
 from judgetape.protocols.patterns import compiled, may_capture
+from judgetape.protocols.probabilities import check_labels
 from judgetape.protocols.rules import PLAIN_LABELS, ScoreRule, VerdictRule, record_parser
 from judgetape.protocols.schema import completed
 from judgetape.protocols.template import Template
@@ -48,6 +49,12 @@ class Stage:
     def decides(self) -> bool:
         return self.verdict is not None
 
+    @property
+    def alternatives(self) -> int:
+        """How many log-probabilities it asks for at each token, or 0. Recordings depend on it."""
+        rule = self.verdict or self.score
+        return 0 if not (rule and rule.probabilities) else 10 if self.verdict else 20
+
     @cached_property
     def needs(self) -> frozenset[str]:
         return frozenset(self.sees)
@@ -63,6 +70,7 @@ class _RuleTable(Settings):
     pattern: str | None = None
     field: str | None = None
     pick: Pick = "only"
+    probabilities: bool = False
 
 
 class _VerdictTable(_RuleTable):
@@ -196,7 +204,10 @@ def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> Verdic
                 f"verdict.labels: no label that the judge can write means the "
                 f'{position.name.lower()} answer. Add one, with the value "{position.value}".'
             )
-    return VerdictRule(**place, labels=found if table.labels is None else labels)
+    labels = found if table.labels is None else labels
+    if table.probabilities:
+        check_labels(labels)
+    return VerdictRule(**place, labels=labels, probabilities=table.probabilities)
 
 
 def _position(label: str, meant: str) -> Position:
@@ -212,7 +223,9 @@ def _score_rule(table: _ScoreTable, schema: dict[str, Any] | None) -> ScoreRule:
     if table.range and table.range[0] >= table.range[1]:
         raise ValueError("score.range: give the lowest score and then the highest, as in [1, 10].")
     bounds = (table.range[0], table.range[1]) if table.range else None
-    return ScoreRule(**_place("score", table, schema), range=bounds)
+    return ScoreRule(
+        **_place("score", table, schema), range=bounds, probabilities=table.probabilities
+    )
 
 
 def _place(key: str, table: _RuleTable, schema: dict[str, Any] | None) -> dict[str, Any]:

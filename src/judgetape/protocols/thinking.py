@@ -21,7 +21,7 @@ _TAG_OR_OBJECT = re.compile(
 # A server that drops special tokens leaves the names of gpt-oss's channels run into its text.
 _BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis(?=[^\s:,.]|\s+[A-Z])")
 _BARE_FINAL = "assistantfinal"
-_END_TOKEN = re.compile(
+END_TOKEN = re.compile(
     r"<\|(?:return|end|im_end|eot|eot_id|eom_id|endoftext|end_of_text|END_RESPONSE)\|>"
     r"|</s>|<eos>|<end_of_turn>|<\uff5cend▁of▁sentence\uff5c>"
 )
@@ -43,7 +43,7 @@ def without_leaked_tokens(text: str, prompt: str) -> str:
             return ""
     if ">" in text[-8:]:
         head, opening, tail = text.rpartition("<")
-        if _END_TOKEN.fullmatch(opening + tail.rstrip()):
+        if END_TOKEN.fullmatch(opening + tail.rstrip()):
             return head
     return text
 

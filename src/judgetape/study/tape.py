@@ -212,7 +212,13 @@ class Tape:
             reply = self.task.study.roster[judge].reply_in(response)
         except NotAReply as error:
             raise damaged(entry.place, error) from None
-        reading = read_reply(ask.call, reply.outcome, reply.text, response.edition)
+        reading = read_reply(
+            ask.call,
+            reply.outcome,
+            reply.text,
+            response.edition,
+            reply.probabilities or reply.logprobs,
+        )
         if self._lead and reading.outcome == "ok" and self._was_passed_over(entry, self._lead):
             reading = Reading("unreadable")
         played = Played(judge, ask.call, entry, reply, reading, request_size)

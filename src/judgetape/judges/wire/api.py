@@ -68,6 +68,10 @@ class Reply(Struct, gc=False):
     """What the provider says that the call cost, in US dollars. It goes before any price."""
     host: str = ""
     """Who ran the model, where a router such as OpenRouter passed the call on."""
+    logprobs: list[Json] | None = None
+    """Its tokens as OpenAI lists them, each with `token`, `logprob` and `top_logprobs`."""
+    probabilities: dict[str, float] | None = None
+    """In place of `logprobs`, the probability of each label, as in `{"A": 0.8, "B": 0.2}`."""
 
     @property
     def simulated(self) -> bool:
