@@ -33,7 +33,7 @@ Counts = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
-_CODES = {"A": A, "B": B, "tie": TIE}
+_CODES = {"A": A, "tie": TIE, "B": B}
 _LETTERS = {None: None} | {choice: choice.value for choice in Choice}
 _VERDICT_CODES = {None: INVALID} | {choice: _CODES[choice.value] for choice in Choice}
 _MOST_PADDING = 5_000_000
@@ -164,6 +164,14 @@ class Comparisons:
         """Each comparison's data set and id."""
         rows = map(self.judgments.__getitem__, self.first_row.tolist())
         return [(row.dataset, row.comparison_id) for row in rows]
+
+    @cached_property
+    def votes(self) -> Counts | None:
+        """How many raters said A, a tie and B, in three columns. None if no comparison has any."""
+        cast = [self.judgments[row].votes for row in self.first_row.tolist()]
+        if not any(cast):
+            return None
+        return np.array([[votes.get(label, 0) for label in _CODES] for votes in cast], np.intp)
 
     def fact(
         self, values: Sequence[str | None], name: str, remedy: str

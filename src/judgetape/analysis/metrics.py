@@ -30,7 +30,7 @@ LEAKING_COPIED_SHARE = 0.5
 
 Topic = Literal[
     "headline", "validity", "position", "length", "model", "other-agreement", "kappa", "changed",
-    "repeats", "cost", "rationale", "audit", "audit-agreement",
+    "repeats", "cost", "rationale", "audit", "audit-agreement", "clusters", "raters", "two-judges",
 ]  # fmt: skip
 Score = Callable[[Cell], Floats | None]
 GroupMeans = Callable[[Floats], Floats]
@@ -105,6 +105,13 @@ def lead_of_a(cell: VerdictArray) -> Floats:
     return by_comparison(cell.counted(np.where(cell.is_valid, cell.verdicts, np.nan)))
 
 
+def preference_for_a(cell: Cell) -> Floats:
+    """By judgment: the chance that A is better, or else 1, 0 or ½. NaN with no verdict."""
+    stated, implied = cell.values("preference"), (cell.verdicts + 1) / 2
+    chances = implied if stated is None else np.where(np.isnan(stated), implied, stated)
+    return np.where(cell.is_valid, chances, np.nan)
+
+
 def _with_labels(score: Score) -> Score:
     return lambda cell: score(cell) if np.any(cell.gold != UNLABELLED) else None
 
@@ -138,6 +145,47 @@ def _decisive_agreement(cell: Cell) -> Floats:
 
 def _decisive_share(cell: Cell) -> Floats:
     return 1 - by_comparison(tie_rate(cell))
+
+
+def _all_pairs_agreement(cell: Cell) -> Floats | None:
+    """Whether every labelled comparison of the cluster is right, in both orders of a repeat."""
+    is_labelled = cell.gold != UNLABELLED
+    _, cluster = np.unique(cell.clusters, return_inverse=True)
+    if np.bincount(cluster, is_labelled).max() < 2:
+        return None
+    right = agreement(cell)
+    # NaN, for a comparison that does not count, passes through np.minimum to its whole cluster.
+    pairs = (np.fmin if cell.one_order else np.minimum)(right[..., 0], right[..., 1])
+    worst = np.ones((cluster.max() + 1, pairs.shape[1]))
+    with np.errstate(invalid="ignore"):
+        np.minimum.at(worst, cluster[is_labelled], pairs[is_labelled])
+    return np.where(is_labelled[:, None], worst[cluster], np.nan)
+
+
+def _share_of_cluster(cell: Cell) -> Floats:
+    _, cluster = np.unique(cell.clusters, return_inverse=True)
+    return 1 / np.maximum(np.bincount(cluster, cell.gold != UNLABELLED), 1)[cluster]
+
+
+def _with_raters(score: Callable[[Floats, Floats], Floats]) -> Score:
+    """From how often the judge, and how often another rater, agrees with one of the raters.
+
+    No rater is scored against a majority, which would include that rater's own vote.
+    """
+
+    def scored(cell: Cell) -> Floats | None:
+        if (votes := cell.table.comparisons.votes) is None:
+            return None
+        votes = votes[cell.comparisons]
+        raters = votes.sum(axis=1)
+        if raters.max() < 2:
+            return None
+        people = ratio((votes * (votes - 1)).sum(axis=1), raters * (raters - 1))
+        shares = [by_comparison(cell.counted(cell.verdicts == kind)) for kind in (A, TIE, B)]
+        judge = ratio((np.transpose(shares) * votes).sum(axis=1), raters)
+        return np.where(np.isnan(judge + people), np.nan, score(judge, people))
+
+    return scored
 
 
 def _chance_agreement(cell: Cell, means: GroupMeans) -> Floats:
@@ -248,6 +296,16 @@ _METRICS = (
            _with_labels(_in_both_orders(_voted_agreement))),
     Metric("decisive_agreement", "Right when not a tie", RATE, "other-agreement",
            _with_labels(_decisive_agreement), weight=_decisive_share),
+    Metric("all_pairs_agreement", "Clusters with every pair right", RATE, "clusters",
+           _all_pairs_agreement, weight=_share_of_cluster),
+    Metric("rater_agreement", "Rater with rater", RATE, "raters",
+           _with_raters(lambda judge, people: people)),
+    Metric("agreement_with_raters", "Judge with rater", RATE, "raters",
+           _with_raters(lambda judge, people: judge)),
+    Metric("agreement_beyond_raters", "Judge minus raters", POINTS, "raters",
+           _with_raters(lambda judge, people: judge - people), is_tested=True),
+    # It takes two cells, so `scores.same_verdicts` scores it.
+    Metric("same_verdict", "Same verdict", RATE, "two-judges", lambda cell: None),
     Metric("kappa", "Kappa", Unit(decimals=2), "kappa", _with_labels(agreement),
            chance=_chance_agreement),
     Metric("changed", "Verdicts changed", RATE, "changed", _of_every_judgment("changed")),

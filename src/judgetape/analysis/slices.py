@@ -32,7 +32,7 @@ def groupings(comparisons: Comparisons, by: Sequence[str] | None) -> dict[str, G
     known = {key for row in comparisons.judgments for key in row.metadata}
     found = {}
     if by is None:
-        for key in ("length", "model", "preferred_model"):
+        for key in ABOUT_THE_ANSWER:
             with suppress(InputError):
                 if len((grouping := _BUILT_IN[key](comparisons, known)).names) > 1:
                     found[key] = grouping
@@ -54,6 +54,8 @@ def _spelled(typed: str, known: set[str]) -> str:
 
 def _values(comparisons: Comparisons, key: str) -> tuple[Counts, list[str]]:
     values = [row.metadata.get(key) for row in comparisons.judgments]
+    if values.count(None) == len(values):
+        return np.full(len(comparisons), -1), []
     texts = [None if value is None else str(value).strip() or None for value in values]
     # A value that is typed in several ways is one group, under its commonest spelling.
     usual: dict[str, str] = {}
@@ -64,17 +66,22 @@ def _values(comparisons: Comparisons, key: str) -> tuple[Counts, list[str]]:
         f"values of {key}",
         "A key to slice by describes the comparison, so it is the same in all its rows.",
     )
+    return found, names
+
+
+def _within_limit(key: str, names: Sequence[str]) -> Sequence[str]:
     if len(names) > MOST_GROUPS:
         raise InputError(
             f"{key} has {len(names):,} different values, and the limit for slices is "
             f"{MOST_GROUPS:,}. Slice by a key that has fewer."
         )
-    return found, names
+    return names
 
 
 def _by_key(comparisons: Comparisons, key: str) -> Grouping:
     found, names = _values(comparisons, key)
-    return Grouping([*names, NO_VALUE], np.where(found < 0, len(names), found)[None])
+    members = np.where(found < 0, len(names), found)
+    return Grouping([*_within_limit(key, names), NO_VALUE], members[None])
 
 
 def _by_dataset(comparisons: Comparisons, known: set[str]) -> Grouping:
@@ -105,7 +112,7 @@ def _need_writers(key: str, known: set[str]) -> None:
         )
 
 
-def _writers(comparisons: Comparisons) -> Grouping:
+def writers(comparisons: Comparisons) -> Grouping:
     """A row for the answers A, and one for the answers B."""
     sides = [_values(comparisons, key) for key in WRITERS]
     names = sorted({name for _, own in sides for name in own})
@@ -116,7 +123,8 @@ def _writers(comparisons: Comparisons) -> Grouping:
 def _by_model(comparisons: Comparisons, known: set[str]) -> Grouping:
     """A comparison is in the slice of each model that wrote one of its answers."""
     _need_writers("model", known)
-    names, members, _ = _writers(comparisons)
+    names, members, _ = writers(comparisons)
+    _within_limit("model", names)
     is_same = members[0] == members[1]
     members[1, is_same] = -1
     return Grouping(names, members, np.where(is_same, np.nan, [[A], [B]]))
@@ -124,10 +132,14 @@ def _by_model(comparisons: Comparisons, known: set[str]) -> Grouping:
 
 def _by_preferred_model(comparisons: Comparisons, known: set[str]) -> Grouping:
     _need_writers("preferred_model", known)
-    names, members, _ = _writers(comparisons)
+    names, members, _ = writers(comparisons)
+    _within_limit("model", names)
     preferred = np.select([comparisons.gold == A, comparisons.gold == B], list(members), -1)
     return Grouping(names, preferred[None])
 
+
+ABOUT_THE_ANSWER = ("length", "model", "preferred_model")
+"""These slices follow from the label or the writers, so a win rate within one means nothing."""
 
 _BUILT_IN: dict[str, Callable[[Comparisons, set[str]], Grouping]] = {
     "length": _by_length,

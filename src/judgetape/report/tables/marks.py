@@ -7,13 +7,18 @@ from judgetape.analysis.notes import MODEL_LABELLED
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
 
 
-def marks_of(results: Results, simulated: bool, model_labelled: bool = False) -> list[str]:
-    """What must travel with a figure or a table when it leaves the report."""
+def marks_of(
+    results: Results, simulated: bool, model_labelled: bool = False, invalid: bool = True
+) -> list[str]:
+    """What must travel with a figure or a table when it leaves the report.
+
+    Without `invalid`, the table does not follow the results' treatment of invalid judgments.
+    """
     return [
         *([SIMULATED_WARNING] if simulated else []),
         *([MODEL_LABELLED] if model_labelled else []),
         *results.origin_notes,
-        *_invalid_marks(results),
+        *(_invalid_marks(results) if invalid else ()),
     ]
 
 

@@ -28,7 +28,7 @@ _PAIRED = (
     "Each {} minus its reference, on the comparisons that count in both. An interval that reaches "
     "zero leaves the direction open."
 )
-_MANY_LOOKS = "Exploratory: among many data sets or slices, some differ by chance alone."
+MANY_LOOKS = "Exploratory: among many data sets or slices, some differ by chance alone."
 _AUDIT_CAVEAT = (
     "A named winner is found by rules for English wording. They miss about a third of the ways to "
     "name one, so a rate of zero proves nothing."
@@ -152,7 +152,7 @@ def _headline(results: Results) -> Iterator[Table]:
                 f"{title}, by data set (exploratory)",
                 among=rows,
                 place=by_part,
-                cautions=[_MANY_LOOKS],
+                cautions=[MANY_LOOKS],
                 under=name,
                 short="By data set",
             )
@@ -188,13 +188,17 @@ def _repeats(results: Results, estimates: list[ResultRow]) -> Iterator[Table]:
         )
 
 
+def slice_name(key: str, number: int) -> str:
+    """A table's name is also a file's, so a key stands in it only if it is plain."""
+    is_plain = key.isascii() and key.isidentifier() and key.islower() and len(key) < 40
+    return key if is_plain else str(number)
+
+
 def _slices(results: Results) -> Iterator[Table]:
     by_key: dict[str, list[Slice]] = defaultdict(list)
     for row in results.slice_rows:
         by_key[row.by].append(row)
     for number, (key, rows) in enumerate(by_key.items(), 1):
-        # The name is also a file's, so a key stands in it only if it is plain.
-        is_plain = key.isascii() and key.isidentifier() and key.islower() and len(key) < 40
         has_lead = any(row.metric == "model_lead" for row in rows)
         lead = (
             " A model's lead is how often the judge picks that model's answer, less how often the "
@@ -202,13 +206,13 @@ def _slices(results: Results) -> Iterator[Table]:
         )
         yield from rows_table(
             results,
-            f"slices-{key if is_plain else number}",
+            f"slices-{slice_name(key, number)}",
             f"By {one_line(key)} (exploratory)",
             _LEVELS + lead * has_lead,
             (*HEADLINE, *names_on("model")),
             rows,
             by_part,
-            cautions=[_MANY_LOOKS],
+            cautions=[MANY_LOOKS],
             short=f"By {one_line(key)}",
             reach="screen" if results.options.by else "all",
         )
