@@ -50,12 +50,25 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     """The name of its cluster, if the data gives one."""
     released_context: tuple[Turn, ...] = ()
     """The context as releases up to 0.2.0 showed it, if they left a message's tool calls out."""
+    votes: dict[str, int] = {}
+    """How many raters said "A", "B" and "tie", where that is known. No judge is shown them."""
+    sheet_label: Choice | None = None
+    """The label from the study's sheets. It is kept apart from `gold`, on which the requests of
+    simulated judges and labellers depend, so that adding labels costs no call."""
+    random_label: bool = False
+    """Whether `sheet_label` is one of a random sample of the study's comparisons."""
+
+    @property
+    def label(self) -> Choice | None:
+        """The label against which results are scored: that from the sheets, or else `gold`."""
+        return self.sheet_label or self.gold
 
     @property
     def gold_origin(self) -> GoldOrigin:
         if self.metadata.get("synthetic") is True:
             return "synthetic"
-        return "model-labelled" if self.metadata.get("labels") == "model-labelled" else ""
+        is_a_model_s = self.metadata.get("labels") == "model-labelled" and not self.sheet_label
+        return "model-labelled" if is_a_model_s else ""
 
     @property
     def cluster_name(self) -> str:
