@@ -52,9 +52,11 @@ _LONG = 16
 _JSON_NAME = re.compile(rb'"([\w.\[\] -]{3,80}+)"\s*+:\s*+(?:\[\s*+)?+"')
 _JSON_VALUE = re.compile(rb'(?:Bearer )?((?:[^"\\]|\\.)*+)"')
 _JSON_NUMBER = re.compile(rb'"([\w.-]{0,40}(?i:password|passwd))"\s*+:\s*+(\d++)(?=\s*[,}])')
-_JSON_ADDRESS = re.compile(rb'"([a-z][\w+.-]{1,30}+://[^"\s@?#]*+[@?#][^"\s]*+)"')
-_JSON_WITHIN = re.compile(rb'"([\w-]{1,80}+)"\s*+:\s*+"(\{\s*+\\"(?:[^"\\]|\\.)*+)"')
-_A_MODELS_WORDS = re.compile(rb"content|text|arguments|prompt|input|output|delta|partial_json")
+# These two start with rare fixed characters, which makes the search fast.
+_JSON_ADDRESS = re.compile(rb'://[^"\s@?#]*+[@?#][^"\s]*+(?=")')
+_JSON_WITHIN = re.compile(rb'\{(?<="\{)\s*+\\"')
+_A_SCHEME = re.compile(rb'"[a-z][\w+.-]+\Z')
+_A_MODELS_WORDS = re.compile(rb'(content|text|arguments|prompt|input|output|delta|_json)":\s*"\Z')
 _NAMED_NEARBY = re.compile(rb'"(?:name|key|type)"\s*:\s*"([\w -]+)"|"([\w -]+)"\s*:\s*\{')
 _OF_A_MODELS_TOKEN = re.compile(rb'(?i)"\w*(probs?|probability|logit|offset|token_id)"\s*:')
 _FORM = re.compile(rb'[\w.%\[\]-]+=[^\n"<]*\s*')
@@ -180,7 +182,7 @@ def _in_json(content: bytes) -> Iterator[Suspect | None]:
             name = next((other for other in nearby if _kind_of(other) is _SURE), name)
         if not (name == b"token" and _OF_A_MODELS_TOKEN.search(beside)):
             yield suspect("body", name.decode(), _unescaped(value[1]), value.span(1))
-    for number in _JSON_NUMBER.finditer(content) if b"assw" in content.lower() else ():
+    for number in _JSON_NUMBER.finditer(content) if b"assw" in content else ():
         found = suspect("body", number[1].decode(), number[2].decode(), number.span(2))
         yield found and found._replace(is_a_number=True)
 
@@ -188,17 +190,23 @@ def _in_json(content: bytes) -> Iterator[Suspect | None]:
 def _in_json_texts(content: bytes) -> Iterator[Suspect | None]:
     """Within a text that is one whole address, or one whole object that no model wrote."""
     for address in _JSON_ADDRESS.finditer(content):
-        if password := _ADDRESS_PASSWORD.search(content, *address.span(1)):
+        if not _A_SCHEME.search(content, max(address.start() - 32, 0), address.start()):
+            continue
+        if password := _ADDRESS_PASSWORD.search(content, *address.span()):
             yield suspect("body", "password", _unescaped(password[1]), password.span(1))
-        for field in _ADDRESS_FIELD.finditer(content, *address.span(1)):
+        for field in _ADDRESS_FIELD.finditer(content, *address.span()):
             value = unquote_plus(_unescaped(field[2]))
             yield suspect("form", field[1].decode(), value, field.span(2))
-    for text in _JSON_WITHIN.finditer(content) if b'"{' in content else ():
-        inner = b"" if _A_MODELS_WORDS.fullmatch(text[1]) else _unescaped(text[2]).encode()
-        for found in credentials_in(inner) if inner else ():
-            escaped = msgspec.json.encode(inner[slice(*found.span)].decode())[1:-1]
-            if (start := content.find(b'"%s\\"' % escaped, *text.span(2))) >= 0:
-                yield found._replace(span=(start + 1, start + 1 + len(escaped)))
+    for opening in _JSON_WITHIN.finditer(content):
+        at = opening.start()
+        if _A_MODELS_WORDS.search(content, max(at - 16, 0), at):
+            continue
+        if text := _JSON_VALUE.match(content, at):
+            inner = _unescaped(text[1]).encode()
+            for found in credentials_in(inner):
+                escaped = msgspec.json.encode(inner[slice(*found.span)].decode())[1:-1]
+                if start := content.find(b'"%s\\"' % escaped, *text.span()) + 1:
+                    yield found._replace(span=(start, start + len(escaped)))
 
 
 def _unescaped(text: bytes) -> str:

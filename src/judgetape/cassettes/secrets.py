@@ -46,10 +46,10 @@ def long_enough(secrets: Iterable[str], is_error: bool = False) -> list[str]:
     return sorted(found, key=len, reverse=True)
 
 
-def secret_in(line: bytes, secrets: Iterable[str], text: str | None = None) -> str | None:
+def secret_in(line: bytes, secrets: Iterable[str], bodies: Iterable[bytes]) -> str | None:
     """The kind of secret that a cassette's line holds, if any. Never the secret itself.
 
-    `text` is a reply that the line holds as text, where escapes hide its fields.
+    `bodies` are the parts of it in which to look for credentials by their names.
     """
     for secret in secrets:
         if len(secret) >= _SHORTEST_IN_REPLIES and msgspec.json.encode(secret)[1:-1] in line:
@@ -59,7 +59,7 @@ def secret_in(line: bytes, secrets: Iterable[str], text: str | None = None) -> s
     )
     if is_shaped:
         return "text in the shape of an API key"
-    for field in (*credentials_in(line), *(credentials_in(text.encode()) if text else ())):
+    for field in (field for body in bodies for field in credentials_in(body)):
         if not STAND_IN.fullmatch(field.value):
             return f"a credential in the field {field.name!r}"
     return None
