@@ -46,8 +46,7 @@ def analyze_judgments(
     said = [*origins, *notes]
     if not judgments:
         return Results([], options, (*said, "There are no judgments."), origins)
-    rows = [*judgments, *panel_judgments(judgments, options.panels)]
-    table = VerdictTable(rows, options.invalid)
+    table = verdict_table(judgments, options)
     cells = {name: score_cell(cell) for name, cell in table.cells.items()}
     judges = protocols_by_judge(cells)
     first = options.reference_judge or next(name for name in judges if name not in options.panels)
@@ -67,7 +66,7 @@ def analyze_judgments(
     tests = _adjust(estimates, contrasts, judge_contrasts)
     said += [*design_notes(table.comparisons, options), *cautions(estimates, validity)]
     results = Results(
-        rows,
+        list(table.judgments),
         options,
         notes=tuple(dict.fromkeys(said)),
         origin_notes=origins,
@@ -81,6 +80,12 @@ def analyze_judgments(
     # This fills the cached property, which would otherwise build the same arrays again.
     vars(results)["verdicts"] = table
     return results
+
+
+def verdict_table(judgments: Sequence[Judgment], options: Options) -> VerdictTable:
+    """With the verdicts of the panels."""
+    panels = panel_judgments(judgments, options.panels, needs_all=bool(options.looks))
+    return VerdictTable([*judgments, *panels], options.invalid, options.widening)
 
 
 def _datasets(comparisons: Comparisons, notes: list[str]) -> Grouping:

@@ -4,7 +4,7 @@ Every number that is worked out from verdicts starts from here. A verdict is cod
 answer A's lead, so a simulated margin becomes one with `np.sign`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgetape.analysis.contrasts import protocols_by_judge
+from judgetape.analysis.contrasts import CellName, protocols_by_judge
 from judgetape.analysis.options import InvalidRule
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, JudgmentKey, LockAudit
@@ -96,6 +96,8 @@ class Cell(VerdictArray):
     """Each comparison's number in `table.comparisons`."""
     rows: Counts
     """Shaped like `verdicts`: each judgment's index in `table.judgments`, or -1."""
+    widening: float = 1
+    """What its standard errors are multiplied by. It is above 1 in a study that stops early."""
 
     @property
     def clusters(self) -> Counts:
@@ -201,7 +203,12 @@ class Comparisons:
 class VerdictTable:
     """All the judgments, checked for rows that contradict each other, in their `cells`."""
 
-    def __init__(self, judgments: Sequence[Judgment], invalid: InvalidRule = "wrong") -> None:
+    def __init__(
+        self,
+        judgments: Sequence[Judgment],
+        invalid: InvalidRule = "wrong",
+        widening: Callable[[CellName], float] = lambda _: 1,
+    ) -> None:
         self.judgments, self.invalid = judgments, invalid
         self.comparisons = Comparisons(judgments)
         self._columns: dict[str, Floats | None] = {}
@@ -225,7 +232,7 @@ class VerdictTable:
             if len(own)
         }
         self.cells: Mapping[tuple[str, str], Cell] = {
-            (judge, protocol): found[judge, protocol]
+            (judge, protocol): replace(found[judge, protocol], widening=widening((judge, protocol)))
             for judge, protocols in protocols_by_judge(found).items()
             for protocol in protocols
         }
@@ -237,7 +244,7 @@ class VerdictTable:
         repeats = max(other.rows.shape[1] for other in self.cells.values())
         rows = np.full((size, repeats, len(ORDERS)), -1)
         rows[cell.comparisons, : cell.rows.shape[1]] = cell.rows
-        return self._cell(np.arange(size), rows)
+        return replace(self._cell(np.arange(size), rows), widening=cell.widening)
 
     def column(self, field: str) -> Floats | None:
         """A numeric field, rationale label or audit finding, for each row. None if none has it."""

@@ -1,10 +1,26 @@
-"""Claims about a contrast, each supported, contradicted or left undecided by its interval."""
+"""Testing a claim: it holds or fails by its whole interval, and is otherwise undecided.
 
+A claim was stated in advance, so it is tested alone, outside the family that Holm corrects.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
-from typing import Literal, get_args
+from statistics import NormalDist
+from typing import Any, Literal, get_args
 
-from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import Contrast, Estimate, Results
+import numpy as np
+from msgspec import structs
+
+from judgetape.analysis.arrays import VerdictTable
+from judgetape.analysis.metrics import HEADLINE, METRICS
+from judgetape.analysis.options import Options
+from judgetape.analysis.results import POOLED, Claim, ClaimResult, Contrast, Estimate, Results
+from judgetape.analysis.robust import Z_95
+from judgetape.analysis.scores import Scores, difference, score_cell
+from judgetape.analysis.summaries import Grouping, Groups, summaries
 from judgetape.core.errors import InputError, choices
 
 Expectation = Literal["below", "above", "close"]
@@ -16,26 +32,119 @@ MOST_LEFT_OUT = 0.25
 """A claim needs valid verdicts on all but this share of the comparisons."""
 _SUBJECT = attrgetter("judge", "protocol", "reference", "dataset")
 
+POWER = 0.8
+"""The chance of being settled that an undecided claim's `more` would give it."""
+_MOST_NEEDED = 1_000_000
+_MEASURED = ("n", "value", "low", "high", "clusters", "left_out", "simulated")
+
+
+def tested(claim: Claim, table: VerdictTable, options: Options) -> ClaimResult:
+    """The result of a claim that names its judge and protocol."""
+    fields = _measured(claim, table, options) if set(claim.cells) <= table.cells.keys() else {}
+    looks = [options.looks[cell] for cell in claim.cells if cell in options.looks]
+    found = ClaimResult(
+        **structs.asdict(claim),
+        **{name: fields[name] for name in _MEASURED if name in fields},
+        look=min(looks, default=None),
+    )
+    status = status_of(claim, found.low, found.high)
+    widening = max(map(options.widening, claim.cells))
+    more = _more_needed(found, Z_95 * widening) if status == "undecided" else None
+    return structs.replace(found, status=status, more=more)
+
+
+def _measured(claim: Claim, table: VerdictTable, options: Options) -> dict[str, Any]:
+    cells = [score_cell(table.cells[name], [claim.metric, "invalid_rate"]) for name in claim.cells]
+    scored: Scores = cells[0]
+    if claim.is_contrast:
+        scored = difference(cells[0], cells[1], [claim.metric])
+    if claim.metric not in scored.scores:
+        return {}
+    scored = replace(scored, scores={claim.metric: scored.scores[claim.metric]})
+    datasets = table.comparisons.datasets
+    is_wanted = np.array([claim.dataset in (POOLED, name) for name in datasets])
+    members = np.where(is_wanted[table.comparisons.dataset], 0, -1)
+    groups = Groups(Grouping([claim.dataset], members[None]), scored.comparisons, scored.clusters)
+    return next((fields for _, fields in summaries(scored, groups, options, POOLED)), {})
+
+
+def is_known_from_verdicts(claim: Claim) -> bool:
+    """Prices and the audit's heuristics change between releases, so a stop cannot rest on them."""
+    return claim.metric != "cost" and not METRICS[claim.metric].topic.startswith("audit")
+
+
+def bounds_of(claim: Claim) -> tuple[float, float]:
+    """Where the claim says that its number lies."""
+    if claim.within is not None:
+        metric = METRICS.get(claim.metric)
+        neutral = 0 if claim.is_contrast else (metric.neutral or 0) if metric else 0.5
+        return neutral - claim.within, neutral + claim.within
+    return (
+        -math.inf if claim.above is None else claim.above,
+        math.inf if claim.below is None else claim.below,
+    )
+
+
+def status_of(
+    claim: Claim, low: float | None, high: float | None
+) -> Literal["holds", "fails", "undecided"]:
+    """A bootstrap of values that are all alike gives one point, which is no evidence."""
+    if low is None or high is None or low == high:
+        return "undecided"
+    least, most = bounds_of(claim)
+    is_on_the_line = claim.within is None and (low == least or high == most)
+    if least <= low and high <= most and not is_on_the_line:
+        return "holds"
+    return "fails" if high < least or low > most else "undecided"
+
+
+def size_for(power: float, power_at: Callable[[int], float], fewest: int) -> int:
+    """The least size, from `fewest` up, at which `power_at` reaches `power`."""
+    most = 2 * fewest
+    while power_at(most) < power:
+        most *= 8
+    sizes = range(fewest, most + 1)
+    return sizes[bisect_left(sizes, power, key=power_at)]
+
+
+def chance_to_settle(room: float, error: float) -> float:
+    """If an interval is expected to clear its line by `room`, give or take `error`."""
+    return NormalDist().cdf(room / error) if error else float(room > 0)
+
+
+def _more_needed(found: ClaimResult, z: float) -> int | None:
+    """Were the number truly at its estimate. An error shrinks with the root of the size."""
+    if found.value is None or found.low is None or found.high is None or found.low == found.high:
+        return None
+    gap = min(abs(found.value - bound) for bound in bounds_of(found))
+    spread = (found.high - found.low) / (2 * z) * math.sqrt(found.n)
+
+    def power_at(n: int) -> float:
+        return chance_to_settle(gap - z * spread / math.sqrt(n), spread / math.sqrt(n))
+
+    if power_at(max(_MOST_NEEDED, 2 * found.n)) < POWER:
+        return None
+    return int(float(f"{size_for(POWER, power_at, found.n + 1) - found.n:.2g}"))
+
 
 def evaluate_claim(
     row: Contrast | Estimate, expects: Expectation, margin: float = DEFAULT_MARGIN
 ) -> Finding:
     """What the row's interval says. `margin` is a fraction, and bears on "close" alone."""
+    status = status_of(expecting(expects, margin), row.low, row.high)
+    return "supported" if status == "holds" else "contradicted" if status == "fails" else status
+
+
+def expecting(expects: Expectation, margin: float = DEFAULT_MARGIN, **subject: Any) -> Claim:
+    """The claim that a difference lies below zero, above it, or within `margin` of it."""
     if expects not in get_args(Expectation):
         raise InputError(
             f"Unknown claim {expects!r}. {choices(str(expects), get_args(Expectation))}"
         )
     if not 0 < margin <= 1:
         raise InputError(f"The margin is a fraction above 0, such as 0.02, and not {margin}.")
-    low, high = row.low, row.high
-    if low is None or high is None or low == high:
-        return "undecided"
-    holds, fails = {
-        "below": (high < 0, low > 0),
-        "above": (low > 0, high < 0),
-        "close": (-margin <= low and high <= margin, low > margin or high < -margin),
-    }[expects]
-    return "supported" if holds else "contradicted" if fails else "undecided"
+    bound: dict[str, Any] = {"within": margin} if expects == "close" else {expects: 0}
+    return Claim(**subject, **bound)
 
 
 def lost_comparisons(results: Results, row: Contrast) -> tuple[int, int]:

@@ -8,6 +8,8 @@ from judgetape.core.errors import InputError, spelled
 
 Pair = tuple[str, str]
 """A protocol and its reference."""
+CellName = tuple[str, str]
+"""A judge and a protocol."""
 
 PAPER_CONTRASTS: tuple[Pair, ...] = (
     ("structured", "standard"),

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict, get_args
 
-from judgetape.analysis.contrasts import Pair
+from judgetape.analysis.contrasts import CellName, Pair
+from judgetape.analysis.robust import Z_95, Z_BY_LOOK
 from judgetape.core.errors import InputError, choices
 from judgetape.core.seed import DEFAULT_SEED
 
@@ -39,11 +40,22 @@ class Options:
     """The seed of the bootstrap's resamples."""
     pilot: tuple[int, int] | None = None
     """For a pilot, its size and that of the whole study. `Study.pilot` sets this for you."""
+    looks: Mapping[CellName, int] = field(default_factory=dict)
+    """With `stop_early`, the last look of each (judge, protocol). The study sets this for you."""
+
+    def widening(self, cell: CellName) -> float:
+        """How many times wider than usual the intervals of `cell` are. @private"""
+        return Z_BY_LOOK[self.looks[cell] - 1] / Z_95 if cell in self.looks else 1
 
     def __post_init__(self) -> None:
         for name, kind in (("invalid", InvalidRule), ("intervals", IntervalMethod)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise InputError(f"{name}={value!r}: {choices(str(value), get_args(kind))}")
+        if self.looks and self.intervals != "robust":
+            raise InputError(
+                'Only "robust" intervals allow for stop_early. Use those, and write any baseline '
+                "that has others again."
+            )
 
 
 class AnalysisOptions(TypedDict, total=False):
@@ -59,3 +71,4 @@ class AnalysisOptions(TypedDict, total=False):
     invalid: InvalidRule
     seed: int
     pilot: tuple[int, int] | None
+    looks: Mapping[CellName, int]

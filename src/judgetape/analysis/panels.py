@@ -32,10 +32,13 @@ def check_panels(panels: Panels, judges: Collection[str]) -> None:
                 )
 
 
-def panel_judgments(judgments: Sequence[Judgment], panels: Panels) -> Iterator[Judgment]:
+def panel_judgments(
+    judgments: Sequence[Judgment], panels: Panels, needs_all: bool = False
+) -> Iterator[Judgment]:
     """Each panel's, under each protocol that its members share.
 
     A member with only one protocol, such as a reward model, sits on the panel under all of them.
+    If members stopped early, the panel `needs_all`: what the rest decide alone are the easy cases.
     """
     if not panels:
         return
@@ -52,7 +55,8 @@ def panel_judgments(judgments: Sequence[Judgment], panels: Panels) -> Iterator[J
             for row in (row for cell in own.items() for row in cells[cell]):
                 ballots[row.dataset, row.comparison_id, row.repeat, row.order].append(row)
             for votes in ballots.values():
-                if decided := _decided(votes, len(members)):
+                is_due = len(votes) == len(members) or not needs_all
+                if is_due and (decided := _decided(votes, len(members))):
                     decided.judge, decided.protocol = name, protocol
                     yield decided
 

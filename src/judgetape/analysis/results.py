@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -167,6 +167,69 @@ class Validity(Struct, frozen=True):
     """Whether no comparison was judged in both orders."""
 
 
+class Claim(Struct, frozen=True, kw_only=True):
+    """That a number lies `above` a line, `below` one, or `within` a margin of no effect."""
+
+    name: str = ""
+    """The claim's name in the study."""
+    judge: str = ""
+    """The judge's name."""
+    protocol: str = ""
+    """The protocol's name."""
+    metric: str = "agreement"
+    """What is measured, such as "agreement" or "win_rate"."""
+    dataset: str = POOLED
+    """The name of the data set, or "all"."""
+    reference: str = ""
+    """For a claim on a difference, the protocol that is subtracted."""
+    reference_judge: str = ""
+    """For a claim on a difference between judges, the judge that is subtracted."""
+    model: str = ""
+    """For a win rate, the model whose rate it is."""
+    against: str = ""
+    """For a win rate, the model that it met."""
+    above: float | None = None
+    below: float | None = None
+    within: float | None = None
+
+    @property
+    def is_contrast(self) -> bool:
+        """Whether it is about a difference."""
+        return bool(self.reference or self.reference_judge)
+
+    @property
+    def cells(self) -> list[tuple[str, str]]:
+        """Its judge and protocol, and then those that are subtracted. @private"""
+        subtracted = [(self.reference_judge or self.judge, self.reference)]
+        return [(self.judge, self.protocol), *(subtracted if self.is_contrast else ())]
+
+
+class ClaimResult(Claim, frozen=True, kw_only=True):
+    """One row of `Results.claims`: a `Claim` for one judge and protocol, with its number.
+
+    `n`, `value`, `low`, `high`, `clusters`, `left_out` and `simulated` are as in an `Estimate`.
+    """
+
+    n: int = 0
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    status: Literal["holds", "fails", "undecided"] = "undecided"
+    """It holds if the whole interval is where the claim says, and fails if none of it is."""
+    more: int | None = None
+    """If it is undecided, about how many more comparisons would probably settle it.
+
+    For a corrected win rate it counts labels. It is None if no likely number would do.
+    """
+    method: str = ""
+    """For a win rate, "corrected" or "judge"."""
+    look: int | None = None
+    """With `stop_early`, the look at which it was settled, or else the last."""
+    clusters: int = 0
+    left_out: int = 0
+    simulated: bool = False
+
+
 @dataclass(frozen=True, repr=False)
 class Results:
     """The results of a study, or of a judgment table.
@@ -202,6 +265,10 @@ class Results:
     """The rows of `validity` as objects."""
     leaders: list[Leader] = field(default_factory=list)
     """The judges that are clearly the best, or the most biased, if there are any."""
+    claim_rows: list[ClaimResult] = field(default_factory=list)
+    """The rows of `claims` as objects."""
+    calls_saved: int = 0
+    """About how many calls `stop_early` made needless."""
 
     @property
     def seed(self) -> int:
@@ -260,6 +327,8 @@ class Results:
         Any keywords, which are the `sections`, are added to its end.
         """
         document = {
+            "claims": self.claim_rows,
+            "calls_saved": self.calls_saved,
             "estimates": self.estimate_rows,
             "contrasts": self.contrast_rows,
             "judge_contrasts": self.judge_contrast_rows,
@@ -276,9 +345,14 @@ class Results:
         return json_text(document)
 
     @cached_property
+    def claims(self) -> "pd.DataFrame":
+        """The study's claims, with a `ClaimResult` for each judge and protocol that one covers."""
+        return _frame(ClaimResult, self.claim_rows)
+
+    @cached_property
     def verdicts(self) -> VerdictTable:
         """The judgments as arrays, by comparison, repeat and order. @private"""
-        return VerdictTable(self.rows, self.invalid)
+        return VerdictTable(self.rows, self.invalid, self.options.widening)
 
     @cached_property
     def judgments(self) -> "pd.DataFrame":

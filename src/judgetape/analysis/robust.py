@@ -15,6 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 Z_95 = 1.959964
 ALPHA = 0.05
 
+Z_BY_LOOK = (3.481, 3.152, 2.951, 2.794, 2.661, 2.545, 2.441, 2.345, 2.257, 2.174)
+"""Lan and DeMets' boundaries for ten even looks, which spend 0.05·(k/10)² of error by look k."""
+LOOKS = len(Z_BY_LOOK)
+
 _Floats = NDArray[np.float64]
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
@@ -79,8 +83,11 @@ class Interval(NamedTuple):
     clusters: int
 
 
-def robust_from_sums(sums: Sums, *, signed: ArrayLike) -> Robust:
-    """The 95% interval of a rate in [0, 1] or, if `signed`, of a difference in [-1, 1]."""
+def robust_from_sums(sums: Sums, *, signed: ArrayLike, widening: float = 1) -> Robust:
+    """The 95% interval of a rate in [0, 1] or, if `signed`, of a difference in [-1, 1].
+
+    `widening` multiplies the standard error, for a study that may stop at any of several looks.
+    """
     clusters, n, total, total_squares, products, size_squares = (
         np.asarray(term, dtype=np.float64) for term in sums
     )
@@ -91,7 +98,7 @@ def robust_from_sums(sums: Sums, *, signed: ArrayLike) -> Robust:
         centre = (total + added * size * (lowest + 1)) / weight
         spread = total_squares - 2 * centre * products + centre**2 * size_squares
         spread += added * size**2 * ((1 - centre) ** 2 + (lowest - centre) ** 2)
-        error, value = np.sqrt(spread) / weight, total / n
+        error, value = widening * np.sqrt(spread) / weight, total / n
     low = np.minimum(np.maximum(centre - Z_95 * error, lowest), value)
     high = np.maximum(np.minimum(centre + Z_95 * error, 1), value)
     return Robust(value, low, high, centre, error)

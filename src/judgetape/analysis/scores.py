@@ -21,6 +21,8 @@ class Scores:
     """By metric, with repeats and orders averaged. NaN where the comparison does not count."""
     simulated: Flags
     labels_simulated: Flags
+    widening: float
+    """What standard errors are multiplied by. It is above 1 in a study that stops early."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,16 @@ class Difference(Scores):
     """Whether either cell has an invalid judgment of the comparison."""
 
 
-def score_cell(cell: Cell) -> CellScores:
-    """On every metric that applies to it."""
-    found = {name: metric.score(cell) for name, metric in METRICS.items()}
+def score_cell(cell: Cell, wanted: Iterable[str] = METRICS) -> CellScores:
+    """On each of the `wanted` metrics that applies to it."""
+    found = {name: METRICS[name].score(cell) for name in wanted}
     return CellScores(
         cell.comparisons,
         cell.clusters,
         {name: by_comparison(scores) for name, scores in found.items() if scores is not None},
         cell.marked("simulated"),
         cell.marked("labels_simulated"),
+        cell.widening,
         cell,
     )
 
@@ -79,6 +82,7 @@ def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Dif
         {metric: first - second for metric, (first, second) in sides.items()},
         either(one.simulated, other.simulated),
         either(one.labels_simulated, other.labels_simulated),
+        max(one.widening, other.widening),
         minuends={metric: first + 0 * second for metric, (first, second) in sides.items()},
         has_invalid=either(one.has_invalid, other.has_invalid),
     )

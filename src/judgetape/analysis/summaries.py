@@ -94,7 +94,7 @@ def summaries(
     reach = np.where(is_descriptive, np.maximum.reduceat(np.abs(filled), groups.starts, -1), 1)
     reach[(reach == 0) | (is_descriptive & (not is_difference))] = np.nan
     signed = marked(lambda metric: is_difference or metric.unit.is_signed)
-    found = robust_from_sums(sums.divided_by(reach), signed=signed)
+    found = robust_from_sums(sums.divided_by(reach), signed=signed, widening=scored.widening)
     low, high = np.minimum(found.low * reach, value), np.maximum(found.high * reach, value)
 
     for row, metric in enumerate(metrics):

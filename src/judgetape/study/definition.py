@@ -14,6 +14,7 @@ from typing import Any, Self
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.panels import check_panels
+from judgetape.analysis.results import Claim
 from judgetape.analysis.slices import check_keys
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError, choices, spelled
@@ -26,6 +27,7 @@ from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, protocol_of
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.study.advice import python_call, shell_command
+from judgetape.study.claims import claims_of
 from judgetape.study.settings import StudySettings
 from judgetape.tabular.column_names import advising
 
@@ -66,6 +68,10 @@ class StudyDefinition:
     """Which shard it is, of how many."""
     whole: "StudyDefinition | None" = None
     """The study that these comparisons were picked from, if they are not all."""
+    claims: Sequence[Claim] = ()
+    """One for each judge and protocol that a claim covers."""
+    stop_early: bool = False
+    """Never true of a part of a study."""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -124,7 +130,9 @@ class StudyDefinition:
         for name, judge in judges.items():
             for protocol in study.protocols_of(name):
                 judge.check_protocol(protocol)
-        return study
+        if file.stop_early and (not file.claims or file.intervals != "robust"):
+            raise InputError(f'{path}: stop_early needs a claim to settle, and "robust" intervals.')
+        return replace(study, claims=claims_of(file.claims, study), stop_early=file.stop_early)
 
     @property
     def file(self) -> Path | None:
@@ -145,7 +153,7 @@ class StudyDefinition:
         return [(judge, protocol) for judge in self.judges for protocol in self.protocols_of(judge)]
 
     def only(self, comparisons: Sequence[Comparison]) -> Self:
-        return replace(self, comparisons=comparisons, whole=self.whole or self)
+        return replace(self, comparisons=comparisons, whole=self.whole or self, stop_early=False)
 
     def pilot(self, limit: int) -> Self:
         """The first `limit` comparisons, taken from the data sets in turn."""
@@ -156,7 +164,18 @@ class StudyDefinition:
         selection = f"{self.selection} --limit {limit}"
         return replace(self.only(chosen), selection=selection, pilot_of=whole)
 
+    def shuffled_clusters(self) -> list[list[Comparison]]:
+        """In an order that depends on the seed and the clusters' names alone. It is frozen."""
+        clusters = defaultdict(list)
+        for comparison in self.comparisons:
+            clusters[f"{self.seed} {comparison.cluster_name}"].append(comparison)
+        order = sorted(clusters, key=lambda name: sha256(name.encode()).digest())
+        return [clusters[name] for name in order]
+
     def in_turn(self) -> list[Comparison]:
+        """The order in which a pilot takes comparisons, so that the study will play its calls."""
+        if self.stop_early:
+            return list(chain.from_iterable(self.shuffled_clusters()))
         by_dataset: dict[str, list[Comparison]] = defaultdict(list)
         for comparison in self.comparisons:
             by_dataset[comparison.dataset].append(comparison)
@@ -164,6 +183,11 @@ class StudyDefinition:
 
     def shard(self, index: int, count: int) -> Self:
         """Part `index` (from 1) of `count`. A comparison's part follows from its id alone."""
+        if self.stop_early:
+            raise InputError(
+                f"{self.path}: a shard cannot tell when claims are settled, as that takes every "
+                "part's replies. Record on one machine, or take stop_early out."
+            )
         if not 1 <= index <= count:
             raise InputError(f"There is no shard {index}/{count}. Shards count from 1/{count}.")
         chosen = [

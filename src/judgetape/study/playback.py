@@ -9,11 +9,12 @@ on what is missing. Two rules keep the results right:
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from msgspec import structs
 
+from judgetape.analysis.contrasts import CellName
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import digest_of
 from judgetape.cassettes.store import Cassette
@@ -21,6 +22,7 @@ from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.study.definition import StudyDefinition
+from judgetape.study.looks import Looks
 from judgetape.study.marks import JUDGE, Marks, is_reusable
 from judgetape.study.tape import Pending, Task
 from judgetape.study.walk import Trace, Walk, tasks_on
@@ -61,6 +63,8 @@ class Playback:
         self.doubts: set[Doubt] = set()
         """Those met by `traces` so far."""
         self.study = study
+        self.looks = Looks(study)
+        """Where `traces` has got to, and where the study stops."""
         self._whole = study.whole or study
         self._reuse = reuse
         self._has_searched = False
@@ -76,19 +80,36 @@ class Playback:
     def entries_with(self, digest: str) -> Sequence[Entry]:
         return [*self.cassette.entries_with(digest), *self._lent_by_digest.get(digest, ())]
 
-    def traces(self) -> Iterator[Trace]:
-        """Comparison by comparison, so that a run that stops early leaves whole comparisons."""
+    def traces(self, record: Callable[[list[Task]], None] | None = None) -> Iterator[Trace]:
+        """Comparison by comparison, so that an interrupted run leaves whole comparisons.
+
+        With `stop_early` they come look by look, and end where the study stops. `record` is given
+        each look's tasks before they are followed, to make the calls that they lack.
+        """
         self._set_second_copies_aside()
-        for comparison in self.study.comparisons:
-            traces = self._traces_on(comparison)
+        self.looks = looks = Looks(self.study)
+        for comparisons, cells in looks.steps():
+            if record:
+                record([task for pair in comparisons for task in self._tasks_on(pair, cells)])
+            for comparison in comparisons:
+                traces = self._with_renames(self._tasks_on(comparison, cells))
+                looks.add(traces)
+                yield from traces
+
+    def _tasks_on(self, comparison: Comparison, cells: Set[CellName]) -> list[Task]:
+        tasks = tasks_on(self.study, comparison)
+        return [task for task in tasks if task.key[:2] in cells] if self.study.stop_early else tasks
+
+    def _with_renames(self, tasks: Sequence[Task]) -> list[Trace]:
+        traces = Walk(tasks, self).traces
+        missing = _pending_in(traces)
+        if missing and not self._has_searched and any(map(self._spares_for, missing)):
+            self._search()
+            traces = Walk(tasks, self).traces
             missing = _pending_in(traces)
-            if missing and not self._has_searched and any(map(self._spares_for, missing)):
-                self._search()
-                traces = self._traces_on(comparison)
-                missing = _pending_in(traces)
-            if missing and self._has_searched and not self._reuse:
-                self._note_doubts(missing)
-            yield from traces
+        if missing and self._has_searched and not self._reuse:
+            self._note_doubts(missing)
+        return traces
 
     def found(self) -> list[tuple[JudgmentKey, Entry, str]]:
         """Each reply that `traces` found under another name, with its new key and its judge."""

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Unpack
 
 from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.claims import is_known_from_verdicts, tested
 from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import Results
 from judgetape.cassettes.store import Cassette
@@ -36,7 +38,10 @@ def replay(
 
     `on_trace` is handed each finished trace, so that no caller follows the cassette twice.
     """
-    maker = JudgmentMaker(study.roster, audit, audit if costs is None else costs)
+    costs = audit if costs is None else costs
+    if not all(map(is_known_from_verdicts, study.claims)):
+        audit = costs = True
+    maker = JudgmentMaker(study.roster, audit, costs)
     judgments: list[Judgment] = []
     served: dict[str, Counter[str]] = defaultdict(Counter)
     hosts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -72,7 +77,16 @@ def replay(
         )
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
-    return analyze_judgments(judgments, notes=notes, **_options_of(study) | options)
+    looks = playback.looks
+    if study.stop_early:
+        notes.insert(0, looks.note())
+    given = _options_of(study) | {"looks": looks.last} | options
+    results = analyze_judgments(judgments, notes=notes, **given)
+    results.claim_rows.extend(
+        looks.settled.get(claim) or tested(claim, results.verdicts, results.options)
+        for claim in study.claims
+    )
+    return replace(results, calls_saved=looks.calls_saved) if study.stop_early else results
 
 
 def _options_of(study: StudyDefinition) -> AnalysisOptions:

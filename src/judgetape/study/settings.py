@@ -10,6 +10,7 @@ from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.core.seed import DEFAULT_SEED
 from judgetape.core.settings import Settings
 from judgetape.protocols.protocol import PAPER_PROTOCOLS
+from judgetape.study.claims import ClaimTable
 
 
 def _listed(value: Any) -> Any:
@@ -48,6 +49,8 @@ class StudySettings(Settings):
     reference_judge: _Text | None = None
     judges: dict[_Text, Any] = Field(min_length=1)
     panels: dict[_Text, PanelTable] = {}  # noqa: RUF012
+    claims: dict[_Text, ClaimTable] = {}  # noqa: RUF012
+    stop_early: bool = False
     labeller: Any = None
     variants: dict[_Text, Any] = {}  # noqa: RUF012
 
