@@ -101,7 +101,7 @@ _MODEL = re.compile(
 _SETTING = re.compile(
     r"unsupported|not support|unknown.parameter|unrecognized|not permitted|must be verified|effort"
     r"|unknown (name|field)|extra_forbidden"
-    r"|thinking|reasoning|temperature|max_\w*tokens|schema|(?<![a-z])(format|stream|store\b)"
+    r"|thinking|reasoning|temperature|logprobs|max_\w*tokens|schema|(?<![a-z])(format|stream|store\b)"
 )
 _WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d{1,9}(?:\.\d+)? ?[a-z]+ ?){1,3})")
 _WAIT_PART = re.compile(r"([\d.]+) ?(ms|milli|s|m|h)")

@@ -67,6 +67,8 @@ class Provider:
     needs_token_limit: bool = False
     """Whether its API refuses a request that has none, at any address."""
     takes_thinking_budget: bool = False
+    gives_logprobs: bool = True
+    """Whether it gives log-probabilities, in OpenAI's form."""
     routes: bool = False
     """Whether it spreads calls over other hosts, which may ignore settings unless it is told."""
     refused_efforts: tuple[str, ...] = ()
@@ -93,6 +95,7 @@ _ALL = (
         apis=("messages",),
         has_batches=True,
         price_list="anthropic",
+        gives_logprobs=False,
         current_model="claude-sonnet-5-6",
         needs_token_limit=True,
         takes_thinking_budget=True,
@@ -128,6 +131,7 @@ _ALL = (
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         price_list="google",
+        gives_logprobs=False,
     ),
     Provider(
         "openrouter",
@@ -159,6 +163,7 @@ _ALL = (
         structured="json",
         streams=False,
         price_list="groq",
+        gives_logprobs=False,
     ),
     Provider(
         "together",
@@ -166,6 +171,7 @@ _ALL = (
         "TOGETHER_API_KEY",
         refuses=_BARE,
         price_list="together",
+        gives_logprobs=False,
     ),
     Provider(
         "cerebras",

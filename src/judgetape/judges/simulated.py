@@ -27,6 +27,7 @@ from judgetape.simulation.judge import (
 )
 from judgetape.simulation.labeller import Explained, label
 from judgetape.simulation.parameters import JudgeModel
+from judgetape.simulation.voice import Logprobs, certain_tokens
 from judgetape.simulation.world import length_lead
 
 
@@ -65,6 +66,7 @@ class SimulatedJudge(TemplatedJudge, Connection):
             "length_lead": "length_bias" in parameters and length_lead(comparison),
             "max_tokens": stage.max_tokens,
             "wording": _wording(stage),
+            "probabilities": bool(stage.alternatives),
         }
         simulated |= {name: value for name, value in further.items() if value}
         return {"api": self.api.name, "simulated": simulated, "body": body}
@@ -101,10 +103,13 @@ class SimulatedJudge(TemplatedJudge, Connection):
         return Question(asked.comparison, identity, stage.schema, stage.decides, inputs, role)
 
 
-def _reply(call: Call, text: str, tokens: int) -> Reply:
+def _reply(call: Call, text: str, tokens: int, logprobs: Logprobs | None) -> Reply:
     """A stage's `max_tokens` caps the count. The text stays whole, as the model needs all of it."""
     read = (len(call.system) + len(call.prompt)) // CHARACTERS_A_TOKEN
-    return Reply("ok", text, SIMULATED_MODEL, read, min(tokens, call.stage.max_tokens or tokens))
+    if call.stage.alternatives:
+        logprobs = logprobs or certain_tokens(text)
+    written = min(tokens, call.stage.max_tokens or tokens)
+    return Reply("ok", text, SIMULATED_MODEL, read, written, logprobs=logprobs)
 
 
 def _wording(stage: Stage) -> list[object] | None:

@@ -28,7 +28,7 @@ BUILT_IN_PROTOCOLS = (
 )
 """Those of the experiment on locks, whose prompts differ only in the intervention."""
 
-STARTER_PROTOCOLS = ("free-text", "five-level", "reference-guided", "rating")
+STARTER_PROTOCOLS = ("free-text", "five-level", "reference-guided", "rating", "verdict-only")
 """Built in too, as starting points for a user's own. No command runs them unasked."""
 
 _FOLDER = Path(__file__).parent

@@ -19,7 +19,7 @@ from judgetape.simulation.replies import Schema
 from judgetape.simulation.roles import NO_ROOM, Role
 from judgetape.simulation.roles import check_protocol as check_protocol
 from judgetape.simulation.stages import BOTH, SIDES, Record, Sight
-from judgetape.simulation.voice import PLAIN_WORDS, Voice
+from judgetape.simulation.voice import PLAIN_WORDS, Logprobs, Voice
 from judgetape.simulation.world import EQUAL_WEIGHT, K, World, comparison_keys, preferred_choice
 
 CHARACTERS_A_TOKEN = 4
@@ -56,6 +56,7 @@ class Question(Struct, frozen=True, gc=False):
 class SimulatedReply(NamedTuple):
     text: str
     output_tokens: int
+    logprobs: Logprobs | None = None
 
 
 def answer(model: JudgeModel, seed: int, questions: Sequence[Question]) -> list[SimulatedReply]:
@@ -140,33 +141,30 @@ def _answer_alike(
     )
     usual, texts = (_decisions if kind.decides else _records)(parameters, voice, sight, draws)
     spent = np.rint((draws.uniform("tokens")[0] + 0.5) * usual).tolist()
-    for text, tokens in zip(texts, spent, strict=True):
-        yield SimulatedReply(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN))
+    for (text, logprobs), tokens in zip(texts, spent, strict=True):
+        yield SimulatedReply(text, max(int(tokens), len(text) // CHARACTERS_A_TOKEN), logprobs)
 
 
 def _decisions(
     parameters: Parameters, voice: Voice, sight: Sight, draws: Draws
-) -> tuple[float, list[str]]:
-    """The usual tokens of such a reply, and each one's text."""
+) -> tuple[float, list[tuple[str, Logprobs | None]]]:
+    """The usual tokens of such a reply, and each one's text with any log-probabilities."""
     decision = stages.decide(parameters, sight, draws, voice.has_notes, voice.can_tie)
     columns = (decision.verdicts.tolist(), decision.terms.T.tolist(), decision.scores.tolist())
-    return parameters.structured_tokens if voice.has_notes else parameters.decision_tokens, [
-        voice.decision(
-            notes.decision_notes(terms) if voice.has_notes else (),
-            notes.explanation(verdict, terms),
-            verdict,
-            lean,
-        )
-        for verdict, terms, lean in zip(*columns, strict=True)
-    ]
+    replies = []
+    for verdict, terms, lean in zip(*columns, strict=True):
+        listed = notes.decision_notes(terms) if voice.has_notes else ()
+        decided = listed, notes.explanation(verdict, terms), verdict, lean
+        replies.append((voice.decision(*decided), voice.logprobs(*decided)))
+    return parameters.structured_tokens if voice.has_notes else parameters.decision_tokens, replies
 
 
 def _records(
     parameters: Parameters, voice: Voice, sight: Sight, draws: Draws
-) -> tuple[float, list[str]]:
+) -> tuple[float, list[tuple[str, Logprobs | None]]]:
     record = stages.write(parameters, sight, draws)
     if record is None:
-        return 0, [voice.record(notes.OUTLINE)] * len(draws.keys)
+        return 0, [(voice.record(notes.OUTLINE), None)] * len(draws.keys)
     if voice.scale:
         places = stages.rate(parameters, sight, draws, len(voice.scale.marks)).tolist()
     elif voice.has_notes:
@@ -176,7 +174,7 @@ def _records(
     of_both = record.subject == BOTH
     columns = (draws.keys.tolist(), record.weights.T.tolist(), record.values.T.tolist(), places)
     return parameters.record_tokens if of_both else parameters.assessment_tokens, [
-        voice.record(notes.record_notes(key, of_both, weights, values), place)
+        (voice.record(notes.record_notes(key, of_both, weights, values), place), None)
         for key, weights, values, place in zip(*columns, strict=True)
     ]
 

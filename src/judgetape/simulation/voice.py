@@ -1,10 +1,11 @@
 """How a simulated judge words the reply that a stage asks for: an object or free text."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,11 +19,15 @@ from judgetape.simulation.world import UNIT
 Labels = Mapping[Position, Sequence[str]]
 """What the judge calls each verdict, from the weakest way of saying it to the strongest."""
 
+Logprobs = list[dict[str, Any]]
+
 PLAIN_WORDS: Labels = {position: (position.value,) for position in Position}
 
 _POSITIONS = {1: Position.FIRST, -1: Position.SECOND, 0: Position.TIE}
 _STRENGTH_STEP = UNIT**2
 """A lean of one standard deviation more earns the next stronger label."""
+_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
+_LEAST_GAP = 0.01
 _USUAL_RANGES = ((1, 10), (1, 5), (0, 1))
 _DECIMALS = (6, 2, 1, 0)
 
@@ -72,6 +77,19 @@ class Voice:
         if self._form and notes:
             return self._form.filled(notes, explanation, self._in_json(label))
         return self.worded(explanation, label)
+
+    def logprobs(
+        self, notes: Sequence[Note], explanation: str, verdict: int, lean: float
+    ) -> Logprobs | None:
+        """Those of the same `decision`, if the stage asks for them."""
+        if not (self._rule and self._rule.probabilities):
+            return None
+        texts: dict[Position | None, str] = {
+            position: self.decision(notes, explanation, sign, lean)
+            for sign, position in _POSITIONS.items()
+            if position in self.labels
+        }
+        return token_chances(texts, _POSITIONS[verdict], lean, len(texts))
 
     def record(self, notes: Sequence[Note], place: int = 0) -> str:
         """`place` is on the scale, for a stage that gives a score too."""
@@ -130,3 +148,37 @@ class Voice:
             for places in ((0,) if own.get("type") == "integer" else _DECIMALS)
             if (high - low) * 10**places < 2**53
         ]
+
+
+def token_chances(
+    texts: Mapping[Position | None, str], said: Position | None, lean: float, top: int
+) -> Logprobs:
+    """The log-probabilities of a reply, with the `top` alternatives at each token.
+
+    `texts` has the reply as each verdict would word it. The verdict `said` is the likeliest, by
+    odds that grow with the judge's `lean`, and all else in the reply is certain.
+    """
+    tokens = {verdict: _TOKEN.findall(text) for verdict, text in texts.items()}
+    chosen = tokens.pop(said)
+    strength = abs(lean) / UNIT**2
+    rivals: dict[int, dict[str, float]] = {}
+    for verdict, other in tokens.items():
+        pairs = enumerate(zip(chosen, other, strict=False))
+        if (at := next((at for at, (one, two) in pairs if one != two), None)) is not None:
+            gap = 1 if said is Position.TIE else strength * (2 if verdict is Position.TIE else 4)
+            rivals.setdefault(at, {})[other[at]] = -min(max(gap, _LEAST_GAP), 100)
+    entries = []
+    for at, token in enumerate(chosen):
+        logits = {token: 0.0} | rivals.get(at, {})
+        total = math.log(sum(map(math.exp, logits.values())))
+        ranked = [
+            {"token": text, "logprob": logits[text] - total, "bytes": list(text.encode())}
+            for text in sorted(logits, key=logits.__getitem__, reverse=True)
+        ]
+        entries.append(ranked[0] | {"top_logprobs": ranked[:top]})
+    return entries
+
+
+def certain_tokens(text: str) -> Logprobs:
+    """The log-probabilities of a reply that could not have been any other."""
+    return token_chances({None: text}, None, 0, 1)

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from judgetape.analysis.audit.records import audit_lock
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import Judgment, LockAudit
+from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.judges.judge import Judge
 from judgetape.protocols.labelling import labels_in
 from judgetape.protocols.protocol import Protocol
@@ -70,6 +71,9 @@ class JudgmentMaker:
             judgment.record_failed = not any(played.call.stage.decides for played in calls)
         elif judgment.audit:
             judgment.weights_vary = _weights_vary(trace)
+        if (preference := ending.preference) is not None:
+            is_a_first = to_canonical(Position.FIRST, task.order) is Choice.A
+            judgment.preference = preference if is_a_first else 1 - preference
         if trace.labels and trace.labels.outcome == "ok":
             judgment.labels = labels_in(trace.labels.text, choice is comparison.gold)
             labelling = (played for played in trace.played if played.is_label)

@@ -34,6 +34,8 @@ def stored_body(settings: HostedSettings, stage: Stage, prompt: str, system: str
         notice = _SCHEMA_NOTICE + json.dumps(schema, ensure_ascii=False)
         schema, system = None, f"{system}\n\n{notice}" if system else notice
         more = (api.json_mode or {}) if settings.enforced == "json" else {}
+    if stage.alternatives:
+        more = more | api.logprob_fields(stage.alternatives)
     body = api.request_body(decoding, prompt, schema, system or None)
     given = {name: settings.body[name] for name in sorted(settings.body.keys() - api.limit_fields)}
     dropped = settings.unsent - {"store", *api.limit_fields}

@@ -16,7 +16,7 @@ from judgetape.judges.hosted.credentials import (
     steering_headers_for,
 )
 from judgetape.judges.hosted.list_prices import list_price
-from judgetape.judges.hosted.remedies import remedy_for_reply
+from judgetape.judges.hosted.remedies import remedy_for_reply, why_no_logprobs
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.judge import HEADERS, Connection
 from judgetape.judges.prices import Price
@@ -71,6 +71,10 @@ class HostedJudge(TemplatedJudge):
     def check_protocol(self, protocol: Protocol) -> None:
         budget = self.settings.thinking_budget or 0
         for stage in protocol.stages:
+            if stage.alternatives and (lack := why_no_logprobs(self.settings)):
+                raise InputError(
+                    f"{protocol.name}: stage {stage.name!r} asks for probabilities, but {lack}"
+                )
             if stage.max_tokens and stage.max_tokens <= budget:
                 raise InputError(
                     f"{protocol.name}: stage {stage.name!r} has max_tokens = {stage.max_tokens}, "

@@ -12,6 +12,7 @@ from judgetape.judges.wire.api import correction_in
 from judgetape.protocols.call import Call
 
 _USE_CHAT = 'Most other servers speak only Chat well: set api = "chat".'
+_WITHOUT_LOGPROBS = "Use another judge for it, or a protocol without `probabilities`."
 _UNKNOWN = r"unsupported|not support|unknown|unrecognized|not permitted|extra_forbidden|instead"
 _COUNTS_THE_REPLY = re.compile(r"max_\w*tokens|\d (output tokens|in the (completion|output))")
 _THOUGHTS = re.compile(r"'(reasoning_content|reasoning|thinking)': ['\"\[]")
@@ -20,6 +21,16 @@ _THOUGHTS = re.compile(r"'(reasoning_content|reasoning|thinking)': ['\"\[]")
 def choose_another(settings: HostedSettings) -> str:
     example = settings.facts.current_model
     return f"Set `model` to a current one{f', such as {example}' if example else ''}."
+
+
+def why_no_logprobs(settings: HostedSettings) -> str | None:
+    """The end of a sentence, if this judge is known to give no log-probabilities."""
+    if not settings.facts.gives_logprobs:
+        return f"{settings.provider} gives none that judgetape can read. {_WITHOUT_LOGPROBS}"
+    is_openais = settings.at_provider and settings.provider in ("openai", "azure")
+    if is_openais and settings.effort not in (None, "none"):
+        return f'{settings.model} gives none while it reasons. Set effort = "none".'
+    return None
 
 
 def fatal_error(failure: Failure, settings: HostedSettings, place: str) -> JudgetapeError:
@@ -79,6 +90,8 @@ def _for_setting(failure: Failure, settings: HostedSettings) -> str:
     for field in settings.body:
         if names(re.escape(field.lower())):
             return f"Change {field} in the judge's `body`, or take it out."
+    if "logprobs" in said:
+        return f'A reasoning model may give probabilities with effort = "none". {_WITHOUT_LOGPROBS}'
     if names("max_[a-z_]*tokens|maximum context length"):
         return _for_limit(said, settings)
     for field in ("store", "stream_options"):
@@ -153,6 +166,10 @@ def remedy_for_reply(
             return (
                 f"It was cut at {written:,} tokens, short of max_tokens. {_more_context(settings)}"
             )
+    if outcome == "unreadable" and call.stage.alternatives:
+        reply = APIS[settings.api_name].read(body)
+        if reply.outcome == "ok" and not reply.logprobs:
+            return f"The server sent no log-probabilities. {_WITHOUT_LOGPROBS}"
     if outcome != "unreadable" or call.stage.schema is None:
         return None
     if _is_stray_responses(settings):

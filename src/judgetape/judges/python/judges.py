@@ -130,7 +130,7 @@ class FunctionJudge(_PythonJudge):
 
     `function(messages, schema)` is given a list of dicts with `role` and `content`, and the
     reply's JSON schema, which is None for free text. It returns the reply's text. To report tokens
-    or a truncation, it returns a `Reply` instead.
+    or a truncation, or to give probabilities, it returns a `Reply` instead.
 
     Recorded calls are played only for the same source text and `version`. Change `version` when
     anything else that the function depends on does, such as its model. Several threads call the
@@ -157,10 +157,16 @@ class FunctionJudge(_PythonJudge):
         )
 
     def request(self, call: Call, comparison: Comparison) -> Json:
-        body = {"messages": call.messages, "schema": call.stage.schema}
+        body: Json = {"messages": call.messages, "schema": call.stage.schema}
+        body |= {"probabilities": True} if call.stage.alternatives else {}
         return self._request_with(body, call)
 
     def remedy(self, call: Call, outcome: Outcome, body: Any) -> str | None:
+        if outcome == "unreadable" and call.stage.alternatives:
+            return (
+                "The stage asks for probabilities, so the function must give them with its label, "
+                'as in Reply("ok", "A", probabilities={"A": 0.8, "B": 0.2}).'
+            )
         if outcome == "unreadable":
             return "Make the prompt ask for the form that the stage reads, or mend the function."
         return "Let the function's model write more." if outcome == "truncated" else None
@@ -173,10 +179,10 @@ class FunctionJudge(_PythonJudge):
         try:
             text = json.dumps(result, ensure_ascii=False) if isinstance(result, dict) else result
             reply = Reply("ok", str(text)) if isinstance(text, str) else text
-            given = msgspec.structs.asdict(reply)
+            given = msgspec.structs.asdict(reply) | _plain_chances(reply)
             fields = {name: value for name, value in given.items() if value or value == 0}
             self.read(fields)
-        except (TypeError, NotAReply):
+        except (TypeError, ValueError, AttributeError, NotAReply):
             raise WrongResult(f"returned {_shown(result)}. Return the reply's text.") from None
         return fields
 
@@ -242,6 +248,15 @@ class Scorer(_PythonJudge):
         if not isinstance(body, dict) or type(body.get("score")) not in (int, float):
             raise NotAReply("the body holds no score")
         return Reply("ok", repr(body["score"]))
+
+
+def _plain_chances(reply: Reply) -> Json:
+    """The probabilities in `reply` as JSON, though they be an SDK's objects or NumPy's numbers."""
+    chances = {str(label): float(chance) for label, chance in (reply.probabilities or {}).items()}
+    if not all(0 <= chance <= 1 for chance in chances.values()):
+        raise WrongResult(f"gave the probabilities {_shown(chances)}. Each must be from 0 to 1.")
+    tokens = msgspec.to_builtins(reply.logprobs, enc_hook=lambda token: token.model_dump())
+    return {"probabilities": chances, "logprobs": tokens}
 
 
 def _shown(result: object) -> str:

@@ -132,6 +132,10 @@ class Api(ABC):
         With no `schema`, the reply is free text.
         """
 
+    def logprob_fields(self, alternatives: int) -> Json:
+        """The fields that ask for so many `alternatives` at each token. They too are frozen."""
+        return {}
+
     @abstractmethod
     def reply_body(self, reply: Reply, reply_id: str) -> Json:
         """The body that a server would send for `reply`."""

@@ -75,6 +75,9 @@ class Chat(Api):
             messages=turns(prompt, system),
         )
 
+    def logprob_fields(self, alternatives: int) -> Json:
+        return {"logprobs": True, "top_logprobs": alternatives}
+
     def _read(self, body: Json) -> Reply:
         choice, usage = body["choices"][0], body.get("usage")
         stop = choice.get("finish_reason") or ""
@@ -97,6 +100,8 @@ class Chat(Api):
             "refused" if refusal else outcome, text, body.get("model") or "", prompt, output
         )
         reply.refusal, reply.stop, reply.tier = refusal, stop, tier_in(body)
+        if type(logprobs := choice.get("logprobs")) is dict:
+            reply.logprobs = logprobs.get("content")
         if type(host := body.get("provider")) is str:
             reply.host = host
         if type(usage) is dict and not usage.keys() <= _TOTALS:
@@ -154,12 +159,15 @@ class Chat(Api):
         if reply.outcome == "refused":
             message.update(content=None, refusal=reply.refusal)
         stop = "length" if reply.outcome == "truncated" else "stop"
+        choice: Json = {"index": 0, "message": message, "finish_reason": stop}
+        if reply.logprobs:
+            choice["logprobs"] = {"content": reply.logprobs, "refusal": None}
         return {
             "id": f"chatcmpl-{reply_id}",
             "object": "chat.completion",
             "created": 0,
             "model": reply.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": stop}],
+            "choices": [choice],
             "usage": {
                 "prompt_tokens": reply.input_tokens,
                 "completion_tokens": reply.output_tokens,
@@ -178,6 +186,7 @@ class Chat(Api):
         for delta in deltas:
             yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
         ending = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+        ending |= without_none(logprobs=choice.get("logprobs"))
         yield {**chunk, "choices": [ending]}
         yield {**chunk, "choices": [], "usage": body["usage"]}
 

@@ -1,5 +1,6 @@
 """OpenAI's Responses API."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from judgetape.core.verdict import Outcome
@@ -43,6 +44,9 @@ class Responses(Api):
             input=turns(prompt, system),
         )
 
+    def logprob_fields(self, alternatives: int) -> Json:
+        return {"include": ["message.output_text.logprobs"], "top_logprobs": alternatives}
+
     def _read(self, body: Json) -> Reply:
         stop, usage = body.get("status") or "", body.get("usage")
         if stop not in ("completed", "incomplete", "") or body.get("error"):
@@ -71,6 +75,7 @@ class Responses(Api):
             stop,
             tier_in(body),
             stated_cost(usage),
+            logprobs=[token for part in parts for token in part.get("logprobs") or ()] or None,
         )
 
     def _is_output(self, event: Json) -> bool:
@@ -78,15 +83,22 @@ class Responses(Api):
         return kind.startswith("response.") and kind not in _NO_OUTPUT
 
     def _fold(self, events: Iterable[Json]) -> Json | None:
-        items = []
+        items: list[Json] = []
+        logprobs: dict[str, list[Json]] = defaultdict(list)
         for event in events:
             kind = event.get("type")
             if kind == "response.output_item.done":
                 items.append(event["item"])
+            elif kind == "response.output_text.delta" and event.get("logprobs"):
+                logprobs[event.get("item_id", "")] += event["logprobs"]
             elif kind in _LAST_EVENTS:
                 # Some gateways leave out of the last event what they have already sent.
                 body: Json = event["response"]
-                return {**body, "output": body.get("output") or items}
+                output = body.get("output") or items
+                for item in output if logprobs else ():
+                    if item.get("id") in logprobs and not item["content"][-1].get("logprobs"):
+                        item["content"][-1]["logprobs"] = logprobs[item["id"]]
+                return {**body, "output": output}
             elif is_error(event):
                 raise NotAReply("the stream held an error", event)
         return None
@@ -95,6 +107,7 @@ class Responses(Api):
         truncated = reply.outcome == "truncated"
         status = "incomplete" if truncated else "completed"
         part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
+        part |= without_none(logprobs=reply.logprobs)
         if reply.outcome == "refused":
             part = {"type": "refusal", "refusal": reply.refusal}
         message = {"id": f"msg_{reply_id}", "type": "message", "role": "assistant"}

@@ -20,7 +20,7 @@ from judgetape.recording.record import RecordOptions, record
 from judgetape.simulation.notes import OUTLINE
 from judgetape.simulation.parameters import JudgeModel, load_judge_model
 from judgetape.simulation.roles import check_protocol
-from judgetape.simulation.voice import Voice
+from judgetape.simulation.voice import Voice, certain_tokens
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import traces_behind
 from judgetape.study.replay import replay
@@ -124,6 +124,7 @@ class Bench:
         def script(number: int, asked: JudgeCall, reply: Reply) -> Reply:
             if asked.call.stage in asked.protocol.final_stages:
                 reply.text = _saying(asked.protocol, asked.call.stage, verdict_of(number, asked))
+                reply.logprobs = reply.logprobs and certain_tokens(reply.text)
             return reply
 
         return self.run(script)

@@ -91,7 +91,6 @@ class Served(NamedTuple):
     reply: Reply
     tool: str | None = None
     """The tool whose arguments the reply's text is."""
-    logprobs: list[Json] | None = None
 
     @property
     def called(self) -> str | None:
@@ -106,7 +105,7 @@ def body_of(api: Api, served: Sequence[Served], name: str) -> Json:
 
 def stream_of(api: Api, body: Json, served: Sequence[Served]) -> bytes:
     first, *others = served
-    if api.name == "chat" and (others or first.called or first.logprobs):
+    if api.name == "chat" and (others or first.called or first.reply.logprobs):
         events = [*map(msgspec.json.encode, _chat_events(body)), b"[DONE]"]
         return b"".join(b"data: %s\n\n" % event for event in events)
     if not first.called:
@@ -128,8 +127,6 @@ def _chat(api: Api, body: Json, served: Sequence[Served], name: str) -> None:
             choice["message"].update(content=None, tool_calls=[call])
             if draw.reply.outcome == "ok":
                 choice["finish_reason"] = "tool_calls"
-        if draw.logprobs:
-            choice["logprobs"] = {"content": draw.logprobs, "refusal": None}
         body["choices"].append(choice)
     spent = sum(draw.reply.output_tokens or 0 for draw in served)
     usage = body["usage"]
@@ -149,8 +146,6 @@ def _responses(api: Api, body: Json, served: Sequence[Served], name: str) -> Non
         call = {"type": "function_call", "id": f"fc_{name}", "call_id": f"call_{name}"}
         call |= {"name": tool, "arguments": served[0].reply.text, "status": body["status"]}
         body["output"] = [call]
-    elif served[0].logprobs:
-        body["output"][0]["content"][0]["logprobs"] = served[0].logprobs
 
 
 _EXTENDERS = {"chat": _chat, "messages": _messages, "responses": _responses}

@@ -153,7 +153,9 @@ class _Endpoints:
             reply = replace(reply, outcome="truncated", text=reply.text[: len(reply.text) // 2])
         elif chance < self._faults.truncations + self._faults.refusals:
             reply = replace(reply, outcome="refused", text="", refusal="A simulated refusal.")
-        return served if reply is served.reply else Served(reply, served.tool)
+        return (
+            served if reply is served.reply else Served(replace(reply, logprobs=None), served.tool)
+        )
 
 
 def _error(status: int, kind: str, message: str, headers: dict[str, str] | None = None) -> Response:

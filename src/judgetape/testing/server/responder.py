@@ -8,10 +8,7 @@
 5. apis.py wraps the reply as the API would.
 """
 
-import math
-import re
 from collections import Counter
-from collections.abc import Mapping
 from copy import deepcopy
 from hashlib import sha256
 
@@ -26,7 +23,7 @@ from judgetape.simulation.judge import CHARACTERS_A_TOKEN, Question, TextIdentit
 from judgetape.simulation.notes import find_records
 from judgetape.simulation.roles import Role, SeenRecord
 from judgetape.simulation.stages import BOTH, SIDES
-from judgetape.simulation.world import UNIT
+from judgetape.simulation.voice import token_chances
 from judgetape.study.definition import StudyDefinition
 from judgetape.testing.server.apis import Served, client_request_in
 from judgetape.testing.server.forms import Form, Said, set_verdict
@@ -35,8 +32,6 @@ from judgetape.testing.server.shapes import Material, Shape, Shaper
 
 _NOTES_SCHEMA = {"type": "object", "properties": {"notes": {"type": "string"}}}
 _STRICT = {Position.FIRST: 1, Position.SECOND: -1}
-_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
-_LEAST_GAP = 0.01
 
 
 class Responder:
@@ -63,7 +58,7 @@ class Responder:
         if found and asked.schema == labelling.schema:
             judge, shown = self.judges[name], [labelling.template.inputs_in(asked.prompt)]
             texts = labelled(judge.parameters, judge.seed, [found.comparison], shown)
-            return [Served(reply(*texts[0]))] * asked.replies
+            return [Served(reply(*texts[0][:2]))] * asked.replies
         sources = {"context": ""} if found and found.has_context else {}
         sources.update(zip(SIDES, found.answers if found else (), strict=False))
         digest = sha256(f"{name}\n{asked.prompt}".encode()).digest()
@@ -72,8 +67,10 @@ class Responder:
         served = []
         for _ in range(asked.replies):
             said, tokens = self._said(material, shape)
-            logprobs = None if asked.logprobs is None else _logprobs(shape, said, asked.logprobs)
-            served.append(Served(reply(shape.worded(said.reply), tokens), shape.tool, logprobs))
+            draw = reply(shape.worded(said.reply), tokens)
+            if asked.logprobs is not None:
+                draw.logprobs = _logprobs(shape, said, asked.logprobs)
+            served.append(Served(draw, shape.tool))
         return served
 
     def _said(self, material: Material, shape: Shape) -> tuple[Said, int]:
@@ -104,7 +101,7 @@ class Responder:
         comparison = material.found.comparison if material.found else None
         inputs = material.sources | material.records
         question = Question(comparison, identity, None, decides, inputs, Role(form, subjects))
-        text, tokens = answer(judge.parameters, judge.seed, [question])[0]
+        text, tokens, _ = answer(judge.parameters, judge.seed, [question])[0]
         return msgspec.json.decode(text, type=Said), tokens
 
 
@@ -115,29 +112,4 @@ def _logprobs(shape: Shape, said: Said, top: int) -> list[Json]:
         if all(verdict in values for values in shape.verdicts.values()):
             set_verdict(other := deepcopy(said.reply), shape.verdicts, verdict)
             texts[verdict] = shape.worded(other)
-    return _token_chances(texts, said.verdict, said.lean, top)
-
-
-def _token_chances(
-    texts: Mapping[Position | None, str], said: Position | None, lean: float, top: int
-) -> list[Json]:
-    """`texts` has the reply as each verdict would word it. The odds grow with the judge's lean."""
-    tokens = {verdict: _TOKEN.findall(text) for verdict, text in texts.items()}
-    chosen = tokens.pop(said)
-    strength = abs(lean) / UNIT**2
-    rivals: dict[int, dict[str, float]] = {}
-    for verdict, other in tokens.items():
-        pairs = enumerate(zip(chosen, other, strict=False))
-        if (at := next((at for at, (one, two) in pairs if one != two), None)) is not None:
-            gap = 1 if said is Position.TIE else strength * (2 if verdict is Position.TIE else 4)
-            rivals.setdefault(at, {})[other[at]] = -min(max(gap, _LEAST_GAP), 100)
-    entries = []
-    for at, token in enumerate(chosen):
-        logits = {token: 0.0} | rivals.get(at, {})
-        total = math.log(sum(map(math.exp, logits.values())))
-        ranked = [
-            {"token": text, "logprob": logits[text] - total, "bytes": list(text.encode())}
-            for text in sorted(logits, key=logits.__getitem__, reverse=True)
-        ]
-        entries.append(ranked[0] | {"top_logprobs": ranked[:top]})
-    return entries
+    return token_chances(texts, said.verdict, said.lean, top)

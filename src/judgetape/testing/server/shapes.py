@@ -105,7 +105,11 @@ class Shaper:
                 "The request wants JSON, but the prompt shows no flat example of it. Give the "
                 """server one, as in --verdict-format '{"winner": "{verdict}"}'."""
             )
-        if asked.logprobs is not None and self._format == DEFAULT_FORMAT:
+        if (
+            asked.logprobs is not None
+            and self._format == DEFAULT_FORMAT
+            and "[[" not in wording.text
+        ):
             raise InputError(
                 "Which token's logprobs you read is unclear. Give the server the reply's form, "
                 "as in --verdict-format '{verdict}'."
