@@ -209,3 +209,57 @@ def test_any_cells_give_pairs_or_an_error_with_the_row(cells):
         assert " 0: " in str(error)
     else:
         assert {type(text) for it in read for text in (it.answer_a, it.answer_b)} == {str}
+
+
+def test_lists_keep_their_places_and_are_sampled_whole(sample):
+    rows = [
+        {"prompt": str(n), "chosen": ["c1", "c2", "c3"], "rejected": ["r1", "r2", "r3"]}
+        for n in range(9)
+    ]
+    pairs, _ = sample("chosen-rejected", rows, "-n", 20)
+    assert (len(pairs), len({pair.context for pair in pairs})) == (18, 2)
+    for pair in pairs:
+        i, j = (text[1] for text in best_first(pair))
+        assert pair.groups == {"chosen_place": i, "rejected_place": j, "places": f"{i}-{j}"}
+
+
+def test_later_turns_stay_with_their_answer(sample):
+    rows = [
+        {
+            "chosen": turns(str(n), "same", "More", "good"),
+            "rejected": turns(str(n), "same", "More", "bad"),
+        }
+        for n in range(12)
+    ]
+    pairs, _ = sample("chosen-rejected", rows, "--later-turns")
+    assert {(pair.answer_a, pair.answer_b, len(pair.context)) for pair in pairs} == {
+        ("same", "same", 1)
+    }
+    assert {(pair.gold.value, *pair.inputs.items()) for pair in pairs} == {
+        ("A", ("prompt_2", "More"), ("answer_2_a", "good"), ("answer_2_b", "bad")),
+        ("B", ("prompt_2", "More"), ("answer_2_a", "bad"), ("answer_2_b", "good")),
+    }
+    rows[0]["chosen"] = turns("0", "same")
+    assert "same number" in sample("chosen-rejected", rows, "--later-turns", exit_code=2)[1]
+
+
+def test_votes_are_kept_from_columns_and_from_rows(sample):
+    swapped = PAIR | {"answer_a": "y", "answer_b": "x"}
+    by_row = [PAIR | {"gold": "A"}, swapped | {"gold": "B"}, swapped | {"gold": "A"}]
+    by_column = [PAIR | {"u": "A", "v": "B", "w": "A"}]
+    for seed in range(4):
+        for rows, options in (
+            (by_row, ["--item=prompt"]),
+            (by_column, [f"--label={c}" for c in "uvw"]),
+        ):
+            [pair], _ = sample("table", rows, *options, "--seed", seed)
+            assert {pair.answer_a: pair.votes["A"], pair.answer_b: pair.votes["B"]} == {
+                "x": 2,
+                "y": 1,
+            }
+    for rows, options in (
+        (by_row[::2], ["--item=prompt"]),
+        (by_column, ["--label=u", "--label=v"]),
+    ):
+        [pair], _ = sample("table", rows, *options, "--keep-split")
+        assert (pair.gold, pair.votes) == (None, {"A": 1, "B": 1})

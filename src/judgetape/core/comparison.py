@@ -1,5 +1,6 @@
 """The unit of a study: two answers to one context, and the label that they were given, if any."""
 
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, Literal
 from unicodedata import normalize
@@ -90,6 +91,17 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
             for key, value in self.metadata.items()
             if key not in RESERVED_METADATA and (text := group_name(value))
         }
+
+
+def majority(votes: Mapping[str, int]) -> Choice | None:
+    """The label that more than half of the votes give, if there is one."""
+    total = sum(votes.values())
+    return next((Choice(label) for label, count in votes.items() if count * 2 > total), None)
+
+
+def mirrored_votes(votes: Mapping[str, int]) -> dict[str, int]:
+    """The votes as they read if answers A and B change places."""
+    return dict(sorted(({"A": "B", "B": "A"}.get(label, label), n) for label, n in votes.items()))
 
 
 def context_cluster(context: str | tuple[Turn, ...]) -> str:

@@ -1,6 +1,6 @@
 """The paper's three data sets, HelpSteer3, CoVal and FeedbackQA: how their rows become pairs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -56,12 +56,16 @@ class _Preference(Struct):
     language: str | None = None
 
 
+def _favoured(score: int) -> Choice:
+    return Choice.A if score < 0 else Choice.B if score else Choice.TIE
+
+
 def _helpsteer3(rows: Iterable[Row], seed: int) -> Iterator[Pair]:
     """The preference subset's own pairs."""
     for row in rows:
         item = _parsed(row, _Preference, "HelpSteer3's preference subset")
         score = item.overall_preference
-        gold = Choice.A if score < 0 else Choice.B if score else Choice.TIE
+        votes = Counter(_favoured(rating.score).value for rating in item.individual_preference)
         rationale = "\n\n".join(
             rating.reasoning.strip()
             for rating in item.individual_preference
@@ -70,7 +74,10 @@ def _helpsteer3(rows: Iterable[Row], seed: int) -> Iterator[Pair]:
         metadata: dict[str, Any] = {"domain": item.domain, "language": item.language}
         metadata |= {"strength": abs(score), "names": {"A": "Response 1", "B": "Response 2"}}
         texts = item.context, item.response1, item.response2
-        yield Pair(row.place, Comparison("", *texts, gold, "", rationale, metadata))
+        yield Pair(
+            row.place,
+            Comparison("", *texts, _favoured(score), "", rationale, metadata, votes=dict(votes)),
+        )
 
 
 # One prompt has over a thousand assessments, which no labeller could be shown.
@@ -152,7 +159,13 @@ def _coval_pair(row: Row, seed: int) -> Pair | Dropped:
             names = {"A": f"Response {winner}", "B": f"Response {loser}"}
             metadata = {"votes_for_winner": len(reasons), "votes": len(votes), "names": names}
             shown = item.prompt.messages, texts[winner], texts[loser]
-            comparison = Comparison(item.prompt_id, *shown, Choice.A, "", rationale, metadata)
+            gaps = (
+                ranks[winner] - ranks[loser] for ranks, _ in votes if {winner, loser} <= {*ranks}
+            )
+            counts = dict(Counter(_favoured(gap).value for gap in gaps))
+            comparison = Comparison(
+                item.prompt_id, *shown, Choice.A, "", rationale, metadata, votes=counts
+            )
             return Pair(row.place, comparison, is_shuffled=True)
     return Dropped(NO_MAJORITY)
 

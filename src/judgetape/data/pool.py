@@ -1,15 +1,17 @@
 """The pairs that a source gives, pooled: each pair once, with the label that its rows give it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import starmap
+from operator import attrgetter
 from typing import IO, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from judgetape.core.comparison import WRITERS, Comparison
+from judgetape.core.comparison import WRITERS, Comparison, majority, mirrored_votes
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice, Position, to_canonical
@@ -31,10 +33,14 @@ class Pair(NamedTuple):
     """Whether the seed decides which answer becomes A, since the source puts the winner first."""
     columns: Mapping[str, Any] = {}
     """The row's other cells. They become metadata where all rows of the pair agree."""
+    is_listed: bool = False
+    """Whether it is one of several from a row's lists, which a sample takes all together."""
 
 
 class Dropped(NamedTuple):
     reason: str
+    name: str = ""
+    """The id or the prompt, where the user is to be told which it was."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class DataSource:
     hub_files: tuple[str, ...] = ()
     votes: bool = False
     """Whether the rows of one pair are votes, of which the majority counts."""
+    keeps_identical: bool = False
+    """Two models that give the same answer have tied, and a win rate must count that."""
 
 
 def digest(*parts: object) -> bytes:
@@ -68,6 +76,8 @@ class DrawnComparisons:
     """How many the sample was drawn from."""
     dropped: dict[str, int]
     """By reason, in the source's units."""
+    named: Mapping[str, list[str]]
+    """By reason, the names of those that were dropped, if the source gives them."""
     withheld: list[str] = field(default_factory=list)
     """The columns that were not kept, since they may tell who the rater was."""
 
@@ -85,43 +95,52 @@ class _Entry(msgspec.Struct, gc=False):
     texts: str
     columns: dict[str, int]
     """A hash of each cell on which all the rows so far agree."""
-    sides: dict[bytes | Choice | None, _Side] = {}
-    """By the winner's digest, or else by the label."""
+    group: str
+    """The comparisons that share it are sampled together."""
+    sides: dict[Choice | None, _Side] = {}
+    """By the label that the pair has when its answers are in alphabetical order."""
 
 
 class Pool:
     """Texts wait in the file `spool`, so that a large source fits in memory."""
 
-    def __init__(self, spool: IO[bytes], seed: int, votes: bool, keep_ties: bool) -> None:
+    def __init__(
+        self, spool: IO[bytes], source: DataSource, seed: int, keep_ties: bool, keep_split: bool
+    ) -> None:
         self._spool = spool
         self._seed = seed
-        self._votes = votes
+        self._votes = source.votes
+        self._keep_identical = source.keeps_identical
         self._keep_ties = keep_ties
+        self._keep_split = keep_split
         self._entries: dict[str, _Entry] = {}
         self._dropped: Counter[str] = Counter()
+        self._named: dict[str, list[str]] = defaultdict(list)
         self._varying: set[str] = set()
         self._has_repeats = False
 
     def add(self, pair: Pair | Dropped) -> None:
         if isinstance(pair, Dropped):
             self._dropped[pair.reason] += 1
+            self._named[pair.reason] += filter(None, [pair.name])
             return
         given = pair.comparison
-        if given.answer_a == given.answer_b:
+        if given.votes and not (given.gold or self._keep_split):
+            self._dropped[NO_MAJORITY] += 1
+            return
+        if _answer(given, "a") == _answer(given, "b") and not self._keep_identical:
             is_tie = given.gold is Choice.TIE and not self._keep_ties
             self._dropped[TIE if is_tie else IDENTICAL] += 1
             return
         texts = content_id(given.context, *sorted((given.answer_a, given.answer_b)))
-        texts = content_id(texts, given.inputs) if given.inputs else texts
-        id_ = given.id or texts
-        entry = self._entry(pair, id_, texts)
+        id_ = given.id or (content_id(texts, given.inputs) if given.inputs else texts)
+        in_order = _mirrored(given) if _is_reversed(given) else given
+        entry = self._entry(pair, id_, content_id(texts, sorted(in_order.inputs.items())))
         if pair.is_shuffled and digest(self._seed, "order", id_)[0] >= 128:
             given = _mirrored(given)
         if not given.rationale:
             given.metadata.pop("names", None)
-        winners = {Choice.A: given.answer_a, Choice.B: given.answer_b}
-        key = digest(winners[given.gold]) if given.gold in winners else given.gold
-        side = entry.sides.setdefault(key, _Side())
+        side = entry.sides.setdefault(in_order.gold, _Side())
         side.rows += 1
         if (rank := self._rank(given)) > side.rank:
             side.rank, side.offset = rank, self._spool.tell()
@@ -140,7 +159,8 @@ class Pool:
     def _entry(self, pair: Pair, id_: str, texts: str) -> _Entry:
         columns = {name: hash(folded(value)) for name, value in pair.columns.items()}
         if (entry := self._entries.get(id_)) is None:
-            entry = self._entries[id_] = _Entry(pair.place, texts, columns)
+            group = pair.comparison.cluster_name if pair.is_listed else id_
+            entry = self._entries[id_] = _Entry(pair.place, texts, columns, group)
             check_count(len(self._entries), pair.place)
         elif pair.comparison.id and not (self._votes and entry.texts == texts):
             remedy = (
@@ -161,31 +181,33 @@ class Pool:
 
     def _verdict(self, entry: _Entry, dropped: Counter[str]) -> _Side | None:
         """The side that stands for the pair. Its other rows are counted as dropped."""
-        rows = sum(side.rows for side in entry.sides.values())
-        voted = {key: side for key, side in entry.sides.items() if key} or entry.sides
-        key, best = max(voted.items(), key=lambda item: item[1].rows)
-        if self._votes and best.rows * 2 <= sum(side.rows for side in voted.values()):
+        rows, votes = sum(side.rows for side in entry.sides.values()), _votes_of(entry)
+        gold = majority(votes)
+        if self._votes and votes and not (gold or self._keep_split):
             dropped[NO_MAJORITY] += rows
-        elif not self._votes and len(voted) > 1:
-            ties = voted[Choice.TIE].rows if Choice.TIE in voted and not self._keep_ties else 0
+        elif not self._votes and len(votes) > 1:
+            ties = 0 if self._keep_ties else votes.get(TIE, 0)
             dropped.update({TIE: ties, _CONTESTED: rows - ties})
-        elif key is Choice.TIE and not self._keep_ties:
+        elif gold is Choice.TIE and not self._keep_ties:
             dropped[TIE] += rows
         else:
             dropped["further votes on a pair" if self._votes else "repeated"] += rows - 1
-            return best
+            return entry.sides.get(gold) or max(entry.sides.values(), key=attrgetter("rank"))
         return None
 
     def draw(self, n: int | None) -> DrawnComparisons:
         dropped = self._dropped.copy()
-        usable = {
-            id_: side
-            for id_, entry in self._entries.items()
-            if (side := self._verdict(entry, dropped))
-        }
-        chosen = sorted(usable, key=lambda id_: digest(self._seed, "sample", id_))[:n]
-        comparisons = [self._read(self._entries[id_], usable[id_]) for id_ in chosen]
-        return DrawnComparisons(comparisons, len(usable), dict(sorted((+dropped).items())))
+        groups: dict[str, list[tuple[_Entry, _Side]]] = defaultdict(list)
+        for _, entry in sorted(self._entries.items()):
+            if side := self._verdict(entry, dropped):
+                groups[entry.group].append((entry, side))
+        comparisons: list[Comparison] = []
+        for group in sorted(groups, key=lambda group: digest(self._seed, "sample", group)):
+            if n and comparisons and len(comparisons) + len(groups[group]) > n:
+                break
+            comparisons += starmap(self._read, groups[group])
+        usable = sum(map(len, groups.values()))
+        return DrawnComparisons(comparisons, usable, dict(sorted((+dropped).items())), self._named)
 
     def _read(self, entry: _Entry, side: _Side) -> Comparison:
         self._spool.seek(side.offset)
@@ -193,24 +215,49 @@ class Pool:
         # What differs between the votes on one pair describes the raters, in every pair.
         for name in self._varying if self._votes else self._varying - entry.columns.keys():
             comparison.metadata.pop(name, None)
-        if self._votes and comparison.gold and self._has_repeats:
-            votes = sum(other.rows for key, other in entry.sides.items() if key)
-            comparison.metadata.update(votes_for_winner=side.rows, votes=votes)
-        return comparison
+        if not (self._votes and self._has_repeats and (votes := _votes_of(entry))):
+            return comparison
+        votes = mirrored_votes(votes) if _is_reversed(comparison) else votes
+        if gold := majority(votes):
+            comparison.metadata.update(votes_for_winner=side.rows, votes=sum(votes.values()))
+        return replace(comparison, gold=gold, votes=dict(sorted(votes.items())))
+
+
+def _votes_of(entry: _Entry) -> dict[str, int]:
+    return {label.value: side.rows for label, side in entry.sides.items() if label}
+
+
+def _answer(comparison: Comparison, side: str) -> tuple[str, list[tuple[str, str]]]:
+    """Answer "a" or "b", with the inputs that belong to it."""
+    inputs = comparison.inputs
+    paired = (name for name in inputs if name.endswith(f"_{side}") and _partner(name) in inputs)
+    return getattr(comparison, f"answer_{side}"), sorted(
+        (name[:-2], inputs[name]) for name in paired
+    )
+
+
+def _is_reversed(comparison: Comparison) -> bool:
+    return _answer(comparison, "a") > _answer(comparison, "b")
+
+
+def _partner(name: str) -> str:
+    """The name of the same thing for the other answer: model_b for model_a."""
+    return name[:-2] + {"_a": "_b", "_b": "_a"}.get(name[-2:], name[-2:])
 
 
 def _mirrored(comparison: Comparison) -> Comparison:
     """The same comparison with answers A and B changing places."""
-    metadata = {key: value for key, value in comparison.metadata.items() if key not in WRITERS}
+    given, inputs = comparison.metadata, comparison.inputs
+    metadata = {key: value for key, value in given.items() if key not in WRITERS}
     if names := metadata.get("names"):
         metadata["names"] = {"A": names["B"], "B": names["A"]}
-    for key, other in zip(WRITERS, WRITERS[::-1], strict=True):
-        if other in comparison.metadata:
-            metadata[key] = comparison.metadata[other]
+    metadata |= {key: given[_partner(key)] for key in WRITERS if _partner(key) in given}
     return replace(
         comparison,
         answer_a=comparison.answer_b,
         answer_b=comparison.answer_a,
         gold=comparison.gold and to_canonical(Position(comparison.gold.value), "BA"),
         metadata=metadata,
+        inputs={name: inputs.get(_partner(name), text) for name, text in inputs.items()},
+        votes=mirrored_votes(comparison.votes),
     )

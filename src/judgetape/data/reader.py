@@ -9,18 +9,18 @@ from typing import Any
 import msgspec
 
 from judgetape.core import limits
-from judgetape.core.comparison import Comparison
+from judgetape.core.comparison import Comparison, majority
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.texts import inputs_of, released_context, required_text, text_or_turns
-from judgetape.tabular.cells import object_cell
+from judgetape.tabular.cells import object_cell, votes_in
 from judgetape.tabular.rows import Row, Table, encoded_rows, save, stem_of, table_name, table_rows
 from judgetape.tabular.table_map import label_column, other_cells
 
 _REQUIRED = ("id", "context", "answer_a", "answer_b")
 _ALWAYS_WRITTEN = (*_REQUIRED, "gold", "dataset", "rationale", "metadata")
-_COLUMNS = (*_ALWAYS_WRITTEN, "inputs", "cluster")
+_COLUMNS = (*_ALWAYS_WRITTEN, "inputs", "cluster", "votes")
 _REQUIRED_SET, _COLUMN_SET = frozenset(_REQUIRED), frozenset(_COLUMNS)
 _GOLD = {"A": Choice.A, "B": Choice.B, "TIE": Choice.TIE, "": None}
 
@@ -32,7 +32,7 @@ def check_count(count: int, where: object) -> None:
         )
 
 
-def _metadata(row: Row) -> dict[str, Any]:
+def _metadata(row: Row, has_votes: bool) -> dict[str, Any]:
     metadata = object_cell(row, "metadata", '{"topic": "law"}')
     names = metadata.get("names")
     if names is not None and not (
@@ -42,9 +42,8 @@ def _metadata(row: Row) -> dict[str, Any]:
             "metadata's names must say what the rationale calls each answer, "
             'as in {"A": "Response 1", "B": "Response 2"}.'
         )
-    if row.cells.keys() <= _COLUMN_SET:
-        return metadata
-    return other_cells(row.cells, _COLUMN_SET) | metadata
+    used = _COLUMN_SET if has_votes else _COLUMN_SET - {"votes"}
+    return metadata if row.cells.keys() <= used else other_cells(row.cells, used) | metadata
 
 
 def _gold(row: Row) -> Choice | None:
@@ -67,18 +66,20 @@ def _comparison(row: Row, dataset: str) -> Comparison:
         row.require(*_REQUIRED)
     if not (id_ := row.text("id").strip()):
         raise row.error("id is empty. Give each comparison an id of its own.")
+    votes = votes_in(row)
     comparison = Comparison(
         id_,
         context := text_or_turns(row, "context"),
         required_text(row, "answer_a"),
         required_text(row, "answer_b"),
-        _gold(row),
+        _gold(row) if "gold" in row.cells or not votes else majority(votes),
         row.text("dataset").strip() or dataset,
         row.text("rationale"),
-        _metadata(row),
+        _metadata(row, has_votes=votes is not None),
         inputs_of(row),
         row.text("cluster").strip(),
         released_context(row, context),
+        votes or {},
     )
     texts = comparison.context, comparison.answer_a, comparison.answer_b, comparison.inputs
     if not (row.json or any(texts)):

@@ -63,6 +63,7 @@ def sample(
     seed: int = DEFAULT_SEED,
     revision: str | None = None,
     keep_ties: bool = False,
+    keep_split: bool = False,
 ) -> DrawnComparisons:
     """Up to `n` comparisons from `files`, or else from the hub. They start any larger sample."""
     provenance: dict[str, Any] = {"seed": seed}
@@ -83,7 +84,7 @@ def sample(
 
     try:
         with SpooledTemporaryFile(16 * limits.MB) as spool:
-            pool = Pool(spool, seed, source.votes, keep_ties)
+            pool = Pool(spool, source, seed, keep_ties, keep_split)
             for pair in source.pairs(rows(), seed):
                 pool.add(pair)
             drawn = pool.draw(n)

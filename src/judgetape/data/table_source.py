@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgetape.core.comparison import WRITERS, Comparison
+from judgetape.core.comparison import WRITERS, Comparison, majority
 from judgetape.core.errors import InputError
 from judgetape.core.text import shortened
 from judgetape.core.verdict import Choice
 from judgetape.data.pool import (
-    NO_MAJORITY,
     DataSource,
     Dropped,
     Pair,
@@ -53,6 +52,7 @@ class TableLayout:
     """The column of each input."""
     first_is_chosen: bool = False
     votes: bool = False
+    later_turns: bool = False
     keeps_others: bool = True
 
 
@@ -101,11 +101,8 @@ class _PairReader:
 
     def pairs(self, row: Row) -> Iterator[Pair | Dropped]:
         layout, columns = self._layout, self._columns
-        texts = texts_of(row, columns["context"], columns["answers"])
-        gold = self._gold(row)
-        if isinstance(gold, Dropped):
-            yield gold
-            return
+        pairs = texts_of(row, columns["context"], columns["answers"], layout.later_turns)
+        votes = Counter(choice.value for choice in self._votes(row) if choice)
         names = dict(zip("AB", layout.columns.get("answers", columns["answers"]), strict=True))
         metadata: dict[str, Any] = {
             key: row.text(key) for key in columns["keep"] if key in row.cells
@@ -116,33 +113,34 @@ class _PairReader:
         inputs |= zip(layout.inputs, map(row.text, columns["inputs"]), strict=True)
         id_, cluster = self._id(row), joined_name(row, columns["cluster"])
         others = self._other_columns(row) if layout.keeps_others else {}
-        for part, asked, answer_a, answer_b in texts:
-            context = with_system(joined_text(row, columns["system"]), asked)
+        for texts in pairs:
+            context = with_system(joined_text(row, columns["system"]), texts.context)
+            part = "-".join(map(str, texts.places or ()))
             comparison = Comparison(
-                id=id_ and id_ + part,
+                id=id_ and (f"{id_}/{part}" if part else id_),
                 context=context,
-                answer_a=answer_a,
-                answer_b=answer_b,
-                gold=gold,
+                answer_a=texts.answer_a,
+                answer_b=texts.answer_b,
+                gold=majority(votes),
                 dataset="",
                 rationale=joined_text(row, columns["rationale"]),
                 metadata=dict(metadata),
-                inputs=inputs,
+                inputs={**texts.later_turns, **inputs},
                 # The pairs of one row depend on each other, even with no context to show it.
                 cluster=cluster or (f"r{content_id(row.cells)}" if part and not context else ""),
+                votes=dict(sorted(votes.items())) if len(columns["label"]) > 1 else {},
             )
-            yield Pair(row.place, comparison, layout.first_is_chosen, others)
+            places = zip(columns["answers"], texts.places or (), strict=False)
+            cells = others | {f"{snake_name(name)}_place": place for name, place in places}
+            cells |= {"places": part} if part else {}
+            yield Pair(row.place, comparison, layout.first_is_chosen, cells, is_listed=bool(part))
 
-    def _gold(self, row: Row) -> Choice | Dropped | None:
+    def _votes(self, row: Row) -> list[Choice | None]:
         if self._layout.first_is_chosen:
-            return Choice.A
+            return [Choice.A]
         if flags := self._columns["winner_columns"]:
-            return _flagged_winner(row, flags)
-        votes = Counter(filter(None, (self._vote(row, name) for name in self._columns["label"])))
-        if not votes:
-            return None
-        [(choice, count)] = votes.most_common(1)
-        return choice if count * 2 > votes.total() else Dropped(NO_MAJORITY)
+            return [_flagged_winner(row, flags)]
+        return [self._vote(row, column) for column in self._columns["label"]]
 
     def _vote(self, row: Row, column: str) -> Choice | None:
         label = plain_word(row.text(column))

@@ -1,9 +1,10 @@
 """A row's context, answers and inputs, where a text may be a conversation or a list of answers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain, product, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -130,21 +131,32 @@ _LIKE_A_HEADING = re.compile(r"^(?=\\*\[[^\]\n]{1,20}\]\s*$)", re.MULTILINE)
 Turns = tuple[Turn, ...]
 
 
+class PairTexts(NamedTuple):
+    context: Context
+    answer_a: str
+    answer_b: str
+    later_turns: Mapping[str, str] = {}
+    """As inputs."""
+    places: tuple[int, int] | None = None
+    """Where the answers stand in the row's lists, from 1."""
+
+
 def texts_of(
-    row: Row, context: Sequence[str], answers: Sequence[str]
-) -> Iterable[tuple[str, Context, str, str]]:
-    """For each pair of the row: what sets its id apart, its context and its two answers."""
+    row: Row, context: Sequence[str], answers: Sequence[str], later_turns: bool
+) -> Iterable[PairTexts]:
+    """The pairs of a row. With `later_turns`, a conversation's answer is its first reply."""
+    split = partial(_split_at_first_reply, row) if later_turns else _split
     if sides := _turn_by_turn(row, context, answers):
-        return [("", *_split(*sides))]
+        return [split(*sides)]
     lists = [_texts(row.cells.get(name)) for name in answers]
     if not any(lists):
-        return [("", *_one_pair(row, context, answers))]
-    asked = _context(row, context)
+        return [_one_pair(row, context, answers, split)]
+    asked = context_in(row, context)
     chosen, rejected = (
         enumerate(texts or [required_text(row, name)], 1)
         for texts, name in zip(lists, answers, strict=True)
     )
-    return ((f"/{i}-{j}", asked, a, b) for (i, a), (j, b) in product(chosen, rejected))
+    return (PairTexts(asked, a, b, places=(i, j)) for (i, a), (j, b) in product(chosen, rejected))
 
 
 def joined_text(row: Row, columns: Sequence[str]) -> str:
@@ -159,7 +171,7 @@ def with_system(system: str, context: Context) -> Context:
     return (Turn("system", system), *(turns if context else ()))
 
 
-def _context(row: Row, columns: Sequence[str]) -> Context:
+def context_in(row: Row, columns: Sequence[str]) -> Context:
     row.require(*columns or ["context or prompt"])
     return text_or_turns(row, columns[0]) if len(columns) == 1 else joined_text(row, columns)
 
@@ -185,24 +197,30 @@ def _turn_by_turn(row: Row, context: Sequence[str], answers: Sequence[str]) -> l
     ]
 
 
-def _one_pair(row: Row, context: Sequence[str], answers: Sequence[str]) -> tuple[Context, str, str]:
+def _one_pair(
+    row: Row,
+    context: Sequence[str],
+    answers: Sequence[str],
+    split: Callable[[Turns, Turns], PairTexts],
+) -> PairTexts:
     a, b = (text_or_turns(row, column) for column in answers)
     has_context = any(column in row.cells for column in context)
     if isinstance(a, str) and isinstance(b, str):
         if has_context or not all(transcripts := (_transcript(a), _transcript(b))):
-            return _context(row, context), a, b
+            return PairTexts(context_in(row, context), a, b)
         a, b = transcripts
     a, b = _as_turns(a, "assistant"), _as_turns(b, "assistant")
     if not (a and b and a[-1].role.lower() == b[-1].role.lower() == "assistant"):
         raise row.error(f"{' and '.join(answers)} must each end with an assistant message.")
-    shared, first, second = _split(a, b)
+    texts = split(a, b)
+    shared = _as_turns(texts.context)
     if not (has_context or len(a) == len(b) == 1):
-        return shared or "", first, second
-    prompt = _context(row, context)
+        return texts._replace(context=shared or "")
+    prompt = context_in(row, context)
     # The turns that both answers start with often repeat the prompt.
     said = {"", *(turn.content.strip() for turn in shared)}
     earlier = (turn for turn in _as_turns(prompt) if turn.content.strip() not in said)
-    return (*earlier, *shared) if shared else prompt, first, second
+    return texts._replace(context=(*earlier, *shared) if shared else prompt)
 
 
 def _transcript(text: str) -> Turns:
@@ -216,18 +234,42 @@ def _as_turns(said: Context, role: str = "user") -> Turns:
     return (Turn(role, said),) if isinstance(said, str) else said
 
 
-def _split(a: Turns, b: Turns) -> tuple[Turns, str, str]:
+def _split(a: Turns, b: Turns) -> PairTexts:
     """The turns that both start with, and the answers.
 
     Those are the last replies or, if the two part earlier, the whole conversations.
     """
     if a[:-1] == b[:-1]:
-        return a[:-1], a[-1].content, b[-1].content
+        return PairTexts(a[:-1], a[-1].content, b[-1].content)
     shared = takewhile(lambda turns: turns[0] == turns[1], zip(a[:-1], b[:-1], strict=False))
-    return tuple(turn for turn, _ in shared), _written(a), _written(b)
+    return PairTexts(tuple(turn for turn, _ in shared), as_text(a), as_text(b))
 
 
-def _written(turns: Turns) -> str:
+def _split_at_first_reply(row: Row, a: Turns, b: Turns) -> PairTexts:
+    """The later turns become the inputs prompt_2, answer_2_a, answer_2_b, prompt_3 and so on."""
+    roles = [turn.role.lower() for turn in a]
+    first = roles.index("assistant")
+    rounds = (len(a) - first) // 2
+    is_regular = roles[first + 1 :] == ["user", "assistant"] * rounds
+    if not (is_regular and roles == [turn.role.lower() for turn in b] and a[:first] == b[:first]):
+        raise row.error(
+            "--later-turns needs two conversations that start alike, and then have the same "
+            "number of prompts, each with one reply."
+        )
+    inputs = {}
+    for number, at in enumerate(range(first + 1, len(a), 2), 2):
+        if a[at] == b[at]:
+            inputs[f"prompt_{number}"] = a[at].content
+        for side, turns in (("a", a), ("b", b)):
+            if a[at] != b[at]:
+                inputs[f"prompt_{number}_{side}"] = turns[at].content
+            inputs[f"answer_{number}_{side}"] = turns[at + 1].content
+    return PairTexts(a[:first], a[first].content, b[first].content, inputs)
+
+
+def as_text(turns: Context) -> str:
     """Each turn under its speaker. A line of a turn's own that looks like that gets a backslash."""
+    if isinstance(turns, str):
+        return turns
     escaped = (_LIKE_A_HEADING.sub(r"\\", turn.content) for turn in turns)
     return "\n\n".join(f"[{turn.role}]\n{text}" for turn, text in zip(turns, escaped, strict=True))

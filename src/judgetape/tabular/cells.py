@@ -22,6 +22,7 @@ FLAGS = {
 }
 """The words for true and false in every table, in the form that `plain_word` gives."""
 
+_VOTES = {"a": "A", "b": "B", "tie": "tie"}
 _WHOLE_WORD = re.compile(r"([+-]?[0-9]+)(?:[.,]0*)?(?:e\+?0+)?")
 # A spreadsheet may group thousands, and a data frame with gaps writes 12 as 12.0.
 _COUNT = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,'\s][0-9]{3}){1,4})(?:[.,]00?)?")
@@ -121,3 +122,17 @@ def object_cell(row: Row, column: str, example: str) -> dict[str, Any]:
 @lru_cache(maxsize=64)
 def _spread_over(columns: tuple[str, ...], column: str) -> list[str]:
     return [name for name in columns if name.startswith(f"{column}.")]
+
+
+def votes_in(row: Row) -> dict[str, int] | None:
+    """The column `votes`. None unless it counts A, B and tie: then it is a user's own metadata."""
+    cell = row.cells.get("votes")
+    if cell not in (None, "") and not str(cell).lstrip().startswith("{"):
+        return None
+    given = object_cell(row, "votes", "")
+    if not _VOTES.keys() >= set(map(str.lower, given)):
+        return None
+    counts = row.with_cells({_VOTES[label.lower()]: count for label, count in given.items()})
+    return {
+        label: count for label in sorted(counts.cells) if (count := whole_number(counts, label))
+    }

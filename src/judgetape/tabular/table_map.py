@@ -98,7 +98,7 @@ _LABEL = re.compile(
 _ADDRESS = re.compile(r"[^\s@]{1,64}@[^\s@]{1,200}\.[A-Za-z]{2,20}")
 # A data frame's index, the parts of an object, and no name at all.
 _NOT_A_COLUMN = re.compile(
-    r"unnamed:_[0-9]+|index_level_[0-9]+|_index_level_[0-9]+_*|(?:metadata|inputs)\..*|"
+    r"unnamed:_[0-9]+|index_level_[0-9]+|_index_level_[0-9]+_*|(?:metadata|inputs|votes)\..*|"
 )
 
 

@@ -17,8 +17,14 @@ _LABELS = {"a_wins": "A", "b_wins": "B", "tie": "tie"}
 _OPTIONS_OF = {
     "table": (*_ANY_TABLE, "answer_a", "answer_b", "label", "winner_columns", *_LABELS),
     "chosen-rejected": (*_ANY_TABLE, "chosen", "rejected"),
+    "outputs": ("context", "id", "cluster", "input", "keep", "drop", "answer", "model"),
 }
-_ANSWERS = {"table": ("answer_a", "answer_b"), "chosen-rejected": ("chosen", "rejected")}
+_ANSWERS = {
+    "table": ("answer_a", "answer_b"),
+    "chosen-rejected": ("chosen", "rejected"),
+    "outputs": ("answer",),
+}
+_MOST_NAMED = 10
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _TABLE_OPTIONS = {
     "--context COLUMN": "Take the question or conversation from this column. Repeat the option to "
@@ -38,6 +44,10 @@ _TABLE_OPTIONS = {
     "place of --label.",
     "--chosen COLUMN": "Take the better answer from this column.  [default: chosen]",
     "--rejected COLUMN": "Take the worse answer from this column.  [default: rejected]",
+    "--answer COLUMN": "Take each file's outputs from this column.  "
+    "[default: output, response, completion or the like]",
+    "--model NAME": "Give the model of the first file this name, and repeat it for the second.  "
+    "[default: the files' names]",
     "--id --item id COLUMN": "Take each pair's id from this column. Rows that share an id are "
     "then votes, and the majority wins. Repeat the option to join columns, or give '' to make ids "
     "from the texts.  [default for table: the column id, which must be unique]",
@@ -65,7 +75,7 @@ def _table_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _layout(source: str, options: dict[str, tuple[str, ...]]) -> "TableLayout":
+def _layout(source: str, options: dict[str, tuple[str, ...]], later_turns: bool) -> "TableLayout":
     from judgetape.data.table_source import TableLayout
 
     given = {name: values for name, values in options.items() if values}
@@ -75,7 +85,7 @@ def _layout(source: str, options: dict[str, tuple[str, ...]]) -> "TableLayout":
     words = {word: given.pop(name) for name, word in _LABELS.items() if name in given}
     columns = {job: list(filter(None, names)) for job, names in given.items()}
     answers = _ANSWERS.get(source, ())
-    if source == "chosen-rejected" or columns.keys() & set(answers):
+    if source == "chosen-rejected" or (source == "table" and columns.keys() & set(answers)):
         columns["answers"] = [[name, *columns.pop(name, ())][-1] for name in answers]
     if flags := columns.get("winner_columns"):
         columns["winner_columns"] = [name.strip() for name in ",".join(flags).split(",")]
@@ -83,7 +93,19 @@ def _layout(source: str, options: dict[str, tuple[str, ...]]) -> "TableLayout":
             raise click.UsageError("--winner-columns takes FIRST,SECOND,TIE, and no --label.")
     renamed = (text.partition("=") for text in columns.pop("input", ()))
     inputs = {name: column or name for name, _, column in renamed}
-    return TableLayout(columns, words, inputs, source == "chosen-rejected", bool(columns.get("id")))
+    is_chosen, are_votes = source == "chosen-rejected", bool(columns.get("id"))
+    columns.pop("model", None)
+    return TableLayout(columns, words, inputs, is_chosen, are_votes, later_turns)
+
+
+def _models(files: tuple[Path, ...], names: tuple[str, ...]) -> dict[Path, str]:
+    from judgetape.tabular.rows import names_of_files
+
+    if len({path.resolve() for path in files}) != 2 or len(files) != 2:
+        raise click.UsageError("outputs joins two files. Give each with --from.")
+    if names and not len(names) == len({name.strip() for name in names} - {""}) == 2:
+        raise click.UsageError("Give --model twice, with a name for each file's model.")
+    return dict(zip(files, names or names_of_files(files), strict=True))
 
 
 def _flag(name: str) -> str:
@@ -96,7 +118,16 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
     total = drawn.usable + sum(drawn.dropped.values())
     yield f"Read {counted(total, unit)}: {drawn.usable:,} usable."
     for reason, count in drawn.dropped.items():
-        yield f"Dropped {count:,}: {reason}."
+        names = sorted(drawn.named.get(reason, ()))
+        listed = ", ".join(repr(shortened(name, 40)) for name in names[:_MOST_NAMED])
+        more = ", …" * (len(names) > _MOST_NAMED)
+        yield f"Dropped {count:,}: {reason}{f': {listed}{more}' if names else ''}."
+    if "no strict majority" in drawn.dropped and unit == "row":
+        yield "Raters agree more on what is left. --keep-split keeps those pairs, with no label."
+    if same := sum(
+        pair.answer_a == pair.answer_b and not pair.inputs for pair in drawn.comparisons
+    ):
+        yield f"Kept {counted(same, 'comparison')} in which both answers are the same."
     if "tie" in drawn.dropped:
         yield "--keep-ties keeps the ties."
     if "repeated with different labels" in drawn.dropped and unit == "row":
@@ -140,6 +171,14 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
     help="Download this branch, tag or commit from the Hugging Face hub.",
 )
 @click.option("--keep-ties", is_flag=True, help="Keep the pairs whose label is a tie.")
+@click.option(
+    "--keep-split", is_flag=True, help="Keep the pairs whose votes have no majority, with no label."
+)
+@click.option(
+    "--later-turns",
+    is_flag=True,
+    help="Take two conversations' first replies as the answers, and keep the rest as inputs.",
+)
 @click.option("--force", is_flag=True, help="Replace the output even if it holds something else.")
 @_table_options
 def command(
@@ -151,6 +190,8 @@ def command(
     dataset: str | None,
     revision: str | None,
     keep_ties: bool,
+    keep_split: bool,
+    later_turns: bool,
     force: bool,
     **options: Any,
 ) -> None:
@@ -162,19 +203,22 @@ def command(
       llmbar, judgebench, pandalm    other benchmarks, in their own formats
       table                          your rows, with two answers and a label
       chosen-rejected                your rows, with the better answer marked
+      outputs                        two files, each with one model's outputs
       synthetic                      made-up texts, for simulated judges
 
     A larger sample contains every smaller one, so it reuses their recorded calls.
     Your other columns are kept as metadata, except those that name a rater.
 
     \b
-    Example:
+    Examples:
+      judgetape sample outputs --from v1.jsonl --from v2.jsonl -o pairs.jsonl
       judgetape sample table --from votes.csv --label Winner \\
           --a-wins left --b-wins right -o pairs.jsonl
     """
     from judgetape.core.errors import InputError
     from judgetape.core.seed import DEFAULT_SEED
     from judgetape.core.text import counted, printable
+    from judgetape.data.outputs import outputs_source
     from judgetape.data.paper_sources import PAPER_SOURCES
     from judgetape.data.reader import write_comparisons
     from judgetape.data.sampling import sample
@@ -183,7 +227,9 @@ def command(
     from judgetape.tabular.column_names import advising
     from judgetape.tabular.rows import stem_of
 
-    layout = _layout(source, options)
+    layout = _layout(source, options, later_turns)
+    if later_turns and source not in ("table", "chosen-rejected"):
+        raise click.UsageError(f"--later-turns is for table or chosen-rejected, not {source}.")
     seed = DEFAULT_SEED if seed is None else seed
     dataset = (dataset or "").strip() or (stem_of(output) if source in _OPTIONS_OF else source)
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
@@ -194,12 +240,16 @@ def command(
         comparisons = synthetic_comparisons(n, seed, dataset)
         notes = ["These are synthetic: the texts mean nothing, and suit simulated judges only."]
     else:
-        reader = (PAPER_SOURCES | BENCHMARKS).get(source) or table_source(layout)
+        notes = []
+        if source == "outputs":
+            reader = outputs_source(layout, _models(files, options["model"]), notes)
+        else:
+            reader = (PAPER_SOURCES | BENCHMARKS).get(source) or table_source(layout)
         flags = " and ".join(f"{_flag(name)} COLUMN" for name in _ANSWERS.get(source, ()))
         remedy = f"Or say what the table calls them, as in --context COLUMN, {flags}."
         with advising(remedy) if flags else nullcontext():
-            drawn = sample(reader, dataset, files, n, seed, revision, keep_ties)
-        comparisons, notes = drawn.comparisons, list(_account(drawn, reader.unit, n))
+            drawn = sample(reader, dataset, files, n, seed, revision, keep_ties, keep_split)
+        comparisons, notes = drawn.comparisons, [*notes, *_account(drawn, reader.unit, n)]
     write_comparisons(output, comparisons, None if force else "Choose another -o, or pass --force.")
     notes.append(f"Wrote {counted(len(comparisons), 'comparison')} to {output} (seed {seed}).")
     click.echo(printable("\n".join(notes)), err=True)
