@@ -265,3 +265,15 @@ def test_nothing_spills_out_of_its_box(visit, plain):
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert tab.evaluate(SPILLING) == []
+
+
+def test_on_a_phone_each_n_is_beside_its_number_and_each_link_can_be_tapped(visit, plain):
+    tab = visit(plain)
+    tab.set_viewport_size({"width": 360, "height": 700})
+    tab.locator(".more").evaluate_all("found => found.forEach((one) => one.open = true)")
+    tops = "all => all.map((n) => [n, n.nextSibling].map((it) => it.getBoundingClientRect().top))"
+    pairs_of_tops = tab.locator("td[data-name=n]").evaluate_all(tops)
+    assert pairs_of_tops and all(n == number for n, number in pairs_of_tops)
+    heights = "all => all.map((one) => one.getBoundingClientRect().height)"
+    assert min(tab.locator("a, summary, select, input, #more").evaluate_all(heights)) >= 44
+    tab.set_viewport_size({"width": 1280, "height": 800})

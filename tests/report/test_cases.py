@@ -139,9 +139,6 @@ def test_scorers_panels_and_free_text_are_cases_like_any_other(tmp_path):
     assert sorted(case[0] for case in index["cases"]) == ["a", "b", "jury", "long"]
     assert index["judges"]["jury"]["members"] == ["a", "b"]
     assert sources["inputs"] == {"reference": "REF"}
-    assert sources["B"] == [
-        {"role": "user", "content": "Hi"},
-        {"role": "assistant", "content": "Bye"},
-    ]
+    assert sources["B"] == "[user]\nHi\n\n[assistant]\nBye"
     scored = next(calls for judge, *_, calls in judgments if judge == "long")
     assert [float(call[3]) for call in scored] == [15, 26]

@@ -4,13 +4,13 @@ The page draws these as SVG, and so never waits for matplotlib.
 """
 
 from collections.abc import Sequence
-from itertools import cycle
+from colorsys import hsv_to_rgb
 from math import ceil, floor, log10
 from typing import NamedTuple
 
 from judgetape.analysis.contrasts import in_order
 from judgetape.report.content import Content
-from judgetape.report.figures.style import PALETTE
+from judgetape.report.figures.style import CLEAREST, PALETTE
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Line, Table
 
@@ -53,12 +53,25 @@ class Plot(NamedTuple):
     protocols: list[str]
     """Those whose colours need a legend."""
 
+    def number(self, protocol: str) -> str:
+        """What stands beside a protocol's points and in the legend, if colours are too many."""
+        is_needed = len(self.protocols) > len(CLEAREST) and protocol
+        return str(self.protocols.index(protocol) + 1) if is_needed else ""
+
 
 def colours_of(content: Content) -> dict[str, str]:
     """By protocol, in the order in which the results list them."""
     names = [row.protocol for row in content.results.validity_rows]
     names += [protocol.name for protocol in content.study.protocols] if content.study else []
-    return dict(zip(in_order(names), cycle(PALETTE)))
+    return {name: _colour(place) for place, name in enumerate(in_order(names))}
+
+
+def _colour(place: int) -> str:
+    if place < len(PALETTE):
+        return PALETTE[place]
+    # Steps of the golden angle never come back to a hue.
+    shades = hsv_to_rgb(place * 0.381966 % 1, 0.6, 0.75)
+    return "#" + "".join(f"{round(255 * shade):02X}" for shade in shades)
 
 
 def span_of(line: Line, column: int) -> list[float]:

@@ -187,7 +187,10 @@ def _label(axes: Axes, entries: Sequence[Line | str]) -> None:
 def _plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
     """A point with its interval for each line, in its group's shape and its protocol's colour."""
     shapes = dict(zip(plot.series, cycle(MARKERS)))
-    keys = [(one_line(name), colours.get(name, MUTED), "-", "") for name in plot.protocols]
+    keys = [
+        (one_line(f"{plot.number(name)} {name}".strip()), colours.get(name, MUTED), "-", "")
+        for name in plot.protocols
+    ]
     keys += [(name, MUTED, "", shape) for name, shape in shapes.items()]
     names = [_fitted(key[0], 56) for key in keys]
     columns = 2 if max(map(text_width, names)) < 1.9 else 1
@@ -203,6 +206,9 @@ def _plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
                 axes.plot(xs, ys, color=MUTED, lw=1, clip_on=False)
             axes.vlines(xs, lows, highs, colors=shades, lw=1.4, clip_on=False)
             axes.scatter(xs, ys, 28, c=shades, marker=shapes[group], zorder=3, clip_on=False)
+            for name, x, y in zip(protocols, xs, ys, strict=True):
+                if number := plot.number(name):
+                    axes.annotate(number, (x, y), (4, 3), textcoords="offset points", size=7.5)
         axes.set_xscale("log" if plot.x.is_log else "linear")
         for drawn, axis in ((axes.xaxis, plot.x), (axes.yaxis, plot.y)):
             drawn.set_ticks(axis.ticks, list(map(axis.written, axis.ticks)))

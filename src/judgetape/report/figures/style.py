@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-PALETTE = ("#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+CLEAREST = ("#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+# With more colours than those, a plot also numbers its points.
+PALETTE = (*CLEAREST, "#332288", "#882255", "#999933", "#8C510A", "#B23AEE", "#7FD13B", "#FF4F9A")
 MARKERS = "osD^vPX*"
 SEQUENTIAL = "cividis"
 DIVERGING = "RdBu"

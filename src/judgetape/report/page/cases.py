@@ -32,6 +32,8 @@ class IndexedCase(Struct, array_like=True, gc=False):
     gold: Choice | None
     filters: list[int]
     judgments: list[tuple[Any, ...]]
+    groups: list[str]
+    """Such as "topic: law", for each key of the metadata that the results are sliced by."""
 
 
 class CaseIndex(Struct):
@@ -77,12 +79,14 @@ def _cases(
     size = len(results.verdicts.comparisons)
     strengths = np.array([np.broadcast_to(strength(cells), size) for strength in filters], int).T
     rows = np.hstack([cell.rows.reshape(size, -1) for cell in cells.values()])
+    keys = dict.fromkeys(row.by for row in results.slice_rows)
     is_case = (rows >= 0).any(axis=1)
     for numbers, own in zip(rows[is_case].tolist(), strengths[is_case].tolist(), strict=True):
         judged = [results.rows[number] for number in numbers if number >= 0]
         first, found = judged[0], list(compress(count(), own))
         name = first.judge, first.dataset, first.comparison_id
-        case = IndexedCase(*name, first.gold, found, list(map(_judgment, judged)))
+        groups = [f"{key}: {first.metadata[key]}" for key in keys if key in first.metadata]
+        case = IndexedCase(*name, first.gold, found, list(map(_judgment, judged)), groups)
         yield min(number for number in numbers if number >= 0), own[found[0]] if found else 0, case
 
 
@@ -98,7 +102,12 @@ def _in_turns(ranked: list[tuple[int, int, IndexedCase]]) -> list[IndexedCase]:
 
 def _variants(content: Content) -> dict[str, dict[str, Any]]:
     return {
-        each.name: {"base": each.base.name, "about": each.description, "swap": each.swap}
+        each.name: {
+            "base": each.base.name,
+            "about": "" if content.is_public else each.description,
+            "swap": each.swap,
+            "edits": bool(each.edits),
+        }
         for each in (content.study.protocols if content.study else ())
         if isinstance(each, Variant)
     }

@@ -16,7 +16,6 @@ from judgetape.report.blocks import Block, Section
 from judgetape.report.content import Content
 from judgetape.report.figures.charts import Axis, colours_of, plot_of, span_of, ticks_of
 from judgetape.report.figures.flow_layout import BOX_HEIGHT, diagram_of
-from judgetape.report.figures.style import PALETTE
 from judgetape.report.page.cases import index_of
 from judgetape.report.page.packing import pack_of, packed_line, script_json
 from judgetape.report.sections.basis import introduction
@@ -49,7 +48,9 @@ def page_of(
     """`source` names the files that the report was made from."""
     colours = colours_of(report)
     index = index_of(report, list(colours))
-    swatches = "".join(f".c{place}{{--c:{colour}}}" for place, colour in enumerate(PALETTE))
+    swatches = "".join(
+        f".c{place}{{--c:{colour}}}" for place, colour in enumerate(colours.values())
+    )
     sheets = [*_STYLES, *["simulated"] * report.results.simulated]
     style = swatches + "".join(_asset(f"{name}.css") for name in sheets)
     script = '"use strict";' + "".join(_asset(f"{name}.js") for name in _SCRIPTS)
@@ -103,7 +104,7 @@ def _environment(colours: dict[str, str]) -> Environment:
     )
     environment.filters.update(amount=amount, counted=counted, line=one_line)
     environment.globals.update(
-        swatch={name: f"c{PALETTE.index(colour)}" for name, colour in colours.items()},
+        swatch={name: f"c{place}" for place, name in enumerate(colours)},
         ticks_of=ticks_of,
         span_of=span_of,
         written=Axis.written,

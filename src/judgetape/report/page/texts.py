@@ -1,13 +1,12 @@
 """The texts behind the cases: sources, records and replies, packed as the replay passes them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from judgetape.core.comparison import Comparison, Turn
+from judgetape.core.comparison import Comparison
 from judgetape.protocols.variants.variant import Variant
 from judgetape.report.calls import describe, remarks_on
 from judgetape.report.page.cases import ComparisonName
@@ -17,7 +16,6 @@ from judgetape.study.walk import Trace
 
 _PACK_CHARACTERS = 250_000
 """Small enough that a case opens at once, without waiting for the others' texts."""
-_TURN_HEADING = re.compile(r"(?:\A|\n\n)\[(system|developer|user|assistant|tool)\]\n")
 
 
 class Texts:
@@ -61,20 +59,12 @@ class Texts:
 def _sources(comparison: Comparison) -> dict[str, Any]:
     return {
         "context": comparison.context,
-        "A": _answer(comparison.answer_a),
-        "B": _answer(comparison.answer_b),
+        "A": comparison.answer_a,
+        "B": comparison.answer_b,
         "inputs": comparison.inputs,
         "rationale": comparison.rationale,
         "metadata": comparison.groups,
     }
-
-
-def _answer(text: str) -> str | list[Turn]:
-    """An answer may be a whole conversation, which the data's readers write out with headings."""
-    if not _TURN_HEADING.match(text):
-        return text
-    _, *parts = _TURN_HEADING.split(text)
-    return list(map(Turn, parts[::2], parts[1::2]))
 
 
 def _borrowed(trace: Trace) -> Iterator[tuple[Any, ...]]:

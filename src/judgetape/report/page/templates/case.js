@@ -26,24 +26,26 @@ function verdictView(judgment, gold) {
   return element("p", "verdict", "Said “", nameView(label || shown), `”${meaning} `, chip(judgment, gold));
 }
 
-function changeView(item, judgment, { base, swap }) {
+function changeView(item, judgment, { base, swap, edits }) {
   // A swap reads the record of the other order.
   const before = repeatsOf(item, base).flat().find((one) => (one.order !== judgment.order) === swap && one.repeat === judgment.repeat);
   if (!before?.verdict || !judgment.verdict) return null;
   const isChanged = before.verdict !== judgment.verdict;
   return element("p", isChanged ? "change changed" : "change",
-    isChanged ? "Changed: on the same record, " : "Unchanged: ", nameView(base), " gave ", chip(before, item.gold));
+    `${isChanged ? "Changed" : "Unchanged"}: on the ${edits ? "whole" : "same"} record, `, nameView(base), " gave ", chip(before, item.gold));
 }
 
 function judgmentView(item, judgment, isRepeated, { variants, pattern }) {
   const { protocol, order, repeat } = judgment;
   const calls = callsOf(item).filter((call) => call.protocol === protocol && call.order === order && call.repeat === repeat);
   const title = order === "AB" ? "Answer A first" : "Answer B first, so the judge calls it “A”";
-  return element("div", `judgment ${order}`,
+  const view = element("div", `judgment ${order}`,
     element("h5", "", isRepeated && `Repeat ${repeat} · `, title),
     calls.map((call) => callView(call, pattern)),
     verdictView(judgment, item.gold),
     variants.has(protocol) && changeView(item, judgment, variants.get(protocol)));
+  view.dataset.protocol = protocol;
+  return view;
 }
 
 function sourceViews({ comparison, gold }, pattern) {
@@ -106,7 +108,8 @@ function caseSummary(item, { pattern, textsLeftOut }) {
   const inId = spans.map((span) => span.map((place) => place - item.dataset.length - 1));
   const about = [
     nameView(item.dataset, spans), " · ", nameView(item.judge), item.plan.simulated && " (simulated)",
-    item.gold ? ` · gold ${item.gold}` : " · no gold label", textsLeftOut && !item.comparison.load && " · texts left out",
+    item.gold ? ` · gold ${item.gold}` : " · no gold label",
+    item.groups.map((group) => [" · ", nameView(group, spansOf(group, pattern))]), textsLeftOut && !item.comparison.load && " · texts left out",
   ];
   const verdicts = item.plan.protocols.map((name) => element("span", "", element("small", "", nameView(name)),
     repeatsOf(item, name).map((row, _, all) => element("span", "repeat",

@@ -1,6 +1,7 @@
 // The list of cases, kept in step with the controls and the address.
 
 const PAGE = 12;
+const MOST_PRINTED = 500;
 const LEFT_OUT = "Texts left out";
 
 function explore(store) {
@@ -21,9 +22,18 @@ function explore(store) {
       state = { ...state, section: "", case: open };
       isTyping = false;
       writeAddress(state);
+      // The browser opens the row only after this handler.
+      if (!row.open) row.fill().then(() => setTimeout(() => showAskedFor(row)));
     });
     rows.set(item, row);
     return row;
+  }
+
+  // Scroll to the first match of the search in an open case, or else to the verdict that changed.
+  function showAskedFor(row) {
+    const judgments = [...row.querySelectorAll(".judgment")].filter((one) => state.filter === `Changed by ${one.dataset.protocol}`);
+    const asked = row.querySelector(".case-body mark") ?? judgments.map((one) => one.querySelector(".changed")).find(Boolean) ?? judgments[0];
+    if (asked?.getBoundingClientRect().bottom > innerHeight) asked.scrollIntoView({ block: "center" });
   }
 
   function showMore() {
@@ -31,6 +41,7 @@ function explore(store) {
     list.append(...added);
     byId("more").hidden = listed >= matching.length;
     byId("more").textContent = `Show more (${amount(Math.max(0, matching.length - listed))} left)`;
+    byId("unlisted").textContent = listed < matching.length ? `Only the first ${amount(listed)} of these ${amount(matching.length)} cases are printed.` : "";
     return added;
   }
 
@@ -80,11 +91,14 @@ function explore(store) {
   async function followAddress() {
     isTyping = false;
     const wanted = readAddress();
+    ownScrolling(wanted);
     const row = await show(wanted);
     const isExploring = wanted.case || CONTROLS.some((name) => wanted[name]);
     const section = wanted.section ? document.querySelector(`section[id="${CSS.escape(wanted.section)}"]`) : null;
     (section ?? row ?? (isExploring ? byId("explorer") : null))?.scrollIntoView();
-    if (!section) row?.firstChild.focus({ preventScroll: true });
+    if (section || !row) return;
+    row.firstChild.focus({ preventScroll: true });
+    showAskedFor(row);
   }
 
   for (const [name, values] of Object.entries(offered)) {
@@ -111,6 +125,10 @@ function explore(store) {
       byId(state.section).focus({ preventScroll: true });
     });
   }
+  // A list that the reader has narrowed down is printed whole.
+  addEventListener("beforeprint", () => {
+    while (matching.length < store.cases.length && listed < Math.min(matching.length, MOST_PRINTED)) showMore();
+  });
   addEventListener("popstate", followAddress);
   // The texts are unpacked while the reader is with the findings, so that a search need not wait.
   followAddress().then(() => setTimeout(store.loadTexts));

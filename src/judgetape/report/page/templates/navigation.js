@@ -33,6 +33,12 @@ function writeAddress(state, replaces = false) {
   const parts = [state.section && keyOf(state.section), ...chosen, state.case && caseAddress(state.case)];
   const hash = `#${parts.filter(Boolean).join("&") || "explorer"}`;
   if (!IS_FRAMED && hash !== location.hash) history[replaces ? "replaceState" : "pushState"](null, "", hash);
+  ownScrolling(state);
+}
+
+// Only one case is open on coming back, so the place that a browser remembers would be far off.
+function ownScrolling(state) {
+  if (!IS_FRAMED) history.scrollRestoration = state.case ? "manual" : "auto";
 }
 
 // The keyboard, and printing.

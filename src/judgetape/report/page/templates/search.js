@@ -26,7 +26,7 @@ function textsIn(value, found = []) {
 
 function holds(item, pattern) {
   const { comparison } = item;
-  if (comparison.path.search(pattern) >= 0) return true;
+  if ([comparison.path, ...item.groups].some((name) => name.search(pattern) >= 0)) return true;
   if (!comparison.sources) return false;
   // No match runs across the separator, since it is neither space nor a quote.
   comparison.text ??= textsIn(comparison.sources).join("\0");

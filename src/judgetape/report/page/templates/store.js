@@ -16,10 +16,10 @@ async function loadStore() {
   const holders = document.querySelectorAll("script.texts");
   const comparisons = new Map();
   const judges = new Map(Object.entries(index.judges));
-  const cases = index.cases.map(([judge, dataset, id, gold, filters, judgments]) => {
+  const cases = index.cases.map(([judge, dataset, id, gold, filters, judgments, groups]) => {
     const name = keyOf(dataset, id);
     if (!comparisons.has(name)) comparisons.set(name, { path: `${dataset}/${id}`, judged: new Map() });
-    return { judge, dataset, id, gold, filters, judgments, comparison: comparisons.get(name), plan: judges.get(judge) };
+    return { judge, dataset, id, gold, filters, judgments, groups, comparison: comparisons.get(name), plan: judges.get(judge) };
   });
   const packs = packed.map((names, place) => {
     let loading;
