@@ -26,9 +26,10 @@ class Range(NamedTuple):
     low: float
     high: float
 
-    def times(self, factor: float) -> "Range":
-        """Return the range with both ends multiplied by `factor`."""
-        return Range(self.low * factor, self.high * factor)
+    def times(self, factor: "float | Range") -> "Range":
+        """Return the range with both ends multiplied by `factor`, or each by that end of it."""
+        low, high = factor if isinstance(factor, Range) else (factor, factor)
+        return Range(self.low * low, self.high * high)
 
 
 def total_of(ranges: list[Range]) -> Range:
@@ -57,6 +58,8 @@ class PlanRow:
     """What they are expected to cost in US dollars, or None if the price is unknown."""
     from_usage: bool
     """Whether the ranges rest on recorded usage, and not on a guess."""
+    avoidable: int = 0
+    """The number of calls to make that `stop_early` may leave out. The ranges' low ends do so."""
 
     @property
     def calls(self) -> int:
@@ -86,6 +89,11 @@ class Plan:
         return sum(row.calls for row in self.rows)
 
     @property
+    def least_calls(self) -> int:
+        """The number of calls to make if `stop_early` settles every claim at its first chance."""
+        return self.calls - sum(row.avoidable for row in self.rows)
+
+    @property
     def paid_calls(self) -> int:
         """The number of calls to make to judges that are not simulated."""
         return sum(row.calls for row in self.rows if not row.simulated)
@@ -98,7 +106,7 @@ class Plan:
 
     def to_json(self) -> str:
         """Return the JSON that `judgetape plan --json` prints."""
-        names = ("rows", "calls", "cost", "renamed", "doubts", "batches")
+        names = ("rows", "calls", "least_calls", "cost", "renamed", "doubts", "batches")
         return json_text({name: getattr(self, name) for name in names})
 
     # The table is laid out in a layer above, which is imported only to display it.
@@ -138,7 +146,8 @@ def _row(name: str, judge: Judge, protocol: str, counts: list[StageCount], batch
     to_buy = [] if judge.simulated else to_make
     price = judge.price() if to_buy else None
     for count in to_buy:
-        calls, prompt, reply = _tokens_a_call(count)
+        most_calls, prompt, reply = _tokens_a_call(count)
+        calls = Range(most_calls * (1 - count.avoidable / count.to_make), most_calls)
         inputs.append(prompt.times(calls))
         outputs.append(reply.times(calls))
         if price:
@@ -156,6 +165,7 @@ def _row(name: str, judge: Judge, protocol: str, counts: list[StageCount], batch
         output_tokens=Range(*map(round, total_of(outputs))),
         cost=None if inputs and price is None else total_of(costs),
         from_usage=all(map(_guide_to, to_make)),
+        avoidable=sum(count.avoidable for count in counts),
     )
 
 

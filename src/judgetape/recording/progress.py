@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from judgetape.core.text import counted, printable
+from judgetape.core.text import counted, one_line, printable
 from judgetape.recording.budget import dollars
 
 _SECONDS_BETWEEN_LINES = 10
@@ -66,6 +66,13 @@ class Progress:
         self._console = Console(
             stderr=True, quiet=not shown, force_terminal=is_terminal, force_jupyter=False
         )
+        self._heading = ""
+
+    def head(self, heading: str) -> None:
+        """Put a line above the counts, such as the look that is under way."""
+        self._heading = one_line(heading)
+        if not self._console.is_terminal:
+            self.say(self._heading)
 
     def say(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
@@ -73,7 +80,9 @@ class Progress:
     @contextmanager
     def watching(self, all_counts: Sequence[CallCounts]) -> Iterator[None]:
         if self._console.is_terminal:
-            with Live(get_renderable=lambda: _bars(all_counts), console=self._console):
+            with Live(
+                get_renderable=lambda: _bars(self._heading, all_counts), console=self._console
+            ):
                 yield
             return
         ended = threading.Event()
@@ -84,6 +93,8 @@ class Progress:
 
         def keep_writing() -> None:
             while not ended.wait(_SECONDS_BETWEEN_LINES):
+                if self._heading:
+                    self.say(self._heading)
                 write_lines()
 
         threading.Thread(target=keep_writing, daemon=True).start()
@@ -94,9 +105,9 @@ class Progress:
             write_lines()
 
 
-def _bars(all_counts: Sequence[CallCounts]) -> Table:
+def _bars(heading: str, all_counts: Sequence[CallCounts]) -> Group:
     grid = Table.grid(padding=(0, 1))
     for counts in all_counts:
         bar = ProgressBar(max(counts.expected, counts.done), counts.done, width=12)
         grid.add_row(bar, Text(f"{printable(counts.judge)}\n{counts.status()}"))
-    return grid
+    return Group(Text(heading), grid) if heading else Group(grid)

@@ -28,6 +28,7 @@ from judgetape.recording.simulated import SimulatedCalls
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.playback import Playback, doubts_text
+from judgetape.study.tape import Task
 
 __all__ = ["RecordOptions", "record"]
 
@@ -196,4 +197,20 @@ def _schedule(session: Session, plan: Plan) -> None:
                 executors[name] = simulated
             elif session.options.batch and account.connection.batches:
                 executors[name] = batched
-        Scheduler(session, executors).run(plan.work.unfinished)
+        scheduler = Scheduler(session, executors)
+        if session.study.stop_early:
+            _look_by_look(session, scheduler)
+        else:
+            scheduler.run(plan.work.unfinished)
+
+
+def _look_by_look(session: Session, scheduler: Scheduler) -> None:
+    def record_look(tasks: list[Task]) -> None:
+        looks = session.playback.looks
+        # After a call that brought no reply, it is unknown whether its claims need another look.
+        if due := [task for task in tasks if task.key[:2] in looks.certain]:
+            session.progress.head(looks.status())
+            scheduler.run(due)
+
+    for _ in session.playback.traces(record_look):
+        pass

@@ -33,6 +33,8 @@ class StageCount:
     """The output tokens of each of those replies."""
     stale: int = 0
     missing: int = 0
+    avoidable: int = 0
+    """Those of the calls to make that `stop_early` may yet leave out."""
     bytes_to_send: int = 0
     unseen_records: Counter["StageCount"] = field(default_factory=Counter)
     """How often a call to make will be shown a record that is not yet written, by its stage."""
@@ -114,6 +116,7 @@ class Tally:
             count.stale += 1
         else:
             count.missing += 1
+        count.avoidable += trace.task.key[:2] not in self.playback.looks.certain
         if trace.base:
             count.like = self._count_of(trace.base.task, trace.base.task.protocol.decision)
         if not count.judge.simulated:

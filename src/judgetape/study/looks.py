@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from judgetape.analysis.analyze import verdict_table
 from judgetape.analysis.claims import is_known_from_verdicts, tested
 from judgetape.analysis.contrasts import CellName
+from judgetape.analysis.notes import listed
 from judgetape.analysis.options import Options
 from judgetape.analysis.results import Claim, ClaimResult
 from judgetape.analysis.robust import LOOKS
@@ -95,6 +96,13 @@ class Looks:
         """If each comparison that was left out had taken as many as the others did."""
         size = len(self._study.comparisons)
         return round(sum(self._calls[cell] * (size / n - 1) for cell, n in self._sizes.items()))
+
+    def status(self) -> str:
+        """The look that is under way, and the claims that it may settle."""
+        unsettled = (claim.name for claim in self._study.claims if claim not in self.settled)
+        names = list(dict.fromkeys(unsettled))
+        claims = f"Open claims: {listed(names)}." if names else "Every claim is settled."
+        return f"Look {self.look} of {LOOKS}. {claims}"
 
     def note(self) -> str:
         """What a reader of the results must know of the stop."""

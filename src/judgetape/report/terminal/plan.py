@@ -62,6 +62,11 @@ def _summary(plan: Plan, in_python: bool) -> list[str]:
     if not plan.calls:
         return ["Every call is recorded."]
     sentences = [f"{counted(plan.calls, 'call')} to make."]
+    if plan.least_calls < plan.calls:
+        sentences = [
+            f"{plan.least_calls:,} to {plan.calls:,} calls to make, depending on how soon the "
+            "claims are settled."
+        ]
     if not plan.paid_calls:
         return [*sentences, "They are simulated, and cost nothing."]
     if plan.cost:
