@@ -4,7 +4,18 @@ You do not import or build these. This page lists what you can read from them.
 """
 
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import Contrast, Estimate, JudgeContrast, Leader, Slice, Validity
+from judgetape.analysis.results import (
+    Contrast,
+    Estimate,
+    JudgeContrast,
+    Leader,
+    SameVerdict,
+    Slice,
+    Validity,
+    WinRate,
+    WinRateContrast,
+    WinRateSlice,
+)
 from judgetape.diagnosis.measures import (
     Both,
     Crossing,
@@ -33,6 +44,10 @@ __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "Slice",
     "Contrast",
     "JudgeContrast",
+    "SameVerdict",
+    "WinRate",
+    "WinRateSlice",
+    "WinRateContrast",
     "Validity",
     "Leader",
     "Options",

@@ -69,14 +69,17 @@ def test_a_less_accurate_lock_is_not_less_often_right_for_the_wrong_reason():
 
 
 def test_tokens_are_contrasted_and_a_variant_meets_its_base():
-    rows = judged("AA " * 50, "base", output_tokens=100)
-    rows += judged("AA " * 50, "again", output_tokens=350, changed=False)
+    rows = judged("AA " * 100, "base", output_tokens=100)
+    rows += judged("AA " * 100, "again", output_tokens=350, changed=False)
     rows[-1].changed = True
     results = analyze_judgments(rows, bases={"again": "base"})
     row = results.contrast("j", "again", "base", "output_tokens")
     assert 200 < row.low < row.value == row.high == 250
-    assert results.estimate("j", "again", "changed").value == 0.01
+    assert results.estimate("j", "again", "changed").value == 0.005
     assert results.notes == ()
+    pilot = analyze_judgments(rows[2:], bases={"again": "base"})
+    row = pilot.contrast("j", "again", "base", "output_tokens")
+    assert (row.n, row.value, row.low, row.high, row.p) == (99, 250, None, None, None)
 
 
 def test_judges_meet_under_one_protocol_or_the_references_only_one():

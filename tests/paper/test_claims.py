@@ -75,5 +75,5 @@ def test_a_claim_says_why_it_is_undecided():
 
     small = claims("AA " * 38 + "BB BB")
     assert small["agreement", "all"] == small["agreement", "coval"] == ("undecided", "too small")
-    assert small["output_tokens", "all"] == ("supported", "")
+    assert small["output_tokens", "all"] == ("undecided", "too small")
     assert claims("BB ?? " * 20)["agreement", "all"] == ("undecided", "invalid")

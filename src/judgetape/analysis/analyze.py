@@ -8,7 +8,13 @@ import numpy as np
 from msgspec import structs
 
 from judgetape.analysis.arrays import INVALID, UNLABELLED, Comparisons, Floats, VerdictTable
-from judgetape.analysis.contrasts import choose_contrasts, counterpart, in_order, protocols_by_judge
+from judgetape.analysis.contrasts import (
+    CellName,
+    choose_contrasts,
+    counterpart,
+    in_order,
+    protocols_by_judge,
+)
 from judgetape.analysis.leaders import leaders_of
 from judgetape.analysis.metrics import HEADLINE, METRICS
 from judgetape.analysis.notes import cautions, design_notes, listed, origin_notes
@@ -20,13 +26,15 @@ from judgetape.analysis.results import (
     Estimate,
     JudgeContrast,
     Results,
+    SameVerdict,
     Slice,
     Validity,
 )
 from judgetape.analysis.robust import holm
-from judgetape.analysis.scores import CellScores, difference, score_cell
+from judgetape.analysis.scores import CellScores, difference, same_verdicts, score_cell
 from judgetape.analysis.slices import groupings
 from judgetape.analysis.summaries import Grouping, Groups, or_none, summaries
+from judgetape.analysis.win_rates import WinRates, uncorrected_notes
 from judgetape.core.errors import spelled
 from judgetape.core.judgment import Judgment
 
@@ -60,11 +68,16 @@ def analyze_judgments(
         for dataset, fields in summaries(cell, groups, options, POOLED):
             estimates.append(Estimate(judge=judge, protocol=protocol, dataset=dataset, **fields))
         validity += _validity(judge, protocol, cell, groups)
-    slices = list(_slices(cells, groupings(table.comparisons, options.by), options))
+    slicings = groupings(table.comparisons, options.by)
+    slices = list(_slices(cells, slicings, options))
     contrasts = list(_protocol_contrasts(cells, datasets, options, said))
     judge_contrasts = list(_judge_contrasts(cells, datasets, options, said))
     tests = _adjust(estimates, contrasts, judge_contrasts)
-    said += [*design_notes(table.comparisons, options), *cautions(estimates, validity)]
+    rates = WinRates(table, options)
+    win_rates = list(rates.rows(datasets))
+    said += design_notes(table.comparisons, options)
+    said += [*cautions(estimates, validity), *uncorrected_notes(win_rates)]
+    sides = _sides([*contrasts, *judge_contrasts])
     results = Results(
         list(table.judgments),
         options,
@@ -75,6 +88,10 @@ def analyze_judgments(
         judge_contrast_rows=judge_contrasts,
         slice_rows=slices,
         validity_rows=validity,
+        win_rate_rows=win_rates,
+        win_rate_slice_rows=list(rates.slices(slicings)),
+        win_rate_contrast_rows=[row for pair in sides for row in rates.contrasts(*pair, datasets)],
+        same_verdict_rows=list(_same_verdicts(table, _sides(judge_contrasts), datasets, options)),
         leaders=list(leaders_of(cells, tests)),
     )
     # This fills the cached property, which would otherwise build the same arrays again.
@@ -119,6 +136,11 @@ def _protocol_contrasts(
     variants = [pair for pair in options.bases.items() if set(pair) <= set(protocols)]
     chosen = choose_contrasts(protocols, options.reference, options.contrasts)
     pairs = list(dict.fromkeys([*chosen, *variants]))
+    is_default = options.reference is None and options.contrasts is None
+    lacks_reference = is_default and "standard" not in map(str.lower, protocols)
+    if lacks_reference and (first := options.first_protocol) in protocols:
+        paired = {name for pair in pairs if first in pair for name in pair} | {first}
+        pairs += [(protocol, str(first)) for protocol in protocols if protocol not in paired]
     judges = protocols_by_judge(cells)
     for judge, followed in judges.items():
         for protocol, reference in pairs:
@@ -128,10 +150,9 @@ def _protocol_contrasts(
                     yield Contrast(judge=judge, protocol=protocol, reference=reference, **fields)
             elif protocol in followed and len(followed) > 1:
                 notes.append(f"Judge {judge} has no judgments under {reference} to contrast with.")
-    is_default = options.reference is None and options.contrasts is None
     unpaired = {name for followed in judges.values() if len(followed) > 1 for name in followed}
     unpaired -= {name for pair in pairs for name in pair}
-    if is_default and unpaired and "standard" not in map(str.lower, protocols):
+    if lacks_reference and unpaired:
         notes.append(
             "No protocol is called standard, so there is no reference to contrast the others "
             "with. Name one with --reference."
@@ -159,6 +180,28 @@ def _judge_contrasts(
             f"The reference judge {reference} shares no protocol with {listed(sorted(unmet))}. "
             "To set them against each other, name another with --reference-judge."
         )
+
+
+def _sides(contrasts: Sequence[Contrast]) -> list[tuple[CellName, CellName]]:
+    """Each two cells that are set against each other."""
+    pairs = (
+        ((row.judge, row.protocol), (getattr(row, "reference_judge", row.judge), row.reference))
+        for row in contrasts
+    )
+    return list(dict.fromkeys(pairs))
+
+
+def _same_verdicts(
+    table: VerdictTable,
+    sides: Sequence[tuple[CellName, CellName]],
+    datasets: Grouping,
+    options: Options,
+) -> Iterator[SameVerdict]:
+    for one, other in sides:
+        scored = same_verdicts(table.cells[one], table.cells[other])
+        groups = Groups(datasets, scored.comparisons, scored.clusters)
+        for dataset, fields in summaries(scored, groups, options, POOLED):
+            yield SameVerdict(*one, dataset, reference_judge=other[0], reference=other[1], **fields)
 
 
 def _differences(

@@ -4,6 +4,7 @@ Every number that is worked out from verdicts starts from here. A verdict is cod
 answer A's lead, so a simulated margin becomes one with `np.sign`.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -307,7 +308,7 @@ def by_comparison(scores: Floats) -> Floats:
     if scores.ndim == 1:
         return scores
     # With the long axis last, NumPy sums whole rows at a time.
-    places = np.ascontiguousarray(scores.reshape(len(scores), -1).T)
+    places = np.ascontiguousarray(scores.reshape(len(scores), math.prod(scores.shape[1:])).T)
     known = ~np.isnan(places)
     return ratio(np.where(known, places, 0).sum(axis=0), known.sum(axis=0))
 

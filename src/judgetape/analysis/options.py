@@ -36,10 +36,16 @@ class Options:
     """The method of the intervals, which is "robust" or "bootstrap"."""
     invalid: InvalidRule = "wrong"
     """An invalid judgment counts as wrong ("wrong"), or leaves its comparison out ("exclude")."""
+    random_labels: bool = False
+    """Whether the labelled comparisons are a random sample, so that they can correct a win rate."""
     seed: int = DEFAULT_SEED
     """The seed of the bootstrap's resamples."""
     pilot: tuple[int, int] | None = None
     """For a pilot, its size and that of the whole study. `Study.pilot` sets this for you."""
+    first_protocol: str | None = None
+    """The reference where no protocol is "standard". A study sets this to its first."""
+    older_intervals: bool = False
+    """Whether intervals are as in baselines of formats 1 and 2. `check` sets this for you."""
     looks: Mapping[CellName, int] = field(default_factory=dict)
     """With `stop_early`, the last look of each (judge, protocol). The study sets this for you."""
 
@@ -69,6 +75,9 @@ class AnalysisOptions(TypedDict, total=False):
     by: Sequence[str] | None
     intervals: IntervalMethod
     invalid: InvalidRule
+    random_labels: bool
     seed: int
+    first_protocol: str | None
+    older_intervals: bool
     pilot: tuple[int, int] | None
     looks: Mapping[CellName, int]

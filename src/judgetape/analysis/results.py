@@ -21,7 +21,19 @@ if TYPE_CHECKING:
 POOLED = "all"
 """The `dataset` of a row that pools every data set."""
 
-_FRACTIONS = ("value", "low", "high", "p", "p_adjusted", "level", "reference_level", "among_valid")
+_FRACTIONS = (
+    "value",
+    "low",
+    "high",
+    "p",
+    "p_adjusted",
+    "level",
+    "reference_level",
+    "among_valid",
+    "bias",
+    "bias_low",
+    "bias_high",
+)
 
 SIMULATED_WARNING = "SIMULATED: numbers from a simulated judge say nothing of any real model."
 
@@ -116,6 +128,66 @@ class JudgeContrast(Contrast, frozen=True, gc=False):
     """The judge that is subtracted."""
 
 
+class SameVerdict(Estimate, frozen=True, gc=False):
+    """One row of `Results.same_verdicts`: an `Estimate` of how often two judges agree.
+
+    It needs no labels. Its `metric` is "same_verdict".
+    """
+
+    reference: str = ""
+    """The other judge's protocol."""
+    reference_judge: str = ""
+    """The other judge."""
+
+
+class WinRate(Struct, frozen=True, gc=False):
+    """One row of `Results.win_rates`: how often `model` beats `against`. A tie counts half.
+
+    `judge`, `protocol`, `dataset`, `value`, `low`, `high`, `left_out` and `simulated` mean what
+    they do in an `Estimate`.
+    """
+
+    judge: str
+    protocol: str
+    dataset: str
+    model: str
+    against: str
+    method: str
+    """Whose rate it is: the "judge"'s, the "labels"', or the judge's "corrected" by labels."""
+    n: int
+    """The number of comparisons that it rests on."""
+    labelled: int
+    """The number of those that have a label. For a corrected rate, a label drawn at random."""
+    value: float | None
+    low: float | None
+    high: float | None
+    left_out: int = 0
+    simulated: bool = False
+    bias: float | None = None
+    """For the judge's rate: how far it lies above the labels', on the labelled comparisons."""
+    bias_low: float | None = None
+    """The lower end of the 95% interval of `bias`."""
+    bias_high: float | None = None
+    """Its upper end."""
+
+
+class WinRateSlice(WinRate, frozen=True, gc=False):
+    """One row of `Results.win_rate_slices`: a `WinRate` for the `group` of the key `by`."""
+
+    by: str = ""
+    group: str = ""
+
+
+class WinRateContrast(JudgeContrast, frozen=True, gc=False):
+    """One row of `Results.win_rate_contrasts`: a `JudgeContrast` of the judges' own win rates.
+
+    The rate is that of `model` over `against`. Between two protocols, the two judges are the same.
+    """
+
+    model: str = ""
+    against: str = ""
+
+
 class Leader(Struct, frozen=True):
     """A judge that is clearly the best, or the most biased, of those that were compared."""
 
@@ -133,7 +205,7 @@ class Leader(Struct, frozen=True):
     """The p-value of its narrowest lead, corrected for the number of tests."""
 
 
-Row = TypeVar("Row", bound=Estimate | Contrast)
+Row = TypeVar("Row", bound=Estimate | Contrast | WinRate)
 
 
 class Validity(Struct, frozen=True):
@@ -263,6 +335,14 @@ class Results:
     """The rows of `slices` as objects."""
     validity_rows: list[Validity] = field(default_factory=list)
     """The rows of `validity` as objects."""
+    win_rate_rows: list[WinRate] = field(default_factory=list)
+    """The rows of `win_rates` as objects."""
+    win_rate_slice_rows: list[WinRateSlice] = field(default_factory=list)
+    """The rows of `win_rate_slices` as objects."""
+    win_rate_contrast_rows: list[WinRateContrast] = field(default_factory=list)
+    """The rows of `win_rate_contrasts` as objects."""
+    same_verdict_rows: list[SameVerdict] = field(default_factory=list)
+    """The rows of `same_verdicts` as objects."""
     leaders: list[Leader] = field(default_factory=list)
     """The judges that are clearly the best, or the most biased, if there are any."""
     claim_rows: list[ClaimResult] = field(default_factory=list)
@@ -321,6 +401,29 @@ class Results:
         names = {"judge": judge, "protocol": protocol, "dataset": dataset, "metric": metric}
         return _find(self.judge_contrast_rows, **names)
 
+    def win_rate(
+        self,
+        judge: str,
+        protocol: str,
+        model: str,
+        against: str | None = None,
+        method: str | None = None,
+        dataset: str = POOLED,
+    ) -> WinRate:
+        """Return the row of `win_rates` for this `judge`, `protocol`, `model` and `dataset`.
+
+        `against` is needed only if the model met several others. Without a `method`, the rate is
+        the corrected one if there is one, and otherwise the judge's.
+        """
+        names = {"judge": judge, "protocol": protocol, "model": model, "dataset": dataset}
+        rows = _matching(self.win_rate_rows, **names, **({"against": against} if against else {}))
+        if len(rivals := dict.fromkeys(row.against for row in rows)) > 1:
+            raise InputError(
+                f"{model!r} met several models. Name one of {list(rivals)} as against."
+            )
+        is_corrected = any(row.method == "corrected" for row in rows)
+        return _find(rows, method=method or ("corrected" if is_corrected else "judge"))
+
     def to_json(self, **sections: object) -> str:
         """Return the JSON that `judgetape replay --json` prints.
 
@@ -329,9 +432,13 @@ class Results:
         document = {
             "claims": self.claim_rows,
             "calls_saved": self.calls_saved,
+            "win_rates": self.win_rate_rows,
+            "win_rate_slices": self.win_rate_slice_rows,
+            "win_rate_contrasts": self.win_rate_contrast_rows,
             "estimates": self.estimate_rows,
             "contrasts": self.contrast_rows,
             "judge_contrasts": self.judge_contrast_rows,
+            "same_verdicts": self.same_verdict_rows,
             "slices": self.slice_rows,
             "leaders": self.leaders,
             "validity": self.validity_rows,
@@ -407,6 +514,26 @@ class Results:
         return _frame(Slice, self.slice_rows)
 
     @cached_property
+    def win_rates(self) -> "pd.DataFrame":
+        """Each `WinRate`: for each ordered pair of models that met, and for each method."""
+        return _frame(WinRate, self.win_rate_rows)
+
+    @cached_property
+    def win_rate_slices(self) -> "pd.DataFrame":
+        """Each `WinRateSlice`, for the keys of metadata that were sliced by."""
+        return _frame(WinRateSlice, self.win_rate_slice_rows)
+
+    @cached_property
+    def win_rate_contrasts(self) -> "pd.DataFrame":
+        """Each `WinRateContrast`: how far a win rate depends on the judge or the protocol."""
+        return _frame(WinRateContrast, self.win_rate_contrast_rows)
+
+    @cached_property
+    def same_verdicts(self) -> "pd.DataFrame":
+        """Each `SameVerdict`: how often a judge gives the verdict of the reference judge."""
+        return _frame(SameVerdict, self.same_verdict_rows)
+
+    @cached_property
     def validity(self) -> "pd.DataFrame":
         """The `Validity` of each judge, protocol and data set: what is invalid or left out."""
         return _frame(Validity, self.validity_rows)
@@ -430,13 +557,17 @@ class Results:
 
 
 def _find(rows: Sequence[Row], **wanted: str) -> Row:
+    return _matching(rows, **wanted)[0]
+
+
+def _matching(rows: Sequence[Row], **wanted: str) -> Sequence[Row]:
     for key, name in wanted.items():
         present = dict.fromkeys(getattr(row, key) for row in rows)
         if name not in present:
-            remedy = choices(name, present) if present else "They hold no contrast at all."
+            remedy = choices(name, present) if present else "They hold no row of that kind at all."
             raise InputError(f"The results have no such row with {key} {name!r}. {remedy}")
         rows = [row for row in rows if getattr(row, key) == name]
-    return rows[0]
+    return rows
 
 
 def _frame(kind: type[Struct], rows: Sequence[Any]) -> "pd.DataFrame":

@@ -47,6 +47,17 @@ class Sums(NamedTuple):
         terms = (sizes > 0, sizes, totals, totals**2, totals * sizes, sizes**2)
         return cls(*(np.add.reduceat(term, np.asarray(starts), -1, np.float64) for term in terms))
 
+    @property
+    def unevenness(self) -> _Floats:
+        """What a standard error is multiplied by if a few large clusters outweigh the rest.
+
+        The error then rests on fewer clusters than there are, so it grows as a t quantile does.
+        It is 1 until their uneven sizes have halved the clusters' effective number.
+        """
+        with np.errstate(invalid="ignore", divide="ignore"):
+            effective = np.square(self.n) / np.asarray(self.size_squares, np.float64)
+        return np.asarray(np.fmax(_t_over_z(effective / 2) / _t_over_z(self.clusters / 4), 1))
+
     def divided_by(self, scale: Any) -> Self:
         """The sums of the same scores, each divided by `scale`."""
         return self._replace(
@@ -54,6 +65,12 @@ class Sums(NamedTuple):
             total_squares=self.total_squares / scale**2,
             products=self.products / scale,
         )
+
+
+def _t_over_z(degrees: Any) -> Any:
+    """The t distribution's 97.5th percentile over the normal's, by the start of its series."""
+    degrees = np.maximum(degrees, 1)
+    return 1 + 1.21 / degrees + 1.44 / degrees**2
 
 
 class Robust(NamedTuple):
@@ -65,6 +82,16 @@ class Robust(NamedTuple):
     centre: _Floats
     error: _Floats
     """The standard error."""
+    clusters: _Floats
+
+    @classmethod
+    def around(
+        cls, centre: _Floats, error: _Floats, value: _Floats, lowest: ArrayLike, clusters: _Floats
+    ) -> Self:
+        """The 95% interval, kept between `lowest` and 1, and stretched to hold `value`."""
+        low = np.minimum(np.maximum(centre - Z_95 * error, lowest), value)
+        high = np.maximum(np.minimum(centre + Z_95 * error, 1), value)
+        return cls(value, low, high, centre, error, clusters)
 
     @property
     def p(self) -> _Floats:
@@ -83,7 +110,7 @@ class Interval(NamedTuple):
     clusters: int
 
 
-def robust_from_sums(sums: Sums, *, signed: ArrayLike, widening: float = 1) -> Robust:
+def robust_from_sums(sums: Sums, *, signed: ArrayLike, widening: float | _Floats = 1) -> Robust:
     """The 95% interval of a rate in [0, 1] or, if `signed`, of a difference in [-1, 1].
 
     `widening` multiplies the standard error, for a study that may stop at any of several looks.
@@ -98,10 +125,8 @@ def robust_from_sums(sums: Sums, *, signed: ArrayLike, widening: float = 1) -> R
         centre = (total + added * size * (lowest + 1)) / weight
         spread = total_squares - 2 * centre * products + centre**2 * size_squares
         spread += added * size**2 * ((1 - centre) ** 2 + (lowest - centre) ** 2)
-        error, value = widening * np.sqrt(spread) / weight, total / n
-    low = np.minimum(np.maximum(centre - Z_95 * error, lowest), value)
-    high = np.maximum(np.minimum(centre + Z_95 * error, 1), value)
-    return Robust(value, low, high, centre, error)
+        error = widening * sums.unevenness * np.sqrt(spread) / weight
+        return Robust.around(centre, error, total / n, lowest, clusters)
 
 
 def robust_interval(

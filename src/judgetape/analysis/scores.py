@@ -58,6 +58,26 @@ def score_cell(cell: Cell, wanted: Iterable[str] = METRICS) -> CellScores:
     )
 
 
+def same_verdicts(one: Cell, other: Cell) -> Scores:
+    """How often two cells give the same verdict in the same order and repeat.
+
+    An invalid judgment matches nothing, unless its treatment leaves it out.
+    """
+    shared, mine, theirs = np.intersect1d(one.comparisons, other.comparisons, True, True)
+    repeats = min(one.verdicts.shape[1], other.verdicts.shape[1])
+    here, there = (mine, slice(repeats)), (theirs, slice(repeats))
+    is_same = (one.verdicts[here] == other.verdicts[there]) & one.is_valid[here]
+    scores = np.where(one.counts[here] & other.counts[there], is_same, np.nan)
+    return Scores(
+        shared,
+        one.clusters[mine],
+        {"same_verdict": by_comparison(scores)},
+        one.marked("simulated")[mine] | other.marked("simulated")[theirs],
+        np.zeros(len(shared), bool),
+        max(one.widening, other.widening),
+    )
+
+
 def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Difference:
     """On those of the `wanted` metrics that both cells have."""
     comparisons = np.flatnonzero(np.bincount(np.concatenate([one.comparisons, other.comparisons])))

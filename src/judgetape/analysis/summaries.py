@@ -10,9 +10,11 @@ from judgetape.analysis.arrays import Counts, Flags, Floats, ratio
 from judgetape.analysis.intervals import bootstrap_interval
 from judgetape.analysis.metrics import METRICS, Metric
 from judgetape.analysis.options import Options
-from judgetape.analysis.robust import Sums, robust_from_sums
+from judgetape.analysis.robust import Robust, Sums, robust_from_sums
 from judgetape.analysis.scores import CellScores, Difference, Scores
 
+FEWEST_FOR_AMOUNTS = 100
+"""A smaller sample often holds none of the rare, runaway replies that decide a cost's mean."""
 _ROUNDING = 1e-12
 """A mean this near to zero is zero: thirds that cancel leave a remainder."""
 
@@ -20,7 +22,7 @@ _ROUNDING = 1e-12
 class Grouping(NamedTuple):
     """Groups of comparisons, such as the data sets."""
 
-    names: Sequence[str]
+    names: Sequence[Any]
     members: Counts
     """Each comparison's index in `names`, or -1. With a second row, it is in two groups."""
     sides: Floats | None = None
@@ -59,6 +61,12 @@ class Groups:
         )
         return Sums.of_clusters(totals, sizes, self._clusters.searchsorted(self.starts))
 
+    def robust(self, scores: Floats, widening: float, signed: bool = False) -> Robust:
+        """Each group's mean and interval, from a score or NaN for each comparison."""
+        values = scores[self.members]
+        sums = self.sums(np.nan_to_num(values), 1.0 - np.isnan(values))
+        return robust_from_sums(sums, signed=signed, widening=widening)
+
 
 def summaries(
     scored: Scores, groups: Groups, options: Options, pooled: str | None
@@ -94,7 +102,10 @@ def summaries(
     reach = np.where(is_descriptive, np.maximum.reduceat(np.abs(filled), groups.starts, -1), 1)
     reach[(reach == 0) | (is_descriptive & (not is_difference))] = np.nan
     signed = marked(lambda metric: is_difference or metric.unit.is_signed)
-    found = robust_from_sums(sums.divided_by(reach), signed=signed, widening=scored.widening)
+    if not options.older_intervals:
+        reach[is_descriptive & (sums.n < FEWEST_FOR_AMOUNTS)] = np.nan
+    widening = scored.widening / sums.unevenness if options.older_intervals else scored.widening
+    found = robust_from_sums(sums.divided_by(reach), signed=signed, widening=widening)
     low, high = np.minimum(found.low * reach, value), np.maximum(found.high * reach, value)
 
     for row, metric in enumerate(metrics):

@@ -47,7 +47,8 @@ class Study:
     - `panels` adds judges that take a majority vote: `{"jury": {"judges": ["a", "b", "c"]}}`.
     - `variants` adds experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
     - `labeller` is the judge that labels the other judges' explanations, by name or as a dict.
-    - `contrasts`, `intervals`, `invalid`, `by` and `reference_judge` are as in `replay`.
+    - `contrasts`, `intervals`, `invalid`, `random_labels`, `by` and `reference_judge` are as in
+      `replay`.
     """
 
     def __init__(self, **keys: Any) -> None:
@@ -163,6 +164,7 @@ class Study:
         - `intervals` is "robust" or "bootstrap".
         - `invalid="exclude"` leaves out a comparison that has an invalid judgment. By default that
           judgment counts as wrong.
+        - `random_labels=True` says that the labels are a random sample, and so corrects win rates.
 
         `audit=False` saves time by skipping the lock audit and the costs in dollars. If a judge has
         no valid verdict under a protocol, this raises `CheckFailed`.

@@ -14,6 +14,7 @@ from judgetape.analysis.claims import (
 )
 from judgetape.analysis.metrics import AMOUNTS
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
+from judgetape.analysis.summaries import FEWEST_FOR_AMOUNTS
 from judgetape.paper.withdrawn_figures import REPORTED, STATUS, ReportedJudge
 
 TOO_SMALL = "too small"
@@ -114,7 +115,7 @@ def _judged(claim: Claim, row: Contrast, results: Results, margin: float) -> Jud
     sizes = [] if claim.expects == "close" else list(map(abs, reported.values()))
     needed = min(sizes, default=math.inf if claim.metric in AMOUNTS else margin)
     if row.low is None or row.high is None:
-        is_small = row.p is not None
+        is_small = 0 < row.n < FEWEST_FOR_AMOUNTS
     else:
         is_small = (row.high - row.low) / 2 > needed
     reason = TOO_SMALL if finding == "undecided" and is_small else ""

@@ -10,6 +10,7 @@ from judgetape.report.blocks import Block, Flows, Paragraph, Section
 from judgetape.report.content import Content
 from judgetape.report.sections.basis import basis_section
 from judgetape.report.sections.findings import findings_section
+from judgetape.report.sections.win_rates import has_two_models, win_rate_blocks
 from judgetape.report.tables.paper import paper_tables
 from judgetape.report.tables.rates import rate_tables
 from judgetape.report.tables.validity import validity_tables
@@ -18,11 +19,15 @@ from judgetape.report.tables.validity import validity_tables
 def outline(content: Content) -> list[Block]:
     """Each part gives nothing if the results have nothing for it."""
     results = content.results
+    # Between two models, the win rate is the question. Among many, it is one result of several.
+    win_rates, is_the_question = list(win_rate_blocks(results)), has_two_models(results)
     return [
+        *(win_rates if is_the_question else ()),
         findings_section(results),
         basis_section(content),
         *_flows(content),
         *rate_tables(results),
+        *(() if is_the_question else win_rates),
         *validity_tables(results),
         *(paper_tables(results, content.paper) if content.paper else ()),
         *_diagnosis(content),

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from judgetape.analysis.arrays import INVALID, TIE, UNLABELLED, A, B, Cell
 from judgetape.analysis.options import IntervalMethod, InvalidRule
-from judgetape.analysis.results import Contrast, Estimate, Results
+from judgetape.analysis.results import Contrast, Estimate, Results, WinRate
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading, write_text
 
@@ -55,14 +55,18 @@ class Baseline(Struct, kw_only=True):
 
 
 def baseline_of(results: Results) -> Baseline:
-    rows: list[Estimate | Contrast] = [*results.estimate_rows, *results.contrast_rows]
+    rows: list[Estimate | Contrast | WinRate] = [
+        *results.estimate_rows,
+        *results.contrast_rows,
+        *results.win_rate_rows,
+    ]
     numbers = [
         StoredNumber(
             row.judge,
             row.protocol,
             row.reference if isinstance(row, Contrast) else "",
             row.dataset,
-            row.metric,
+            _metric_of(row),
             row.n,
             *(
                 None if end is None else round(end, DECIMALS)
@@ -90,6 +94,12 @@ def baseline_of(results: Results) -> Baseline:
         cells=cells,
         verdicts=verdicts,
     )
+
+
+def _metric_of(row: Estimate | Contrast | WinRate) -> str:
+    if isinstance(row, WinRate):
+        return f"win_rate ({row.method}) of {row.model!r} against {row.against!r}"
+    return row.metric
 
 
 def _words(cell: Cell) -> list[str]:

@@ -56,12 +56,12 @@ def _moved_numbers(old: Baseline, new: Baseline) -> list[str]:
     was, now = _names(old), _names(new)
     judges, protocols = was["judge"] & now["judge"], was["protocol"] & now["protocol"] | {""}
     # A later release may measure more, and that alone must fail no check.
-    held = {(bool(row.reference), row.metric) for row in old.numbers}
+    held = {_kind(row[:5], old) for row in old.numbers}
     names = [
         name
         for name in before.keys() | after.keys()
         if name[0] in judges and protocols.issuperset(name[1:3])
-        if (bool(name[2]), name[4]) in held and not _is_same(before.get(name), after.get(name))
+        if _kind(name, old) in held and not _is_same(before.get(name), after.get(name))
     ]
     names.sort(key=lambda name: (name[4] not in HEADLINE, name[3] != POOLED, name))
     lines = []
@@ -71,10 +71,16 @@ def _moved_numbers(old: Baseline, new: Baseline) -> list[str]:
         sides = [_number_text(side.get(name), 4) for side in (before, after)]
         if sides[0] == sides[1]:
             sides = [_number_text(side.get(name), DECIMALS) for side in (before, after)]
-        lines.append(
-            f"  {judge}, {subject}, {one_line(dataset)}, {metric}\n    {' -> '.join(sides)}"
-        )
+        number = one_line(f"{judge}, {subject}, {dataset}, {metric}")
+        lines.append(f"  {number}\n    {' -> '.join(sides)}")
     return lines
+
+
+def _kind(name: tuple[str, ...], old: Baseline) -> tuple[object, str]:
+    """All win rates are one kind. Formats 1 and 2 lack the contrasts with a first protocol."""
+    _, protocol, reference, _, metric = name
+    contrast = (protocol, reference) if reference and old.format < 3 else bool(reference)
+    return contrast, metric.partition(" ")[0]
 
 
 def _is_same(one: StoredNumber | None, other: StoredNumber | None) -> bool:

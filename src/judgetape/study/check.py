@@ -4,10 +4,16 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from judgetape.analysis.notes import listed
-from judgetape.analysis.options import IntervalMethod, InvalidRule
+from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
 from judgetape.core.errors import CheckFailed
-from judgetape.study.baseline import ConflictedBaseline, baseline_of, read_baseline, write_baseline
+from judgetape.study.baseline import (
+    Baseline,
+    ConflictedBaseline,
+    baseline_of,
+    read_baseline,
+    write_baseline,
+)
 from judgetape.study.baseline_changes import changes_between
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.replay import replay
@@ -16,7 +22,7 @@ from judgetape.study.replay import replay
 def check(
     study: StudyDefinition,
     update: bool = False,
-    replayed: Callable[[IntervalMethod, InvalidRule], Results] | None = None,
+    replayed: Callable[..., Results] | None = None,
 ) -> Results:
     """The lock audit is left out: it is a heuristic that a later release may improve.
 
@@ -39,12 +45,14 @@ def check(
             ) from None
         old = None
     rules = old if old and not update else study
-    if replayed:
-        results = replayed(rules.intervals, rules.invalid)
-    else:
-        results = replay(
-            study, audit=False, intervals=rules.intervals, invalid=rules.invalid, by=()
-        )
+    options: AnalysisOptions = {
+        "intervals": rules.intervals,
+        "invalid": rules.invalid,
+        "older_intervals": isinstance(rules, Baseline) and rules.format < 3,
+    }
+    results = (
+        replayed(**options) if replayed else replay(study, audit=False, **options | {"by": ()})
+    )
     # Earlier releases wrote baselines in which a judge failed under only some of its protocols.
     excused = {row.judge for row in results.rows if row.canonical_verdict} if rules is old else ()
     require_verdicts(study, results, excused)

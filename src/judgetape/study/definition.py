@@ -70,6 +70,7 @@ class StudyDefinition:
     """The study that these comparisons were picked from, if they are not all."""
     claims: Sequence[Claim] = ()
     """One for each judge and protocol that a claim covers."""
+    random_labels: bool = False
     stop_early: bool = False
     """Never true of a part of a study."""
 
@@ -125,6 +126,7 @@ class StudyDefinition:
             file.reference_judge,
             {name: table.judges for name, table in file.panels.items()},
             in_code=in_memory is not None,
+            random_labels=file.random_labels,
         )
         _check_analysis(study)
         for name, judge in judges.items():

@@ -96,6 +96,8 @@ def _options_of(study: StudyDefinition) -> AnalysisOptions:
         "bases": {it.name: it.base.name for it in study.protocols if isinstance(it, Variant)},
         "intervals": study.intervals,
         "invalid": study.invalid,
+        "random_labels": study.random_labels,
+        "first_protocol": study.protocols[0].name,
         "by": study.by,
         "panels": study.panels,
         "reference_judge": study.reference_judge or study.judges[0],

@@ -45,6 +45,7 @@ class StudySettings(Settings):
     contrasts: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
     intervals: IntervalMethod = "robust"
     invalid: InvalidRule = "wrong"
+    random_labels: bool = False
     by: Annotated[list[_Text], BeforeValidator(_listed)] | None = None
     reference_judge: _Text | None = None
     judges: dict[_Text, Any] = Field(min_length=1)

@@ -95,6 +95,12 @@ _ANALYSIS_OPTIONS = (
         "--paper]",
     ),
     invalid_option,
+    click.option(
+        "--random-labels",
+        is_flag=True,
+        default=None,
+        help="Say that the labelled comparisons are a random sample, to get corrected win rates.",
+    ),
 )
 
 

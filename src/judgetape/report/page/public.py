@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from judgetape.analysis.notes import cautions
 from judgetape.analysis.results import Results
 from judgetape.analysis.slices import NO_VALUE
+from judgetape.analysis.win_rates import uncorrected_notes
 from judgetape.core.text import counted
 
 
@@ -42,17 +43,28 @@ def without_text(results: Results) -> Results:
         for row in results.rows
     ]
     in_our_words = {"length", "dataset"} - {key for row in results.rows for key in row.metadata}
-    slices = [
-        row
-        if row.by in in_our_words or row.group == NO_VALUE
-        else structs.replace(row, group=f"group {number(('by', row.by), row.group)}")
-        for row in results.slice_rows
-    ]
-    return replace(results, rows=rows, slice_rows=slices, notes=tuple(notes))
+
+    def numbered(row: Any) -> Any:
+        """The names of models are values of metadata too."""
+        models = [key for key in ("model", "against") if getattr(row, key, "")]
+        names = {key: f"model {number('model', getattr(row, key).casefold())}" for key in models}
+        if hasattr(row, "by") and row.by not in in_our_words and row.group != NO_VALUE:
+            names["group"] = f"group {number(('by', row.by), row.group)}"
+        return structs.replace(row, **names)
+
+    tables = ("slice", "win_rate", "win_rate_slice", "win_rate_contrast", "claim")
+    hidden: dict[str, Any] = {
+        f"{table}_rows": list(map(numbered, getattr(results, f"{table}_rows"))) for table in tables
+    }
+    return replace(results, rows=rows, notes=tuple(notes), **hidden)
 
 
 def _safe_notes(results: Results) -> list[str]:
-    return [*results.origin_notes, *cautions(results.estimate_rows, results.validity_rows)]
+    return [
+        *results.origin_notes,
+        *cautions(results.estimate_rows, results.validity_rows),
+        *uncorrected_notes(results.win_rate_rows),
+    ]
 
 
 def _without_file_names(results: Results) -> Results:

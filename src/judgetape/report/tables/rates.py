@@ -7,6 +7,7 @@ from typing import Any
 
 from judgetape.analysis.metrics import HEADLINE, LEAKING_COPIED_SHARE, Topic, names_on
 from judgetape.analysis.results import POOLED, Results, Slice
+from judgetape.analysis.summaries import FEWEST_FOR_AMOUNTS
 from judgetape.core.text import one_line
 from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables
 from judgetape.report.tables.numbers import ResultRow
@@ -53,6 +54,18 @@ _TOPICS: dict[Topic, tuple[str, str, dict[str, Any]]] = {
         "Agreement on a scale where chance is 0 and perfect agreement is 1.",
         {"under": "agreement", "is_chart": False},
     ),
+    "clusters": (
+        "Agreement by cluster",
+        "The share of clusters in which every pair is right in both orders, as RewardBench 2 "
+        "counts a prompt with one chosen answer and several rejected ones. n counts the pairs.",
+        {"under": "agreement"},
+    ),
+    "raters": (
+        "How well people agree, and how well the judge does",
+        "How often two raters of a comparison give the same label, and how often the judge gives "
+        "that of one of its raters. Both are on the comparisons with two or more raters.",
+        {"short": "Raters", "reach": "glance"},
+    ),
     "changed": (
         "What each variant changed",
         "The share of a variant's verdicts that differ from its base's, on the same record.",
@@ -94,6 +107,7 @@ def rate_tables(results: Results) -> Iterator[Table]:
             yield from table(name, title, caption, names_on(name), estimates, **looks)
 
     yield from _headline(results)
+    yield from topics("raters")
     yield from ranking_tables(results)
     yield from table(
         "judge-contrasts",
@@ -103,14 +117,26 @@ def rate_tables(results: Results) -> Iterator[Table]:
         pooled(results.judge_contrast_rows),
         under="ranking",
     )
+    has_labels = any(row.n for row in estimates if row.metric == "agreement")
+    yield from table(
+        "same-verdict",
+        "How often two judges give the same verdict",
+        "On the same comparison in the same order. This needs no labels, and says nothing of which "
+        "judge is right.",
+        names_on("two-judges"),
+        pooled(results.same_verdict_rows),
+        short="Same verdict",
+        reach="all" if has_labels else "glance",
+    )
     yield from _position(results, estimates)
-    yield from topics("length", "other-agreement", "kappa", "changed")
+    yield from topics("length", "other-agreement", "clusters", "kappa", "changed")
     yield from _repeats(results, estimates)
     yield from topics("cost")
     yield from table(
         "cost-contrasts",
         "Paired contrasts of cost",
-        "For one judgment: each protocol or judge minus its reference.",
+        "For one judgment: each protocol or judge minus its reference. Below "
+        f"{FEWEST_FOR_AMOUNTS} comparisons there is no interval, as rare long replies go unseen.",
         names_on("cost"),
         pooled([*results.contrast_rows, *results.judge_contrast_rows]),
         is_chart=False,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from judgetape.analysis.results import Validity
+from judgetape.analysis.results import Validity, WinRate
 from judgetape.core.text import one_line
 from judgetape.report.tables.numbers import Number, ResultRow, Value, whole
 
@@ -102,7 +102,7 @@ def grouped(rows: Iterable[tuple[str, Sequence[Value]]]) -> Grid:
     return [line for lines in groups.values() for line in lines]
 
 
-def judge_name(row: ResultRow | Validity) -> str:
+def judge_name(row: ResultRow | Validity | WinRate) -> str:
     return one_line(f"{row.judge} (simulated)" if row.simulated else row.judge)
 
 

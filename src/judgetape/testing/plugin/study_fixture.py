@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from filelock import FileLock
 
@@ -20,7 +20,7 @@ from judgetape.analysis.claims import (
     lost_comparisons,
 )
 from judgetape.analysis.metrics import AMOUNTS
-from judgetape.analysis.options import IntervalMethod, InvalidRule
+from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
@@ -102,7 +102,7 @@ class StudyUnderTest:
         """The results of a replay, as `Study.replay` gives them."""
         __tracebackhide__ = True
         study, _ = self._loaded()
-        return require_verdicts(study, self._replay(True, study.intervals, study.invalid))
+        return require_verdicts(study, self._replay(audit=True))
 
     def check(self) -> Results:
         """Fail the test unless the results are those of the baseline, and return them."""
@@ -187,13 +187,11 @@ class StudyUnderTest:
         load = partial(StudyDefinition.load, self.path)
         return self._work.once(f"load {inputs}", load, share=False), inputs
 
-    def _replay(self, audit: bool, intervals: IntervalMethod, invalid: InvalidRule) -> Results:
+    def _replay(self, audit: bool, **options: Unpack[AnalysisOptions]) -> Results:
         __tracebackhide__ = True
         study, inputs = self._loaded()
-        key = f"replay {audit} {intervals} {invalid} {inputs} {state_of(study.cassette)}"
-        results: Results = self._work.once(
-            key, partial(replay, study, audit=audit, intervals=intervals, invalid=invalid)
-        )
+        key = f"replay {audit} {options} {inputs} {state_of(study.cassette)}"
+        results: Results = self._work.once(key, partial(replay, study, audit=audit, **options))
         # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
         return replace(results)
 
