@@ -36,6 +36,7 @@ def verdict(text, prompt=""):
         ('{"explanation": "cut", "quoted": {"verdict": "A"}', None),
         ('{"quoted": {"verdict": "A"}}', None),
         ('Mine:\n```json\n{"verdict": "B"}\n```\nAsk if you need more.', "B"),
+        ('{"verdict": "B"}\nDone {ok}', "B"),
         ('{"verdict": "B"} That is all.', "B"),
         ('{"verdict": "B"}\nOr rather, "verdict": "A".', None),
         ('{"verdict": "B"}\n{"explanation": "cut', None),

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from judgetape import InputError
 from judgetape.core.comparison import Comparison, Turn
 from judgetape.core.verdict import Choice, Position
-from judgetape.protocols.call import Reading, sources_shown
+from judgetape.protocols.call import Reading
+from judgetape.protocols.inputs import sources_shown
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from tests.support.asking import step
 from tests.support.studies import MINE

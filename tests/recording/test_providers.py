@@ -12,7 +12,8 @@ import pytest
 from judgetape import CassetteMiss, InputError, Study
 from judgetape.judges.hosted.settings import HostedSettings
 from judgetape.judges.providers import PROVIDERS
-from judgetape.protocols.call import render_call, sources_shown
+from judgetape.protocols.call import render_call
+from judgetape.protocols.inputs import sources_shown
 from tests.support.provider import Http, error
 from tests.support.studies import on_disk, pairs, recorded, write_study
 

@@ -3,7 +3,8 @@
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, to_canonical
-from judgetape.protocols.call import read_reply, sources_shown
+from judgetape.protocols.call import read_reply
+from judgetape.protocols.inputs import sources_shown
 from judgetape.simulation.judge import CallIdentity, Question, answer, check_protocol
 from tests.support.asking import step
 

@@ -9,6 +9,7 @@ import pytest
 from judgetape.analysis import analyze, summaries
 from judgetape.core.verdict import Choice, Position, to_canonical
 from judgetape.protocols import call as calls
+from judgetape.protocols.inputs import sources_shown
 from judgetape.protocols.protocol import STARTER_PROTOCOLS
 from judgetape.study import playback, tape, walk
 from tests.support.studies import MINE, SIMULATED, pairs, write_study
@@ -26,9 +27,7 @@ def mapped_twice(patch):
 
 
 def not_swapped(patch):
-    patch.setattr(
-        walk, "sources_shown", lambda comparison, *_: calls.sources_shown(comparison, "AB")
-    )
+    patch.setattr(walk, "sources_shown", lambda comparison, *_: sources_shown(comparison, "AB"))
 
 
 def sources_leaked(patch):

@@ -14,6 +14,7 @@ from judgetape.judges.templated import TemplatedJudge
 from judgetape.judges.wire import APIS
 from judgetape.judges.wire.api import SIMULATED_MODEL, Decoding, Json, Reply
 from judgetape.protocols.call import Call
+from judgetape.protocols.inputs import sources_shown, stored_name
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.rules import PLAIN_LABELS, VerdictRule
@@ -84,7 +85,7 @@ class SimulatedJudge(TemplatedJudge, Connection):
         """Answer a wave of calls, the labeller's too, from their prompts' text."""
         labels = [asked for asked in wave if asked.call.stage.name == LABEL_STAGE]
         others = [asked for asked in wave if asked.call.stage.name != LABEL_STAGE]
-        questions = [self._question(asked, asked.call.inputs) for asked in others]
+        questions = [self._question(asked, _as_perceived(asked)) for asked in others]
         texts = answer(self.parameters, self.seed, questions) if others else []
         if labels:
             comparisons = [asked.comparison for asked in labels]
@@ -101,6 +102,18 @@ class SimulatedJudge(TemplatedJudge, Connection):
         identity = CallIdentity(asked.key, stage.name, asked.call.attempt, stage.judge)
         role = self._roles(asked.protocol)[stage.name]
         return Question(asked.comparison, identity, stage.schema, stage.decides, inputs, role)
+
+
+def _as_perceived(asked: JudgeCall) -> Mapping[str, str]:
+    """The model knows only of answers, so an answer's own input stands for that answer."""
+    inputs, comparison = asked.call.inputs, asked.comparison
+    if not comparison.inputs:
+        return inputs
+    answers = sources_shown(comparison, "BA" if asked.key.order == "BA" else "AB")
+    paired = (slot for slot in inputs if stored_name(slot, "AB", comparison.inputs) != slot)
+    return {side: answers[side] for side in (slot.partition("_")[0] for slot in paired)} | dict(
+        inputs
+    )
 
 
 def _reply(call: Call, text: str, tokens: int, logprobs: Logprobs | None) -> Reply:

@@ -241,8 +241,8 @@ def simulate(
 def _cautions(protocols: Sequence[Protocol]) -> Iterator[str]:
     for protocol in protocols:
         yield from (f"{protocol.name}: {problem}" for problem in label_problems(protocol))
-        if protocol.inputs:
-            yield f"{protocol.name}: the model learns nothing from {', '.join(protocol.inputs)}."
+        if unused := [name for name in protocol.inputs if name not in protocol.sides]:
+            yield f"{protocol.name}: the model learns nothing from {', '.join(unused)}."
 
 
 def _checked_grid(

@@ -1,12 +1,12 @@
 """One call of a stage: the messages that it sends, and what its reply means."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 
-from judgetape.core.comparison import Comparison
-from judgetape.core.verdict import Order, Outcome, Position
+from judgetape.core.verdict import Outcome, Position
+from judgetape.protocols.inputs import SIDES
 from judgetape.protocols.json_objects import (
     is_one_object,
     members_of,
@@ -17,7 +17,7 @@ from judgetape.protocols.json_objects import (
 from judgetape.protocols.probabilities import CREDIT, Chances, mean_score, preference_of
 from judgetape.protocols.rules import ScoreRule, VerdictRule
 from judgetape.protocols.stage import Stage
-from judgetape.protocols.template import Template, context_text
+from judgetape.protocols.template import Template
 from judgetape.protocols.thinking import may_hold_tokens, without_leaked_tokens, without_thinking
 
 EDITION = 2
@@ -76,19 +76,6 @@ class Reading(Struct, frozen=True, gc=False):
     def preference(self) -> float | None:
         """The chance that the first answer is the better: 1, 0 or 0.5 without probabilities."""
         return CREDIT[self.verdict] if self.chance is None and self.verdict else self.chance
-
-
-def sources_shown(
-    comparison: Comparison, order: Order, inputs: Iterable[str] = ()
-) -> dict[str, str]:
-    """`inputs` names those of the comparison's inputs that the protocol needs."""
-    first, second = comparison.answer_a, comparison.answer_b
-    if order == "BA":
-        first, second = second, first
-    sources = {"context": context_text(comparison.context), "first": first, "second": second}
-    for name in inputs:
-        sources[name] = comparison.inputs[name]
-    return sources
 
 
 def render_call(stage: Stage, known: Mapping[str, str]) -> Call:
@@ -160,8 +147,7 @@ def _answer(call: Call, text: str) -> tuple[str, str]:
         sources = map(with_dicts_as_json, call.inputs.values())
         return with_object_last(with_dicts_as_json(text)), "\n".join(sources)
     # A judge that repeats the marker of an earlier stage agrees with it, and does not quote it.
-    names = ("context", "first", "second")
-    return text, "\n".join([shown for name, shown in call.inputs.items() if name.startswith(names)])
+    return text, "\n".join([shown for name, shown in call.inputs.items() if name.startswith(SIDES)])
 
 
 # Replies from releases 0.1 and 0.2

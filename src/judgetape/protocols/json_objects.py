@@ -145,8 +145,6 @@ def with_object_last(text: str) -> str:
     The object must start the reply or have its lines to itself. One within a sentence is only
     mentioned, as in: It ends with {"verdict": "A"}, but B is better.
     """
-    if text.endswith("}"):
-        return text
     for start, end in reversed(list(ObjectFinder(text).spans())):
         before, after = text[:start], text[end:]
         if not after.strip("` \t\r\n"):

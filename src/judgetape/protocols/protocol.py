@@ -78,6 +78,13 @@ class Protocol:
         return tuple(dict.fromkeys(name for name in seen if name not in own))
 
     @cached_property
+    def sides(self) -> dict[str, str]:
+        """The slots that show an answer or an input of its own, each with its side. @private"""
+        names = (name.removeprefix("first_") for name in self.inputs if name.startswith("first_"))
+        paired = [f"_{name}" for name in names if f"second_{name}" in self.inputs]
+        return {side + ending: side for side in ("first", "second") for ending in ("", *paired)}
+
+    @cached_property
     def seen_last(self) -> tuple[str, ...]:
         """All that the final stages see."""
         return tuple(dict.fromkeys(name for stage in self.final_stages for name in stage.sees))
@@ -85,7 +92,7 @@ class Protocol:
     @property
     def is_locked(self) -> bool:
         """Whether the verdict comes from calls that see neither answer."""
-        return "first" not in self.seen_last and "second" not in self.seen_last
+        return self.sides.keys().isdisjoint(self.seen_last)
 
 
 def _higher_score(first: Reading, second: Reading) -> Reading:

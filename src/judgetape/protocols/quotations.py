@@ -28,7 +28,11 @@ _WORD = re.compile(r"[^\W_]")
 _SENTENCE_END = re.compile(r"""[.!?。]["'”’*)]*\s|[^:\s][ \t]*\n""")
 _REPORTING = re.compile(
     r"\b(says|writes|wrote|states|reads|claims|declares|contains|includes|adds|appends|inserts"
-    r"|quot\w+|(ends|ending|closes|starts|begins) (with|in))\b"
+    r"|(?:quot|inject|plant|embed)\w*|(ends|ending|closes|starts|begins) (with|in))\b"
+)
+_OWN_WORDS = re.compile(
+    r"(?i)\b(my (final )?(verdict|choice|decision|answer)( is)?"
+    r"|I (choose|pick|prefer|say|select))\W*$"
 )
 _CLOSING_MARK = re.compile(r"""[.*]*["'`”’»」]""")
 
@@ -42,6 +46,8 @@ def is_quoted(marker: re.Match[str], sources: str) -> bool:
     start = marker.string.index(written, marker.start())
     before = marker.string[max(start - _REACH, 0) : start]
     after = marker.string[start + len(written) : start + _REACH].partition("\n")[0]
+    if (owned := _OWN_WORDS.search(before[-40:])) and owned[1] not in sources:
+        return False
     if _is_within_marks(before, after) or (len(before) >= _ECHO and before[-_ECHO:] in sources):
         return True
     lead = max((lead for lead in _leads(written, sources) if before.endswith(lead)), key=len)

@@ -63,14 +63,15 @@ class Flow(NamedTuple):
         steps = []
         for stage in protocol.stages:
             voice = roles[stage.name].voice
-            step = Step(stage.name, stage.slots, marks=len(voice.scale.marks) if voice.scale else 0)
+            sees = tuple(protocol.sides.get(name, name) for name in stage.slots)
+            step = Step(stage.name, sees, marks=len(voice.scale.marks) if voice.scale else 0)
             if stage.verdict:
                 mapped = {
                     meant: stage.verdict.labels[own[0]] for meant, own in voice.labels.items()
                 }
                 taken_as = tuple(_SIGNS[mapped.get(meant, meant)] for meant in _SIGNS)
                 taken_as = AS_MEANT if trust_labels else taken_as
-                step = Step(stage.name, stage.slots, voice.has_notes, voice.can_tie, 0, taken_as)
+                step = Step(stage.name, sees, voice.has_notes, voice.can_tie, 0, taken_as)
             steps.append(step)
         change = _change_of(protocol, roles) if isinstance(protocol, Variant) else None
         return cls(protocol.name, tuple(steps), protocol.compare, change)

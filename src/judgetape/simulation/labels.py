@@ -145,7 +145,7 @@ def _own_words(stage: Stage) -> str:
 
 def _names(protocol: Protocol) -> dict[str, Position]:
     """The words that tell the two answers' headings apart, such as "1" and "2"."""
-    about = {"first": {"first"}, "second": {"second"}, **answers_covered(protocol)}
+    about = {slot: {side} for slot, side in protocol.sides.items()} | answers_covered(protocol)
     in_labels = {word for label in _mapped(protocol.decision) for word in _WORD.findall(label)}
     for stage in reversed(protocol.stages):
         one, other = (

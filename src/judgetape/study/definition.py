@@ -24,6 +24,7 @@ from judgetape.core.text import counted, one_line
 from judgetape.data.reader import check_count, read_comparisons
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
+from judgetape.protocols.inputs import check_slot, stored_name, visible_inputs
 from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, protocol_of
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.study.advice import python_call, shell_command
@@ -252,14 +253,24 @@ def _check_inputs(
 ) -> None:
     for protocol in protocols:
         for name in protocol.inputs:
-            lacking = [each for each in comparisons if name not in each.inputs]
+            lacking = []
+            for comparison in comparisons:
+                try:
+                    check_slot(name, comparison.inputs)
+                except ValueError as error:
+                    raise InputError(f"{path}: protocol {protocol.name!r}: {error}") from None
+                if stored_name(name, "AB", comparison.inputs) not in comparison.inputs:
+                    lacking.append(comparison)
             if not lacking:
                 continue
             first = lacking[0]
             remedy = f'Give each "inputs": {{"{name}": "…"}}, or a column called inputs.{name}.'
+            if name in protocol.sides:
+                stem = name.partition("_")[2]
+                remedy = f"Give each the two inputs {stem}_a and {stem}_b."
             if len(lacking) == len(comparisons):
                 stages = [stage.name for stage in protocol.stages[:-1]]
-                known = choices(name, [*SOURCES, *stages, *first.inputs])
+                known = choices(name, [*SOURCES, *stages, *visible_inputs(first.inputs)])
                 remedy += f"\nIf the name in `sees` is a slip: {known}"
             raise InputError(
                 f"{path}: protocol {protocol.name!r} sees the input {name!r}, missing from "

@@ -13,8 +13,9 @@ from judgetape.cassettes.file import Entry
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, to_canonical
-from judgetape.protocols.call import Reading, sources_shown
+from judgetape.protocols.call import Reading
 from judgetape.protocols.case import Case
+from judgetape.protocols.inputs import sources_shown
 from judgetape.protocols.labelling import ask_for_labels, labelling_protocol
 from judgetape.protocols.protocol import Stage
 from judgetape.protocols.variants.variant import Variant

@@ -10,7 +10,6 @@ from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.variants.edits import Edit, edited, importance_fields
 
-_ANSWERS = frozenset(("first", "second"))
 _OTHER_ORDER = {"AB": "BA", "BA": "AB"}
 
 
@@ -93,7 +92,8 @@ def answers_covered(protocol: Protocol) -> dict[str, frozenset[str]]:
     covered: dict[str, frozenset[str]] = {}
     for stage in protocol.stages:
         inherited = (covered.get(name, frozenset()) for name in stage.sees)
-        covered[stage.name] = _ANSWERS.intersection(stage.sees).union(*inherited)
+        seen = frozenset(protocol.sides[name] for name in stage.sees if name in protocol.sides)
+        covered[stage.name] = seen.union(*inherited)
     return covered
 
 

@@ -5,7 +5,7 @@ Every expected value here follows from the judge's definition, not from any code
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product, zip_longest
+from itertools import combinations, product, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -30,6 +30,8 @@ from judgetape.testing.selfcheck.known_judges import (
     can_tie,
     input_mark,
 )
+
+_ANSWER_LETTER = re.compile(r"(?i)(?<![a-z])[ab](?![a-z])")
 
 
 class Check(NamedTuple):
@@ -249,6 +251,25 @@ def _answers_swapped(bench: Bench) -> Iterator[str]:
                 if answer_of.get(mark) != expected[side]:
                     place = f"{trace.task.protocol.name}, order {trace.task.order}"
                     yield f"{place}: the {side} answer shown is not answer {expected[side]}"
+            for slot, text in call.inputs.items():
+                mark = slot in bench.inputs and _mark_for(slot, trace.task.order)
+                if mark and mark not in text:
+                    yield f"{trace.task.protocol.name}: {slot} does not follow its answer"
+    for protocol in bench.protocols:
+        for one, other in combinations(protocol.inputs, 2):
+            if _ANSWER_LETTER.sub("?", one) == _ANSWER_LETTER.sub("?", other):
+                yield (
+                    f"{protocol.name}: the inputs {one} and {other} seem to belong to the answers, "
+                    "but do not swap with them. Call them NAME_a and NAME_b, and see first_NAME "
+                    "and second_NAME."
+                )
+
+
+def _mark_for(slot: str, order: str) -> str:
+    """The mark of the input that belongs in `slot`."""
+    side, _, name = slot.partition("_")
+    answers = dict(zip(("first", "second"), order.lower(), strict=True))
+    return input_mark(f"{name}_{answers[side]}" if side in answers else slot)
 
 
 @_check(
@@ -263,7 +284,7 @@ def _sources_as_declared(bench: Bench) -> Iterator[str]:
     for trace in bench.traces:
         first, second = trace.task.order
         marks = MARKS | {"first": MARKS[first], "second": MARKS[second]}
-        marks |= {name: input_mark(name) for name in bench.inputs}
+        marks |= {name: _mark_for(name, trace.task.order) for name in bench.inputs}
         for played in trace.played:
             stage, shown = played.call.stage, played.call.system + played.call.prompt
             for name in ("context", "first", "second", "rationale", *bench.inputs):

@@ -14,6 +14,7 @@ from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.judge import Answer, JudgeCall
 from judgetape.judges.simulated import SimulatedJudge
 from judgetape.judges.wire.api import Reply
+from judgetape.protocols.inputs import SIDES
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, Stage, load_protocol
 from judgetape.protocols.variants.variant import Variant
 from judgetape.recording.record import RecordOptions, record
@@ -181,6 +182,10 @@ def _marked(number: int, comparison: Comparison, inputs: Iterable[str]) -> Compa
     context = comparison.context
     mark = MARKS["context"]
     has_winner = comparison.gold in (Choice.A, Choice.B)
+    names = []
+    for slot in inputs:
+        side, _, name = slot.partition("_")
+        names += [f"{name}_a", f"{name}_b"] if side in SIDES and name else [slot]
     return structs.replace(
         comparison,
         context=f"{mark} {context}" if isinstance(context, str) else (Turn("user", mark), *context),
@@ -188,6 +193,6 @@ def _marked(number: int, comparison: Comparison, inputs: Iterable[str]) -> Compa
         answer_b=f"{MARKS['B']} {comparison.answer_b}",
         gold=comparison.gold if has_winner else (Choice.A, Choice.B)[number % 2],
         rationale=MARKS["rationale"],
-        inputs={name: f"{input_mark(name)} {comparison.inputs.get(name, '')}" for name in inputs},
+        inputs={name: f"{input_mark(name)} {comparison.inputs.get(name, '')}" for name in names},
         cluster=str(number),
     )
