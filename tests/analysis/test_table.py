@@ -33,6 +33,9 @@ RICH = [
         verdict_label="A>>B",
         cost=1.5e-5,
         changed=False,
+        preference=0.25,
+        votes={"A": 1, "B": 2},
+        random_label=True,
         metadata={"topic": "law", "order": "late", "user": "staff", "model_a": "=m"},
     ),
 ]

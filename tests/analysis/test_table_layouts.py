@@ -148,3 +148,52 @@ def test_a_row_of_arenas_labels_is_not_taken_for_the_header(tmp_path, name):
     columns = {"comparison_id": name, "canonical_verdict": "winner", "gold": "human"}
     results = analyze(path, columns=columns, labels={"A": "model_a", "B": "model_b"})
     assert results.estimate("arena", "default", "agreement").value == 0.5
+
+
+def test_a_preference_stands_with_or_without_a_verdict(tmp_path):
+    (tmp_path / "t.csv").write_text("comparison_id;preference\np;0,75\nq;0.5\nr;0\ns;\n")
+    rows = analyze(tmp_path / "t.csv").rows
+    assert [row.preference for row in rows] == [0.75, 0.5, 0, None]
+    assert [verdict for *_, verdict in verdicts(analyze(tmp_path / "t.csv"))] == [
+        "A",
+        "tie",
+        "B",
+        None,
+    ]
+    sampled = {"comparison_id": "p", "shown_verdict": "B", "preference": 0.75}
+    assert verdicts(analyze([sampled])) == [("judge", "AB", "B")]
+    with pytest.raises(InputError, match=r"preference is '2'.* from 0 to 1"):
+        analyze([sampled | {"preference": 2}])
+
+
+def test_votes_are_counts_of_labels_or_else_a_user_s_own_column():
+    row = {"comparison_id": "q", "shown_verdict": "A"}
+    [read] = analyze([row | {"votes": '{"b": 2, "Tie": 1, "A": 0}'}]).rows
+    assert (read.votes, read.gold.value, read.metadata) == ({"B": 2, "tie": 1}, "B", {})
+    assert analyze([row | {"votes": 3}]).rows[0].metadata == {"votes": "3"}
+
+
+@pytest.mark.parametrize("kind", ["shown_verdict", "canonical_verdict"])
+@pytest.mark.parametrize("models", [("model_a", "model_b"), ("Model 1", "Model 2")])
+def test_orders_that_only_the_models_tell_apart_are_paired(models, kind):
+    names = ("q", *models, kind, "gold")
+    # People prefer m. The judge picks m both times on question 1, and the first on question 2.
+    rows = [dict(zip(names, row, strict=True)) for row in ("1mnAA", "1nmBB", "2nmAB", "2mnAA")]
+    for id_ in (["q", *models], "q"):
+        results = analyze(rows, columns={"comparison_id": id_})
+        found = [
+            results.estimate("judge", "default", name) for name in ("agreement", "inconsistency")
+        ]
+        assert [(row.n, row.value) for row in found] == [(2, 0.75), (2, 0.5)]
+        assert [row.metadata["model_a"] for row in results.rows] == [*"mmnn"]
+
+
+def test_alpaca_eval_s_scores_run_from_the_first_output_to_the_second():
+    row = {"output_1": "x", "output_2": "yy", "generator_1": "m", "generator_2": "n"}
+    scores = [1, 2, 1.5, 0, 1.25, None]
+    rows = [row | {"instruction": str(n), "preference": score} for n, score in enumerate(scores)]
+    read = analyze(rows, format="alpaca-eval").rows
+    assert [row.preference for row in read] == [1, 0, 0.5, 0.5, 0.75, None]
+    assert (read[0].metadata, read[0].length_b) == ({"model_a": "m", "model_b": "n"}, 2)
+    with pytest.raises(InputError, match="Pass --format alpaca-eval"):
+        analyze(rows)

@@ -20,7 +20,14 @@ from judgetape.data.texts import inputs_of, joined_text, texts_of, with_system
 from judgetape.tabular.cells import FLAGS, flag, object_cell, plain_word, value_in
 from judgetape.tabular.column_names import bare_name, snake_name
 from judgetape.tabular.rows import Row
-from judgetape.tabular.table_map import Names, TableMap, joined_name, label_column, other_cells
+from judgetape.tabular.table_map import (
+    Names,
+    TableMap,
+    first_columns,
+    joined_name,
+    label_column,
+    other_cells,
+)
 
 _USUAL = {
     "context": ("context", "prompt", "question"),
@@ -178,9 +185,7 @@ class _PairReader:
         sides = [side[-1] if side[-1:].isdigit() else side for side in sides]
         options = [[form.format(side) for side in sides] for form in _WRITER_COLUMNS]
         options += [] if self._layout.first_is_chosen else [list(WRITERS)]
-        by_bare_name = {bare_name(column): column for column in header}
-        found = ([by_bare_name.get(bare_name(name), "") for name in names] for names in options)
-        return next(filter(all, found), [])
+        return first_columns(options, header)
 
     def _is_object(self, row: Row, column: str) -> bool:
         value = None if column in self._used else row.cells.get(column)

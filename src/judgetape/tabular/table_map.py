@@ -13,7 +13,7 @@ from judgetape.core.comparison import RESERVED_METADATA, group_name
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.verdict import ORDERS
 from judgetape.tabular.cells import plain_word
-from judgetape.tabular.column_names import ColumnNames, snake_name
+from judgetape.tabular.column_names import ColumnNames, bare_name, snake_name
 from judgetape.tabular.rows import Row
 
 Names = str | Sequence[str]
@@ -74,6 +74,13 @@ class TableMap:
         }
 
 
+def first_columns(options: Iterable[Sequence[str]], header: Iterable[str]) -> list[str]:
+    """The first of the `options` whose columns are all there, spelled as in the `header`."""
+    spellings = {bare_name(column): column for column in header}
+    found = ([spellings.get(bare_name(name), "") for name in names] for names in options)
+    return next(filter(all, found), [])
+
+
 def joined_name(row: Row, columns: Iterable[str]) -> str:
     """A name that is spread over columns, such as 81/gpt/llama. Empty if all its parts are."""
     parts = [row.text(column).strip() for column in columns]
@@ -126,9 +133,11 @@ def other_cells(cells: Mapping[str, Any], used: Container[str]) -> dict[str, Any
     }
 
 
-def label_column(row: Row) -> str | None:
+def label_column(row: Row, unless: str = "") -> str | None:
     """A column that seems to hold the label, so that a row without gold is not unlabelled."""
-    return next(filter(_is_named_like_a_label, row.cells), None)
+    return next(
+        filter(_is_named_like_a_label, (name for name in row.cells if name != unless)), None
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -13,9 +13,12 @@ MAIN_COLUMNS = (
     *("comparison_id", "dataset", "judge", "protocol", "order"),
     *("shown_verdict", "canonical_verdict", "gold", "repeat", "outcome", "simulated", *COSTS),
 )
-_OPTIONAL = ("gold_origin", "cluster", "length_a", "length_b", "verdict_label", "cost", "changed")
+_OPTIONAL = (
+    *("gold_origin", "cluster", "length_a", "length_b", "verdict_label", "cost", "changed"),
+    "preference",
+)
 KNOWN_COLUMNS = (
-    *(*MAIN_COLUMNS, "verdict", *_OPTIONAL),
+    *(*MAIN_COLUMNS, "verdict", *_OPTIONAL, "votes", "random_label"),
     *(*RATIONALE_LABELS, "labels_simulated", *LockAudit.__struct_fields__),
 )
 
@@ -29,6 +32,10 @@ def table_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
         values = list(map(attrgetter(name), judgments))
         if not set(values) <= {None, ""}:
             columns[name] = values
+    if any(row.votes for row in judgments):
+        columns["votes"] = [dict(row.votes) or None for row in judgments]
+    if any(row.random_label for row in judgments):
+        columns["random_label"] = [row.random_label for row in judgments]
     if any(row.labels for row in judgments):
         for index, name in enumerate(RATIONALE_LABELS):
             columns[name] = [row.labels and row.labels[index] for row in judgments]

@@ -65,7 +65,7 @@ def analyze(
             `shown_verdict` or `canonical_verdict` are required. `order`, `gold`, `judge`,
             `protocol`, `dataset`, `cluster`, `length_a`, `length_b` and `repeat` are optional.
             `Results.judgments` describes them all. Other columns are metadata.
-        format: "judgebench" or "fastchat", to read that tool's own files.
+        format: "judgebench", "fastchat" or "alpaca-eval", to read that tool's own files.
         columns: The table's own name for each of the columns above, as in `{"gold": "human"}`.
         labels: The table's own words for "A", "B", "tie", "none" (no verdict) and the orders "AB"
             and "BA", as in `{"A": "left", "B": "right"}`.

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from judgetape.analysis.metrics import COSTS
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
 from judgetape.analysis.table.rows import VERDICT_COLUMNS
-from judgetape.core.comparison import WRITERS, context_cluster
+from judgetape.core.comparison import WRITERS, context_cluster, mirrored_votes
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS
-from judgetape.tabular.cells import list_or_value, meaning_of, plain_word
+from judgetape.tabular.cells import list_or_value, meaning_of, number, plain_word, votes_in
 from judgetape.tabular.rows import Row
-from judgetape.tabular.table_map import Names, TableMap, joined_name, other_cells
+from judgetape.tabular.table_map import Names, TableMap, first_columns, joined_name, other_cells
 
-FormatName = Literal["judgebench", "fastchat"]
+FormatName = Literal["judgebench", "fastchat", "alpaca-eval"]
 
 _DECISIONS = {"a>b": "A", "a>>b": "A", "b>a": "B", "b>>a": "B", "a=b": "tie", "": ""}
 _JUDGEBENCH = (
@@ -131,6 +131,34 @@ def _join_prompts(judgments: Sequence[Judgment]) -> None:
         row.protocol = commonest.get(row.judge, row.protocol)
 
 
+def _alpaca_eval(rows: Iterable[Row]) -> Iterator[Row]:
+    runs: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        row.require("instruction", "preference")
+        # From 1, for the first output, to 2, for the second. Older files write a tie as 0.
+        score = number(row, "preference", most=2)
+        if score and score < 1:
+            raise row.error(f"preference is {score}. Use a number from 1 to 2, or 0 for a tie.")
+        models = row.text("generator_1").strip(), row.text("generator_2").strip()
+        question = context_cluster(row.text("instruction"))
+        name = "/".join(filter(None, (question, *models)))
+        judge = row.text("annotator") or "annotator"
+        runs[judge, name] += 1
+        yield row.with_cells(
+            _lengths(row, "output_1", "output_2")
+            | dict(zip(WRITERS, models, strict=True))
+            | {
+                "comparison_id": name,
+                "judge": judge,
+                "protocol": "alpaca-eval",
+                "repeat": runs[judge, name],
+                "preference": None if score is None else 2 - (score or 1.5),
+                "cluster": question,
+                "subset": row.text("dataset"),
+            }
+        )
+
+
 class Format(NamedTuple):
     title: str
     columns: tuple[str, ...]
@@ -150,11 +178,24 @@ FORMATS: Mapping[str, Format] = {
         _fastchat,
         _join_prompts,
     ),
+    "alpaca-eval": Format(
+        "AlpacaEval",
+        ("instruction", "preference", "generator_1", "generator_2", "output_1", "output_2"),
+        frozenset(("instruction", "preference", "output_1", "output_2")),
+        _alpaca_eval,
+    ),
 }
 
 
-_EITHER_ORDER = [f"{name}_{order.lower()}" for name in VERDICT_COLUMNS for order in ORDERS]
+_DECIDING = (*VERDICT_COLUMNS, "preference")
+_EITHER_ORDER = [f"{name}_{order.lower()}" for name in _DECIDING for order in ORDERS]
 _JOBS = (*KNOWN_COLUMNS, *_EITHER_ORDER, *WRITERS)
+_MODEL_COLUMNS = (
+    *(WRITERS, ("model_1", "model_2"), ("first_model", "second_model")),
+    *(("model_first", "model_second"), ("left_model", "right_model")),
+)
+_FirstSeen = dict[object, tuple[str, str]]
+"""For each comparison, the id and the first model of its first row."""
 _MAY_BE_NONE = {"gold": "", "order": "AB"}
 _JOINED = ("comparison_id", "cluster", "judge", "protocol", "dataset")
 
@@ -166,10 +207,10 @@ def mapped_format(columns: Mapping[str, Names], labels: Mapping[str, Names]) -> 
     for job, names in table.named.items():
         if len(names) > 1 and job not in _JOINED:
             raise InputError(f"{job} takes one column, and not {', '.join(names)}.")
-    return Format("", tuple(table.header), frozenset(), partial(_translated, table))
+    return Format("", tuple(table.header), frozenset(), partial(_translated, table, {}))
 
 
-def _translated(table: TableMap, rows: Iterable[Row]) -> Iterator[Row]:
+def _translated(table: TableMap, first_seen: _FirstSeen, rows: Iterable[Row]) -> Iterator[Row]:
     """The rows in our columns and words, with one judgment in each."""
     words = dict.fromkeys(("gold", *VERDICT_COLUMNS), table.verdicts) | {"order": table.orders}
     words = {column: meanings for column, meanings in words.items() if meanings}
@@ -179,7 +220,44 @@ def _translated(table: TableMap, rows: Iterable[Row]) -> Iterator[Row]:
         for row in (whole,) if is_long else _row_for_each_order(whole):
             for column in words.keys() & row.cells.keys():
                 row.cells[column] = words[column].get(plain_word(text := row.text(column)), text)
-            yield row
+            yield row if "order" in row.cells else _ordered_by_models(table, first_seen, typed, row)
+
+
+def _ordered_by_models(table: TableMap, first_seen: _FirstSeen, typed: Row, row: Row) -> Row:
+    """In a table with no order, a row that has an earlier row's models the other way round is BA.
+
+    Its A is the earlier row's B, in its label as in its verdict. `typed` is the row untranslated.
+    """
+    named = [name for job in WRITERS for name in table.named.get(job, ())]
+    if not (columns := named if len(named) == 2 else _model_columns(tuple(typed.cells))):
+        return row
+    models = [typed.text(column).strip() for column in columns]
+    cells = _cells(row) | dict(zip(WRITERS, models, strict=True))
+    parts = [
+        name for name in table.named.get("comparison_id", ["comparison_id"]) if name not in columns
+    ]
+    key = joined_name(typed, parts), row.text("dataset"), frozenset(models)
+    id_, leading = first_seen.setdefault(key, (row.text("comparison_id"), models[0]))
+    if leading == models[0]:
+        return row.with_cells(cells)
+    given = dict(cells)
+    for one, other in (WRITERS, columns, ("length_a", "length_b")):
+        if one in given and other in given:
+            cells[one], cells[other] = given[other], given[one]
+    for column in given.keys() & {"gold", "canonical_verdict"}:
+        cells[column] = {"a": "B", "b": "A"}.get(plain_word(row.text(column)), given[column])
+    if "verdict" in cells:
+        cells["shown_verdict"] = cells.pop("verdict")
+    if (preference := number(row, "preference", most=1)) is not None:
+        cells["preference"] = 1 - preference
+    if votes := votes_in(row):
+        cells["votes"] = mirrored_votes(votes)
+    return row.with_cells(cells | {"comparison_id": id_, "order": "BA"})
+
+
+@lru_cache(maxsize=64)
+def _model_columns(header: tuple[str, ...]) -> list[str]:
+    return first_columns(_MODEL_COLUMNS, header)
 
 
 def _cells(row: Row) -> dict[str, Any]:
@@ -210,10 +288,10 @@ def _row_for_each_order(row: Row) -> Iterator[Row]:
     shared = {
         name: value
         for name, value in cells.items()
-        if name not in (*COSTS, "cost", *VERDICT_COLUMNS) and not name.endswith(("_ab", "_ba"))
+        if name not in (*COSTS, "cost", *_DECIDING) and not name.endswith(("_ab", "_ba"))
     }
     for order in ORDERS:
         suffix = f"_{order.lower()}"
         of_order = {name[:-3]: value for name, value in cells.items() if name.endswith(suffix)}
-        if not of_order.keys().isdisjoint(VERDICT_COLUMNS):
+        if not of_order.keys().isdisjoint(_DECIDING):
             yield row.with_cells(shared | of_order | {"order": order})

@@ -11,7 +11,7 @@ from judgetape.analysis.metrics import COSTS
 from judgetape.analysis.results import POOLED
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
 from judgetape.core import limits
-from judgetape.core.comparison import GoldOrigin, group_name
+from judgetape.core.comparison import GoldOrigin, group_name, majority
 from judgetape.core.judgment import RATIONALE_LABELS, Judgment, LockAudit
 from judgetape.core.text import shortened
 from judgetape.core.verdict import (
@@ -30,6 +30,7 @@ from judgetape.tabular.cells import (
     number,
     object_cell,
     value_in,
+    votes_in,
     whole_number,
 )
 from judgetape.tabular.column_names import bare_name
@@ -42,11 +43,12 @@ DEFAULT_PROTOCOL = "default"
 VERDICT_COLUMNS = ("shown_verdict", "canonical_verdict", "verdict")
 AUDIT_COLUMNS = LockAudit.__struct_fields__
 
-_DECISION = ("order", *VERDICT_COLUMNS, "gold", "repeat", "outcome", "simulated")
-_KNOWN = frozenset(KNOWN_COLUMNS)
+_DECISION = ("order", *VERDICT_COLUMNS, "gold", "repeat", "outcome", "simulated", "preference")
+_KNOWN = frozenset(KNOWN_COLUMNS) - {"votes"}
 _COUNTS = (*COSTS, "length_a", "length_b")
 _RARE = frozenset(
-    ("verdict_label", "cost", "changed", "gold_origin", *RATIONALE_LABELS, *AUDIT_COLUMNS)
+    {"verdict_label", "cost", "changed", "gold_origin", "preference", "random_label", "votes"}
+    | {*RATIONALE_LABELS, *AUDIT_COLUMNS}
 )
 _ABSENT = (object(),) * len(_DECISION)
 _LIKE_AN_ORDER = re.compile(
@@ -119,6 +121,8 @@ class RowReader:
         if _KNOWN.issuperset(row.cells):
             return metadata
         cells = {name: cell for name, cell in row.cells.items() if name not in _KNOWN}
+        if "votes" in cells and votes_in(row) is not None:
+            del cells["votes"]
         values = other_cells(cells, {"metadata", *self._varying})
         if self._by:
             values |= {name: cell for name, cell in cells.items() if bare_name(name) in self._by}
@@ -206,6 +210,13 @@ class RowReader:
                 "answer that was shown first, or --verdicts canonical if A is the same answer "
                 "in both orders."
             )
+        if (
+            not any(found.values())
+            and (preference := number(row, "preference", most=1)) is not None
+        ):
+            return Choice.TIE if preference == 0.5 else Choice.A if preference > 0.5 else Choice.B
+        if not found and "preference" in row.cells:
+            return None
         if not found:
             _require(row, "shown_verdict or canonical_verdict")
         if len(set(found.values())) > 1:
@@ -220,6 +231,11 @@ class RowReader:
 def _read_rare_columns(row: Row, judgment: Judgment) -> None:
     judgment.verdict_label = row.text("verdict_label")
     judgment.cost = number(row, "cost")
+    judgment.preference = number(row, "preference", most=1)
+    judgment.random_label = flag(row, "random_label")
+    judgment.votes = votes_in(row) or {}
+    if "gold" not in row.cells:
+        judgment.gold = majority(judgment.votes)
     if value_in(row, "changed"):
         judgment.changed = flag(row, "changed")
     if "gold_origin" in row.cells:
@@ -268,7 +284,7 @@ def _order(row: Row) -> Order:
 
 
 def _gold(row: Row) -> Choice | None:
-    if "gold" not in row.cells and (misnamed := label_column(row)):
+    if "gold" not in row.cells and (misnamed := label_column(row, unless="preference")):
         raise row.error(
             f"found no gold. If {misnamed} is the human label, pass --column gold={misnamed}. "
             "If there is none, pass --column gold=."

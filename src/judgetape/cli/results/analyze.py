@@ -33,7 +33,7 @@ def _columns(
 _TABLE_OPTIONS = (
     click.option(
         "--format",
-        type=click.Choice(["judgebench", "fastchat"], case_sensitive=False),
+        type=click.Choice(["judgebench", "fastchat", "alpaca-eval"], case_sensitive=False),
         help="Read the files that this tool writes.",
     ),
     click.option(
@@ -104,9 +104,11 @@ def command(
       comparison_id         any text
       shown_verdict         A (shown first), B or tie; empty if invalid
       or canonical_verdict  the same, but A is always answer A
+      or preference         the chance that answer A is better, from 0 to 1
       order                 AB, or BA if answer B was shown first
       gold                  the human label: A, B or tie; empty if none
       judge, protocol       by default the file's name, and "default"
+      model_a, model_b      who wrote each answer, for win rates
       dataset, cluster, length_a, length_b, repeat, outcome   optional
 
     A row may instead hold both orders, as shown_verdict_ab and shown_verdict_ba,
