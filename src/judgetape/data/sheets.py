@@ -80,8 +80,10 @@ def with_labels(
     comparisons: Sequence[Comparison], sheets: Sequence[Path], seed: int
 ) -> tuple[list[Comparison], list[str]]:
     """The comparisons with the sheets' votes, and a note if those are no random sample."""
+    if not sheets:
+        return list(comparisons), []
     if len({path.resolve() for path in sheets}) < len(sheets):
-        raise InputError("a sheet is listed twice, and would count as two raters. List it once.")
+        raise InputError("labels: a sheet is listed twice, and would count as two raters.")
     drawn = sheet_rows(comparisons, seed)
     votes: dict[int, Counter[str]] = defaultdict(Counter)
     for path in sheets:

@@ -22,6 +22,7 @@ from judgetape.core.files import PathLike
 from judgetape.core.settings import read_toml
 from judgetape.core.text import counted, one_line
 from judgetape.data.reader import check_count, read_comparisons
+from judgetape.data.sheets import with_labels
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.inputs import check_slot, stored_name, visible_inputs
@@ -39,6 +40,7 @@ _OWN_LABELLER = "labeller"
 class StudyDefinition:
     path: Path
     data: Sequence[Path]
+    """The files of comparisons and of labels."""
     comparisons: Sequence[Comparison]
     protocols: Sequence[Protocol]
     """All that any judge follows. `protocols_of` gives one judge's."""
@@ -72,6 +74,8 @@ class StudyDefinition:
     claims: Sequence[Claim] = ()
     """One for each judge and protocol that a claim covers."""
     random_labels: bool = False
+    label_notes: Sequence[str] = ()
+    """What to know of the sheets of labels."""
     stop_early: bool = False
     """Never true of a part of a study."""
 
@@ -104,12 +108,13 @@ class StudyDefinition:
         tables = [
             (name, held[name]) if name in held else (folder / name,) * 2 for name in file.data
         ]
-        comparisons = _comparisons(tables, path)
+        sheets = [folder / name for name in file.labels]
+        comparisons, label_notes = with_labels(_comparisons(tables, path), sheets, file.seed)
         _check_inputs(protocols, comparisons, path)
         labeller = _labeller(file, judges, comparisons, path)
         study = cls(
             path,
-            data,
+            [*data, *sheets],
             comparisons,
             protocols,
             list(judges),
@@ -127,6 +132,7 @@ class StudyDefinition:
             file.reference_judge,
             {name: table.judges for name, table in file.panels.items()},
             in_code=in_memory is not None,
+            label_notes=label_notes,
             random_labels=file.random_labels,
         )
         _check_analysis(study)

@@ -69,6 +69,7 @@ def replay(
         if first_miss:
             raise miss_error(study, playback, first_miss, missing)
     notes = [*_mixed(served, "model"), *_mixed(hosts, "host"), *_rejections(judgments)]
+    notes += study.label_notes
     if without_tool_calls:
         notes.append(
             f"An earlier release recorded {counted(without_tool_calls, 'judgment')} without "

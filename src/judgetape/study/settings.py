@@ -38,6 +38,7 @@ class StudySettings(Settings):
     data: _Texts
     cassette: _Text = "cassette"
     baseline: _Text | None = None
+    labels: Annotated[list[_Text], BeforeValidator(_listed)] = []  # noqa: RUF012
     protocols: _Protocols = list(PAPER_PROTOCOLS)  # noqa: RUF012
     seed: int = Field(DEFAULT_SEED, ge=0, lt=2**32)
     repeats: int = Field(1, ge=1, le=100)

@@ -58,7 +58,7 @@ def calls_text(study: StudyDefinition, traces: Sequence[Trace], prompts: bool) -
     }
     opening = [
         one_line(f"Comparison {comparison.id} of {comparison.dataset}."),
-        _GOLD_MEANS[comparison.gold],
+        _GOLD_MEANS[comparison.label],
         *(mark for mark, applies in marks.items() if applies),
     ]
     parts = [
@@ -89,7 +89,7 @@ def _repeat(trace: Trace) -> str:
 def _verdict(trace: Trace) -> str:
     if trace.ending is None:
         return "not recorded"
-    choice, gold = trace.choice, trace.task.comparison.gold
+    choice, gold = trace.choice, trace.task.comparison.label
     if choice is None:
         return f"invalid ({trace.ending.outcome})"
     of_base = trace.base and trace.base.choice
