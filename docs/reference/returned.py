@@ -20,9 +20,11 @@ from judgetape.diagnosis.measures import (
     Both,
     Crossing,
     Diagnosis,
+    Evidence,
     Experiment,
     LockDiagnosis,
     Measure,
+    SecondReader,
 )
 from judgetape.diagnosis.offers import Offer
 from judgetape.lab.sweep import Simulation
@@ -56,6 +58,8 @@ __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "DiagnosisReport",
     "Diagnosis",
     "LockDiagnosis",
+    "Evidence",
+    "SecondReader",
     "Experiment",
     "Crossing",
     "Both",

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from benchmarks.planted_faults import FAULTS, VARIANTS, study_of
 from judgetape import Study
 from judgetape.analysis.analyze import analyze_judgments
 from judgetape.core.verdict import Choice
@@ -32,6 +33,7 @@ PROTOCOLS = BASES + load_variants(
     1,
     Path(),
 )
+BOTH = ["writer", "reader"]
 COLUMNS = ("structured", "evidence-lock", "again", "unweighted", "sources")
 
 
@@ -47,8 +49,8 @@ def rows_of(cases, columns=COLUMNS, judge="j", gold=Choice.A):
     return rows
 
 
-def diagnosed(rows):
-    return diagnose(analyze_judgments(rows), PROTOCOLS)
+def diagnosed(rows, **options):
+    return diagnose(analyze_judgments(rows, **options), PROTOCOLS, ["j", "k"])
 
 
 def lock_of(cases, **keys):
@@ -61,33 +63,32 @@ def values(both):
 
 
 def test_a_loss_worked_by_hand():
-    lock = lock_of(
-        [
-            "AA AB AA",  # the second reading differs
-            *["AA AB AB"] * 3,  # to the first-shown answer
-            "AA BA BA",  # to the second: it and one of those three are chance
-            "AA BB BB",  # wrong every time
-            *["AA AA AA"] * 4,
-            "AA BB ?A",  # an invalid reading leaves the comparison out
-        ]
-    )
+    cases = [
+        *["AA AB AB"] * 3,  # to the first-shown answer
+        "AA BA AA",  # to the second: it and one of those three are chance
+        "AA BB BB",  # wrong every time
+        "AA ?A AA",
+        *["AA AA AA"] * 4,
+    ]
+    lock = lock_of(cases)
     assert (values(lock.loss), lock.loss.agreement.n) == ((0.35, 0.5), 10)
-    assert {cause: values(part) for cause, part in lock.parts.items()} == {
-        "reader_noise": (0.05, 0.1),
-        "writer_noise": (0.1, 0.2),
+    assert {symptom: values(part) for symptom, part in lock.parts.items()} == {
+        "unsteady": (0.1, 0.2),
         "position": (0.1, 0.2),
         "steady": (0.1, None),
+        "missing": (0.05, 0.1),
     }
-    assert lock.experiment("again").changed.value == 1 / 20
-    assert lock.position_lead.value == pytest.approx(3 / 11)
+    assert (lock.invalid.value, lock.experiment("again").changed.value) == (1 / 20, 1 / 20)
+    (lock,) = diagnosed(rows_of(cases), invalid="exclude").locks
+    assert (lock.loss.agreement.value, lock.invalid.value) == (pytest.approx(3 / 9), 1 / 20)
 
 
-PAIR = st.text("ABt", min_size=2, max_size=2)
+PAIR = st.text("ABt?", min_size=2, max_size=2)
 
 
 @given(st.lists(st.tuples(PAIR, PAIR, PAIR).map(" ".join), min_size=1, max_size=12))
 def test_the_parts_add_up_to_the_loss(cases):
-    lock = lock_of(cases)
+    lock = lock_of([*cases, "AA AA AA"])
     parts = zip(*map(values, lock.parts.values()), strict=True)
     assert [sum(filter(None, each)) for each in parts] == pytest.approx(values(lock.loss), abs=1e-8)
 
@@ -95,36 +96,127 @@ def test_the_parts_add_up_to_the_loss(cases):
 @given(st.lists(st.tuples(PAIR, PAIR), min_size=1, max_size=12))
 def test_protocols_that_judge_alike_leave_every_part_at_zero(verdicts):
     cases = [f"{a} {b} {b}" for pair in verdicts for a, b in (pair, pair[::-1])]
-    lock = lock_of(cases)
+    lock = lock_of([*cases, "AA AA AA"])
     assert not any(value for part in lock.parts.values() for value in values(part))
-    assert lock.causes == []
+    assert lock.blames == lock.symptoms == []
 
 
 @pytest.mark.parametrize(
-    ("faults", "causes"),
+    ("faults", "symptoms"),
     [
-        (["AA AB AA", "AA BA AA"], ["reader_noise"]),
-        (["AA AB AB", "AA BA BA"], ["writer_noise"]),
-        (["AA AB", "AA BA"], ["noise"]),
+        (["AA AB AA", "AA BA AA"], ["unsteady"]),
+        (["AA AB AB", "AA BA BA"], ["unsteady"]),
+        # A guess is wrong twice as often as it flips one way, and that is no steady error.
+        (["AA AB", "AA BA", "AA BB", "AA AA"], ["unsteady"]),
         (["AA BA BA", "AA BA BA"], ["position"]),
         (["AA BB BB", "AA AA AA"], ["steady"]),
-        (["AA BB BB BB AA", "AA AA AA AA AA"], ["weights"]),
-        (["AA BB BB BB AA", *["AA AA AA BB AA"] * 3], ["sources"]),
-        (["AA BB BB", "BB AA AA"], []),
         # As many flips as before, but they now fall where the reference was right.
         (["AA AB AB", "AB BB BB"], ["steady"]),
+        (["AA BB", "AA BB", "AA AB", "AA AB"], ["steady", "position"]),
     ],
 )
-def test_each_pattern_names_its_cause(faults, causes):
+def test_a_symptom_alone_blames_neither_stage(faults, symptoms):
     sound = " ".join(["AA"] * len(faults[0].split()))
-    assert lock_of(faults * 20 + [sound] * 100).causes == causes
+    lock = lock_of(faults * 20 + [sound] * 100)
+    assert (lock.symptoms, lock.blames, lock.evidence) == (symptoms, BOTH, [])
 
 
-def test_no_labels_leave_inconsistency_and_no_verdicts_leave_nothing():
-    lock = lock_of(["AA AB AB"] * 20, gold=None)
-    assert (values(lock.loss), lock.causes) == ((None, 1), ["position"])
-    (said,) = diagnosis_sentences(diagnosed(rows_of(["AA ?? ??"]))).values()
-    assert said == ["No comparison has a valid verdict in both orders, so nothing can be measured."]
+@pytest.mark.parametrize("gold", [Choice.A, None])
+@pytest.mark.parametrize(
+    ("faults", "with_its_own", "blames", "shown"),
+    [
+        (["AA AB AA"], "AA", ["reader"], ["reader"]),
+        (["AA AB AB"], "AA", ["writer"], ["writer"]),
+        (["AA AB AB"], None, ["writer"], ["writer"]),
+        (["AA AB AB", "AA AB AA"], "AA", BOTH, BOTH),
+        # The second reader does as badly with its own records, so it may share the fault.
+        (["AA AB AB"], "AB", BOTH, []),
+        # It does worse than the first, and nothing shows that it can read at all.
+        (["AA AB BB"], None, BOTH, []),
+        # It guesses, or says "tie", where the record left the first to go by position.
+        (["AA AB AA", "AA AB BB", "AA AB tt"], "AA", ["writer"], ["writer"]),
+    ],
+)
+def test_a_second_reader_tells_the_stages_apart(faults, with_its_own, blames, shown, gold):
+    cases = faults * 40 + ["AA AA AA"] * 100
+    rows = rows_of(cases, ["structured", "evidence-lock", "by-k"], gold=gold)
+    if with_its_own:
+        own = [with_its_own] * 40 * len(faults) + ["AA"] * 100
+        rows += rows_of(own, ["evidence-lock"], "k", gold)
+    lock = diagnosed(rows).locks[0]
+    assert (lock.blames, [found.stage for found in lock.evidence]) == (blames, shown)
+
+
+def test_weights_that_cannot_matter_do_not_blame_the_reader():
+    # Every record is blank, so the reader says "tie" with the weights and without them.
+    rows = rows_of(["AA tt tt tt"] * 200)
+    for row in rows:
+        row.weights_vary = True
+    assert diagnosed(rows).locks[0].blames == BOTH
+
+
+def test_a_lock_with_no_valid_record_is_blamed_on_its_writer():
+    rows = rows_of(["AA ??"] * 20)
+    for row in rows:
+        row.record_failed = row.outcome != "ok"
+    ((loss, _, blame),) = diagnosis_sentences(diagnosed(rows)).values()
+    assert "adds 100.0 points" in loss and blame.startswith("Blame: The writer. The record is inv")
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """Each fault's diagnosis, with a second reader and without one."""
+    faults = [*FAULTS["writer"], *FAULTS["reader"], "sound"]
+    folder = tmp_path_factory.mktemp("planted")
+    study = study_of(faults, 300, 3, folder, variants=VARIANTS)
+    results = study.record(progress=False, allow_invalid=True)
+    free = [protocol for protocol in PROTOCOLS if protocol.name in COLUMNS]
+    diagnoses = study.diagnose().diagnosis, diagnose(results, free, faults)
+    return [{lock.judge: lock for lock in diagnosis.locks} for diagnosis in diagnoses]
+
+
+@pytest.mark.parametrize(
+    ("stage", "fault"), [(stage, fault) for stage, faults in FAULTS.items() for fault in faults]
+)
+def test_a_planted_fault_is_never_blamed_on_the_other_stage(planted, stage, fault):
+    with_second, without = planted
+    shows_for_free = fault in ("flattens", "garbles", "unweighted", "hasty", "mute")
+    assert with_second[fault].blames == [stage]
+    assert without[fault].blames == ([stage] if shows_for_free else BOTH)
+    assert with_second["sound"].blames == []
+
+
+def test_one_screen_ends_in_the_experiment_that_settles_it(cli, tmp_path):
+    sound = {"provider": "simulated", "noise": 0.1}
+    judges = {"shaky": sound | {"reader_noise": 3}, "drifting": sound | {"drift": 3}, "ok": sound}
+    protocols = ["structured", "evidence-lock", "pointwise-lock", "revisable-lock"]
+    variants = {"again": {"of": "evidence-lock"}}
+    path = write_study(tmp_path, judges, 40, protocols=protocols, variants=variants)
+    cli("record", path)
+    printed = cli("diagnose", path).stdout
+    assert len(printed.splitlines()) <= 35 and printed.count("[variants.") == 1
+    assert "The writer or the reader" in printed and "again" not in printed
+    found = json.loads(cli("diagnose", path, "--json").stdout)
+    best = found["next"]
+    assert best["table"]["decider"] != "shaky" and best["calls"] == 3 * 80
+    agains = [(it["name"], it["table"]["of"]) for it in found["offers"] if it["role"] == "again"]
+    assert agains == [(f"{lock}-again", lock) for lock in protocols[2:]]
+
+
+@pytest.mark.parametrize("options", [{}, {"invalid": "exclude"}, {"intervals": "bootstrap"}])
+@pytest.mark.parametrize("reference", ["standard", "structured"])
+def test_the_loss_is_the_results_own_contrast(options, reference):
+    cases = ["AA AA AB", "AA A? BB", "AB AA ?A", "BB AA AA", "AA AA AA"] * 8
+    rows = rows_of(cases, ["standard", "structured", "evidence-lock"])
+    results = analyze_judgments(rows, reference=reference, **options)
+    (lock,) = diagnose(results, [load_protocol("standard"), *BASES], ["j"]).locks
+    lost, added = lock.loss
+    for metric, figures in (
+        ("agreement", (-lost.value, -lost.high, -lost.low)),
+        ("inconsistency", (added.value, added.low, added.high)),
+    ):
+        row = results.contrast("j", "evidence-lock", reference, metric)
+        assert figures == pytest.approx((row.value, row.low, row.high), abs=1e-12)
 
 
 def test_a_poor_writer_is_told_from_a_poor_reader():
@@ -140,21 +232,21 @@ def test_what_is_offered_can_be_pasted_and_costs_what_was_said(cli, provider, tm
     judges = {"real": provider.judge(price={"input": 1000, "output": 1000}), "sim": SIMULATED}
     path = write_study(tmp_path, judges, 3, protocols=["evidence-lock", "pointwise-lock"])
     Study.load(path).record(progress=False, confirm=lambda plan: None)
-    printed = cli("diagnose", path).stdout
+    printed = cli("diagnose", path, "--all").stdout
     assert 'Add "structured"' in " ".join(printed.split())
     offers = json.loads(cli("diagnose", path, "--json").stdout)["offers"]
     # Six calls of the real judge, each of 100 tokens in and 50 out.
-    assert (offers[0]["name"], offers[0]["calls"]) == ("again", 12)
-    assert offers[0]["cost"][0] < 6 * 0.15 < offers[0]["cost"][1] < 2 * 6 * 0.15
-    lines = printed[printed.index("# This ") : printed.index("Then record")]
-    assert len(tomllib.loads(lines)["variants"]) == 11
+    assert (offers[1]["name"], offers[1]["calls"]) == ("again", 12)
+    assert offers[1]["cost"][0] < 6 * 0.15 < offers[1]["cost"][1] < 2 * 6 * 0.15
+    lines = printed[printed.index("# This ") : printed.index("Add that")]
+    assert len(tomllib.loads(lines)["variants"]) == len(offers) == 11
     path.write_text(path.read_text() + lines)
     assert Study.load(path).plan().calls == sum(offer["calls"] for offer in offers)
     Study.load(path).record(progress=False, confirm=lambda plan: None)
     printed = cli("diagnose", path, "--all").stdout
-    assert "[variants." not in printed and printed.startswith("SIMULATED")
+    assert "[variants.again" not in printed and printed.startswith("SIMULATED")
     assert cli("diagnose", path).stdout.count("SIMULATED") == 1
-    assert "as more of its record is left out" in printed and "Having sim write" in printed
+    assert "as more of its record is left out" in printed and "read by sim" in printed
 
 
 def test_it_needs_a_lock_and_works_with_no_labels(cli, tmp_path):
@@ -177,6 +269,6 @@ def test_it_runs_on_a_real_model_s_variants(cli):
                 json.loads(reply)["verdict"]
             )
     changed = sum(len(verdicts) > 1 for verdicts in said.values()) / 24
-    printed = " ".join(cli("diagnose", path).stdout.split())
+    printed = " ".join(cli("diagnose", path, "--all").stdout.split())
     assert f"A second reading of the same record changes {changed:.1%}" in printed
     assert "SIMULATED" not in printed and "model-labelled" in printed

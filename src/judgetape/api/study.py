@@ -171,16 +171,16 @@ class Study:
         """
         return require_verdicts(self._definition, replay(self._definition, audit=audit, **options))
 
-    def diagnose(self, *, reference: str | None = None) -> "DiagnosisReport":
-        """Find where each lock loses agreement, from the cassette alone. Print the result.
+    def diagnose(self, **options: Unpack[AnalysisOptions]) -> "DiagnosisReport":
+        """Find each lock's loss, its symptom and the stage to blame. Print the result.
 
-        `reference` is the protocol against which the loss is measured. By default it is
-        `structured` if the study has it, then `standard`, and then the first protocol whose
-        deciding call sees both answers.
+        `options` are as in `replay`, and `reference` is the protocol against which the loss is
+        measured. By default it is `structured` if the study has it, then `standard`, and then the
+        first protocol whose deciding call sees both answers.
         """
         from judgetape.api.diagnosis import diagnose_study
 
-        return diagnose_study(self._definition, reference)
+        return diagnose_study(self._definition, **options)
 
     def calls(self) -> "pd.DataFrame":
         """Return a DataFrame with a row for each recorded call. Missing calls are left out.

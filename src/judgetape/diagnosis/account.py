@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
+import numpy as np
+
 from judgetape.analysis.results import Results
-from judgetape.diagnosis.loss import name_causes, split_loss
+from judgetape.analysis.robust import holm
+from judgetape.diagnosis.blame import Trial, assign_blame
+from judgetape.diagnosis.loss import Split
 from judgetape.diagnosis.measures import Both, Crossing, Diagnosis, Experiment, LockDiagnosis
 from judgetape.diagnosis.roles import locks_among, reference_for, role_of, variants_of
-from judgetape.diagnosis.scores import Scorebook, Scored
+from judgetape.diagnosis.scores import Scorebook, Scored, turned
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.edits import Omit
 from judgetape.protocols.variants.variant import Variant
@@ -16,82 +20,79 @@ _Readings = Mapping[tuple[str, str], Scored]
 """One lock's verdicts, by the judge that wrote the record and the judge that read it."""
 
 
-def diagnose(
-    results: Results,
-    protocols: Sequence[Protocol],
-    judges: Sequence[str] | None = None,
-    reference: str | None = None,
-) -> Diagnosis:
-    """Diagnose each lock among `protocols`, for each of `judges`: by default, for all.
-
-    `reference` names the protocol against which a loss is measured. By default it is
-    `structured`, else `standard`, else the first whose deciding call sees both answers.
-    """
-    book = Scorebook(results.verdicts)
-    judges = judges or list(dict.fromkeys(judge for judge, _ in results.verdicts.cells))
-    accounts: list[LockDiagnosis] = []
+def diagnose(results: Results, protocols: Sequence[Protocol], judges: Sequence[str]) -> Diagnosis:
+    """Diagnose each lock among `protocols` for each of `judges`, under the results' own options."""
+    book = Scorebook(results)
+    cases: list[tuple[LockDiagnosis, Split | None, list[Trial]]] = []
     crossings: list[Crossing] = []
     for lock in locks_among(protocols):
-        against = reference_for(lock, protocols, reference)
+        reference = reference_for(lock, protocols, results.options.reference)
+        variants = {variant.name: variant for variant in variants_of(lock, protocols)}
         readings: dict[tuple[str, str], Scored] = {}
         for judge in judges:
-            if own := book.scored(judge, lock.name):
-                variants = {
-                    variant: verdicts
-                    for variant in variants_of(lock, protocols)
-                    if (verdicts := book.scored(judge, variant.name))
-                }
-                accounts.append(_account(book, judge, lock.name, own, against, variants))
-                readings[judge, judge] = own
-                for variant, verdicts in variants.items():
-                    if variant.decider and role_of(variant, judge) == "reader":
-                        readings[judge, variant.decider] = verdicts
+            if not (scored := book.scored(judge, lock.name)):
+                continue
+            trials = [
+                Trial(name, role_of(variant, judge), variant.decider or judge, read)
+                for name, variant in variants.items()
+                if (read := book.scored(judge, name))
+            ]
+            direct = book.scored(judge, reference) if reference else None
+            account = LockDiagnosis(
+                judge,
+                lock.name,
+                reference if direct else None,
+                simulated=scored.simulated or any(trial.scored.simulated for trial in trials),
+                level=book.both(scored.scores, signed=False),
+                position_lead=book.measure(scored.lead),
+                experiments=list(_experiments(book, scored, trials, variants)),
+            )
+            cases.append((account, direct and _measure_loss(account, book, scored, direct), trials))
+            readings[judge, judge] = scored
+            readings |= {(judge, t.reader): t.scored for t in trials if t.role == "reader"}
         crossings += _crossings(book, lock.name, judges, readings)
-    accounts.sort(key=lambda account: judges.index(account.judge))
-    name_causes(accounts)
+    # Corrected together, so a study in which no lock loses anything is blamed one time in twenty.
+    losses = [loss for account, *_ in cases for loss in account.losses]
+    for loss, adjusted in zip(losses, holm([loss.p or 0.0 for loss in losses]), strict=True):
+        loss.p_adjusted = adjusted
+    for account, split, trials in cases:
+        if split and account.size:
+            account.symptoms = split.symptoms(account)
+            assign_blame(account, split, trials)
+    accounts = sorted((case[0] for case in cases), key=lambda account: judges.index(account.judge))
     return Diagnosis(accounts, crossings)
 
 
-def _account(
-    book: Scorebook,
-    judge: str,
-    lock: str,
-    own: Scored,
-    reference: str | None,
-    variants: Mapping[Variant, Scored],
-) -> LockDiagnosis:
-    again = next((its for it, its in variants.items() if role_of(it, judge) == "again"), None)
-    direct = book.scored(judge, reference) if reference else None
-    loss, parts = split_loss(book, own, direct, again) if direct else (Both(None, None), {})
-    experiments = []
-    for variant, verdicts in variants.items():
-        role, changed = role_of(variant, judge), verdicts.changed
-        beyond = changed - again.changed if again and role != "again" else None
-        experiments.append(
-            Experiment(
-                variant.name,
-                role,
-                variant.description,
-                book.measure(changed, signed=False),
-                None if beyond is None else book.measure(beyond),
-                book.both(verdicts.scores, signed=False),
-                book.both(verdicts.scores - own.scores),
-                next((edit.value for edit in variant.edits if isinstance(edit, Omit)), 0.0),
-                variant.decider or judge,
-            )
+def _measure_loss(account: LockDiagnosis, book: Scorebook, lock: Scored, direct: Scored) -> Split:
+    split, contrast = Split(book, lock, direct), book.contrast(lock, direct)
+    account.loss = Both(turned(contrast.agreement), contrast.inconsistency)
+    account.parts = split.parts()
+    account.reference_position_lead = book.measure(direct.lead)
+    if np.nansum(lock.invalid + direct.invalid):
+        account.invalid = book.measure(lock.invalid - direct.invalid)
+    return split
+
+
+def _experiments(
+    book: Scorebook, lock: Scored, trials: Sequence[Trial], variants: Mapping[str, Variant]
+) -> Iterator[Experiment]:
+    again = next((trial for trial in trials if trial.role == "again"), None)
+    for trial in trials:
+        variant, changed = variants[trial.variant], trial.scored.noted("changed")
+        beyond = None
+        if again and trial.role != "again":
+            beyond = book.measure(changed - again.scored.noted("changed"))
+        yield Experiment(
+            variant.name,
+            trial.role,
+            variant.description,
+            changed=book.measure(changed, signed=False),
+            changed_beyond_again=beyond,
+            level=book.both(trial.scored.scores, signed=False),
+            difference=book.contrast(trial.scored, lock),
+            omit=next((edit.value for edit in variant.edits if isinstance(edit, Omit)), 0.0),
+            reader=trial.reader,
         )
-    return LockDiagnosis(
-        judge,
-        lock,
-        reference if direct else None,
-        any(each.simulated for each in (own, *variants.values())),
-        book.both(own.scores, signed=False),
-        book.measure(own.lead),
-        book.measure(direct.lead) if direct else None,
-        loss,
-        parts,
-        experiments,
-    )
 
 
 def _crossings(

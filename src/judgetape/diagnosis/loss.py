@@ -1,95 +1,84 @@
-"""A lock's loss, split by the comparisons on which it arises, and the causes that this supports.
+"""A lock's loss, and its symptoms: what happens to the verdicts on which it arises.
 
-Each comparison's loss goes to one part, so the parts add up to the whole. The lock and its
+Each comparison's loss goes to one symptom, so the parts add up to the whole. The lock and its
 reference are treated alike, so two protocols that judge equally well leave every part at zero.
+A symptom says nothing of which stage is at fault. That is for `blame.py`.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
-from numpy.typing import NDArray
 
-from judgetape.analysis.robust import holm
-from judgetape.diagnosis.measures import Both, Cause, LockDiagnosis, Measure
-from judgetape.diagnosis.scores import Scorebook, Scored
+from judgetape.analysis.arrays import Floats
+from judgetape.diagnosis.measures import Both, LockDiagnosis, Symptom
+from judgetape.diagnosis.scores import Scorebook, Scored, mean_of
 
-_LEAST_SHARE = 1 / 3
-"""Of the loss, for a part to be named. Any cause also leaves a trace in the other parts."""
-_FLIP_COST = 1 / 2
-"""The most agreement that a flip can cost, since one of its two verdicts is as it was."""
-
-
-def split_loss(
-    book: Scorebook, lock: Scored, reference: Scored, again: Scored | None
-) -> tuple[Both, dict[Cause, Both]]:
-    loss: NDArray[np.float64] = np.stack(
-        [reference.agreement - lock.agreement, lock.inconsistency - reference.inconsistency]
-    )
-    # A second reading that is invalid makes this NaN, which takes its comparison out of all.
-    wavers = np.ceil(again.changed) if again else np.zeros_like(lock.lead)
-    loss += 0 * wavers
-    flips = np.maximum(lock.inconsistency, reference.inconsistency)
-    # Chance flips a verdict toward either position equally often, and a bias toward one alone.
-    one_flips = np.abs(lock.inconsistency - reference.inconsistency)
-    leaning = one_flips * (_toward_its_side(lock) + _toward_its_side(reference))
-    rest = loss * (1 - wavers)
-    parts: dict[Cause, Both] = {"reader_noise": book.both(loss * wavers)} if again else {}
-    parts["writer_noise" if again else "noise"] = book.both(rest * (flips - leaning), reach=2)
-    parts["position"] = book.both(rest * leaning)
-    parts["steady"] = Both(book.measure(rest[0] * (1 - flips)), None)
-    return book.both(loss), parts
+TRACE = 1 / 10
+"""A share of the loss so small that any fault can leave it elsewhere."""
+SIZEABLE = 1 / 3
+"""A share of the loss that is too large to pass over."""
 
 
-def _toward_its_side(verdicts: Scored) -> NDArray[np.float64]:
-    """1 for a flip toward the position that the protocol favours overall, and -1 against it."""
-    side = -1 if np.nansum(verdicts.lead) < 0 else 1
-    return np.asarray(np.sign(verdicts.lead) * side)
+class Split:
+    """Each array holds the lost agreement and the added inconsistency, by comparison and repeat."""
 
+    def __init__(self, book: Scorebook, lock: Scored, reference: Scored) -> None:
+        self.book, self.lock, self.reference = book, lock, reference
+        self.whole = np.stack(
+            [reference.agreement - lock.agreement, lock.inconsistency - reference.inconsistency]
+        )
+        self.missing = self.whole * (lock.invalid + reference.invalid > 0)
+        self.among_valid = self.whole - self.missing
+        flips = np.maximum(lock.inconsistency, reference.inconsistency)
+        # Chance flips a verdict toward either position equally often, and a bias toward one alone.
+        leaning = np.abs(self.whole[1]) * (_toward_its_side(lock) + _toward_its_side(reference))
+        self.unsteady = self.among_valid * (flips - leaning)
+        self.position = self.among_valid * leaning
+        self.steady = self.among_valid[0] * (1 - flips)
 
-def name_causes(locks: list[LockDiagnosis]) -> None:
-    """Fill in each lock's `causes`, but only for a loss that passes Holm's correction.
-
-    So a study in which no lock loses anything names a cause at most one time in twenty.
-    """
-    losses = [it for lock in locks for it in (lock.loss.agreement, lock.loss.inconsistency) if it]
-    for loss, adjusted in zip(losses, holm([loss.p or 0.0 for loss in losses]), strict=True):
-        loss.p_adjusted = adjusted
-    for lock in locks:
-        sizes = {
-            cause: part.value * (1 if cause == "steady" else _FLIP_COST)
-            for cause, part, whole in _evidence(lock)
-            if whole.is_found and part.sign > 0 and part.value >= whole.value * _LEAST_SHARE
+    def parts(self) -> dict[Symptom, Both]:
+        parts: dict[Symptom, Both] = {
+            "unsteady": self.book.both(self.unsteady, reach=2),
+            "position": self.book.both(self.position),
+            "steady": Both(self.book.measure(self.steady), None),
         }
-        named = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        if not named and _is_beyond_flips(lock.loss):
-            named = ["steady"]
-        lock.causes = [_behind_steady_loss(lock) if it == "steady" else it for it in named]
+        if np.nansum(np.abs(self.missing)):
+            parts["missing"] = self.book.both(self.missing)
+        return parts
+
+    @property
+    def beyond_flips(self) -> Floats:
+        """The lost agreement that the added flips cannot explain.
+
+        A flip costs half a point. A judge that guesses is also wrong twice as often as it flips
+        one way, so each flip by chance can stand for a whole point.
+        """
+        return np.asarray(self.among_valid[0] - self.unsteady[1] - self.position[1] / 2)
+
+    def harms_valid_verdicts(self, account: LockDiagnosis) -> tuple[bool, bool]:
+        """Whether the loss of agreement, and that of consistency, lie in valid verdicts too."""
+        agreement, consistency = (
+            bool(loss and loss.is_found) and self.book.is_positive(valid - self.missing[at] * TRACE)
+            for at, (loss, valid) in enumerate(zip(account.loss, self.among_valid, strict=True))
+        )
+        return agreement, consistency
+
+    def symptoms(self, account: LockDiagnosis) -> list[Symptom]:
+        """Those that the evidence shows, the one that costs most agreement first."""
+        harms, sizes = self.harms_valid_verdicts(account), {}
+        candidates: list[tuple[Symptom, int, Floats, float]] = [
+            ("steady", 0, self.beyond_flips, 1),
+            ("unsteady", 1, self.unsteady[1], 1),
+            ("position", 1, self.position[1], 1 / 2),
+        ]
+        for symptom, metric, part, cost in candidates:
+            is_sizeable = mean_of(part) >= mean_of(self.among_valid[metric]) * SIZEABLE
+            if harms[metric] and is_sizeable and self.book.is_positive(part):
+                sizes[symptom] = mean_of(part) * cost
+        if account.invalid and account.invalid.is_found:
+            sizes["missing"] = account.invalid.value
+        return sorted(sizes, key=sizes.__getitem__, reverse=True)
 
 
-def _is_beyond_flips(loss: Both) -> bool:
-    """Whether the lock adds too few flips to explain the agreement that it loses."""
-    lost, added = loss.agreement, loss.inconsistency
-    if not (lost and added and lost.is_found):
-        return False
-    return lost.value - added.high * _FLIP_COST > lost.value * _LEAST_SHARE
-
-
-def _evidence(lock: LockDiagnosis) -> Iterator[tuple[Cause, Measure, Measure]]:
-    """Each part, and the loss of which it is a part. Noise and position show as inconsistency."""
-    for cause, both in lock.parts.items():
-        metric = "agreement" if cause == "steady" else "inconsistency"
-        part, whole = getattr(both, metric), getattr(lock.loss, metric)
-        if part and whole:
-            yield cause, part, whole
-
-
-def _behind_steady_loss(lock: LockDiagnosis) -> Cause:
-    """The weights, unless they are shown to be worth more than all that the lock loses."""
-    unweighted, with_sources = lock.experiment("unweighted"), lock.experiment("with-sources")
-    dropped = unweighted.difference.agreement if unweighted else None
-    if dropped is None or lock.loss.agreement is None:
-        return "steady"
-    if -dropped.high < lock.loss.agreement.high:
-        return "weights"
-    regained = with_sources.difference.agreement if with_sources else None
-    return "sources" if regained and regained.sign > 0 else "steady"
+def _toward_its_side(scored: Scored) -> Floats:
+    """1 for a flip toward the position that the protocol favours overall, and -1 against it."""
+    side = -1 if np.nansum(scored.lead) < 0 else 1
+    return np.asarray(np.sign(scored.lead) * side)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from judgetape.core.errors import InputError, spelled
+from judgetape.core.errors import spelled
 from judgetape.diagnosis.measures import Role
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.edits import Drop, Edit, Omit
@@ -28,11 +28,12 @@ def locks_among(protocols: Sequence[Protocol]) -> list[Protocol]:
 
 
 def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | None) -> str | None:
-    if named is not None:
-        found = spelled(named, (each.name for each in protocols), "protocol")
-        if [each.name for each in locks_among(protocols)] == [found]:
-            raise InputError(f"{found} is the study's only lock. Name another reference.")
-        return None if found == lock.name else found
+    """The protocol that the user `named`, unless that is this lock itself."""
+    if (
+        named
+        and (found := spelled(named, (other.name for other in protocols), "protocol")) != lock.name
+    ):
+        return found
     direct = [
         each.name
         for each in protocols

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from judgetape.analysis.results import Results
 from judgetape.core.json_text import json_text
 from judgetape.diagnosis.measures import Diagnosis
-from judgetape.diagnosis.offers import Offer
+from judgetape.diagnosis.offers import Offer, best_offer
 from judgetape.report.blocks import Paragraph, Section
-from judgetape.report.sections.diagnosis import diagnosis_blocks, offers_section
+from judgetape.report.sections.diagnosis import diagnosis_blocks, first_screen, offers_section
 from judgetape.report.sections.diagnosis_words import diagnosis_sentences
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.terminal.blocks import blocks_text
@@ -23,7 +23,7 @@ class DiagnosisReport:
     results: Results
     """The study's results, from which the diagnosis was made."""
     diagnosis: Diagnosis
-    """The measures and the causes, for each judge and lock."""
+    """The loss, symptoms and blame, for each judge and lock."""
     offers: Sequence[Offer]
     """The useful variants that the study lacks."""
 
@@ -32,16 +32,24 @@ class DiagnosisReport:
 
     __repr__ = __str__
 
+    @property
+    def next(self) -> Offer | None:
+        """The one of `offers` that would tell most, or None if there is no loss to look into."""
+        return best_offer(self.diagnosis, self.offers)
+
     def text(self, tables: bool) -> str:
-        """Return the diagnosis in sentences. With `tables`, all its numbers follow in tables."""
+        """Return one screen. With `tables`, return every lock, table and offer instead."""
         marks, first = list(map(Paragraph, self._marks())), int(self.results.simulated)
-        blocks = [
-            Section("", marks[:first], reach="screen"),
-            *diagnosis_blocks(self.diagnosis, self.results),
-            *offers_section(self.study, self.offers),
-            Section("", marks[first:], reach="screen"),
-        ]
-        return blocks_text(blocks, everything=tables)
+        best = [self.next] if self.next else []
+        experiment = offers_section("The experiment that would tell most", self.study, best)
+        if tables:
+            others = [offer for offer in self.offers if offer not in best]
+            further = offers_section("Other experiments", self.study, others)
+            body = [*diagnosis_blocks(self.diagnosis, self.results), experiment, further]
+        else:
+            body = [*first_screen(self.diagnosis), experiment]
+            marks.append(Paragraph("Brackets hold 95% intervals. For all the numbers, add --all."))
+        return blocks_text([Section("", marks[:first]), *body, Section("", marks[first:])], True)
 
     def to_json(self) -> str:
         """Return the JSON that `judgetape diagnose --json` prints, with values as fractions."""
@@ -51,6 +59,7 @@ class DiagnosisReport:
                 "locks": self.diagnosis.locks,
                 "crossings": self.diagnosis.crossings,
                 "sentences": diagnosis_sentences(self.diagnosis),
+                "next": self.next,
                 "offers": self.offers,
                 "notes": self._marks(),
             }

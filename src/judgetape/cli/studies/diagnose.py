@@ -1,10 +1,11 @@
-"""`judgetape diagnose`: the likely causes of a lock's loss."""
+"""`judgetape diagnose`: a lock's loss, its symptom, and the stage to blame."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from judgetape.cli.results.output import all_option, json_option
+from judgetape.cli.results.output import given_options, invalid_option, json_option
 from judgetape.cli.studies.options import limit_option, load_study, study_argument
 
 
@@ -15,18 +16,21 @@ from judgetape.cli.studies.options import limit_option, load_study, study_argume
     metavar="PROTOCOL",
     help="Measure the loss against this protocol.  [default: structured, else standard]",
 )
-@all_option
+@invalid_option
+@click.option(
+    "--intervals",
+    type=click.Choice(["robust", "bootstrap"], case_sensitive=False),
+    help="Compute the 95% intervals by this method.  [default: the study's]",
+)
+@click.option("--all", "everything", is_flag=True, help="Print every lock, table and experiment.")
 @json_option
 @limit_option
-def command(
-    path: Path, reference: str | None, everything: bool, as_json: bool, limit: int | None
-) -> None:
+def command(path: Path, everything: bool, as_json: bool, limit: int | None, **options: Any) -> None:
     """Find out why a lock judges worse than a single call.
 
-    In a lock, one call writes its evidence into a record, and another call reads that record alone
-    and decides. This command splits the lock's loss among the reader's noise, the writer's noise,
-    position bias and steady error. It makes no call. If a further experiment would tell more, it
-    prints the lines to add to STUDY, and what they would cost.
+    In a lock, a writer puts its evidence into a record, and a reader decides from that alone. This
+    command gives the loss, its symptom, and the stage to blame where the evidence tells the two
+    apart. It makes no call. It ends with the experiment that would tell most, and its cost.
 
     \b
     Example:
@@ -34,5 +38,5 @@ def command(
     """
     from judgetape.api.diagnosis import diagnose_study
 
-    report = diagnose_study(load_study(path, limit), reference)
+    report = diagnose_study(load_study(path, limit), **given_options(options))
     click.echo(report.to_json().encode() if as_json else report.text(everything))

@@ -13,18 +13,21 @@ from judgetape.diagnosis.offers import Offer
 from judgetape.recording.budget import dollars
 from judgetape.report.blocks import Block, Paragraph, Section, Verbatim
 from judgetape.report.sections.diagnosis_tables import diagnosis_tables
-from judgetape.report.sections.diagnosis_words import diagnosis_sentences
+from judgetape.report.sections.diagnosis_words import (
+    conclusions,
+    crossing_sentences,
+    details,
+    summary,
+    title_of,
+)
 from judgetape.study.definition import StudyDefinition
 
 _INTRODUCTION = (
-    "A lock is a protocol whose deciding call sees a record in place of the answers. This account "
-    "is measured on the recorded verdicts. `judgetape diagnose STUDY` prints it, and offers any "
-    "experiments that are missing."
+    "In a lock, a writer puts its evidence into a record, and a reader decides from that alone. A "
+    "stage is blamed only on evidence that tells the two apart. `judgetape diagnose STUDY` names "
+    "the experiment that would tell most."
 )
-_METHOD = (
-    "Brackets hold 95% intervals. These numbers show on which comparisons the lock does worse. "
-    "That points to a cause, but does not prove it."
-)
+_MOST_SUMMARIES = 3
 
 
 def diagnosis_section(study: StudyDefinition, results: Results) -> Iterator[Section]:
@@ -36,37 +39,53 @@ def diagnosis_section(study: StudyDefinition, results: Results) -> Iterator[Sect
 
 
 def diagnosis_blocks(diagnosis: Diagnosis, results: Results) -> Iterator[Block]:
-    for title, (conclusion, *evidence) in diagnosis_sentences(diagnosis).items():
-        blocks: list[Block] = [Paragraph(conclusion)]
-        if evidence:
-            blocks.append(Section("The evidence", list(map(Paragraph, evidence)), is_folded=True))
-        yield Section(title, blocks, reach="screen")
+    for lock in diagnosis.locks:
+        blocks: list[Block] = list(map(Paragraph, conclusions(lock)))
+        if more := list(map(Paragraph, details(lock))):
+            blocks.append(Section("More detail", more, is_folded=True))
+        yield Section(title_of(lock), blocks)
+    for title, sentences in crossing_sentences(diagnosis).items():
+        yield Section(title, list(map(Paragraph, sentences)))
     yield from diagnosis_tables(diagnosis, results)
-    yield Section("", [Paragraph(_METHOD, "muted")], reach="screen")
 
 
-def offers_section(study: StudyDefinition, offers: Sequence[Offer]) -> Iterator[Section]:
-    if not offers:
-        return
-    where = "the study's `variants`" if study.in_code else study.path
-    blocks: list[Block] = [
-        Paragraph(
-            "A variant reuses the records that the lock has written, and makes only a new deciding "
-            f"call. Add those that you want to {where}:"
-        )
-    ]
+def first_screen(diagnosis: Diagnosis) -> Iterator[Block]:
+    """The largest loss in full, and a line for each of the next few."""
+    ranked = sorted(diagnosis.locks, key=lambda lock: -lock.size)
+    for worst in ranked[:1]:
+        yield Section(title_of(worst), list(map(Paragraph, conclusions(worst))))
+    losing = [lock for lock in ranked[1:] if lock.blames]
+    lines = list(map(summary, losing[:_MOST_SUMMARIES]))
+    if more := len(losing[_MOST_SUMMARIES:]):
+        lines.append(f"A smaller loss is shown for {more:,} more.")
+    if sound := [lock for lock in ranked[1:] if not lock.blames]:
+        names = title_of(sound[0]) if len(sound) == 1 else f"{len(sound):,} more"
+        lines.append(f"No loss is shown for {names}.")
+    yield Section("Other judges and locks", list(map(Paragraph, lines)))
+
+
+def offers_section(title: str, study: StudyDefinition, offers: Sequence[Offer]) -> Section:
+    """What to add to the study, with what each would show and cost."""
+    blocks: list[Block] = []
     for offer in offers:
         said = f"This {offer.purpose}. It takes {counted(offer.calls, 'call')} ({_cost(offer)})."
+        if offer.new_judge:
+            said += f" First add another model as the judge {offer.new_judge}, with protocols = []."
         comment = textwrap.wrap(said, 80, initial_indent="# ", subsequent_indent="# ")
         blocks.append(Verbatim("\n".join([*comment, *_written(offer, study.in_code)])))
-    blocks.append(Verbatim(f"Then record them:\n  {study.command('record')}"))
-    yield Section("Variants that would tell more", blocks, reach="screen")
+    if blocks:
+        where = "the study's `variants`" if study.in_code else study.path
+        blocks.append(Verbatim(f"Add that to {where}, and run:\n  {study.command('record')}"))
+    return Section(title, blocks)
 
 
 def _cost(offer: Offer) -> str:
     if offer.simulated:
         return "simulated and free"
-    return f"about {' to '.join(map(dollars, offer.cost))}" if offer.cost else "cost unknown"
+    if not offer.cost:
+        return "cost unknown"
+    price = " at your judge's price" if offer.new_judge else ""
+    return f"about {' to '.join(map(dollars, offer.cost))}{price}"
 
 
 def _written(offer: Offer, in_code: bool) -> list[str]:

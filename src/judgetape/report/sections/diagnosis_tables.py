@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from judgetape.analysis.results import Results
 from judgetape.core.text import one_line
-from judgetape.diagnosis.measures import Both, Diagnosis, LockDiagnosis, Measure
-from judgetape.report.sections.diagnosis_words import PART_NAMES, number, title_of
+from judgetape.diagnosis.measures import Diagnosis, LockDiagnosis, Measure
+from judgetape.report.sections.diagnosis_words import SYMPTOM_NAMES, number, title_of
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Column, Line, Table
@@ -51,7 +51,7 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
                 Column("Inconsistency (points)", "inconsistency", 0),
             ],
             (
-                _Row(lock, it.variant, it.variant, [it.changed, *_pair(it.difference)])
+                _Row(lock, it.variant, it.variant, [it.changed, *it.difference])
                 for lock in locks
                 for it in lock.experiments
             ),
@@ -66,7 +66,6 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
             marks,
             plot=(0, 1),
             joined=True,
-            reach="screen",
         ),
         _table(
             "writer-reader",
@@ -75,20 +74,15 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
             _LEVELS,
             (row for lock in locks for row in _readers(lock)),
             marks,
-            reach="screen",
         ),
     ]
     return [table for table in tables if table.lines]
 
 
-def _pair(both: Both) -> list[Measure | None]:
-    return [both.agreement, both.inconsistency]
-
-
 def _parts(lock: LockDiagnosis) -> Iterator[_Row]:
-    yield _Row(lock, f"all, against {lock.reference}", lock.lock, _pair(lock.loss))
-    for cause, part in lock.parts.items():
-        yield _Row(lock, PART_NAMES[cause], lock.lock, _pair(part))
+    yield _Row(lock, f"all, against {lock.reference}", lock.lock, list(lock.loss))
+    for symptom, part in lock.parts.items():
+        yield _Row(lock, SYMPTOM_NAMES[symptom], lock.lock, list(part))
 
 
 def _curve(lock: LockDiagnosis) -> Iterator[_Row]:
@@ -96,13 +90,13 @@ def _curve(lock: LockDiagnosis) -> Iterator[_Row]:
     for name, share, level in [(lock.lock, 0.0, lock.level), *points] if points else ():
         if level.inconsistency:
             exact = Measure(share, share, share, level.inconsistency.n)
-            yield _Row(lock, name, name, [exact, *_pair(level)])
+            yield _Row(lock, name, name, [exact, *level])
 
 
 def _readers(lock: LockDiagnosis) -> Iterator[_Row]:
     others = [(it.reader, it.variant, it.level) for it in lock.experiments if it.role == "reader"]
     for reader, name, level in [(lock.judge, lock.lock, lock.level), *others] if others else ():
-        yield _Row(lock, f"read by {reader}", name, _pair(level), f"written by {title_of(lock)}")
+        yield _Row(lock, f"read by {reader}", name, list(level), f"written by {title_of(lock)}")
 
 
 def _table(

@@ -6,50 +6,28 @@ from dataclasses import replace
 from judgetape.core.text import counted, one_line
 from judgetape.diagnosis.measures import (
     Both,
-    Cause,
     Crossing,
     Diagnosis,
-    Experiment,
+    Evidence,
     LockDiagnosis,
     Measure,
+    Symptom,
 )
+from judgetape.diagnosis.scores import turned
 from judgetape.report.tables.numbers import Number
 
-PART_NAMES: dict[Cause, str] = {
-    "reader_noise": "the reader's noise",
-    "writer_noise": "the writer's noise",
-    "noise": "the writer's and reader's noise",
-    "position": "position",
-    "steady": "steady error",
+SYMPTOM_NAMES: dict[Symptom, str] = {
+    "unsteady": "unsteady",
+    "position": "follows position",
+    "steady": "steadily wrong",
+    "missing": "missing",
 }
-_STEADY = "The lock gives the same wrong verdict in both orders"
-_CAUSES: dict[Cause, tuple[str, str]] = {
-    "reader_noise": (
-        "the reader's noise",
-        "The deciding call gives different verdicts when it reads the same record twice.",
-    ),
-    "writer_noise": (
-        "the writer's noise",
-        "The same two answers get a different record each time, as when things are left out.",
-    ),
-    "noise": (
-        "noise",
-        "Verdicts change at random. To learn whether the call that writes the record or the call "
-        "that reads it is at fault, record the variant `again`.",
-    ),
-    "position": ("position bias", "The verdict follows the order in which the answers are shown."),
-    "steady": ("steady error", f"{_STEADY}."),
-    "weights": (
-        "the weights that the record gives to its criteria",
-        f"{_STEADY}, and the weights are not shown to help the reader much.",
-    ),
-    "sources": (
-        "that the reader cannot see the answers",
-        f"{_STEADY} although the record's weights help, and a reader that sees the answers does "
-        "better.",
-    ),
+_SYMPTOMS: dict[Symptom, str] = {
+    "unsteady": "The verdict is unsteady: it changes between the two orders, toward either side.",
+    "position": "The verdict follows position: it goes with the order of the answers.",
+    "steady": "The verdict is steadily wrong, in both orders.",
+    "missing": "The verdict is missing, because a reply is invalid.",
 }
-"""Each cause's name, and what it means."""
 
 
 def number(measure: Measure | None, unit: str = "") -> Number:
@@ -65,7 +43,65 @@ def title_of(lock: LockDiagnosis) -> str:
 
 def diagnosis_sentences(diagnosis: Diagnosis) -> dict[str, list[str]]:
     """Paragraphs of plain text, under a title for each judge and lock."""
-    said = {title_of(lock): list(filter(None, _account(lock))) for lock in diagnosis.locks}
+    said = {title_of(lock): [*conclusions(lock), *details(lock)] for lock in diagnosis.locks}
+    return said | crossing_sentences(diagnosis)
+
+
+def conclusions(lock: LockDiagnosis) -> Iterator[str]:
+    """The loss, the symptom and the blame."""
+    if lock.reference is None:
+        yield (
+            "The study has no protocol that decides from the answers, to compare this lock with. "
+            'Add "structured" to its `protocols`.'
+        )
+    elif not lock.losses:
+        yield one_line(f"No comparison was judged under both this lock and {lock.reference}.")
+    else:
+        over = counted(max(loss.n for loss in lock.losses), "comparison")
+        yield one_line(f"Loss: Against {lock.reference}, on {over}, the lock {_loss(lock)}.")
+        if lock.blames:
+            symptoms = " ".join(_SYMPTOMS[symptom] for symptom in lock.symptoms)
+            yield f"Symptom: {symptoms or 'None stands out. More comparisons would show it.'}"
+            yield one_line(f"Blame: {_blamed(lock).capitalize()}. {' '.join(_grounds(lock))}")
+        else:
+            yield "Blame: None. The lock is not shown to be worse than chance would make it seem."
+
+
+def summary(lock: LockDiagnosis) -> str:
+    """The conclusions for a lock that has a loss, in one line."""
+    names = ("of agreement lost", "of inconsistency added", "more invalid")
+    name, loss = next(
+        (name, loss)
+        for name, loss in zip(names, (*lock.loss, lock.invalid), strict=True)
+        if loss and loss.is_found
+    )
+    symptoms = " and ".join(SYMPTOM_NAMES[symptom] for symptom in lock.symptoms)
+    parts = f"{_size(loss)} {name}", symptoms, f"blame {_blamed(lock)}"
+    return f"{title_of(lock)}: {'; '.join(filter(None, parts))}."
+
+
+def details(lock: LockDiagnosis) -> Iterator[str]:
+    """What the tables do not hold."""
+    if lock.position_lead and lock.reference_position_lead:
+        yield one_line(
+            f"The lock's lead for the answer that is shown first is {_points(lock.position_lead)}, "
+            f"against {_points(lock.reference_position_lead)} under {lock.reference}."
+        )
+    if (again := lock.experiment("again")) and again.changed:
+        yield (
+            f"A second reading of the same record changes {number(again.changed, '%')} of "
+            "verdicts. An erratic reader gives such changes, but so does a record that leaves the "
+            "verdict open."
+        )
+    for experiment in lock.experiments:
+        if beyond := experiment.changed_beyond_again:
+            yield one_line(
+                f"Beyond that, {experiment.variant} changes {_points(beyond)} of verdicts."
+            )
+
+
+def crossing_sentences(diagnosis: Diagnosis) -> dict[str, list[str]]:
+    said: dict[str, list[str]] = {}
     for crossing in diagnosis.crossings:
         mark = " (simulated)" if crossing.simulated else ""
         title = one_line(f"Writer against reader{mark}, {crossing.lock}")
@@ -73,161 +109,80 @@ def diagnosis_sentences(diagnosis: Diagnosis) -> dict[str, list[str]]:
     return said
 
 
-def _account(lock: LockDiagnosis) -> Iterator[str]:
-    if lock.level.inconsistency is None:
-        yield "No comparison has a valid verdict in both orders, so nothing can be measured."
-        return
-    yield f"{_loss(lock)} {_conclusion(lock)}".strip()
-    yield _topic("The reader's noise", _reader(lock), _part(lock, "reader_noise"))
-    yield _topic("The writer's noise", _part(lock, "writer_noise"))
-    yield _topic("Noise", _part(lock, "noise"))
-    yield _topic("Position", _lead(lock), _swap(lock), _part(lock, "position"))
-    yield _topic("Steady error", _part(lock, "steady"))
-    yield _topic("The missing sources", _sources(lock))
-    yield _topic("The weights", _weights(lock))
-    yield _topic("Shorter records", *map(_omission, lock.curve))
-    readers = (each for each in lock.experiments if each.role == "reader")
-    yield _topic(
-        "Other readers", *(_effect(f"Letting {it.reader} read the record", it) for it in readers)
+def _loss(lock: LockDiagnosis) -> str:
+    kinds = (
+        (lock.loss.agreement, "loses", "gains", "agreement"),
+        (lock.loss.inconsistency, "adds", "removes", "order inconsistency"),
+        (lock.invalid, "adds", "removes", "invalid judgments"),
     )
+    *others, last = (
+        f"{up} {_size(loss)} of {name}"
+        if loss.value >= 0
+        else f"{down} {_size(turned(loss))} of {name}"
+        for loss, up, down, name in kinds
+        if loss
+    )
+    return " and ".join(filter(None, [", ".join(others), last]))
 
 
-def _topic(name: str, *sentences: str) -> str:
-    return one_line(f"{name}: {' '.join(filter(None, sentences))}") if any(sentences) else ""
+def _blamed(lock: LockDiagnosis) -> str:
+    shown = {evidence.stage for evidence in lock.evidence}
+    if not shown:
+        return "the writer or the reader"
+    if len(shown) < len(lock.blames):
+        (stage,), (other,) = shown, set(lock.blames) - shown
+        return f"the {stage}, and perhaps the {other} too"
+    return " and ".join(f"the {stage}" for stage in lock.blames)
+
+
+def _grounds(lock: LockDiagnosis) -> Iterator[str]:
+    yield from (_ground(found) for found in lock.evidence if found.kind != "second_reader")
+    shown = {evidence.stage for evidence in lock.evidence if evidence.kind == "second_reader"}
+    is_open = len({evidence.stage for evidence in lock.evidence}) < len(lock.blames)
+    if second := lock.second_reader:
+        yield (
+            f"Reading the same records, {second.reader} wins back {_size(second.regained)} and "
+            f"leaves {_size(second.left)}, with a tie as half right."
+        )
+        if "writer" in shown:
+            yield "That points to the records, unless the two readers share a fault."
+        elif is_open and second.is_poor:
+            yield f"But {second.reader} does badly too, and the two readers may share a fault."
+        elif is_open:
+            yield "More comparisons would narrow that."
+    elif is_open:
+        yield (
+            "A fault in either stage can give the same verdicts. It takes a second reader of the "
+            "same records to tell them apart, and even two readers may share a fault."
+        )
+
+
+def _ground(evidence: Evidence) -> str:
+    share = number(evidence.measure, "%")
+    if evidence.kind == "flat_weights":
+        return f"Only {share} of its records give their criteria different weights."
+    if evidence.kind == "ignored_weights":
+        return (
+            f"The records' weights vary, yet dropping them changes only {share} of verdicts, so "
+            "the reader ignores them."
+        )
+    reply = "record" if evidence.stage == "writer" else "reader's reply"
+    return f"The {reply} is invalid in {share} of judgments."
 
 
 def _points(measure: Measure | None) -> Number:
     return number(measure, " points")
 
 
-def _size(measure: Measure) -> Number:
+def _size(measure: Measure | None) -> Number:
     """After a verb that gives the direction."""
     return replace(_points(measure), signed=False)
 
 
-def _directed(measure: Measure, up: str, down: str) -> str:
-    if measure.value >= 0:
-        return f"{up} {_size(measure)}"
-    turned = replace(measure, value=-measure.value, low=-measure.high, high=-measure.low)
-    return f"{down} {_size(turned)}"
-
-
 def _moves(both: Both) -> str:
     """Such as "agreement by -4.0 points [-6.1, -1.9] and inconsistency by …"."""
-    metrics = {"agreement": both.agreement, "inconsistency": both.inconsistency}
-    return " and ".join(f"{name} by {_points(own)}" for name, own in metrics.items() if own)
-
-
-def _amounts(both: Both) -> str:
-    kinds = {"the lost agreement": both.agreement, "the added inconsistency": both.inconsistency}
-    return " and ".join(f"{_size(own)} of {kind}" for kind, own in kinds.items() if own)
-
-
-def _loss(lock: LockDiagnosis) -> str:
-    if lock.reference is None:
-        return (
-            "The study has no protocol that decides from the answers, to compare this lock with. "
-            'Add "structured" to its `protocols`.'
-        )
-    if lock.loss.inconsistency is None:
-        return one_line(f"No comparison has valid verdicts under both it and {lock.reference}.")
-    over = counted(lock.loss.inconsistency.n, "comparison")
-    lost, added = lock.loss.agreement, lock.loss.inconsistency
-    said = f"{_directed(lost, 'loses', 'gains')} of agreement and " if lost else ""
-    said += f"{_directed(added, 'adds', 'removes')} of order inconsistency"
-    return one_line(f"Against {lock.reference}, on {over}, the lock {said}.")
-
-
-def _conclusion(lock: LockDiagnosis) -> str:
-    losses = [each for each in (lock.loss.agreement, lock.loss.inconsistency) if each]
-    if not losses:
-        return ""
-    if not any(each.sign > 0 for each in losses):
-        return "The intervals do not show that the lock is worse, so no cause is named."
-    if not any(each.is_found for each in losses):
-        return "Among this many tests that could still be chance, so no cause is named."
-    if not lock.causes:
-        return "No one cause stands out. More comparisons would narrow the intervals below."
-    return " ".join(
-        f"{'Another likely' if rank else 'The likeliest'} cause is {name}. {meaning}"
-        for rank, (name, meaning) in enumerate(_CAUSES[cause] for cause in lock.causes)
-    )
-
-
-def _part(lock: LockDiagnosis, cause: Cause) -> str:
-    subjects: dict[Cause, str] = {
-        "reader_noise": "The comparisons on which it changes one",
-        "writer_noise": "The remaining changes of verdict between the two orders",
-        "noise": "Changes of verdict between the two orders that favour neither position",
-        "position": "Changes of verdict toward the favoured position",
-        "steady": "Comparisons whose verdict never changes",
-    }
-    amounts = _amounts(lock.parts[cause]) if cause in lock.parts else ""
-    return f"{subjects[cause]} account for {amounts}." if amounts else ""
-
-
-def _reader(lock: LockDiagnosis) -> str:
-    again = lock.experiment("again")
-    if again is None or again.changed is None:
-        return ""
-    return f"A second reading of the same record changes {number(again.changed, '%')} of verdicts."
-
-
-def _lead(lock: LockDiagnosis) -> str:
-    said = f"The lock's lead for the answer that is shown first is {_points(lock.position_lead)}"
-    if lock.reference_position_lead:
-        said += f", against {_points(lock.reference_position_lead)} under {lock.reference}"
-    return f"{said}."
-
-
-def _changes(experiment: Experiment) -> str:
-    said = f"changes {number(experiment.changed, '%')} of verdicts"
-    if beyond := experiment.changed_beyond_again:
-        said += f" ({_points(beyond)} more than a second reading does)"
-    return said
-
-
-def _effect(subject: str, experiment: Experiment | None) -> str:
-    if experiment is None or experiment.changed is None:
-        return ""
-    return f"{subject} {_changes(experiment)}. It moves {_moves(experiment.difference)}."
-
-
-def _swap(lock: LockDiagnosis) -> str:
-    swap = lock.experiment("swap")
-    return f"Swapping the two assessments {_changes(swap)}." if swap and swap.changed else ""
-
-
-def _sources(lock: LockDiagnosis) -> str:
-    experiment = lock.experiment("with-sources")
-    said = _effect("Showing the reader the answers beside the same record", experiment)
-    if experiment and (gain := experiment.difference.agreement) and gain.sign > 0:
-        loss = lock.loss.agreement
-        if loss and loss.sign > 0:
-            share = "all" if gain.value >= loss.value else f"about {gain.value / loss.value:.0%}"
-            said += f" That wins back {share} of the agreement lost."
-    return said
-
-
-def _weights(lock: LockDiagnosis) -> str:
-    experiment = lock.experiment("unweighted")
-    said = _effect("Taking the criteria's weights out of the record", experiment)
-    if experiment and (change := experiment.difference.agreement):
-        said += {
-            -1: " So the weights help the reader.",
-            0: " So the weights are not shown to help the reader.",
-            1: " So the weights mislead the reader.",
-        }[change.sign]
-    return said
-
-
-def _omission(experiment: Experiment) -> str:
-    moves = _moves(experiment.difference)
-    return (
-        f"Omitting {experiment.omit * 100:g}% of a record's list items moves {moves}."
-        if moves
-        else ""
-    )
+    metrics = zip(("agreement", "inconsistency"), both, strict=True)
+    return " and ".join(f"{name} by {_points(measure)}" for name, measure in metrics if measure)
 
 
 def _crossed(crossing: Crossing) -> str:
