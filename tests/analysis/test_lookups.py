@@ -4,8 +4,7 @@ import pytest
 
 from judgetape import InputError, analyze
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.claims import evaluate_claim
-from judgetape.analysis.results import Contrast
+from judgetape.analysis.claims import expecting, status_of
 from judgetape.analysis.table.files import write_judgments
 from tests.support.judgments import judged
 
@@ -43,8 +42,7 @@ def test_a_tables_options_and_marks_reach_the_results(tmp_path):
     [(0, 0.1, "above"), (0, 0.1, "below"), (0.02, 0.1, "close"), (-0.1, -0.02, "close")],
 )
 def test_an_interval_that_touches_the_bound_decides_nothing(low, high, expects):
-    row = Contrast("j", "p", "r", "all", "agreement", 99, (low + high) / 2, low, high)
-    assert evaluate_claim(row, expects) == "undecided"
+    assert status_of(expecting(expects), low, high) == "undecided"
 
 
 def test_validity_is_counted_and_marked_for_each_data_set():

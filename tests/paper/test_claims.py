@@ -3,8 +3,7 @@ import json
 import pytest
 
 from judgetape.analysis.analyze import analyze_judgments
-from judgetape.analysis.claims import evaluate_claim
-from judgetape.analysis.results import Contrast
+from judgetape.analysis.claims import expecting, status_of
 from judgetape.analysis.table.files import write_judgments
 from judgetape.core.errors import InputError
 from judgetape.paper.claims import compare_with_paper
@@ -17,17 +16,13 @@ STUDY = [
 ]
 
 
-def interval(low, high):
-    return Contrast("j", "p", "standard", "all", "agreement", 100, low, low, high)
-
-
 @pytest.mark.parametrize(
     ("low", "high", "below", "above", "close"),
     [
-        (-0.06, -0.03, "supported", "contradicted", "contradicted"),
-        (0.01, 0.05, "contradicted", "supported", "undecided"),
-        (-0.02, 0.02, "undecided", "undecided", "supported"),
-        (-0.015, -0.005, "supported", "contradicted", "supported"),
+        (-0.06, -0.03, "holds", "fails", "fails"),
+        (0.01, 0.05, "fails", "holds", "undecided"),
+        (-0.02, 0.02, "undecided", "undecided", "holds"),
+        (-0.015, -0.005, "holds", "fails", "holds"),
         (-0.05, 0.0, "undecided", "undecided", "undecided"),
         (0.0, 0.0, "undecided", "undecided", "undecided"),
         (-1.0, -1.0, "undecided", "undecided", "undecided"),
@@ -35,15 +30,15 @@ def interval(low, high):
     ],
 )
 def test_a_finding_needs_the_whole_interval(low, high, below, above, close):
-    found = [evaluate_claim(interval(low, high), claim) for claim in ("below", "above", "close")]
+    found = [status_of(expecting(claim), low, high) for claim in ("below", "above", "close")]
     assert found == [below, above, close]
 
 
 def test_a_claim_that_makes_no_sense_is_refused():
     with pytest.raises(InputError, match="below, above, close"):
-        evaluate_claim(interval(0, 1), "under")
+        expecting("under")
     with pytest.raises(InputError, match="fraction"):
-        evaluate_claim(interval(0, 1), "close", margin=2)
+        expecting("close", margin=2)
 
 
 def test_claims_stand_beside_the_reported_differences():

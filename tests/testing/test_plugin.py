@@ -314,7 +314,7 @@ def test_claims(judgetape_study, tmp_path):
     study = judgetape_study(path)
     study.assert_claim("evidence-lock", "below")
     study.assert_claim("standard", "above", "evidence-lock", judge="judge")
-    with pytest.raises(AssertionError, match=r"(?s)judge: contradicted by -.*SIMULATED"):
+    with pytest.raises(AssertionError, match=r"(?s)fails.*judge: .*not above 0.*SIMULATED"):
         study.assert_claim("evidence-lock", "above")
     with pytest.raises(AssertionError, match="undecided"):
         study.assert_claim("structured", "below")

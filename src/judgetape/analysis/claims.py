@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
-from operator import attrgetter
+from operator import itemgetter
 from statistics import NormalDist
 from typing import Any, Literal, get_args
 
@@ -17,7 +17,7 @@ from msgspec import structs
 from judgetape.analysis.arrays import VerdictTable
 from judgetape.analysis.metrics import HEADLINE, METRICS
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import POOLED, Claim, ClaimResult, Contrast, Estimate, Results
+from judgetape.analysis.results import POOLED, Claim, ClaimResult
 from judgetape.analysis.robust import Z_95
 from judgetape.analysis.scores import Scores, difference, score_cell
 from judgetape.analysis.summaries import Grouping, Groups, summaries
@@ -25,12 +25,10 @@ from judgetape.core.errors import InputError, choices
 
 Expectation = Literal["below", "above", "close"]
 """Where a difference lies: below zero, above zero, or within a margin of it."""
-Finding = Literal["supported", "contradicted", "undecided"]
 
 DEFAULT_MARGIN = 0.02
 MOST_LEFT_OUT = 0.25
-"""A claim needs valid verdicts on all but this share of the comparisons."""
-_SUBJECT = attrgetter("judge", "protocol", "reference", "dataset")
+"""`assert_claim` and `--paper` need valid verdicts on all but this share of the comparisons."""
 
 POWER = 0.8
 """The chance of being settled that an undecided claim's `more` would give it."""
@@ -127,14 +125,6 @@ def _more_needed(found: ClaimResult, z: float) -> int | None:
     return int(float(f"{size_for(POWER, power_at, found.n + 1) - found.n:.2g}"))
 
 
-def evaluate_claim(
-    row: Contrast | Estimate, expects: Expectation, margin: float = DEFAULT_MARGIN
-) -> Finding:
-    """What the row's interval says. `margin` is a fraction, and bears on "close" alone."""
-    status = status_of(expecting(expects, margin), row.low, row.high)
-    return "supported" if status == "holds" else "contradicted" if status == "fails" else status
-
-
 def expecting(expects: Expectation, margin: float = DEFAULT_MARGIN, **subject: Any) -> Claim:
     """The claim that a difference lies below zero, above it, or within `margin` of it."""
     if expects not in get_args(Expectation):
@@ -147,13 +137,9 @@ def expecting(expects: Expectation, margin: float = DEFAULT_MARGIN, **subject: A
     return Claim(**subject, **bound)
 
 
-def lost_comparisons(results: Results, row: Contrast) -> tuple[int, int]:
-    """How many comparisons a contrast loses for want of valid verdicts, and of how many."""
-    headline = [
-        it
-        for it in results.contrast_rows
-        if it.metric in HEADLINE and _SUBJECT(it) == _SUBJECT(row)
-    ]
+def lost_comparisons(claim: Claim, table: VerdictTable, options: Options) -> tuple[int, int]:
+    """How many comparisons a claim loses for want of valid verdicts, and of how many."""
+    found = (_measured(structs.replace(claim, metric=name), table, options) for name in HEADLINE)
     # Agreement also lacks those with no label, and inconsistency those of a one-order design.
-    fullest = max(headline, key=lambda it: it.n)
-    return fullest.left_out, fullest.n + fullest.left_out
+    fullest = max(found, key=itemgetter("n"))
+    return fullest["left_out"], fullest["n"] + fullest["left_out"]

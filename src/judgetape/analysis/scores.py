@@ -81,12 +81,17 @@ def same_verdicts(one: Cell, other: Cell) -> Scores:
 def difference(one: CellScores, other: CellScores, wanted: Iterable[str]) -> Difference:
     """On those of the `wanted` metrics that both cells have."""
     comparisons = np.flatnonzero(np.bincount(np.concatenate([one.comparisons, other.comparisons])))
+    size, kept = len(comparisons), np.arange(len(comparisons))
     places = [comparisons.searchsorted(cell.comparisons) for cell in (one, other)]
+    if one.widening != other.widening:
+        # One stopped early. What the other judged after that is not missing from the pair.
+        kept = np.intersect1d(places[0], places[1])
+        comparisons = comparisons[kept]
 
     def lined_up(first: NDArray[Any], second: NDArray[Any], absent: Any) -> NDArray[Any]:
-        both = np.full((2, len(comparisons)), absent)
+        both = np.full((2, size), absent)
         both[0, places[0]], both[1, places[1]] = first, second
-        return both
+        return both[:, kept]
 
     def either(first: Flags, second: Flags) -> Flags:
         return np.asarray(lined_up(first, second, False).any(axis=0))

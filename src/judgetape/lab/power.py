@@ -1,7 +1,6 @@
 """How many comparisons it takes for a contrast's 95% interval to leave out zero."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, structs
 
+from judgetape.analysis.claims import chance_to_settle, size_for
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.results import Results
 from judgetape.analysis.robust import Z_95, Sums, robust_from_sums, robust_interval
@@ -198,11 +198,7 @@ def plan_power(measured: Effect, power: float = 0.8, effect: float | None = None
         return PowerPlan(measured, measured.value, power, None, None, [])
 
     def needed(wanted: float, effect_size: float = size, spread: Effect = measured) -> int:
-        most = 2 * _FEWEST
-        while power_at(most, effect_size, spread) < wanted:
-            most *= 8
-        sizes = range(_FEWEST, most + 1)
-        return sizes[bisect_left(sizes, wanted, key=lambda n: power_at(n, effect_size, spread))]
+        return size_for(wanted, lambda n: power_at(n, effect_size, spread), _FEWEST)
 
     def at(n: int) -> Size:
         calls = None if measured.calls is None else round(n * measured.calls)
@@ -228,7 +224,7 @@ def power_at(n: float, effect: float, measured: Effect) -> float:
     room = float(found.centre - Z_95 * found.error)
     # The centre is the mean, shrunk a little, and so is its sampling error.
     error = spread / math.sqrt(n) * float(found.centre) / effect
-    return _NORMAL.cdf(room / error) if error else float(room > 0)
+    return chance_to_settle(room, error)
 
 
 def _calls(flows: Sequence[Flow]) -> int:

@@ -44,6 +44,9 @@ def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
         if not trace.is_finished:
             missing += len(trace.stages_left())
             unfinished |= {(trace.task.key, stage.name) for stage in trace.stages_left()}
+    if study.stop_early:
+        # Replies beyond the stop are played again if a claim changes, or the key is turned off.
+        used |= played_calls_of(study.only(study.comparisons), cassette).used
     calls_played = PlayedCalls(used, [], [], missing)
     for entry in distinct_calls(cassette):
         # A call without a judge is `use_cassette`'s, and no study can speak for it.

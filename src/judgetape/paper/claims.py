@@ -1,6 +1,7 @@
 """The paper's claims, each tested on a set of results."""
 
 import math
+from typing import Literal
 
 from msgspec import Struct
 
@@ -8,9 +9,9 @@ from judgetape.analysis.claims import (
     DEFAULT_MARGIN,
     MOST_LEFT_OUT,
     Expectation,
-    Finding,
-    evaluate_claim,
+    expecting,
     lost_comparisons,
+    status_of,
 )
 from judgetape.analysis.metrics import AMOUNTS
 from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
@@ -20,8 +21,11 @@ from judgetape.paper.withdrawn_figures import REPORTED, STATUS, ReportedJudge
 TOO_SMALL = "too small"
 MOSTLY_INVALID = "invalid"
 
+Support = Literal["supported", "contradicted", "undecided"]
+_SUPPORT: dict[str, Support] = {"holds": "supported", "fails": "contradicted"}
 
-class Claim(Struct, frozen=True):
+
+class PaperClaim(Struct, frozen=True):
     protocol: str
     reference: str
     metric: str
@@ -30,33 +34,33 @@ class Claim(Struct, frozen=True):
 
 
 PAPER_CLAIMS = (
-    Claim("structured", "standard", "agreement", "close"),
-    Claim("evidence-lock", "standard", "agreement", "below"),
-    Claim("pointwise-lock", "standard", "agreement", "below"),
-    Claim("evidence-lock", "structured", "agreement", "below"),
-    Claim("structured", "standard", "inconsistency", "close"),
-    Claim("evidence-lock", "standard", "inconsistency", "above"),
-    Claim("pointwise-lock", "standard", "inconsistency", "above"),
-    Claim("evidence-lock", "structured", "inconsistency", "above"),
+    PaperClaim("structured", "standard", "agreement", "close"),
+    PaperClaim("evidence-lock", "standard", "agreement", "below"),
+    PaperClaim("pointwise-lock", "standard", "agreement", "below"),
+    PaperClaim("evidence-lock", "structured", "agreement", "below"),
+    PaperClaim("structured", "standard", "inconsistency", "close"),
+    PaperClaim("evidence-lock", "standard", "inconsistency", "above"),
+    PaperClaim("pointwise-lock", "standard", "inconsistency", "above"),
+    PaperClaim("evidence-lock", "structured", "inconsistency", "above"),
     *(
-        Claim(lock, "standard", "agreement", "below", dataset)
+        PaperClaim(lock, "standard", "agreement", "below", dataset)
         for lock in ("evidence-lock", "pointwise-lock")
         for dataset in REPORTED["claude"].lock_effects
     ),
-    Claim("evidence-lock", "standard", "output_tokens", "above"),
-    Claim("pointwise-lock", "standard", "output_tokens", "above"),
-    Claim("evidence-lock", "standard", "recalls_decisive_criterion", "below"),
-    Claim("pointwise-lock", "standard", "recalls_decisive_criterion", "below"),
+    PaperClaim("evidence-lock", "standard", "output_tokens", "above"),
+    PaperClaim("pointwise-lock", "standard", "output_tokens", "above"),
+    PaperClaim("evidence-lock", "standard", "recalls_decisive_criterion", "below"),
+    PaperClaim("pointwise-lock", "standard", "recalls_decisive_criterion", "below"),
     # Among right verdicts: the plain rate falls with accuracy, whatever the reasons are.
-    Claim("evidence-lock", "standard", "wrong_reason_when_right", "above"),
-    Claim("pointwise-lock", "standard", "wrong_reason_when_right", "above"),
+    PaperClaim("evidence-lock", "standard", "wrong_reason_when_right", "above"),
+    PaperClaim("pointwise-lock", "standard", "wrong_reason_when_right", "above"),
 )
 
 
 class JudgedClaim(Struct, frozen=True):
-    claim: Claim
+    claim: PaperClaim
     measured: Contrast
-    finding: Finding
+    finding: Support
     reported: dict[str, float]
     """The difference for each of the paper's judges that has a figure."""
     reason: str = ""
@@ -97,9 +101,11 @@ def compare_with_paper(results: Results, margin: float = DEFAULT_MARGIN) -> Pape
     return PaperComparison(STATUS, margin, figures, claims)
 
 
-def _judged(claim: Claim, row: Contrast, results: Results, margin: float) -> JudgedClaim:
-    finding, reported = evaluate_claim(row, claim.expects, margin), _reported_gaps(claim)
-    lost, judged = lost_comparisons(results, row)
+def _judged(claim: PaperClaim, row: Contrast, results: Results, margin: float) -> JudgedClaim:
+    names = {key: getattr(row, key) for key in ("judge", "protocol", "reference", "dataset")}
+    stated, reported = expecting(claim.expects, margin, **names), _reported_gaps(claim)
+    finding = _SUPPORT.get(status_of(stated, row.low, row.high), "undecided")
+    lost, judged = lost_comparisons(stated, results.verdicts, results.options)
     # A judge that often fails to answer says little of the paper, however its failures count.
     failing = (
         max(
@@ -134,7 +140,7 @@ def _reported_levels(row: Estimate) -> dict[str, float]:
     }
 
 
-def _reported_gaps(claim: Claim) -> dict[str, float]:
+def _reported_gaps(claim: PaperClaim) -> dict[str, float]:
     if claim.dataset != POOLED:
         if claim.protocol != "evidence-lock":
             return {}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from judgetape.report.blocks import Block, Flows, Paragraph, Section
 from judgetape.report.content import Content
 from judgetape.report.sections.basis import basis_section
+from judgetape.report.sections.claims import claims_section
 from judgetape.report.sections.findings import findings_section
 from judgetape.report.sections.win_rates import has_two_models, win_rate_blocks
 from judgetape.report.tables.paper import paper_tables
@@ -22,6 +23,7 @@ def outline(content: Content) -> list[Block]:
     # Between two models, the win rate is the question. Among many, it is one result of several.
     win_rates, is_the_question = list(win_rate_blocks(results)), has_two_models(results)
     return [
+        *claims_section(results),
         *(win_rates if is_the_question else ()),
         findings_section(results),
         basis_section(content),

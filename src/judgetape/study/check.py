@@ -1,8 +1,9 @@
-"""Holding a study's results to its baseline."""
+"""Holding a study's results to its claims and to its baseline."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from judgetape.analysis.claim_sentences import unmet_claims
 from judgetape.analysis.notes import listed
 from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
@@ -57,15 +58,20 @@ def check(
     excused = {row.judge for row in results.rows if row.canonical_verdict} if rules is old else ()
     require_verdicts(study, results, excused)
     new = baseline_of(results)
+    lines = unmet_claims(results.claim_rows)
+    if lines:
+        lines[0] = f"{study.path}: {lines[0]}"
     if update:
         write_baseline(study.baseline, new)
+        lines += [f"Wrote {study.baseline}, but no baseline makes a claim hold."] * bool(lines)
     elif old and (changes := changes_between(old, new)):
-        lines = [
+        lines += [
             f"{study.path}: the results differ from {study.baseline}.",
             *([SIMULATED_WARNING] if old.simulated or new.simulated else []),
             *changes,
             f"If this change is meant:\n  {study.command('check', '--update')}",
         ]
+    if lines:
         raise CheckFailed("\n".join(lines))
     if rules.invalid != study.invalid and any(it.invalid_judgments for it in results.validity_rows):
         note = (

@@ -15,11 +15,11 @@ _MOST_SUMMARY = 200_000
 @study_argument
 @click.option("--update", is_flag=True, help="Accept the results, and write them as the baseline.")
 def command(path: Path, update: bool) -> None:
-    """Fail if a study's results differ from its baseline.
+    """Fail if a claim does not hold, or a study's results differ from its baseline.
 
     STUDY is a study file, or a folder that holds a study.toml. The baseline is a file of the
     results that you have accepted. The command replays the study, so it needs no key. It exits with
-    1 if a number has moved, or if the cassette lacks a call.
+    1 if a claim fails or is undecided, if a number has moved, or if the cassette lacks a call.
 
     \b
     Examples:

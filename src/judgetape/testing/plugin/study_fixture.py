@@ -11,25 +11,25 @@ from typing import Any, Unpack
 
 from filelock import FileLock
 
-from judgetape.analysis.analyze import analyze_judgments
+from judgetape.analysis.claim_sentences import unmet_claims
 from judgetape.analysis.claims import (
     DEFAULT_MARGIN,
     MOST_LEFT_OUT,
     Expectation,
-    evaluate_claim,
+    expecting,
     lost_comparisons,
+    tested,
 )
-from judgetape.analysis.metrics import AMOUNTS
 from judgetape.analysis.options import AnalysisOptions
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Contrast, Results
+from judgetape.analysis.results import POOLED, Results
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
 from judgetape.core.json_text import texts_in
 from judgetape.core.settings import read_toml
 from judgetape.core.text import printable
 from judgetape.recording.record import RecordOptions, record
-from judgetape.report.tables.numbers import number_of, percent
 from judgetape.study.check import check, require_verdicts
+from judgetape.study.claims import spelled_out
 from judgetape.study.definition import StudyDefinition, study_file
 from judgetape.study.replay import replay
 from judgetape.testing.intercept.shelf import state_of
@@ -105,7 +105,7 @@ class StudyUnderTest:
         return require_verdicts(study, self._replay(audit=True))
 
     def check(self) -> Results:
-        """Fail the test unless the results are those of the baseline, and return them."""
+        """Return the results. Fail the test unless they match the baseline and all claims hold."""
         __tracebackhide__ = True
         study, _ = self._loaded()
         try:
@@ -139,47 +139,24 @@ class StudyUnderTest:
                 this share of the comparisons is left out, as the rest cannot speak for them all.
         """
         __tracebackhide__ = True
-        results = self._with_contrast(protocol, reference)
-        judges = (
-            [judge]
-            if judge
-            else dict.fromkeys(
-                row.judge for row in results.estimate_rows if row.protocol in (protocol, reference)
-            )
+        study, _ = self._loaded()
+        names = {"protocol": protocol, "reference": reference, "dataset": dataset}
+        claims = spelled_out(
+            expecting(expects, margin, judge=judge or "", metric=metric, **names), study
         )
-        rows = [results.contrast(name, protocol, reference, metric, dataset) for name in judges]
-        findings = [(row, evaluate_claim(row, expects, margin)) for row in rows]
-        unmet = [_describe(*pair) for pair in findings if pair[1] != "supported"]
-        for row in rows:
-            lost, judged = lost_comparisons(results, row)
+        results = self.results
+        rows = [tested(claim, results.verdicts, results.options) for claim in claims]
+        unmet = unmet_claims(rows)
+        for claim in claims:
+            lost, judged = lost_comparisons(claim, results.verdicts, results.options)
             if lost > most_left_out * judged:
                 unmet.append(
-                    f"  {row.judge}: undecided, as invalid verdicts leave out {lost:,} of "
+                    f"It is undecided for {claim.judge}, as invalid verdicts leave out {lost:,} of "
                     f"{judged:,} comparisons. `judgetape replay --all` gives the causes, and "
                     "`most_left_out` the share that may be."
                 )
         if unmet:
-            wanted = f"within {percent(margin)} points of" if expects == "close" else expects
-            lines = [
-                f"{self.path}: this claim does not hold:",
-                f"{metric} of {protocol} minus {reference} ({dataset}) lies {wanted} zero.",
-                *unmet,
-                *([SIMULATED_WARNING] if any(row.simulated for row in rows) else []),
-            ]
-            raise CheckFailed(printable("\n".join(lines)))
-
-    def _with_contrast(self, *pair: str) -> Results:
-        __tracebackhide__ = True
-        results, (protocol, reference) = self.results, pair
-        if any((row.protocol, row.reference) == pair for row in results.contrast_rows):
-            return results
-        return analyze_judgments(
-            results.rows,
-            seed=results.seed,
-            intervals=results.options.intervals,
-            invalid=results.invalid,
-            contrasts=[(protocol, reference)],
-        )
+            raise CheckFailed(f"{self.path}: " + "\n".join(unmet))
 
     def _loaded(self) -> tuple[StudyDefinition, str]:
         __tracebackhide__ = True
@@ -194,13 +171,6 @@ class StudyUnderTest:
         results: Results = self._work.once(key, partial(replay, study, audit=audit, **options))
         # A copy has DataFrames of its own, so a test that edits one leaves the next test's alone.
         return replace(results)
-
-
-def _describe(row: Contrast, finding: str) -> str:
-    if row.low is None:
-        return f"  {row.judge}: {finding}, as n = {row.n:,} is too few for an interval"
-    unit = "" if row.metric in AMOUNTS else " points"
-    return f"  {row.judge}: {finding} by {number_of(row)}{unit}, n = {row.n:,}"
 
 
 def _fingerprint(path: Path) -> str:
