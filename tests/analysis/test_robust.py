@@ -59,3 +59,13 @@ def test_pooled_tests_are_one_family_under_either_method():
     assert part.p_adjusted is None and part.exploratory and not pooled.exploratory
     resampled = paper.contrast("j", "other")
     assert resampled.high < 0 < pooled.high and resampled.p == pooled.p
+
+
+@pytest.mark.parametrize("sizes", [[20] + [1] * 40, [100] + [1] * 200, [100] + [4] * 50])
+@pytest.mark.parametrize("likeness", [0.1, 0.6])
+def test_it_holds_where_one_cluster_has_a_third_of_the_comparisons(sizes, likeness):
+    random, size, spread = np.random.default_rng(0), np.array(sizes), 1 / likeness - 1
+    totals = random.binomial(size, random.beta(0.75 * spread, 0.25 * spread, (4000, len(size))))
+    sums = Sums.of_clusters(totals, np.broadcast_to(size, totals.shape), [0])
+    found = robust_from_sums(sums, signed=False)
+    assert 0.945 <= np.mean((found.low <= 0.75) & (found.high >= 0.75)) <= 0.995

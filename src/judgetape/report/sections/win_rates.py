@@ -80,77 +80,80 @@ def _pairs_that_matter(results: Results) -> dict[tuple[str, str], int]:
 
 
 def _answers(results: Results, pooled: Iterable[WinRate]) -> Section:
-    """With many models, the reference judge's pairs come first."""
+    """The first few judges, protocols and pairs, from the reference judge on."""
     found: dict[tuple[str, ...], _ByMethod] = defaultdict(dict)
-    for row in pooled:
+    for row in sorted(pooled, key=lambda row: row.judge != results.options.reference_judge):
         found[row.judge, row.protocol, row.model, row.against][row.method] = row
-    answers = sorted(found.values(), key=lambda rates: _rank(rates["judge"], results))
-    blocks: list[Block] = [_answer(rates) for rates in answers[:_MOST_ANSWERS]]
-    if others := len(answers[_MOST_ANSWERS:]):
-        ranking = "" if has_two_models(results) else " These rates are of pairs, and no ranking."
-        blocks.append(Paragraph(f"The table of win rates has {others:,} more.{ranking}", "muted"))
+    labellers = "the labels" if any(row.gold_origin for row in results.rows) else "people"
+    by_verdict: dict[str, dict[str, list[Paragraph]]] = defaultdict(dict)
+    for rates in list(found.values())[:_MOST_ANSWERS]:
+        judged, labels = rates["judge"], rates.get("labels")
+        # Once every comparison has a label, there is nothing left for the judge to add.
+        best = labels if labels and not labels.left_out else rates.get("corrected", judged)
+        said = [*_evidence(best, judged), *_bias(judged, labellers)]
+        subject = f"{judge_name(judged)} under {judged.protocol}"
+        by_verdict[_verdict(best)][subject] = [Paragraph(said)]
+    blocks: list[Block] = [Section(title, [Facts(about)]) for title, about in by_verdict.items()]
+    if (others := len(found) - _MOST_ANSWERS) > 0:
+        ranking = "" if has_two_models(results) else " They are rates of pairs, and no ranking."
+        blocks.append(Paragraph(f"The full results have {others:,} more.{ranking}", "muted"))
     return Section("Which model is better?", blocks, "answer", "Which model?", reach="screen")
 
 
-def _rank(row: WinRate, results: Results) -> bool:
-    return row.judge != results.options.reference_judge
+def _ranked(row: WinRate) -> tuple[str, str] | None:
+    """The better model and the worse, if the interval tells."""
+    if row.low is None or row.high is None or row.low <= 0.5 <= row.high:
+        return None
+    return (row.model, row.against) if row.low > 0.5 else (row.against, row.model)
 
 
-def _answer(rates: _ByMethod) -> Section:
-    """From the rate that can best be trusted, and then from the others."""
-    judged, labels = rates["judge"], rates.get("labels")
-    is_all_labelled = labels and not labels.left_out
-    best = labels if labels and is_all_labelled else rates.get("corrected", judged)
-    model, rival = best.model, best.against
-    if best.low is None or best.high is None:
-        return Section(f"No valid verdict compares {model} with {rival}.", [])
-    winner = model if best.low > 0.5 else rival if best.high < 0.5 else None
-    loser = rival if winner == model else model
-    if best is judged:
-        verdict = f"The judge prefers {winner} to {loser}"
-        verdict = verdict if winner else f"The judge clearly prefers neither {model} nor {rival}"
-    else:
-        verdict = f"{winner} is better than {loser}"
-        verdict = verdict if winner else f"Neither {model} nor {rival} is clearly better"
+def _verdict(best: WinRate) -> str:
+    if ranked := _ranked(best):
+        wording = (
+            "The judge prefers {} to {}." if best.method == "judge" else "{} is better than {}."
+        )
+        return wording.format(*ranked)
+    if best.method == "judge":
+        return f"The judge has no clear preference between {best.model} and {best.against}."
+    return f"Neither {best.model} nor {best.against} is clearly better."
+
+
+def _evidence(best: WinRate, judged: WinRate) -> Iterator[Value]:
+    """The rate that can best be trusted, and then the judge's own."""
+    if best.value is None:
+        yield "No comparison has valid verdicts."
+        return
+    labels = counted(best.labelled, "label")
     basis = {
-        "judge": f" of {counted(best.n, 'comparison')}",
-        "labels": f" by {counted(best.labelled, 'label')}",
-        "corrected": f" once {counted(best.labelled, 'label')} correct the judge",
+        "judge": f" of {counted(best.n, 'comparison')}.",
+        "labels": f" by {labels}.",
+        "corrected": f", corrected by {labels}.",
     }
-    said: list[list[Value]] = [[f"{model} wins ", _percent(best), f"{basis[best.method]}."]]
-    if best.method == "corrected" and not winner:
-        said[0].append(f" {_settling(best)}")
-    if best is not judged and judged.value is not None:
-        said.append(["The judge alone gives ", _percent(judged), "."])
+    yield from (f"{best.model} wins ", _percent(best), basis[best.method])
+    if best.method == "corrected" and not _ranked(best):
+        if more := labels_to_settle(best):
+            yield f" At that rate, about {counted(more, 'more label')} would settle the question."
+        else:
+            yield " At that rate, even labelling every comparison would not settle the question."
     if judged.value is not None:
-        said[-1].append(" That interval does not allow for the judge's bias.")
-    if judged.left_out:
-        said[-1].append(f" It leaves out {counted(judged.left_out, 'comparison')} with no verdict.")
-    if bias := _bias(judged):
-        said.append(bias)
-    subject = f"{judge_name(judged)} under {judged.protocol}"
-    return Section(f"{verdict}.", [Facts({subject: list(map(Paragraph, said))})])
+        if best is not judged:
+            yield from (" The judge alone gives ", _percent(judged), ".")
+        yield " That interval does not allow for the judge's bias"
+        lost = counted(judged.left_out, "comparison")
+        yield f", and leaves out {lost} with a missing verdict." if judged.left_out else "."
 
 
-def _settling(row: WinRate) -> str:
-    if more := labels_to_settle(row):
-        return f"If that rate held, about {counted(more, 'more label')} would settle it."
-    return "At that rate, labelling every comparison would not settle it: that takes more of them."
-
-
-def _bias(row: WinRate) -> list[Value]:
+def _bias(row: WinRate, labellers: str) -> Iterator[Value]:
     if row.bias is None or row.bias_low is None or row.bias_high is None:
-        return []
-    if row.bias_low <= 0 <= row.bias_high:
-        return []
-    favourite, ends = row.model, (row.bias, row.bias_low, row.bias_high)
-    if row.bias < 0:
+        return
+    if row.bias_low > 0:
+        favourite, ends = row.model, (row.bias, row.bias_low, row.bias_high)
+    elif row.bias_high < 0:
         favourite, ends = row.against, (-row.bias, -row.bias_high, -row.bias_low)
-    return [
-        f"The judge favours {favourite} more than people do, by ",
-        Number(*ends, signed=True),
-        f" points on {counted(row.labelled, 'labelled comparison')}.",
-    ]
+    else:
+        return
+    yield f" The judge favours {favourite} more than {labellers} do, by "
+    yield from (Number(*ends, signed=True), " points.")
 
 
 def _number(row: WinRate | WinRateContrast) -> Number:
@@ -211,6 +214,7 @@ def _contrasts(results: Results, pairs: dict[tuple[str, str], int]) -> Iterator[
         for row in rows
         if pairs[row.model, row.against] < _MOST_PAIRS
     ]
+    has_labels = any(row.labelled for row in results.win_rate_rows)
     if lines:
         yield Table(
             "win-rate-contrasts",
@@ -224,5 +228,7 @@ def _contrasts(results: Results, pairs: dict[tuple[str, str], int]) -> Iterator[
             is_chart=True,
             under="win-rates",
             short="Paired contrasts",
-            reach="glance" if len(pairs) == 1 and results.same_verdict_rows else "all",
+            reach="glance"
+            if len(pairs) == 1 and results.same_verdict_rows and not has_labels
+            else "all",
         )

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from judgetape.analysis.metrics import METRICS
-from judgetape.analysis.results import POOLED, Contrast, JudgeContrast, Results, Slice
+from judgetape.analysis.results import POOLED, Contrast, JudgeContrast, Results, SameVerdict, Slice
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, ResultRow, Value, number_of, whole
@@ -19,7 +19,7 @@ Place = Callable[[Any], tuple[str, str]]
 
 
 def against(row: ResultRow) -> str:
-    if isinstance(row, JudgeContrast):
+    if isinstance(row, JudgeContrast | SameVerdict):
         other = "" if row.reference == row.protocol else f" under {row.reference}"
         return f" against {row.reference_judge}{other}"
     return f" against {row.reference}" if isinstance(row, Contrast) else ""
