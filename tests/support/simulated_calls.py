@@ -37,7 +37,7 @@ def judged(model, protocol, comparisons, seed=1, judge="sim"):
         if not wave:
             return readings
         for (so_far, call), reply in zip(wave, answer(model, seed, questions), strict=True):
-            so_far[call.stage.name] = read_reply(call, "ok", reply.text)
+            so_far[call.stage.name] = read_reply(call, "ok", reply.text, chances=reply.logprobs)
 
 
 def scores(model, protocol, comparisons, **options):

@@ -91,6 +91,8 @@ def _for_setting(failure: Failure, settings: HostedSettings) -> str:
         if names(re.escape(field.lower())):
             return f"Change {field} in the judge's `body`, or take it out."
     if "logprobs" in said:
+        if _is_stray_responses(settings):
+            return _USE_CHAT
         return f'A reasoning model may give probabilities with effort = "none". {_WITHOUT_LOGPROBS}'
     if names("max_[a-z_]*tokens|maximum context length"):
         return _for_limit(said, settings)
@@ -169,7 +171,8 @@ def remedy_for_reply(
     if outcome == "unreadable" and call.stage.alternatives:
         reply = APIS[settings.api_name].read(body)
         if reply.outcome == "ok" and not reply.logprobs:
-            return f"The server sent no log-probabilities. {_WITHOUT_LOGPROBS}"
+            remedy = _USE_CHAT if _is_stray_responses(settings) else _WITHOUT_LOGPROBS
+            return f"The server sent no log-probabilities. {remedy}"
     if outcome != "unreadable" or call.stage.schema is None:
         return None
     if _is_stray_responses(settings):
