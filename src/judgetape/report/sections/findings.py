@@ -1,64 +1,81 @@
-"""Results in plain sentences. Only one that passes Holm's correction is worded as a finding."""
+"""Results as sentences to quote: each names its judge and protocol, with a size and an interval.
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+Only a result that passes Holm's correction is worded as a finding. A result that would nearly
+repeat a sentence goes into that sentence's details.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar, get_args
 
+from judgetape.analysis.metrics import METRICS
 from judgetape.analysis.notes import listed
 from judgetape.analysis.results import POOLED, Contrast, Estimate, JudgeContrast, Results
 from judgetape.analysis.robust import ALPHA
-from judgetape.core.text import counted, one_line
+from judgetape.core.text import counted
 from judgetape.report.blocks import Block, Facts, Paragraph, Section
 from judgetape.report.tables.numbers import ResultRow, Value, number_of, percent
-from judgetape.report.tables.table import judge_name, label_name
+from judgetape.report.tables.rows import against
+from judgetape.report.tables.table import judge_name
+
+Kind = Literal["finding", "suggestive", "unclear", "level"]
+_Row = TypeVar("_Row", bound=ResultRow)
 
 _SUGGESTIVE = (
     "A suggestive result has an interval that leaves out zero, but does not pass the correction "
     "for the number of results that were looked at. It may be chance."
 )
-
-Kind = Literal["finding", "suggestive", "unclear", "level"]
-_Row = TypeVar("_Row", bound=ResultRow)
-
 _NOUNS = {
     "agreement": "agreement",
     "inconsistency": "order inconsistency",
     "invalid_rate": "invalid rate",
 }
-_FAVOURED = {
-    "position_lead": ("the answer shown first", "the answer shown second"),
-    "length_lead": (
-        "the longer answer more often than the gold labels do",
-        "the longer answer less often than the gold labels do",
-    ),
+# By metric, and by whether the lead is above zero. A judge that ignores length can differ from
+# labels that do not, so it "favours" no length.
+_BIASES = {
+    ("position_lead", True): "The answer shown first {} favoured by",
+    ("position_lead", False): "The answer shown second {} favoured by",
+    ("length_lead", True): "The longer answer {} picked more often than in the gold labels by",
+    ("length_lead", False): "The longer answer {} picked less often than in the gold labels by",
 }
 _SUPERLATIVES = {
     "agreement": "the highest agreement",
     "position_lead": "the largest position bias",
     "length_lead": "the largest length lead",
 }
+_MOST_NAMED = 3
 _NOTABLE_LOSS = 0.05
 """A sentence says so if more than this share of its comparisons was left out."""
 
 
 class Finding(NamedTuple):
-    headline: str
-    details: dict[str, list[Paragraph]]
-    """For each judge, with the intervals."""
-    kind: Kind = "finding"
+    parts: list[Value]
+    kind: Kind
+    rows: list[ResultRow]
+    """Those that the sentence rests on, and their neighbours."""
+
+    @property
+    def headline(self) -> str:
+        return "".join(map(str, self.parts))
 
 
 def findings_section(results: Results) -> Section:
     found: dict[Kind, list[Block]] = defaultdict(list)
-    for headline, details, kind in findings_of(results):
-        title = f"Suggestive: {headline}" if kind == "suggestive" else headline
-        found[kind].append(Section(title, [Facts(details)]))
+    for parts, kind, rows in findings_of(results):
+        lead = ["Suggestive: "] * (kind == "suggestive")
+        blocks: list[Block] = [Paragraph([*lead, *parts])]
+        if kind != "level":
+            details = {
+                judge_name(own[0]): [*map(_detail, own)] for own in _grouped(rows, judge_name)
+            }
+            blocks.append(Section("The numbers", [Facts(details)], reach="all", is_folded=True))
+        found[kind].append(Section("", blocks))
     blocks = found["finding"]
     if found["suggestive"]:
         caveat = Section("", [Paragraph(_SUGGESTIVE, "muted")], reach="all")
         blocks.append(Section("", [*found["suggestive"], caveat], "suggestive"))
-    blocks += [*found["unclear"], Section("", found["level"], reach="page")]
+    blocks += [*found["unclear"], Section("", found["level"], "levels", reach="page")]
     if missing := unworded(results):
         blocks.append(Paragraph(missing, "caution"))
     return Section("Findings", blocks, "findings", "Findings", reach="glance")
@@ -67,7 +84,7 @@ def findings_section(results: Results) -> Section:
 def findings_of(results: Results) -> list[Finding]:
     """What is established, then what is suggestive, then what is unclear, and then the levels."""
     levels = [row for row in results.estimate_rows if row.dataset == POOLED and row.n]
-    protocols = _grouped(_tested(results.contrast_rows), lambda it: (it.protocol, it.reference))
+    protocols = _grouped(_tested(results.contrast_rows), lambda row: row.protocol)
     judges = _grouped(_tested(results.judge_contrast_rows), lambda row: row.judge)
     found = [
         *(finding for rows in protocols for finding in _contrasts(rows)),
@@ -76,6 +93,9 @@ def findings_of(results: Results) -> list[Finding]:
         *(finding for rows in judges for finding in _contrasts(rows)),
         *_levels(levels),
     ]
+    for finding in found:
+        if any(row.simulated for row in finding.rows):
+            finding.parts.append(" (Simulated.)")
     return sorted(found, key=lambda finding: get_args(Kind).index(finding.kind))
 
 
@@ -83,7 +103,7 @@ def unworded(results: Results) -> str:
     """Why some judges and protocols have no sentence, if any has none."""
     cells = [row for row in results.validity_rows if row.dataset == POOLED]
     empty = [f"{it.judge} under {it.protocol}" for it in cells if it.left_out == it.comparisons]
-    return one_line(f"No comparison counts for {listed(empty)}.") if empty else ""
+    return f"No comparison counts for {listed(empty)}." if empty else ""
 
 
 def _tested(rows: Iterable[_Row]) -> list[_Row]:
@@ -91,7 +111,7 @@ def _tested(rows: Iterable[_Row]) -> list[_Row]:
     return [row for row in tested if row.metric != "invalid_rate" or _kind(row) != "unclear"]
 
 
-def _grouped(rows: Iterable[_Row], key: Callable[[_Row], object]) -> list[list[_Row]]:
+def _grouped(rows: Iterable[_Row], key: Callable[[_Row], Hashable]) -> list[list[_Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
@@ -109,62 +129,86 @@ def _is_up(row: ResultRow) -> bool:
     return (row.value or 0) > 0
 
 
-def _details(
-    rows: Sequence[_Row], worded: Callable[[_Row], Paragraph]
-) -> dict[str, list[Paragraph]]:
-    return {judge_name(own[0]): list(map(worded, own)) for own in _grouped(rows, judge_name)}
+def _size(row: ResultRow) -> list[Value]:
+    """Such as "-3.0 points [-4.6, -1.3]"."""
+    number, judged = number_of(row), row.n + row.left_out
+    is_partial = row.left_out > _NOTABLE_LOSS * judged
+    return [
+        replace(number, unit=" points" if number.signed else "%"),
+        f", on only {row.n:,} of {judged:,} comparisons" if is_partial else "",
+    ]
+
+
+def _named(rows: Sequence[_Row], name: Callable[[_Row], str]) -> list[Value]:
+    """The rows with their sizes, as in "a (size) and b (size)". Of many, just the largest."""
+    largest = rows if len(rows) <= _MOST_NAMED else sorted(rows, key=_magnitude)[: _MOST_NAMED - 1]
+    items: list[list[Value]] = [[f"{name(row)} (", *_size(row), ")"] for row in largest]
+    if others := len(rows) - len(largest):
+        items.append([f"{others:,} more"])
+    parts = items[0]
+    for item in items[1:]:
+        parts += [" and " if item is items[-1] else ", ", *item]
+    return parts
+
+
+def _magnitude(row: ResultRow) -> float:
+    return -abs(row.value or 0)
+
+
+def _cell(row: ResultRow) -> str:
+    return f"{row.judge} under {row.protocol}"
 
 
 def _contrasts(rows: Sequence[Contrast]) -> Iterator[Finding]:
-    """One protocol against its reference for each judge, or one judge under each protocol."""
-    first = rows[0]
-    subject, unit = f"Against {first.reference}, {first.protocol}", "judges"
-    if is_judge := isinstance(first, JudgeContrast):
-        subject, unit = f"Against {first.reference_judge}, {first.judge}", "protocols"
-    total = len({(row.judge, row.protocol) for row in rows})
-    kinds: dict[Kind, list[Contrast]] = defaultdict(list)
-    for row in rows:
-        kinds[_kind(row)].append(row)
-    unclear = kinds.pop("unclear", [])
-    if not kinds:
-        nouns = " or ".join(dict.fromkeys(_NOUNS[row.metric] for row in rows))
-        headline = f"{subject} shows no clear difference in {nouns}."
-        yield Finding(one_line(headline), _details(rows, _change), "unclear")
-    for kind, own in kinds.items():
-        if is_judge:
-            verb = "has" if kind == "finding" else "may have"
-            verbs = (f"{verb} lower", f"{verb} higher")
+    """One protocol against its references for each judge, or one judge under each protocol.
+
+    Against a second reference, only what the first did not show gets a sentence. Nor does a
+    suggestive result get one where a finding says the same of another judge or protocol.
+    """
+    said: list[Contrast] = []
+
+    def is_new(row: Contrast) -> bool:
+        alike = (old for old in said if (old.metric, _is_up(old)) == (row.metric, _is_up(row)))
+        return all(_cell(old) != _cell(row) and _kind(old) == _kind(row) for old in alike)
+
+    sentences: list[tuple[Kind, list[Contrast]]] = []
+    by_reference = _grouped(rows, against)
+    for kind in ("finding", "suggestive"):
+        for candidates in by_reference:
+            if new := [row for row in candidates if _kind(row) == kind and is_new(row)]:
+                sentences.append((kind, new))
+                said += new
+    sentences = sentences or [("unclear", by_reference[0])]
+    worded = {id(row) for _, own in sentences for row in own}
+    others = [row for row in rows if id(row) not in worded]
+    for kind, own in sentences:
+        yield Finding(_difference(own, kind), kind, [*own, *others])
+        others = []
+
+
+def _difference(rows: Sequence[Contrast], kind: Kind) -> list[Value]:
+    first, is_judge = rows[0], isinstance(rows[0], JudgeContrast)
+    reference = against(first).removeprefix(" against ")
+    parts: list[Value] = [f"Against {reference}, {first.judge if is_judge else first.protocol} "]
+    in_turn = sorted(rows, key=lambda row: list(_NOUNS).index(row.metric))
+    for own in _grouped(in_turn, lambda row: (row.metric, kind != "unclear" and _is_up(row))):
+        if kind == "unclear":
+            verb = "shows no clear difference in"
+        elif is_judge:
+            verb = f"{'has' if kind == 'finding' else 'may have'} "
+            verb += "higher" if _is_up(own[0]) else "lower"
         else:
-            verbs = ("lowers", "raises") if kind == "finding" else ("may lower", "may raise")
-        own.sort(key=lambda row: (list(_NOUNS).index(row.metric), _is_up(row)))
-        counts = Counter(f"{verbs[_is_up(row)]} {_NOUNS[row.metric]}" for row in own)
-        if set(counts.values()) == {total}:
-            said = listed(list(counts)) + _share(total, total, unit)
-        else:
-            said = listed([text + _share(count, total, unit) for text, count in counts.items()])
-        shown = [*own, *(unclear if kind == "finding" or len(kinds) == 1 else ())]
-        yield Finding(one_line(f"{subject} {said}."), _details(shown, _change), kind)
-
-
-def _share(count: int, total: int, unit: str) -> str:
-    if total == 1:
-        return ""
-    part = f"{count} of {total}" if count < total else "both" if total == 2 else f"all {total}"
-    return f" {'for' if unit == 'judges' else 'under'} {part} {unit}"
-
-
-def _change(row: Contrast) -> Paragraph:
-    """The two levels are those on the comparisons that both share."""
-    kind, way = _kind(row), "higher" if _is_up(row) else "lower"
-    change = {"finding": f"is {way}", "suggestive": f"may be {way}"}.get(kind)
-    under = f" under {one_line(row.protocol)}" if isinstance(row, JudgeContrast) else ""
-    parts: list[Value] = [
-        f"{label_name(row.metric).capitalize()}{under} {change or 'shows no clear change'}: ",
-        number_of(row),
-        f" points, {percent(row.level)}% against {percent(row.reference_level)}%{_basis(row)}.",
-        _from_invalid(row),
-    ]
-    return Paragraph(parts, "plain" if kind == "finding" else "muted")
+            verb = "raise" if _is_up(own[0]) else "lower"
+            verb = f"{verb}s" if kind == "finding" else f"may {verb}"
+        parts += [
+            " It " * (len(parts) > 1),
+            f"{verb} {_NOUNS[own[0].metric]} {'under' if is_judge else 'for'} ",
+            *_named(own, lambda row: row.protocol if is_judge else row.judge),
+            ".",
+            # Were this left to the details, the sentence would blame the verdicts that were given.
+            _from_invalid(own[0]) if len(own) == 1 and kind != "unclear" else "",
+        ]
+    return parts
 
 
 def _from_invalid(row: Contrast) -> str:
@@ -177,65 +221,53 @@ def _from_invalid(row: Contrast) -> str:
     )
 
 
-def _basis(row: ResultRow) -> str:
-    judged = row.n + row.left_out
-    is_partial = row.left_out > _NOTABLE_LOSS * judged
-    return f" (on only {row.n:,} of {judged:,} comparisons)" if is_partial else ""
-
-
-def _measure(row: Estimate) -> Paragraph:
-    is_lead = row.metric in _FAVOURED
-    parts: list[Value] = [
-        f"{row.metric.replace('_', ' ').capitalize()} is ",
-        replace(number_of(row), unit="" if is_lead else "%"),
-        f"{' points' * is_lead} under {one_line(row.protocol)}{_basis(row)}.",
-    ]
-    return Paragraph(parts, "muted" if is_lead and _kind(row) != "finding" else "plain")
+def _detail(row: ResultRow) -> Paragraph:
+    """A contrast's two levels are those on the comparisons that both share."""
+    subject = f"{METRICS[row.metric].title} under {row.protocol}{against(row)}"
+    parts: list[Value] = [f"{subject}: ", *_size(row)]
+    if isinstance(row, Contrast):
+        parts.append(f", {percent(row.level)}% against {percent(row.reference_level)}%")
+    is_open = row.p_adjusted is not None and _kind(row) != "finding"
+    parts.append(f" ({_kind(row)})." if is_open else ".")
+    if isinstance(row, Contrast):
+        parts.append(_from_invalid(row))
+    return Paragraph(parts, "muted" if is_open else "plain")
 
 
 def _leaders(results: Results, levels: Sequence[Estimate]) -> Iterator[Finding]:
     """Of two judges, their contrast already says which is the better."""
     by_name = {(row.judge, row.protocol, row.metric): row for row in levels}
     led: dict[tuple[str, str, int], dict[str, Estimate]] = defaultdict(dict)
-    for it in results.leaders:
-        if it.judges > 2 or it.metric != "agreement":
-            row = by_name[it.judge, it.protocol, it.metric]
-            led[it.metric, it.judge, it.judges][it.line_up] = row
-    for (metric, judge, judges), own in led.items():
-        where = (
-            f" under {listed(list(own), 4)}" if set(own) <= {it.protocol for it in levels} else ""
-        )
-        headline = f"Of {counted(judges, 'judge')}, {judge} has {_SUPERLATIVES[metric]}{where}."
-        yield Finding(one_line(headline), _details(list(dict.fromkeys(own.values())), _measure))
+    for leader in results.leaders:
+        if leader.judges > 2 or leader.metric != "agreement":
+            row = by_name[leader.judge, leader.protocol, leader.metric]
+            led[leader.metric, leader.judge, leader.judges][row.protocol] = row
+    for (metric, judge, judges), by_protocol in led.items():
+        rows = list(by_protocol.values())
+        subject = f"Of {counted(judges, 'judge')}, {judge} has {_SUPERLATIVES[metric]} under "
+        yield Finding([subject, *_named(rows, lambda row: row.protocol), "."], "finding", [*rows])
 
 
 def _biases(levels: Sequence[Estimate]) -> Iterator[Finding]:
-    leads = [row for row in levels if row.metric in _FAVOURED and _kind(row) != "unclear"]
-    leads.sort(key=lambda row: (list(_FAVOURED).index(row.metric), -abs(row.value or 0)))
-    for rows in _grouped(leads, lambda row: (row.metric, _is_up(row), _kind(row))):
-        judges, kind = list(dict.fromkeys(row.judge for row in rows)), _kind(rows[0])
-        # A judge that ignores length can differ from labels that do not, so it "favours" nothing.
-        verb = "pick" if rows[0].metric == "length_lead" else "favour"
-        verb = f"may {verb}" if kind == "suggestive" else verb if judges[1:] else f"{verb}s"
-        favoured = _FAVOURED[rows[0].metric][not _is_up(rows[0])]
-        protocols = list(dict.fromkeys(row.protocol for row in rows))
-        judged = {row.protocol for row in levels if row.judge in judges}
-        where = ""
-        if len(rows) < sum(row.metric == rows[0].metric and row.judge in judges for row in levels):
-            is_named = len(protocols) < min(len(judged), 3) and len(judges) == 1
-            where = f", under {listed(protocols) if is_named else 'some protocols'}"
-        headline = (
-            f"{'Judges' if judges[1:] else 'Judge'} {listed(judges)} {verb} {favoured}{where}."
-        )
-        yield Finding(one_line(headline), _details(rows, _measure), kind)
+    """Each judge is named once for a bias, under the protocol that shows it most."""
+    for (metric, is_up), words in _BIASES.items():
+        leads = (row for row in levels if row.metric == metric and _is_up(row) == is_up)
+        shown = [row for row in leads if _kind(row) != "unclear"]
+        shown.sort(key=lambda row: (_kind(row) != "finding", _magnitude(row)))
+        by_judge = _grouped(shown, lambda row: row.judge)
+        for kind, verb in (("finding", "is"), ("suggestive", "may be")):
+            if judges := [own for own in by_judge if _kind(own[0]) == kind]:
+                named = _named([own[0] for own in judges], _cell)
+                rows: list[ResultRow] = [row for own in judges for row in own]
+                yield Finding([f"{words.format(verb)} ", *named, "."], _kind(rows[0]), rows)
 
 
 def _levels(levels: Sequence[Estimate]) -> Iterator[Finding]:
     """Under each judge's first protocol: the others may rest on other comparisons."""
-    for metric, headline in (
-        ("agreement", "How often the verdict is the gold label"),
-        ("inconsistency", "How often the verdict changes with the order"),
+    for metric, words in (
+        ("agreement", "How often the verdict is the gold label: "),
+        ("inconsistency", "How often the verdict changes with the order: "),
     ):
-        own = _grouped((row for row in levels if row.metric == metric), judge_name)
-        if own:
-            yield Finding(headline, _details([rows[0] for rows in own], _measure), "level")
+        by_judge = _grouped((row for row in levels if row.metric == metric), judge_name)
+        if rows := [own[0] for own in by_judge]:
+            yield Finding([words, *_named(rows, _cell), "."], "level", [*rows])

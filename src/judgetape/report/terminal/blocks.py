@@ -1,8 +1,9 @@
 """Blocks in a terminal: one screen of them, or all."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.text import counted, one_line, printable
@@ -14,7 +15,7 @@ from judgetape.report.tables.table import Reach, Table
 from judgetape.report.terminal.layout import heading, paragraph, table
 
 _NARROWEST_HEADING = 7
-_SECTION_LINES = 12
+_SECTION_LINES = 16
 _TABLE_LINES = 20
 
 
@@ -55,12 +56,12 @@ def _lines(block: Block, extent: Reach, is_titled: bool = True, depth: int = 0) 
     """A figure gives none."""
     match block:
         case Paragraph():
-            yield paragraph(one_line(str(block)))
+            yield paragraph(block.parts)
         case Verbatim():
             yield f"\n{printable(block.text)}"
         case Facts():
             for name, statements in block.about.items():
-                yield from (paragraph(one_line(f"{name}: {said}"), 2) for said in statements)
+                yield from (paragraph([f"{name}: ", *said.parts], 2) for said in statements)
         case Table():
             yield f"\n{_table_text(block)}\n"
         case Section():
@@ -96,28 +97,9 @@ def _first_lines(shown: Table) -> str:
 
 
 def _first_parts(section: Section) -> str:
-    """The first line of each part that fits, and then the rest of them while there is room."""
-    parts = [list(_lines(part, "screen", depth=1)) for part in _parts_of(section.blocks)]
-    kept: list[list[str]] = []
-    room = _SECTION_LINES
-    for first, *_ in parts:
-        room -= len(first.splitlines())
-        if room < 0 and kept:
-            break
-        kept.append([first])
-    for lines, (_, *rest) in zip(kept, parts, strict=False):
-        if (room := room - len("\n".join(rest).splitlines())) >= 0:
-            lines += rest
-    if more := len(parts) - len(kept):
-        kept.append([f"  and {more:,} more"])
-    shown = [line for lines in kept for line in lines]
-    return "\n".join([heading(section.title), *shown]) if shown else ""
-
-
-def _parts_of(blocks: Sequence[Block]) -> Iterator[Block]:
-    for block in blocks:
-        if reaches(block, "screen", "glance"):
-            if isinstance(block, Section) and not block.title:
-                yield from _parts_of(block.blocks)
-            else:
-                yield block
+    """As many of its paragraphs as fit."""
+    _, *parts = [*_lines(section, "screen")] or [""]
+    taken = accumulate(len(part.splitlines()) for part in parts)
+    fitting = max(sum(lines <= _SECTION_LINES for lines in taken), 1)
+    more = [f"  and {len(parts) - fitting:,} more"] * (len(parts) > fitting)
+    return "\n".join([heading(section.title), *parts[:fitting], *more]) if parts else ""

@@ -13,6 +13,7 @@ from judgetape.core.text import one_line, printable
 from judgetape.report.tables.numbers import Number, Value
 
 _GAP = "  "
+_UNBROKEN = "\N{FIGURE SPACE}"
 _NARROWEST_LABEL = 4
 _WIDEST_PARAGRAPH = 100
 
@@ -21,9 +22,16 @@ def terminal_width() -> int:
     return max(shutil.get_terminal_size().columns, 20)
 
 
-def paragraph(text: str, indent: int = 0) -> str:
+def paragraph(text: str | Sequence[Value], indent: int = 0) -> str:
+    """Wrapped to the terminal. Given as a list of parts, no `Number` in it is parted."""
+    if not isinstance(text, str):
+        text = "".join(
+            one_line(part) if isinstance(part, str) else str(part).replace(" ", _UNBROKEN)
+            for part in text
+        )
     width = min(terminal_width(), _WIDEST_PARAGRAPH) - indent
-    return "\n".join(" " * indent + line for line in _wrapped(printable(text), width))
+    lines = _wrapped(printable(text), width)
+    return "\n".join(" " * indent + line.replace(_UNBROKEN, " ") for line in lines)
 
 
 def _wrapped(text: str, width: int) -> list[str]:
