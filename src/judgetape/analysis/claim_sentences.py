@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from judgetape.analysis.claims import bounds_of
-from judgetape.analysis.metrics import METRICS, RATE
+from judgetape.analysis.claims import bounds_of, metric_of
 from judgetape.analysis.results import POOLED, SIMULATED_WARNING, ClaimResult
 from judgetape.core.text import counted, one_line
 
@@ -43,6 +42,8 @@ def sentence(row: ClaimResult) -> str:
     said = f"{number}, {_RELATIONS[row.status]} {_bound(row)}."
     if row.status != "undecided" or row.low == row.high:
         return said
+    if row.more is None and row.method == "corrected":
+        return f"{said} Labelling every comparison would probably not settle it."
     if row.more is None:
         return f"{said} It is too near the line for any likely study to settle it."
     unit = "label" if row.method == "corrected" else "comparison"
@@ -54,9 +55,13 @@ def _subject(row: ClaimResult) -> str:
         kind = "corrected" if row.method == "corrected" else "judged"
         what = f"the {kind} win rate of {row.model} against {row.against}"
     else:
-        what = row.metric.replace("_", " ")
+        what = "the share of equal verdicts" if row.metric == "same_verdict" else row.metric
+        what = what.replace("_", " ")
     what += f" in {row.dataset}" if row.dataset != POOLED else ""
     what += f" under {row.protocol}"
+    if row.is_contrast and not row.is_difference:
+        judge, protocol = row.cells[1]
+        return f"{what}, against {judge} under {protocol},"
     if row.reference_judge:
         under = f" under {row.reference}" if row.reference != row.protocol else ""
         return f"{what}, minus that of {row.reference_judge}{under},"
@@ -71,8 +76,8 @@ def _bound(row: ClaimResult) -> str:
 
 
 def _written(row: ClaimResult, figure: float, has_unit: bool = False) -> str:
-    unit = METRICS[row.metric].unit if row.metric in METRICS else RATE
-    is_signed = row.is_contrast or unit.is_signed
+    unit = metric_of(row).unit
+    is_signed = row.is_difference or unit.is_signed
     if not figure and is_signed:
         return "0"
     sign = "+" if is_signed else ""

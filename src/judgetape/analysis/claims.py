@@ -5,7 +5,7 @@ A claim was stated in advance, so it is tested alone, outside the family that Ho
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from operator import itemgetter
 from statistics import NormalDist
@@ -15,13 +15,15 @@ import numpy as np
 from msgspec import structs
 
 from judgetape.analysis.arrays import VerdictTable
-from judgetape.analysis.metrics import HEADLINE, METRICS
+from judgetape.analysis.metrics import HEADLINE, METRICS, RATE, Metric
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import POOLED, Claim, ClaimResult
+from judgetape.analysis.results import POOLED, Claim, ClaimResult, WinRate, WinRateContrast
 from judgetape.analysis.robust import Z_95
-from judgetape.analysis.scores import Scores, difference, score_cell
+from judgetape.analysis.scores import Scores, difference, same_verdicts, score_cell
 from judgetape.analysis.summaries import Grouping, Groups, summaries
+from judgetape.analysis.win_rates import WinRates, labels_to_settle
 from judgetape.core.errors import InputError, choices
+from judgetape.tabular.cells import folded
 
 Expectation = Literal["below", "above", "close"]
 """Where a difference lies: below zero, above zero, or within a margin of it."""
@@ -29,6 +31,10 @@ Expectation = Literal["below", "above", "close"]
 DEFAULT_MARGIN = 0.02
 MOST_LEFT_OUT = 0.25
 """`assert_claim` and `--paper` need valid verdicts on all but this share of the comparisons."""
+
+WIN_RATE = "win_rate"
+# `WinRates` scores it, for each pair of models.
+_WIN_RATE_METRIC = Metric(WIN_RATE, "Win rate", RATE, "model", lambda _: None, neutral=0.5)
 
 POWER = 0.8
 """The chance of being settled that an undecided claim's `more` would give it."""
@@ -38,7 +44,7 @@ _MEASURED = ("n", "value", "low", "high", "clusters", "left_out", "simulated")
 
 def tested(claim: Claim, table: VerdictTable, options: Options) -> ClaimResult:
     """The result of a claim that names its judge and protocol."""
-    fields = _measured(claim, table, options) if set(claim.cells) <= table.cells.keys() else {}
+    fields = _measured(claim, table, options)
     looks = [options.looks[cell] for cell in claim.cells if cell in options.looks]
     found = ClaimResult(
         **structs.asdict(claim),
@@ -46,36 +52,63 @@ def tested(claim: Claim, table: VerdictTable, options: Options) -> ClaimResult:
         look=min(looks, default=None),
     )
     status = status_of(claim, found.low, found.high)
-    widening = max(map(options.widening, claim.cells))
-    more = _more_needed(found, Z_95 * widening) if status == "undecided" else None
-    return structs.replace(found, status=status, more=more)
+    if status != "undecided" or found.value is None:
+        return structs.replace(found, status=status)
+    line = min(bounds_of(claim), key=lambda bound: abs(bound - (found.value or 0)))
+    if claim.method == "corrected":
+        return structs.replace(found, more=labels_to_settle(WinRate(**fields), line))
+    z = Z_95 * max(map(options.widening, claim.cells))
+    return structs.replace(found, more=_more_needed(found, abs(found.value - line), z))
 
 
 def _measured(claim: Claim, table: VerdictTable, options: Options) -> dict[str, Any]:
-    cells = [score_cell(table.cells[name], [claim.metric, "invalid_rate"]) for name in claim.cells]
-    scored: Scores = cells[0]
-    if claim.is_contrast:
-        scored = difference(cells[0], cells[1], [claim.metric])
+    """The fields of the row of results that the claim is about. Empty if nothing counts."""
+    if not set(claim.cells) <= table.cells.keys():
+        return {}
+    is_wanted = np.array([claim.dataset in (POOLED, name) for name in table.comparisons.datasets])
+    members = np.where(is_wanted[table.comparisons.dataset], 0, -1)
+    wanted = Grouping([claim.dataset], members[None])
+    if claim.metric == WIN_RATE:
+        return _win_rate(claim, WinRates(table, options), wanted)
+    cells = [table.cells[name] for name in claim.cells]
+    sides = [score_cell(cell, [claim.metric, "invalid_rate"]) for cell in cells]
+    scored: Scores = sides[0]
+    if claim.is_difference:
+        scored = difference(sides[0], sides[1], [claim.metric])
+    elif claim.is_contrast:
+        scored = same_verdicts(*cells)
     if claim.metric not in scored.scores:
         return {}
     scored = replace(scored, scores={claim.metric: scored.scores[claim.metric]})
-    datasets = table.comparisons.datasets
-    is_wanted = np.array([claim.dataset in (POOLED, name) for name in datasets])
-    members = np.where(is_wanted[table.comparisons.dataset], 0, -1)
-    groups = Groups(Grouping([claim.dataset], members[None]), scored.comparisons, scored.clusters)
+    groups = Groups(wanted, scored.comparisons, scored.clusters)
     return next((fields for _, fields in summaries(scored, groups, options, POOLED)), {})
+
+
+def _win_rate(claim: Claim, rates: WinRates, wanted: Grouping) -> dict[str, Any]:
+    rows: Iterable[WinRate | WinRateContrast]
+    if claim.is_contrast:
+        rows = rates.contrasts(claim.cells[0], claim.cells[1], wanted)
+    else:
+        rows = (row for row in rates.rows(wanted, claim.cells) if row.method == claim.method)
+    pair = folded(claim.model), folded(claim.against)
+    found = (row for row in rows if (folded(row.model), folded(row.against)) == pair)
+    return next(map(structs.asdict, found), {})
 
 
 def is_known_from_verdicts(claim: Claim) -> bool:
     """Prices and the audit's heuristics change between releases, so a stop cannot rest on them."""
-    return claim.metric != "cost" and not METRICS[claim.metric].topic.startswith("audit")
+    metric = metric_of(claim)
+    return metric.name != "cost" and not metric.topic.startswith("audit")
+
+
+def metric_of(claim: Claim) -> Metric:
+    return _WIN_RATE_METRIC if claim.metric == WIN_RATE else METRICS[claim.metric]
 
 
 def bounds_of(claim: Claim) -> tuple[float, float]:
     """Where the claim says that its number lies."""
     if claim.within is not None:
-        metric = METRICS.get(claim.metric)
-        neutral = 0 if claim.is_contrast else (metric.neutral or 0) if metric else 0.5
+        neutral = 0 if claim.is_difference else metric_of(claim).neutral or 0
         return neutral - claim.within, neutral + claim.within
     return (
         -math.inf if claim.above is None else claim.above,
@@ -110,11 +143,10 @@ def chance_to_settle(room: float, error: float) -> float:
     return NormalDist().cdf(room / error) if error else float(room > 0)
 
 
-def _more_needed(found: ClaimResult, z: float) -> int | None:
-    """Were the number truly at its estimate. An error shrinks with the root of the size."""
-    if found.value is None or found.low is None or found.high is None or found.low == found.high:
+def _more_needed(found: ClaimResult, gap: float, z: float) -> int | None:
+    """Were the number truly `gap` from its line. An error shrinks with the root of the size."""
+    if found.low is None or found.high is None or found.low == found.high:
         return None
-    gap = min(abs(found.value - bound) for bound in bounds_of(found))
     spread = (found.high - found.low) / (2 * z) * math.sqrt(found.n)
 
     def power_at(n: int) -> float:

@@ -260,14 +260,21 @@ class Claim(Struct, frozen=True, kw_only=True):
     """For a win rate, the model whose rate it is."""
     against: str = ""
     """For a win rate, the model that it met."""
+    method: str = ""
+    """For a win rate: "corrected" if the study has such a rate, and otherwise "judge"."""
     above: float | None = None
     below: float | None = None
     within: float | None = None
 
     @property
     def is_contrast(self) -> bool:
-        """Whether it is about a difference."""
+        """Whether it sets two judges or protocols against each other."""
         return bool(self.reference or self.reference_judge)
+
+    @property
+    def is_difference(self) -> bool:
+        """Whether its number is one of them less the other, as all but "same_verdict" are."""
+        return self.is_contrast and self.metric != "same_verdict"
 
     @property
     def cells(self) -> list[tuple[str, str]]:
@@ -293,8 +300,6 @@ class ClaimResult(Claim, frozen=True, kw_only=True):
 
     For a corrected win rate it counts labels. It is None if no likely number would do.
     """
-    method: str = ""
-    """For a win rate, "corrected" or "judge"."""
     look: int | None = None
     """With `stop_early`, the look at which it was settled, or else the last."""
     clusters: int = 0

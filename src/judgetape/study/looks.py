@@ -28,6 +28,11 @@ FEWEST_CLUSTERS = 20
 """A look at fewer is skipped."""
 
 
+def _may_stop(claim: Claim) -> bool:
+    """The precision of a corrected win rate comes from its labels, which are few already."""
+    return claim.method != "corrected" and is_known_from_verdicts(claim)
+
+
 class Looks:
     """Without `stop_early` there is one step, which holds the whole study."""
 
@@ -40,9 +45,7 @@ class Looks:
         self._calls: Counter[CellName] = Counter()
         self._sizes: Counter[CellName] = Counter()
         self._last: dict[CellName, int] = {}
-        self.open = [
-            claim for claim in study.claims if study.stop_early and is_known_from_verdicts(claim)
-        ]
+        self.open = list(filter(_may_stop, study.claims)) if study.stop_early else []
         """The claims that may yet be settled before the last look."""
         self.settled: dict[Claim, ClaimResult] = {}
         self.look = 0
@@ -83,7 +86,10 @@ class Looks:
             if not trace.is_finished:
                 self._unfinished.add(cell)
             elif self.open:
-                self._judgments[cell[0]].append(self._maker.judgment(trace))
+                self.add_judgment(self._maker.judgment(trace))
+
+    def add_judgment(self, judgment: Judgment) -> None:
+        self._judgments[judgment.judge].append(judgment)
 
     @property
     def last(self) -> dict[CellName, int]:
@@ -139,6 +145,7 @@ class Looks:
         table = verdict_table([row for judge in judges for row in self._judgments[judge]], options)
         for claim in ready:
             found = tested(claim, table, options)
-            if found.status != "undecided" and found.clusters >= FEWEST_CLUSTERS:
+            # A claim on one data set, or on one pair of models, rests on a part of the look.
+            if found.status != "undecided" and (found.clusters or found.n) >= FEWEST_CLUSTERS:
                 self.settled[claim] = found
                 self.open.remove(claim)

@@ -50,6 +50,8 @@ def without_text(results: Results) -> Results:
         names = {key: f"model {number('model', getattr(row, key).casefold())}" for key in models}
         if hasattr(row, "by") and row.by not in in_our_words and row.group != NO_VALUE:
             names["group"] = f"group {number(('by', row.by), row.group)}"
+        if hasattr(row, "name"):
+            names["name"] = number("claim", row.name)
         return structs.replace(row, **names)
 
     tables = ("slice", "win_rate", "win_rate_slice", "win_rate_contrast", "claim")
