@@ -149,6 +149,13 @@ def test_a_hosted_judges_preference_is_swapped_back(provider, tmp_path, api, str
     assert body.get("logprobs") or body["include"] == ["message.output_text.logprobs"]
 
 
+def test_show_gives_the_chance(cli, provider, tmp_path):
+    provider.respond = lambda _: Reply("ok", '{"verdict":"A"}', "m", 9, 5, logprobs=OBJECT)
+    study = write_study(tmp_path, provider.judge(), 1, protocols=["verdict-only"])
+    cli("record", study, "--yes")
+    assert "a chance of 80.0%" in " ".join(cli("show", study, "q0").output.split())
+
+
 def test_tokens_are_gathered_from_a_streams_pieces(provider, tmp_path):
     def respond(request):
         if request.api.name == "chat":

@@ -159,7 +159,10 @@ def _said(trace: Trace, ending: Reading) -> str:
         return ""
     if trace.task.protocol.compare:
         return one_line(f" The scores were {ending.label}, in the order shown.")
-    return one_line(f' The judge said "{ending.label or ending.verdict.value}".')
+    said = one_line(f' The judge said "{ending.label or ending.verdict.value}".')
+    if ending.chance is None:
+        return said
+    return f"{said} It gave the answer shown first a chance of {ending.chance:.1%}."
 
 
 def _asked(call: Call, prompts: bool) -> Iterator[str]:
