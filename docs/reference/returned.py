@@ -3,6 +3,7 @@
 You do not import or build these. This page lists what you can read from them.
 """
 
+from judgetape.analysis.drift import Change
 from judgetape.analysis.options import Options
 from judgetape.analysis.results import (
     Contrast,
@@ -32,6 +33,7 @@ from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.report.document import Report
+from judgetape.report.drift import DriftReport
 from judgetape.report.figures.results import Figures
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
@@ -65,6 +67,8 @@ __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "Both",
     "Measure",
     "Offer",
+    "DriftReport",
+    "Change",
     "Simulation",
     "Player",
     "StudyUnderTest",

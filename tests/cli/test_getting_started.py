@@ -70,6 +70,8 @@ def test_the_starter_is_small_and_its_workflow_s_checks_pass(cli, tmp_path, monk
     assert install == ["pip", "install", installed_origin().requirement]
     monkeypatch.chdir(tmp_path)
     assert [cli(*words[1:]).exit_code for words in checks] == [0, 0]
+    *_, drift = workflow["jobs"]["drift"]["steps"]
+    assert "No drift found" in cli(*shlex.split(drift["run"])[1:]).stdout
 
 
 @pytest.mark.parametrize(

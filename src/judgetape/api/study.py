@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from judgetape.report.diagnosis import DiagnosisReport
+    from judgetape.report.drift import DriftReport
 
 
 class Study:
@@ -181,6 +182,29 @@ class Study:
         from judgetape.api.diagnosis import diagnose_study
 
         return diagnose_study(self._definition, **options)
+
+    def drift(
+        self,
+        n: int = 100,
+        *,
+        concurrency: int = 8,
+        max_cost: float | None = None,
+        batch: bool = False,
+        progress: bool = True,
+        confirm: Callable[[Plan], None] | None = None,
+    ) -> "DriftReport":
+        """Judge `n` recorded comparisons afresh, twice, and report whether a judge has changed.
+
+        Print the report, or test its `has_drifted`. The calls go into a folder beside the cassette,
+        which stays as it is. `concurrency`, `max_cost`, `batch`, `progress` and `confirm` are as in
+        `record`.
+        """
+        from judgetape.api.drift import DriftOptions, drift
+
+        options = DriftOptions(
+            concurrency, max_cost, batch, progress=progress, confirm=confirm, n=n
+        )
+        return drift(self._definition, options)
 
     def calls(self) -> "pd.DataFrame":
         """Return a DataFrame with a row for each recorded call. Missing calls are left out.

@@ -12,7 +12,9 @@ from judgetape.core.errors import JudgetapeError
 
 # Each is the attribute `command` of the module with its name, listed in the order of use.
 _COMMANDS = {
-    **dict.fromkeys(("demo", "init", "sample", "plan", "record", "replay", "check"), "studies"),
+    **dict.fromkeys(
+        ("demo", "init", "sample", "plan", "record", "replay", "check", "drift"), "studies"
+    ),
     **dict.fromkeys(("analyze", "report"), "results"),
     **dict.fromkeys(("show", "diagnose"), "studies"),
     **dict.fromkeys(("simulate", "calibrate", "power"), "lab"),

@@ -29,6 +29,8 @@ class RecordOptions:
     """Whether replies stored under another judge's name are this judge's. None if not yet said."""
     yes: bool = False
     """Whether consent was given on the command line. It is only repeated in advice."""
+    explains_invalid: bool = True
+    """Whether the run ends with advice on invalid judgments, and fails if none is valid."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.concurrency <= MOST_CONCURRENCY:
@@ -41,13 +43,20 @@ class RecordOptions:
         is_allowed = self.allow_invalid or (self.allow_truncated and outcome == "truncated")
         return outcome == "ok" or is_allowed
 
-    def command(self, study: StudyDefinition, *more: str) -> str:
-        """The same run again, with `more` options."""
+    def spending_options(self) -> list[str]:
+        """Those that every command which makes calls takes."""
         given = {
             "--yes": self.yes,
             f"--max-cost {self.max_cost or 0:.12g}": self.max_cost is not None,
             f"--concurrency {self.concurrency}": self.concurrency != DEFAULT_CONCURRENCY,
             "--batch": self.batch,
+        }
+        return [option for option, is_on in given.items() if is_on]
+
+    def command(self, study: StudyDefinition, *more: str) -> str:
+        """The same run again, with `more` options."""
+        given = {
+            **dict.fromkeys(self.spending_options(), True),
             "--allow-truncated": self.allow_truncated,
             "--allow-invalid": self.allow_invalid,
             "--retry-invalid": self.retry_invalid,

@@ -95,8 +95,10 @@ def _complete(session: Session) -> None:
         _make_calls(session, plan)
     if session.cut_prompt:
         raise stopped(study, options, "a prompt that was cut gives no verdict", session.cut_prompt)
-    if session.troubled and (
-        said := account_of_invalid(study, cassette, options, session.troubled)
+    if (
+        options.explains_invalid
+        and session.troubled
+        and (said := account_of_invalid(study, cassette, options, session.troubled))
     ):
         session.progress.say(said)
 

@@ -61,6 +61,8 @@ class StudyDefinition:
     reference_judge: str | None = None
     panels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each panel's judges."""
+    first_repeat: int = 1
+    """The number from which its repeats count."""
     in_code: bool = False
     """If so, there is no file at `path`."""
     pilot_of: int | None = None

@@ -204,7 +204,7 @@ def tasks_on(study: StudyDefinition, comparison: Comparison) -> list[Task]:
             study,
         )
         for judge, protocol in study.cells
-        for repeat in range(1, study.repeats + 1)
+        for repeat in range(study.first_repeat, study.first_repeat + study.repeats)
         for order in ORDERS
     ]
 

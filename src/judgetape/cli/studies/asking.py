@@ -1,22 +1,42 @@
 """Speaking to the user, and asking before money is spent."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from judgetape.core.errors import InputError, RecordingIncomplete
-from judgetape.core.text import printable
+from judgetape.core.text import printable, shortened
 
 if TYPE_CHECKING:
     from judgetape.recording.plan import Plan
+
+# GitHub drops a summary of over 1 MiB, and a character takes up to four bytes.
+_MOST_SUMMARY = 200_000
 
 
 def say(text: str, err: bool = False) -> None:
     """Print text that may hold a user's or a model's words."""
     click.echo(printable(text), err=err)
+
+
+def summarise_step(title: str, text: str) -> None:
+    """Add to the page that GitHub Actions shows for a step."""
+    if not (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    # An indented block is never read as Markdown, whatever it holds.
+    block = "    " + shortened(printable(text), _MOST_SUMMARY).replace("\n", "\n    ")
+    try:
+        with Path(summary).open("a", encoding="utf-8") as stream:
+            stream.write(f"### {title}\n\n{block}\n\n")
+    except OSError as error:
+        raise InputError(
+            f"GITHUB_STEP_SUMMARY: {summary} cannot be written: {error.strerror}."
+        ) from None
 
 
 def has_terminal() -> bool:

@@ -1,14 +1,11 @@
-import os
 from pathlib import Path
 
 import click
 
+from judgetape.cli.studies.asking import summarise_step
 from judgetape.cli.studies.options import load_study, study_argument
-from judgetape.core.errors import InputError, JudgetapeError
-from judgetape.core.text import printable, shortened
-
-# GitHub drops a summary of over 1 MiB, and a character takes up to four bytes.
-_MOST_SUMMARY = 200_000
+from judgetape.core.errors import JudgetapeError
+from judgetape.core.text import printable
 
 
 @click.command()
@@ -34,23 +31,8 @@ def command(path: Path, update: bool) -> None:
     try:
         tables = results_text(Content(check(study, update)))
     except JudgetapeError as error:
-        _summarise("failed", str(error))
+        summarise_step("judgetape check failed", str(error))
         raise
     ending = f"{'Wrote' if update else 'The results match'} {printable(str(study.baseline))}."
     click.echo(f"{tables}\n\n{ending}")
-    _summarise("passed", f"{click.unstyle(tables)}\n\n{ending}")
-
-
-def _summarise(outcome: str, text: str) -> None:
-    """Add to the page that GitHub Actions shows for a step."""
-    if not (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
-        return
-    # An indented block is never read as Markdown, whatever it holds.
-    block = "    " + shortened(printable(text), _MOST_SUMMARY).replace("\n", "\n    ")
-    try:
-        with Path(summary).open("a", encoding="utf-8") as stream:
-            stream.write(f"### judgetape check {outcome}\n\n{block}\n\n")
-    except OSError as error:
-        raise InputError(
-            f"GITHUB_STEP_SUMMARY: {summary} cannot be written: {error.strerror}."
-        ) from None
+    summarise_step("judgetape check passed", f"{click.unstyle(tables)}\n\n{ending}")
