@@ -13,7 +13,7 @@ from judgetape.core.errors import JudgetapeError
 # Each is the attribute `command` of the module with its name, listed in the order of use.
 _COMMANDS = {
     **dict.fromkeys(
-        ("demo", "init", "sample", "plan", "record", "replay", "check", "drift"), "studies"
+        ("demo", "init", "sample", "plan", "record", "label", "replay", "check", "drift"), "studies"
     ),
     **dict.fromkeys(("analyze", "report"), "results"),
     **dict.fromkeys(("show", "diagnose"), "studies"),

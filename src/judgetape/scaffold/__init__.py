@@ -3,12 +3,14 @@
 import json
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from judgetape.data.reader import encoded_comparisons
+from judgetape.core.comparison import WRITERS, Comparison
+from judgetape.data.reader import encoded_comparisons, read_comparisons
 from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.scaffold.origin import installed_origin
+from judgetape.tabular.column_names import advising
 from judgetape.tabular.rows import save
 
 PAPER_DATASETS = ("helpsteer3", "feedbackqa", "coval")
@@ -20,6 +22,44 @@ _STARTER_SAMPLE = 60
 def write_starter(folder: Path) -> Path:
     study = {"study.toml": _template("starter.toml")}
     return _write(folder, study | _synthetic("pairs", _STARTER_SAMPLE) | _guards(folder))
+
+
+def write_own_study(folder: Path, data: Path) -> Path:
+    """A study of the comparisons in `data`, which is copied unless it is within `folder`."""
+    with advising("`judgetape sample` makes comparisons of a table, or of two files of outputs."):
+        comparisons = read_comparisons(data)
+    files: dict[str, str | bytes] = {}
+    if data.resolve().is_relative_to(folder.resolve()):
+        name = data.resolve().relative_to(folder.resolve()).as_posix()
+    else:
+        files[name := f"data/{data.name}"] = data.read_bytes()
+    starter = _template("starter.toml")
+    judges = starter[starter.index("# A simulated judge") :]
+    study = _template("own-data.toml").replace("@DATA@", _quoted(name)) + judges
+    return _write(folder, {"study.toml": study + _claim(comparisons), **files, **_guards(folder)})
+
+
+def _claim(comparisons: Sequence[Comparison]) -> str:
+    """The question for which such comparisons are usually judged, if they show it."""
+    matches = {tuple(map(comparison.groups.get, WRITERS)) for comparison in comparisons}
+    old, new = matches.pop()
+    if not matches and old and new and old != new:
+        return (
+            "\n# `judgetape check` fails unless this model's whole interval is above 45%.\n"
+            f"[claims.{_quoted(f'{new}-is-no-worse')}]\n"
+            f'metric = "win_rate"\nmodel = {_quoted(new)}\nabove = 0.45\n'
+        )
+    if any(comparison.gold for comparison in comparisons):
+        return (
+            "\n# `judgetape check` fails unless the whole interval is above 50%.\n"
+            '[claims.the-judge-beats-chance]\nmetric = "agreement"\nabove = 0.5\n'
+        )
+    return ""
+
+
+def _quoted(text: str) -> str:
+    """As a string of TOML or YAML."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def write_replication(folder: Path) -> Path:
@@ -46,9 +86,9 @@ def workflow_of(folder: Path) -> tuple[Path, str]:
     slots = {
         "@PYTHON@": "{}.{}".format(*sys.version_info),
         "@REQUIREMENT@": shlex.quote(installed_origin().requirement),
-        '"@FOLDER@"': json.dumps(within.as_posix(), ensure_ascii=False),
-        '"@WORKFLOW@"': json.dumps(path.relative_to(top).as_posix(), ensure_ascii=False),
-        '"@NAME@"': json.dumps(path.stem, ensure_ascii=False),
+        '"@FOLDER@"': _quoted(within.as_posix()),
+        '"@WORKFLOW@"': _quoted(path.relative_to(top).as_posix()),
+        '"@NAME@"': _quoted(path.stem),
     }
     text = _template("workflow.yml")
     for slot, value in slots.items():
@@ -70,6 +110,7 @@ def _synthetic(dataset: str, size: int) -> dict[str, str]:
     return {name: encoded_comparisons(Path(name), comparisons).decode()}
 
 
-def _write(folder: Path, files: Mapping[str, str]) -> Path:
-    save({folder / name: text.encode() for name, text in files.items()}, "Name another folder.")
+def _write(folder: Path, files: Mapping[str, str | bytes]) -> Path:
+    contents = (text.encode() if isinstance(text, str) else text for text in files.values())
+    save(dict(zip(map(folder.joinpath, files), contents, strict=True)), "Name another folder.")
     return folder / "study.toml"

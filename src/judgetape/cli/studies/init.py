@@ -14,21 +14,39 @@ from judgetape.cli.studies.asking import say
     is_flag=True,
     help="Write the whole study of the Evidence Lock paper instead, with current models.",
 )
-def command(folder: Path, paper: bool) -> None:
+@click.option(
+    "--data",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Study the comparisons in this file, with one protocol of one call.",
+)
+def command(folder: Path, paper: bool, data: Path | None) -> None:
     """Start a study, with a test and a CI workflow.
 
     The study runs as it is, with a simulated judge. The workflow installs the judgetape that you
     have now. It is written at the top of the git repository that holds DIR, or else in DIR.
 
     \b
-    Example:
+    Examples:
       judgetape init my-study
+      judgetape init my-study --data pairs.jsonl
     """
     from judgetape import scaffold
     from judgetape.scaffold.origin import installed_origin
 
     steps = [] if folder == Path() else [f"cd {shlex.quote(str(folder))}"]
-    if paper:
+    if data and paper:
+        raise click.UsageError("--paper has data of its own. Give it or --data.")
+    if data:
+        made = f"Wrote {scaffold.write_own_study(folder, data)}."
+        if not data.resolve().is_relative_to(folder.resolve()):
+            made += f" It reads a copy of {data}, in its folder data."
+        steps += [
+            "# Put your judge in study.toml, in place of the simulated one, and:",
+            "judgetape record study.toml",
+            "judgetape label study.toml -n 60 -o labels.csv  # for people to fill in",
+            "judgetape check study.toml --update",
+        ]
+    elif paper:
         made = (
             f"Wrote {scaffold.write_replication(folder)}, and simulated.toml to try it with no key."
         )

@@ -52,16 +52,13 @@ def page_of(
         f".c{place}{{--c:{colour}}}" for place, colour in enumerate(colours.values())
     )
     sheets = [*_STYLES, *["simulated"] * report.results.simulated]
-    style = swatches + "".join(_asset(f"{name}.css") for name in sheets)
-    script = '"use strict";' + "".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    style = swatches + "".join(asset(f"{name}.css") for name in sheets)
+    script = '"use strict";' + "".join(asset(f"{name}.js") for name in _SCRIPTS)
     template = _environment(colours).get_template("page.html")
     results = report.results
     fixed = {
         "generator": Markup(GENERATOR),
-        "policy": (
-            f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
-            f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
-        ),
+        "policy": policy_for(style, script),
         "style": Markup(style),
         "script": Markup(script),
         "title": f"{counted(len(index.judges), 'judge')} under {counted(len(colours), 'protocol')}",
@@ -117,8 +114,16 @@ def _environment(colours: dict[str, str]) -> Environment:
     return environment
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files(__package__).joinpath("templates", name).read_text("utf-8")
+
+
+def policy_for(style: str, script: str) -> str:
+    """A content security policy that allows this style and this script, and nothing else."""
+    return (
+        f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
+        f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
+    )
 
 
 def _hash(source: str) -> str:
