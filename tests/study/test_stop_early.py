@@ -113,7 +113,7 @@ def test_turning_it_off_records_the_rest_and_on_again_loses_nothing(cli, provide
     cli("record", hosted(provider, tmp_path, stop_early=False), "--yes")
     assert len(provider.requests) == len(recorded(study)) == 600
     assert cli("replay", hosted(provider, tmp_path), "--json").stdout == stopped
-    cli("cassette", "prune", study)
+    cli("cassette", "tidy", "--prune", "--yes", study)
     assert len(recorded(study)) == 600
 
 
@@ -161,7 +161,7 @@ def test_every_command_takes_a_stopped_study_as_whole(cli, stopped):
     cli("diagnose", study)
     for command in (["replay"], ["check", "--update"], ["check"], ["cassette", "verify"]):
         assert saved in " ".join(cli(*command, study).stdout.split())
-    assert saved in " ".join(cli("cassette", "prune", study).stdout.split())
+    assert saved in " ".join(cli("cassette", "tidy", "--prune", study).output.split())
     assert len(recorded(study)) == size
 
 

@@ -128,6 +128,7 @@ class Verification(Struct):
     duplicates: list[str] = []
     unused: list[str] = []
     missing: int = 0
+    calls_saved: int = 0
 
     @property
     def is_sound(self) -> bool:
@@ -195,3 +196,4 @@ def _verify(folder: Path, study: "StudyDefinition | None", found: Verification, 
             unused = unused_by_all(study, cassette, calls_played)
             found.unused += [f"{entry.key}, stage {entry.stage}" for entry in unused]
             found.missing += calls_played.missing
+            found.calls_saved += calls_played.saved

@@ -33,13 +33,16 @@ class PlayedCalls:
     unused: list[Entry]
     missing: int
     """The calls still to make, those for stale ones included."""
+    saved: int = 0
+    """The calls that `stop_early` made needless, once the study is whole."""
 
 
 def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
     used: set[CallName] = set()
     unfinished = set()
     missing = 0
-    for trace in Playback(study, cassette).traces():
+    playback = Playback(study, cassette)
+    for trace in playback.traces():
         used.update(played.entry.sort_key() for played in trace.played)
         if not trace.is_finished:
             missing += len(trace.stages_left())
@@ -47,7 +50,7 @@ def played_calls_of(study: StudyDefinition, cassette: Cassette) -> PlayedCalls:
     if study.stop_early:
         # Replies beyond the stop are played again if a claim changes, or the key is turned off.
         used |= played_calls_of(study.only(study.comparisons), cassette).used
-    calls_played = PlayedCalls(used, [], [], missing)
+    calls_played = PlayedCalls(used, [], [], missing, 0 if missing else playback.looks.calls_saved)
     for entry in distinct_calls(cassette):
         # A call without a judge is `use_cassette`'s, and no study can speak for it.
         if entry.key.judge and entry.sort_key() not in used:

@@ -23,6 +23,7 @@ class Tidied(NamedTuple):
     pruned: int
     rejected: int
     sharers: list[Path]
+    calls_saved: int = 0
 
 
 def tidy_up(
@@ -37,13 +38,15 @@ def tidy_up(
     pruned: set[CallName] = set()
     rejected: set[CallName] = set()
     sharers: list[Path] = []
+    saved = 0
     with ExitStack() as stack:
         with Cassette(folder, skip_markers=True) as cassette:
             if not cassette.files:
                 return Tidied(0, 0, 0, 0, [])
             if prune_for:
-                pruning = pruning_of(prune_for, cassette, played_calls_of(prune_for, cassette))
-                pruned, sharers = pruning.calls, pruning.sharers
+                played = played_calls_of(prune_for, cassette)
+                pruning = pruning_of(prune_for, cassette, played)
+                pruned, sharers, saved = pruning.calls, pruning.sharers, played.saved
                 if pruned and pruning.doubts and not force:
                     cause = f"{folder}: --prune would drop {counted(len(pruned), 'call')}"
                     lines = [f"{cause} that may still be needed.", *pruning.doubts]
@@ -60,7 +63,7 @@ def tidy_up(
         tidy(folder, compress, lambda entry: entry.sort_key() in dropped)
     with Cassette(folder) as cassette:
         held = len(distinct_calls(cassette))
-        return Tidied(held, len(cassette.files), len(pruned), len(rejected), sharers)
+        return Tidied(held, len(cassette.files), len(pruned), len(rejected), sharers, saved)
 
 
 def _is_rejected(entry: Entry) -> bool:

@@ -79,15 +79,21 @@ def replay(
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
     looks = playback.looks
-    if study.stop_early:
-        notes.insert(0, looks.note())
     given = _options_of(study) | {"looks": looks.last} | options
     results = analyze_judgments(judgments, notes=notes, **given)
     results.claim_rows.extend(
         looks.settled.get(claim) or tested(claim, results.verdicts, results.options)
         for claim in study.claims
     )
-    return replace(results, calls_saved=looks.calls_saved) if study.stop_early else results
+    if not study.stop_early:
+        return results
+    said = looks.note()
+    return replace(
+        results,
+        notes=(said, *results.notes),
+        origin_notes=[said, *results.origin_notes],
+        calls_saved=looks.calls_saved,
+    )
 
 
 def _options_of(study: StudyDefinition) -> AnalysisOptions:

@@ -133,6 +133,7 @@ def tidy(
     """
     from judgetape.maintenance.target import cassette_at
     from judgetape.maintenance.tidying import tidy_up
+    from judgetape.report.terminal.cassette import pruning_text, saved_text
 
     folder, study = cassette_at(path)
     if prune and study is None:
@@ -142,8 +143,6 @@ def tidy(
         )
 
     def confirm(keys: "list[JudgmentKey]") -> None:
-        from judgetape.report.terminal.cassette import pruning_text
-
         click.echo(pruning_text(keys))
         with suppress(click.Abort):
             if yes or force or click.confirm("Drop them for good?", err=True):
@@ -153,6 +152,8 @@ def tidy(
     done = tidy_up(folder, compress, study if prune else None, drop_rejected, force, confirm)
     for sharer in done.sharers:
         say(f"{sharer} shares the cassette.")
+    if done.calls_saved:
+        say(saved_text(done.calls_saved))
     if prune:
         say(f"Dropped {counted(done.pruned, 'unused call')}.")
     if drop_rejected:

@@ -74,11 +74,17 @@ def verification_text(found: Verification, has_study: bool) -> str:
             parts.append(f"{heading(f'{title}: {len(places):,}')}\n{listed}\n{paragraph(remedy)}")
     if found.missing:
         parts.append(f"The study lacks {counted(found.missing, 'call')}.")
+    if found.calls_saved:
+        parts.append(saved_text(found.calls_saved))
     ending = f"Checked {counted(found.calls, 'call')}"
     ending += f" in {found.cassettes:,} cassettes" * (found.cassettes > 1)
     if found.is_sound:
         ending += ": no damage, no secrets" + ", none stale" * has_study
     return "\n\n".join([*parts, f"{ending}."])
+
+
+def saved_text(calls: int) -> str:
+    return f"The study is whole. Stopping early saved {counted(calls, 'call')}."
 
 
 def pruning_text(keys: list[JudgmentKey]) -> str:
