@@ -19,6 +19,7 @@ from matplotlib.font_manager import findSystemFonts
 from matplotlib.ft2font import FT2Font
 
 from judgetape import Study, analyze
+from judgetape.analysis.analyze import analyze_judgments
 from judgetape.api.reports import figures
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, load_protocol
 from judgetape.report.document import Report
@@ -27,6 +28,7 @@ from judgetape.report.export.table_formats import markdown
 from judgetape.report.figures.flow_layout import layers_of
 from judgetape.report.tables.numbers import Number
 from judgetape.report.tables.table import Column, Line, Table
+from tests.support.judgments import judged
 from tests.support.reports import OWN_PROTOCOL, Page, recorded_study, write_table
 from tests.support.studies import SIMULATED, on_disk, pairs, start, write_study
 
@@ -212,3 +214,38 @@ def test_a_public_report_names_no_judge_after_its_file(cli, tmp_path):
     estimates = json.loads((out / "results.json").read_text())["estimates"]
     agreement = {row["judge"]: row["value"] for row in estimates if row["metric"] == "agreement"}
     assert agreement == {"judge 1": 1, "judge 2": 0.5, "gpt": 0, "jury": 0.5}
+
+
+def test_an_export_can_be_chosen_by_name_and_by_format(cli, tmp_path):
+    cells = {("j", "standard"): ["AA", "AB"], ("j", "lock"): ["BB", "BA"]}
+    table, out = write_table(tmp_path / "t.csv", cells), tmp_path / "out"
+
+    def exported(*options):
+        cli("report", table, "--export", out, *options)
+        return {path.name for path in out.glob("[!.]*")}
+
+    assert exported("--only", "agreement,methods", "--as", "PDF", "--as", "tex") == {
+        *("agreement.pdf", "agreement.tex", "methods.tex")
+    }
+    assert exported("--only", "contrasts.csv", "--only", "*agreement.md") == {
+        *("contrasts.csv", "agreement.md", "other-agreement.md")
+    }
+    assert exported("--as", "json") == {"results.json"}
+    written = Report(analyze(table)).export(out, only="findings", formats=["md"])
+    assert out / "findings.md" in written and len(list(out.glob("[!.]*"))) == 1
+    for options, cause in [
+        (("--only", "agrement"), "Did you mean 'agreement'?"),
+        (("--as", "docx"), "There is no format 'docx'"),
+        (("--only", "findings", "--as", "png"), "comes only as md, tex"),
+    ]:
+        assert cause in cli("report", table, "--export", out, *options, exit_code=2).stderr
+    assert (out / "findings.md").exists()
+
+
+@pytest.mark.parametrize("count", [9, 30])
+def test_no_two_protocols_share_a_colour_and_many_are_numbered(count):
+    rows = [row for n in range(count) for row in judged("AA AB", f"p{n:02}", output_tokens=n + 1)]
+    (axes,) = figures(analyze_judgments(rows))["tokens"].axes
+    (points,) = axes.findobj(PathCollection)
+    assert len(set(map(tuple, points.get_facecolors()))) == count
+    assert [text.get_text() for text in axes.texts] == [str(n + 1) for n in range(count)]

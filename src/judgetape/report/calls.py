@@ -1,10 +1,21 @@
-"""A call, described once for `Study.calls`, for `judgetape show` and for the page."""
+"""A call, described once for `Study.calls`, for `judgetape show` and for the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
 from judgetape.core.verdict import Outcome, to_canonical
+from judgetape.report.content import CallSummary
 from judgetape.study.tape import Played, Task
-from judgetape.study.walk import is_simulated
+from judgetape.study.walk import Trace, is_simulated
+
+_LONGEST_SETTING = 120
+_NOT_SETTINGS = frozenset(
+    {"url", "schema", "response_format", "format", "python", "judge", "store"}
+)
+"""The server's address, the form of the reply, which is the protocol's, and bookkeeping."""
 
 
 class DescribedCall(Struct, gc=False):
@@ -68,3 +79,48 @@ def remarks_on(played: Played, task: Task) -> list[str]:
     if played.reading.score is not None:
         remarks.append(f"score {played.reading.label}")
     return remarks
+
+
+class CallLog:
+    """Give `add` to a replay. It sums up each judge's calls, for the report's methods."""
+
+    def __init__(self) -> None:
+        self.by_judge: dict[str, CallSummary] = defaultdict(CallSummary)
+        self._stages_seen: set[tuple[str, str, str]] = set()
+
+    def add(self, trace: Trace) -> None:
+        study, protocol = trace.task.study, trace.task.key.protocol
+        for played in trace.played:
+            summary, reply = self.by_judge[played.judge], played.reply
+            summary.total += 1
+            summary.days.add(played.entry.time[:10])
+            summary.models[reply.model] += 1
+            summary.hosts[reply.host] += 1
+            summary.is_simulated |= is_simulated(played, study)
+            # Every call of a stage has the same settings, so one stored request is read for each.
+            if (stage := (played.judge, protocol, played.call.stage.name)) not in self._stages_seen:
+                self._stages_seen.add(stage)
+                if not study.roster[played.judge].simulated:
+                    _note_settings(played, summary.settings)
+
+
+def _note_settings(played: Played, settings: dict[str, list[Any]]) -> None:
+    """A request is any JSON that a judge likes, so its texts are told from settings by content."""
+    call = played.call
+    texts = (call.prompt, call.system, *call.inputs.values())
+    for name, value in _leaves(played.entry.read().request_value()):
+        is_text = isinstance(value, str) and (
+            not 0 < len(value) <= _LONGEST_SETTING or value in texts
+        )
+        if not is_text and value not in settings.get(name := name.removeprefix("body."), ()):
+            settings.setdefault(name, []).append(value)
+
+
+def _leaves(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if key in _NOT_SETTINGS:
+            continue
+        if isinstance(value, dict):
+            yield from ((f"{key}.{name}", leaf) for name, leaf in _leaves(value))
+        elif isinstance(value, str | int | float):
+            yield key, value

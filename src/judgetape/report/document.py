@@ -1,6 +1,6 @@
 """A report of a study or of results: one page, figures, and files for a paper."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from judgetape.report.figures.results import Figures
     from judgetape.report.page.texts import Texts
     from judgetape.study.definition import StudyDefinition
+    from judgetape.study.walk import Trace
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,8 +32,6 @@ class Report(Content):
     texts: "Texts | None" = None
     """The sources and replies behind the cases."""
     text_rule: TextRule = "fit"
-    read_from: Sequence[Path] = ()
-    """The judgment tables behind the results."""
 
     @classmethod
     def of_study(
@@ -43,12 +42,19 @@ class Report(Content):
         **options: Unpack[AnalysisOptions],
     ) -> Self:
         """Replay the study once, for both its results and its texts."""
+        from judgetape.report.calls import CallLog
         from judgetape.report.page.texts import Texts
         from judgetape.study.replay import replay
 
-        texts = Texts() if keeps_texts else None
-        results = replay(study, on_trace=texts.add if texts else None, **options)
-        return cls(results, study, margin=margin, texts=texts)
+        texts, log = Texts() if keeps_texts else None, CallLog()
+
+        def note(trace: "Trace") -> None:
+            log.add(trace)
+            if texts:
+                texts.add(trace)
+
+        results = replay(study, on_trace=note, **options)
+        return cls(results, study, margin, given=options, calls=log.by_judge, texts=texts)
 
     def with_text(self, rule: TextRule) -> Self:
         """The same report, holding the texts that fit its page, all of them, or none."""
@@ -94,14 +100,22 @@ class Report(Content):
         self._guard([path])
         write_text(path, self.html)
 
-    def export(self, folder: PathLike) -> list[Path]:
-        """Write the figures and tables into `folder`, and return the paths of the files.
+    def export(
+        self, folder: PathLike, only: Iterable[str] = (), formats: Iterable[str] = ()
+    ) -> list[Path]:
+        """Write figures, tables and prose into `folder`, and return the paths of the files.
 
-        Figures are written as SVG, PDF and PNG, and tables as Markdown, LaTeX and CSV.
+        They replace any earlier export in that folder.
+
+        Args:
+            folder: Where to write. It is made if need be.
+            only: What to write, as in `["methods", "agreement.pdf", "slices-*"]`. By default, all.
+            formats: Which of "svg", "pdf", "png", "md", "tex", "csv" and "json". By default, all.
         """
-        from judgetape.report.export.files import export
+        from judgetape.report.export.files import chosen, files_of, write_export
 
-        return export(self, self.blocks, Path(folder), self._guard)
+        files = chosen(files_of(self, self.blocks), only, formats)
+        return write_export(files, Path(folder), self._guard)
 
     def _guard(self, paths: Iterable[Path]) -> None:
         for path in paths:

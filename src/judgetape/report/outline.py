@@ -33,6 +33,7 @@ def outline(content: Content) -> list[Block]:
         *validity_tables(results),
         *(paper_tables(results, content.paper) if content.paper else ()),
         *_diagnosis(content),
+        *_methods(content),
     ]
 
 
@@ -46,6 +47,14 @@ def _flows(content: Content) -> Iterator[Section]:
             key += " A grey box under a record is a variant's change to it."
         blocks = Paragraph(key, "muted"), Flows(content.study.protocols, not content.is_public)
         yield Section("What each call sees", blocks, "protocols", "Protocols", reach="page")
+
+
+def _methods(content: Content) -> Iterator[Section]:
+    """Results alone do not say how they came about."""
+    if content.study or content.read_from:
+        from judgetape.report.sections.methods import methods_section
+
+        yield methods_section(content)
 
 
 def _diagnosis(content: Content) -> Iterator[Section]:

@@ -36,7 +36,20 @@ _FOR_TABLES = {
     "folder",
     type=click.Path(path_type=Path, file_okay=False),
     metavar="DIR",
-    help="Write figures (SVG, PDF, PNG) and tables (Markdown, LaTeX, CSV) here.",
+    help="Write figures, tables, the findings and the methods here, in place of an earlier export.",
+)
+@click.option(
+    "--only",
+    metavar="NAME",
+    multiple=True,
+    help="Export only this, as in agreement, methods, contrasts.pdf or 'slices-*'. Repeatable.",
+)
+@click.option(
+    "--as",
+    "formats",
+    metavar="FORMAT",
+    multiple=True,
+    help="Export only as svg, pdf, png, md, tex, csv or json. Repeatable.",
 )
 @click.option(
     "--no-text",
@@ -54,6 +67,8 @@ def command(
     paths: tuple[Path, ...],
     page: Path | None,
     folder: Path | None,
+    only: tuple[str, ...],
+    formats: tuple[str, ...],
     no_text: bool,
     all_text: bool,
     paper: bool,
@@ -71,9 +86,12 @@ def command(
       judgetape report study.toml -o report.html
       judgetape report study.toml -o public.html --no-text
       judgetape report verdicts.csv --by category --export paper
+      judgetape report study.toml --export paper --only agreement,methods --as pdf,tex
     """
     if no_text and all_text:
         raise click.UsageError("Give --no-text or --all-text, and not both.")
+    if (only or formats) and not folder:
+        raise click.UsageError("--only and --as choose what is exported. Add --export DIR.")
     if not page and not folder:
         raise click.UsageError("Say where to write: -o FILE.html, --export DIR, or both.")
     from judgetape.analysis.results import SIMULATED_WARNING
@@ -95,7 +113,7 @@ def command(
     elif limit:
         raise click.UsageError("--limit is for a study, and this is a judgment table.")
     else:
-        report = Report(analyze(paths, **options), read_from=paths, margin=fraction)
+        report = Report(analyze(paths, **options), read_from=paths, margin=fraction, given=options)
     notes = report.results.notes
     report = report.with_text("none" if no_text else "all" if all_text else "fit")
     if page:
@@ -105,7 +123,8 @@ def command(
             lost = f"To keep it small, it lacks the texts of {counted(left_out, 'comparison')}."
             click.echo(paragraph(f"{lost} --all-text includes them."))
     if folder:
-        click.echo(printable(f"Wrote {counted(len(report.export(folder)), 'file')} to {folder}."))
+        written = [path for path in report.export(folder, only, formats) if path.suffix]
+        click.echo(printable(f"Wrote {counted(len(written), 'file')} to {folder}."))
     for note in notes:
         click.echo(paragraph(f"Note: {note}"))
     if report.results.simulated:

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from judgetape.report.export.table_formats import caption_of
+from judgetape.core.text import one_line
+from judgetape.report.blocks import Section, Verbatim
+from judgetape.report.export.table_formats import caption_of, prose_in
 from judgetape.report.tables.numbers import NO_VALUE, Number, Value
 from judgetape.report.tables.table import Table
 
@@ -173,6 +175,22 @@ def latex(table: Table) -> str:
     if re.search("[^\0-\u017f\u2010-\u2026]", "".join(lines)):
         lines.insert(1, "% A name here needs XeLaTeX or LuaLaTeX, and a font that has its script.")
     return "\n".join(lines) + "\n"
+
+
+def latex_prose(section: Section, marks: Sequence[str]) -> str:
+    parts = []
+    for block in prose_in(section):
+        if isinstance(block, Section):
+            level = "section" if block is section else "subsection"
+            parts.append(rf"\{level}*{{{_text(one_line(block.title))}}}")
+        elif isinstance(block, Verbatim):
+            # Not a verbatim environment, which a line of the text could end.
+            lines = r"\par ".join(_breakable(one_line(line)) for line in block.text.split("\n"))
+            parts.append(rf"\begin{{flushleft}}\ttfamily {lines}\end{{flushleft}}")
+        else:
+            words = (one_line(part) if isinstance(part, str) else part for part in block.parts)
+            parts.append("".join(map(_text, words)))
+    return "\n\n".join([*parts, *(rf"\textbf{{{_text(mark)}}}" for mark in marks)]) + "\n"
 
 
 def _preamble(table: Table, columns: Sequence[_Column]) -> str:

@@ -1,8 +1,10 @@
-"""A table as Markdown or CSV. Names stay text in each."""
+"""A table as Markdown or CSV, and prose as Markdown. Names stay text in each."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
+from judgetape.core.text import one_line, printable
+from judgetape.report.blocks import Paragraph, Section, Verbatim
 from judgetape.report.tables.numbers import Number, Value
 from judgetape.report.tables.table import Table
 from judgetape.tabular.csv_rows import csv_text
@@ -47,6 +49,31 @@ def markdown(table: Table) -> str:
         )
         + "\n"
     )
+
+
+def prose_in(section: Section) -> Iterator[Section | Paragraph | Verbatim]:
+    """Its headings and paragraphs. Tables have their own files, and what is folded is left out."""
+    if section.title:
+        yield section
+    for block in section.blocks:
+        if isinstance(block, Section) and not block.is_folded:
+            yield from prose_in(block)
+        elif isinstance(block, Paragraph | Verbatim):
+            yield block
+
+
+def markdown_prose(section: Section, marks: Sequence[str]) -> str:
+    parts = []
+    for block in prose_in(section):
+        if isinstance(block, Section):
+            level = "##" if block is section else "###"
+            parts.append(f"{level} {_markdown_text(one_line(block.title))}")
+        elif isinstance(block, Verbatim):
+            parts.append("    " + printable(block.text).replace("\n", "\n    "))
+        else:
+            words = (one_line(part) if isinstance(part, str) else part for part in block.parts)
+            parts.append("".join(map(_markdown_text, words)))
+    return "\n\n".join([*parts, *(f"**{_markdown_text(mark)}**" for mark in marks)]) + "\n"
 
 
 def csv(table: Table) -> str:

@@ -3,12 +3,13 @@
 The page draws these as SVG, and so never waits for matplotlib.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from colorsys import hsv_to_rgb
 from math import ceil, floor, log10
 from typing import NamedTuple
 
 from judgetape.analysis.contrasts import in_order
+from judgetape.report.blocks import Block, Flows, flattened
 from judgetape.report.content import Content
 from judgetape.report.figures.style import CLEAREST, PALETTE
 from judgetape.report.tables.numbers import Number
@@ -122,6 +123,15 @@ def plot_of(table: Table) -> Plot | None:
     named = {point.protocol for own in series.values() for point in own} - {""}
     y_axis = Axis(table.columns[up].heading, ticks_of(table, up))
     return Plot(x_axis, y_axis, series, in_order(list(named)))
+
+
+def drawable(blocks: Iterable[Block]) -> dict[str, Table | Flows]:
+    """The blocks that have a figure, by its name."""
+    return {
+        "flow" if isinstance(block, Flows) else block.name: block
+        for block in flattened(blocks)
+        if isinstance(block, Flows) or (isinstance(block, Table) and (block.is_chart or block.plot))
+    }
 
 
 def _amounts(title: str, values: Sequence[float]) -> Axis:

@@ -21,8 +21,8 @@ from rich.cells import cell_len, set_cell_size
 
 from judgetape.core.text import one_line
 from judgetape.protocols.protocol import Protocol
-from judgetape.report.blocks import Block, Flows, flattened
-from judgetape.report.figures.charts import Axis, Plot, plot_of, span_of, ticks_of
+from judgetape.report.blocks import Block, Flows
+from judgetape.report.figures.charts import Axis, Plot, drawable, plot_of, span_of, ticks_of
 from judgetape.report.figures.flow_layout import BOX_HEIGHT, Box, Link, diagram_of, text_width
 from judgetape.report.figures.fonts import cover_scripts
 from judgetape.report.figures.style import MARKERS, MUTED, NO_LAYOUT, figure_bytes, styled
@@ -65,17 +65,18 @@ def _data_uri(figure: Figure) -> str:
 
 
 def figures_of(blocks: Iterable[Block], colours: Colours) -> Figures:
-    drawn = Figures()
-    for block in flattened(blocks):
-        if isinstance(block, Flows):
-            drawn["flow"] = _flow_figure(block.protocols, colours)
-        elif isinstance(block, Table) and (plot := plot_of(block)):
-            drawn[block.name] = _plot_figure(block, plot, colours)
-        elif isinstance(block, Table) and block.is_chart:
-            drawn[block.name] = _forest_figure(block, colours)
-    for figure in drawn.values():
-        cover_scripts(figure)
-    return drawn
+    return Figures({name: figure_of(block, colours) for name, block in drawable(blocks).items()})
+
+
+def figure_of(block: Table | Flows, colours: Colours) -> Figure:
+    if isinstance(block, Flows):
+        figure = _flow_figure(block.protocols, colours)
+    elif plot := plot_of(block):
+        figure = _plot_figure(block, plot, colours)
+    else:
+        figure = _forest_figure(block, colours)
+    cover_scripts(figure)
+    return figure
 
 
 def add_notes(figure: Figure, notes: Sequence[str]) -> float:

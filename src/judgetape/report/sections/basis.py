@@ -77,15 +77,23 @@ def _datasets(results: Results) -> Facts:
     return Facts({dataset: [Paragraph(amount(size), "muted")] for dataset, size in sizes})
 
 
-def _validity(results: Results) -> str:
-    cells = [row for row in results.validity_rows if row.dataset == POOLED]
+def invalid_count(results: Results) -> str:
+    """How many judgments are invalid, and why, as a sentence without its full stop."""
+    cells = (row for row in results.validity_rows if row.dataset == POOLED)
     outcomes = sum((Counter(row.outcomes) for row in cells), Counter[str]())
     if not (invalid := outcomes.total()):
-        return "No judgment is invalid."
-    said = (
+        return "No judgment is invalid"
+    return (
         f"{invalid:,} of {len(results.rows):,} judgments {'are' if invalid > 1 else 'is'} invalid "
         f"({by_reason(outcomes)})"
     )
+
+
+def _validity(results: Results) -> str:
+    said = invalid_count(results)
+    cells = [row for row in results.validity_rows if row.dataset == POOLED]
+    if not any(row.invalid_judgments for row in cells):
+        return f"{said}."
     if results.invalid == "wrong":
         return f"{said}, and an invalid verdict counts as wrong."
     worst = max(cells, key=lambda row: row.left_out / row.comparisons)
