@@ -55,7 +55,7 @@ def cautions(estimates: Sequence[Estimate], validity: Sequence[Validity]) -> Ite
         each = "Each" if len(single) == len(pooled) else f"For {listed(single)}, each"
         yield (
             f"{each} comparison was judged in one order only, so position bias is mixed into "
-            "agreement."
+            "the rates."
         )
     if any(row.reasons.get("missing") for row in pooled):
         yield "Comparisons that were judged in one order only are left out: each needs AB and BA."

@@ -272,7 +272,8 @@ def uncorrected_notes(rows: list[WinRate]) -> Iterator[str]:
     if methods == {"judge"}:
         yield (
             "There is no corrected win rate, as no comparison has a label. To get one, have people "
-            "label a random sample: `judgetape label STUDY -n 60 -o labels.csv`."
+            "label a random sample, which `judgetape label STUDY -n 60 -o labels.csv` draws. For "
+            "a table, put such labels in its column `gold`, and pass --random-labels."
         )
     elif methods == {"judge", "labels"}:
         yield (
