@@ -197,3 +197,13 @@ def test_alpaca_eval_s_scores_run_from_the_first_output_to_the_second():
     assert (read[0].metadata, read[0].length_b) == ({"model_a": "m", "model_b": "n"}, 2)
     with pytest.raises(InputError, match="Pass --format alpaca-eval"):
         analyze(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "published"),
+    [("v1-phi-2", "phi-2", 0.306633), ("v2-alpaca-7b", "alpaca-7b", 0.025915)],
+)
+def test_alpaca_eval_s_files_give_their_published_rates(shared, name, model, published):
+    results = analyze(shared / f"data/alpacaeval/{name}.json.gz", format="alpaca-eval")
+    [rate] = results.win_rates.query("model == @model").value
+    assert rate == pytest.approx(published, abs=5e-7)

@@ -61,6 +61,8 @@ for (const winner of WINNERS) byId(winner).addEventListener("click", () => choos
 byId("back").addEventListener("click", () => moveTo(at - 1));
 byId("next").addEventListener("click", () => moveTo(at + 1));
 byId("save").addEventListener("click", save);
+// If a clicked button kept the focus, scrolling with the space bar would label the next pair.
+addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
 addEventListener("keydown", (event) => {
   const action = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
   // A key that is held down would label pairs that nobody has read.
