@@ -107,7 +107,9 @@ def _blanks(results: Results) -> Iterator[str]:
     """Why the main table lacks a value or an interval, if it does."""
     levels = [row for row in results.estimate_rows if row.dataset == POOLED]
     levels = [row for row in levels if row.metric in ("agreement", "inconsistency")]
-    shown = {row.metric for row in levels if row.n} or {row.metric for row in levels}
+    shown = {row.metric for row in levels if row.n}
+    if not shown and not results.win_rate_rows:
+        shown = {row.metric for row in levels}
     sizes = {row.n for row in levels if row.metric in shown}
     if 0 in sizes:
         yield f'"{NO_VALUE}" means that no comparison counts, so there is no value.'

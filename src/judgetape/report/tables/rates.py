@@ -165,11 +165,15 @@ def _headline(results: Results) -> Iterator[Table]:
     estimates, contrasts = results.estimate_rows, results.contrast_rows
     levels = _LEVELS + _VALID * any(row.metric == "valid_agreement" for row in estimates)
     wanted = (*HEADLINE, "valid_agreement")
+    # An empty table shows that nothing counts, unless win rates are all that was asked for.
+    keeps_empty = not results.win_rate_rows
     for name, title, caption, rows in (
         ("agreement", "Agreement and order inconsistency", levels, estimates),
         ("contrasts", "Paired contrasts", _PAIRED.format("protocol"), contrasts),
     ):
-        table = partial(rows_table, results, caption=caption, wanted=wanted, keeps_empty=True)
+        table = partial(
+            rows_table, results, caption=caption, wanted=wanted, keeps_empty=keeps_empty
+        )
         reach = "glance" if name == "agreement" else "all"
         yield from table(name, title, among=pooled(rows), short=name.capitalize(), reach=reach)
         if has_parts:
