@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
+from judgetape.protocols.asking import Showing
 from judgetape.protocols.call import render_call
-from judgetape.protocols.case import Case
 
 
 def showing(stage, answer=""):
@@ -28,4 +28,4 @@ class GivenReadings:
 def step(protocol, sources, readings=None):
     """The calls that come next after `readings`, which are by stage, or else the ending."""
     tape = GivenReadings(readings or {})
-    return protocol.decide(Case(None, sources, tape)) or tape.calls
+    return protocol.decide(Showing(None, sources, tape)) or tape.calls

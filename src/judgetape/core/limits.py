@@ -26,5 +26,8 @@ COMPARISONS = 1_000_000
 STAGES = 32
 """In one protocol."""
 
+ASKS = 100
+"""In one judgment of a protocol in Python. It ends a loop that would ask for ever."""
+
 GRID_POINTS = 100_000
 """In one sweep."""

@@ -39,7 +39,7 @@ def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | No
         for each in protocols
         if each is not lock
         and not isinstance(each, Variant)
-        and {"first", "second"} <= set(each.decision.sees)
+        and {"first", "second"} <= set(each.seen_last)
     ]
     return next((name for name in (*_REFERENCES, *direct) if name in direct), None)
 

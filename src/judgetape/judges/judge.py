@@ -142,6 +142,8 @@ class Judge(ABC):
     """The most output tokens that a reply can have. The cost cannot be capped without it."""
     thinking_tokens = 0
     """A guess at the most tokens that it thinks in a call. A plan uses it until usage is known."""
+    protocols: Sequence[Any] | None = None
+    """Those that it is run under, in place of the study's. It may be empty."""
     repeats_itself = False
     """Whether a request always gets the same reply, so that a truncated one is not asked again."""
     shares_replies = False

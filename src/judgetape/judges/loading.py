@@ -54,6 +54,11 @@ def load_judge(table: Judge | Mapping[str, Any], seed: int, folder: Path, place:
         )
     if not isinstance(table, Mapping):
         raise InputError(f'{place}: should be a table with a provider, such as "simulated".')
+    if "protocols" in table:
+        others = {key: value for key, value in table.items() if key != "protocols"}
+        judge = load_judge(others, seed, folder, place)
+        judge.protocols = table["protocols"]
+        return judge
     table = {
         key: value.lower() if key in ("provider", "api", "effort") and type(value) is str else value
         for key, value in table.items()

@@ -138,11 +138,22 @@ def _scored(
     return Reading("ok", record, None, found.label, found.value)
 
 
+def visible_text(call: Call, text: str) -> str:
+    """A reply without the thinking, or the chat template's tokens, that a server left in it."""
+    if not may_hold_tokens(text):
+        return text
+    shown = call.system + call.prompt
+    return without_thinking(without_leaked_tokens(text, shown), shown)
+
+
+def record_in(call: Call, text: str) -> str | None:
+    """The reply in the form in which a record is passed on, even if its stage decides."""
+    return call.stage.parse_record(*_answer(call, text))
+
+
 def _answer(call: Call, text: str) -> tuple[str, str]:
     """The answer within a reply, and the inputs from which it may only be quoting a verdict."""
-    if may_hold_tokens(text):
-        shown = call.system + call.prompt
-        text = without_thinking(without_leaked_tokens(text, shown), shown)
+    text = visible_text(call, text)
     if call.stage.schema:
         sources = map(with_dicts_as_json, call.inputs.values())
         return with_object_last(with_dicts_as_json(text)), "\n".join(sources)

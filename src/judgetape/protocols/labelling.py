@@ -8,8 +8,8 @@ from pathlib import Path
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import RATIONALE_LABELS
 from judgetape.core.verdict import Order, Position, to_canonical
+from judgetape.protocols.asking import Asker, ask_in_turn
 from judgetape.protocols.call import Reading
-from judgetape.protocols.case import Asker, ask_in_turn
 from judgetape.protocols.inputs import sources_shown
 from judgetape.protocols.protocol import SOURCES, Protocol, read_protocol
 

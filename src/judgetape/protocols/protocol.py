@@ -12,8 +12,8 @@ from judgetape.core import limits
 from judgetape.core.errors import InputError, choices
 from judgetape.core.settings import Settings, read_toml
 from judgetape.core.verdict import Position
+from judgetape.protocols.asking import Showing, ask_in_turn
 from judgetape.protocols.call import Reading
-from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.stage import NAME, StageTable, stage_of
 from judgetape.protocols.stage import Stage as Stage
 from judgetape.protocols.template import TAG_SLOT
@@ -32,7 +32,7 @@ STARTER_PROTOCOLS = ("free-text", "five-level", "reference-guided", "rating", "v
 """Built in too, as starting points for a user's own. No command runs them unasked."""
 
 _FOLDER = Path(__file__).parent
-_HIDDEN = ("gold", "rationale", "metadata", "answer_a", "answer_b", TAG_SLOT)
+HIDDEN = ("gold", "rationale", "metadata", "answer_a", "answer_b", TAG_SLOT)
 """Never taken for one of a comparison's `inputs`."""
 
 
@@ -46,13 +46,17 @@ class Protocol:
     compare: tuple[str, str] | None = None
     """The stages that score the first and the second answer. With them, no stage decides."""
 
-    def decide(self, case: Case) -> Reading | None:
-        """The reading that ends the judgment of `case`. None while a reply is to come. @private"""
-        readings = ask_in_turn(case.tape, self.stages, case.sources)
+    def decide(self, showing: Showing) -> Reading | None:
+        """The reading that ends the judgment. None while a reply is to come. @private"""
+        readings = ask_in_turn(showing.tape, self.stages, showing.sources)
         if self.compare and len(readings) > 1:
             by_name = dict(zip((stage.name for stage in self.stages), readings, strict=True))
             return _higher_score(*(by_name[name] for name in self.compare))
         return readings[-1] if readings else None
+
+    def around(self, stage: Stage) -> "Protocol":
+        """What the judge that answers `stage` is told of the protocol. @private"""
+        return self
 
     @property
     def decision(self) -> Stage:
@@ -73,7 +77,7 @@ class Protocol:
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The names that it needs among each comparison's `inputs`."""
-        own = {*SOURCES, *_HIDDEN, *(stage.name for stage in self.stages)}
+        own = {*SOURCES, *HIDDEN, *(stage.name for stage in self.stages)}
         seen = (name for stage in self.stages for name in stage.sees)
         return tuple(dict.fromkeys(name for name in seen if name not in own))
 
@@ -121,6 +125,11 @@ def load_protocol(name_or_path: str, folder: Path = Path()) -> Protocol:
         return _built_in(name_or_path.lower())
     path = folder / name_or_path
     if path.suffix.lower() != ".toml":
+        if ":" in name_or_path:
+            raise InputError(
+                f"This needs a protocol file, and {name_or_path} names a function in Python. "
+                "Write its stages as a file, or record it with a simulated judge."
+            )
         raise InputError(
             f"Unknown protocol {name_or_path!r}. {choices(name_or_path, built_in)} "
             "Or give the path of a .toml file."
@@ -165,7 +174,7 @@ def _check_sight(table: StageTable, available: list[str], unfinished: list[str])
     if table.name in (*available, TAG_SLOT):
         raise ValueError("that name is taken. Choose another.")
     for name in table.sees:
-        if name not in available and name in (*_HIDDEN, *unfinished):
+        if name not in available and name in (*HIDDEN, *unfinished):
             raise ValueError(
                 f"it cannot see {name!r}. {choices(name, available)} Or name one of the "
                 "comparisons' `inputs`."

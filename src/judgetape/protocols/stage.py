@@ -84,6 +84,7 @@ class _ScoreTable(_RuleTable):
 class StageTable(Settings):
     name: str = Field(pattern=NAME)
     sees: list[str] = Field(min_length=1)
+    judge: str | None = None
     system: str = ""
     prompt: str = Field(min_length=1)
     quote: bool = True
@@ -123,6 +124,7 @@ def stage_of(table: StageTable, decides: bool) -> Stage:
         prompt,
         schema,
         record_parser(schema) if schema else _free_text,
+        judge=table.judge,
         system=system,
         strip=table.strip,
         max_tokens=table.max_tokens,
@@ -134,6 +136,18 @@ def stage_of(table: StageTable, decides: bool) -> Stage:
         if name not in stage.slots:
             raise ValueError(f"it sees {name!r}, but its prompt has no {{{{ {name} }}}}. Add one.")
     return stage
+
+
+def asked_stage(keys: dict[str, Any]) -> Stage:
+    """A stage of a protocol in Python. It sees what its slots name, and decides if it can."""
+    if "sees" in keys:
+        raise ValueError("it has the key `sees`. Take that out: a stage sees what its slots name.")
+    table = StageTable.checked(keys | {"sees": ["context"]}, keys.get("name", "it"))
+    slots = [
+        name for text in (table.system, table.prompt) for name in Template(text, table.quote).slots
+    ]
+    has_verdict = "verdict" in (table.reply_schema or {}).get("properties", ()) and not table.score
+    return stage_of(table.model_copy(update={"sees": slots}), bool(table.verdict or has_verdict))
 
 
 def _free_text(text: str, sources: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import sqrt
+from operator import mul
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -50,6 +51,8 @@ class PlanRow:
     """The number of calls to make again, because their request has changed."""
     missing: int
     """The number of calls that were never recorded."""
+    further: Range
+    """The calls beyond those that a protocol in Python is expected to ask, as its replies come."""
     input_tokens: Range
     """The tokens that the calls to make are expected to send."""
     output_tokens: Range
@@ -85,7 +88,7 @@ class Plan:
 
     @property
     def calls(self) -> int:
-        """The number of calls to make."""
+        """The number of calls to make. A protocol in Python may ask `further` ones."""
         return sum(row.calls for row in self.rows)
 
     @property
@@ -95,8 +98,8 @@ class Plan:
 
     @property
     def paid_calls(self) -> int:
-        """The number of calls to make to judges that are not simulated."""
-        return sum(row.calls for row in self.rows if not row.simulated)
+        """The most calls that are expected to go to judges that are not simulated."""
+        return sum(row.calls + int(row.further.high) for row in self.rows if not row.simulated)
 
     @property
     def cost(self) -> Range | None:
@@ -142,18 +145,21 @@ def make_plan(
 
 def _row(name: str, judge: Judge, protocol: str, counts: list[StageCount], batch: bool) -> PlanRow:
     inputs, outputs, costs = [], [], []
-    to_make = [count for count in counts if count.to_make]
+    to_make = [count for count in counts if count.to_make or count.further[1]]
     to_buy = [] if judge.simulated else to_make
     price = judge.price() if to_buy else None
     for count in to_buy:
-        most_calls, prompt, reply = _tokens_a_call(count)
-        calls = Range(most_calls * (1 - count.avoidable / count.to_make), most_calls)
-        inputs.append(prompt.times(calls))
-        outputs.append(reply.times(calls))
+        attempts, prompt, reply = _tokens_a_call(count)
+        # Where a study may stop early, its further calls are as avoidable as its first ones.
+        sure = 1 - count.avoidable / count.to_make if count.to_make else 1
+        fewest, most_calls = (count.to_make + further for further in count.further)
+        calls = Range(fewest * sure, most_calls).times(attempts)
+        inputs.append(Range(*map(mul, prompt, calls)))
+        outputs.append(Range(*map(mul, reply, calls)))
         if price:
             least = min(price.expected(prompt.low, reply.low, batch))
             most = max(price.expected(prompt.high, reply.high, batch))
-            costs.append(Range(least, most).times(calls))
+            costs.append(Range(least * calls.low, most * calls.high))
     return PlanRow(
         name,
         protocol,
@@ -161,6 +167,7 @@ def _row(name: str, judge: Judge, protocol: str, counts: list[StageCount], batch
         recorded=sum(count.recorded for count in counts),
         stale=sum(count.stale for count in counts),
         missing=sum(count.missing for count in counts),
+        further=Range(*map(round, total_of([Range(*count.further) for count in counts]))),
         input_tokens=Range(*map(round, total_of(inputs))),
         output_tokens=Range(*map(round, total_of(outputs))),
         cost=None if inputs and price is None else total_of(costs),
@@ -176,23 +183,26 @@ def _guide_to(count: StageCount) -> StageCount | None:
 
 
 def _tokens_a_call(count: StageCount) -> tuple[float, Range, Range]:
-    """The calls to expect of a stage, and each one's input and output tokens."""
-    calls, guide = count.to_make, _guide_to(count)
+    """The attempts to expect of a call, and each one's input and output tokens."""
+    calls, guide = count.to_make + count.further[1], _guide_to(count)
     unseen_bytes = sum(
         times * (writer.record_bytes / writer.usable if writer.usable else RECORD_BYTES)
         for writer, times in count.unseen_records.items()
     )
-    size = (count.bytes_to_send + unseen_bytes) / calls
+    if count.to_make:
+        size = (count.bytes_to_send + unseen_bytes) / count.to_make
+    else:
+        size = count.recorded_bytes / count.recorded
     if guide is None:
         most = _VISIBLE_TOKENS[1] + count.judge.thinking_tokens
         most = min(most, count.judge.token_limit_in(count.stage) or most)
-        return calls, Range(*_TOKENS_A_BYTE).times(size), Range(min(_VISIBLE_TOKENS[0], most), most)
+        return 1, Range(*_TOKENS_A_BYTE).times(size), Range(min(_VISIBLE_TOKENS[0], most), most)
     prompt = size * guide.input_tokens / guide.metered_bytes
     mean, error = fmean(guide.outputs), sqrt(1 / len(guide.outputs) + 1 / calls)
     spread = max(_LEAST_SPREAD * mean, 2 * stdev(guide.outputs) * error)
     attempts_a_call = guide.recorded / max(guide.usable, 1)
     return (
-        calls * attempts_a_call,
+        attempts_a_call,
         Range(1 - _LEAST_SPREAD, 1 + _LEAST_SPREAD).times(prompt),
         Range(max(0, mean - spread), mean + spread),
     )

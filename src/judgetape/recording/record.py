@@ -23,7 +23,7 @@ from judgetape.recording.options import RecordOptions
 from judgetape.recording.plan import Plan, make_plan, total_of
 from judgetape.recording.progress import CallCounts, Progress
 from judgetape.recording.scheduler import Executor, Scheduler
-from judgetape.recording.session import Account, Session
+from judgetape.recording.session import Account, Session, uncappable
 from judgetape.recording.simulated import SimulatedCalls
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
@@ -139,14 +139,16 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> None
     expected: Counter[str] = Counter()
     for row in plan.rows:
         expected[row.judge] += row.calls
-    judges = {name: judge for name, judge in study.roster.items() if expected[name]}
+    # A protocol in Python may ask any of them.
+    askable = study.prompted if plan.work.open_ended else ()
+    judges = {name: it for name, it in study.roster.items() if expected[name] or name in askable}
     for name, judge in judges.items():
         judge.check_ready(study.place_of(name))
     prices = {name: judge.price() for name, judge in judges.items()}
     for name, judge in judges.items():
         if options.max_cost is not None and not judge.simulated:
             _check_cappable(judge, prices[name], name in plan.work.unlimited, study.place_of(name))
-    if options.confirm and plan.paid_calls:
+    if options.confirm and not all(judge.simulated for judge in judges.values()):
         options.confirm(plan)
     elif options.max_cost is None:
         _check_cheap(study, plan)
@@ -159,6 +161,7 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> None
             session.progress.say(f"{name}: has no batches, so its calls are live, at full price.")
         counts = CallCounts(name, judge.simulated, expected[name])
         session.accounts[name] = Account(name, place, judge, connection, price, counts)
+        session.accounts[name].is_capped = options.max_cost is not None
 
 
 def _check_cheap(study: StudyDefinition, plan: Plan) -> None:
@@ -180,9 +183,7 @@ def _check_cappable(judge: Judge, price: Price | None, is_unlimited: bool, place
             "cannot hold.\nAdd price = { input = 3, output = 15 }, in US dollars a million tokens."
         )
     if is_unlimited:
-        raise InputError(
-            f"{place}: a reply may be of any length, so a cap on cost cannot hold.\nSet max_tokens."
-        )
+        raise uncappable(place)
 
 
 def _schedule(session: Session, plan: Plan) -> None:

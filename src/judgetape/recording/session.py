@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from judgetape.cassettes.file import Entry
 from judgetape.cassettes.recording import Recording
 from judgetape.cassettes.store import Cassette
-from judgetape.core.errors import JudgetapeError
+from judgetape.core.errors import InputError, JudgetapeError
 from judgetape.judges.failures import Failure
 from judgetape.judges.judge import Connection, Judge
 from judgetape.judges.prices import Price
@@ -30,6 +30,12 @@ _SECONDS_WORTH_A_SYNC = 0.01
 _NOTABLE_MARKUP = 1.02
 
 
+def uncappable(place: str) -> InputError:
+    return InputError(
+        f"{place}: a reply may be of any length, so a cap on cost cannot hold.\nSet max_tokens."
+    )
+
+
 @dataclass
 class Account:
     """A judge's connection, price and calls in this run."""
@@ -40,12 +46,16 @@ class Account:
     connection: Connection
     price: Price | None
     counts: CallCounts
+    is_capped: bool = False
     is_marked_up: bool = False
 
     def at_worst(self, pending: Pending, batch: bool = False) -> float:
         if self.price is None:
             return 0
         limit = self.judge.token_limit_in(pending.call.stage)
+        if limit is None and self.is_capped:
+            # The plan cannot see the later stages of a protocol in Python.
+            raise uncappable(self.place)
         worst = self.price.at_worst(pending.request, limit or 0)
         return worst * self.price.batch_share if batch else worst
 

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from math import sqrt
 
 from judgetape.judges.judge import Judge
 from judgetape.protocols.call import render_call
+from judgetape.protocols.function import FunctionProtocol
 from judgetape.protocols.labelling import LABEL_STAGE, labelling_protocol
 from judgetape.protocols.stage import Stage
 from judgetape.recording.brake import Group
@@ -38,6 +40,9 @@ class StageCount:
     bytes_to_send: int = 0
     unseen_records: Counter["StageCount"] = field(default_factory=Counter)
     """How often a call to make will be shown a record that is not yet written, by its stage."""
+    recorded_bytes: int = 0
+    further: tuple[float, float] = (0, 0)
+    """The fewest and the most calls that a protocol in Python may go on to ask."""
     like: "StageCount | None" = None
     """For a variant, its base's deciding stage, whose usage is a guide until it has its own."""
 
@@ -47,6 +52,7 @@ class StageCount:
 
     def add(self, played: Played) -> None:
         self.recorded += 1
+        self.recorded_bytes += played.request_size
         self.usable += played.reading.outcome == "ok"
         self.record_bytes += len(played.reading.text)
         reply = played.reply
@@ -54,6 +60,35 @@ class StageCount:
             self.metered_bytes += played.request_size
             self.input_tokens += reply.input_tokens
             self.outputs.append(reply.output_tokens)
+
+
+@dataclass
+class _Asking:
+    """How often one judge's protocol in Python asks each stage, in judgments `done` and `open`."""
+
+    done: int = 0
+    open: int = 0
+    in_done: Counter[StageCount] = field(default_factory=Counter)
+    in_open: Counter[StageCount] = field(default_factory=Counter)
+
+    def add(self, asked: set[StageCount], is_done: bool) -> None:
+        self.done, self.open = self.done + is_done, self.open + (not is_done)
+        (self.in_done if is_done else self.in_open).update(asked)
+
+    def foretell(self) -> None:
+        """With nothing to go by, the guess is up to as many calls again as are known."""
+        for count in (self.in_done or self.in_open) if self.open else ():
+            low, high = 0.0, float(self.in_open[count])
+            if self.done:
+                # The two orders of a comparison tend to ask alike, so they count as one.
+                share, pairs = self.in_done[count] / self.done, self.done / 2
+                doubtful = (share * pairs + 2) / (pairs + 4)
+                spread = 2 * sqrt(doubtful * (1 - doubtful) * (1 / pairs + 2 / self.open))
+                low, high = (
+                    max(0, min(end, 1) * self.open - self.in_open[count])
+                    for end in (share - spread, share + spread)
+                )
+            count.further = (count.further[0] + low, count.further[1] + high)
 
 
 class Tally:
@@ -71,13 +106,22 @@ class Tally:
         for judge, protocol in playback.study.cells:
             for stage in protocol.own_stages:
                 self.rows.setdefault((stage.judge or judge, protocol.name), {})
+        self._functions: dict[tuple[str, str], _Asking] = defaultdict(_Asking)
         for trace in playback.traces():
             self._add(trace)
+        for asking in self._functions.values():
+            asking.foretell()
 
     @property
     def proven(self) -> list[Group]:
         """The groups of calls whose recorded replies were mostly usable."""
         return [group for group, balance in self._usefulness.items() if balance > 0]
+
+    @property
+    def open_ended(self) -> dict[str, bool]:
+        """The protocols in Python that are unfinished, and whether recordings foretell the rest."""
+        cells = [(name, asking) for (_, name), asking in self._functions.items() if asking.open]
+        return {name: all(it.done for own, it in cells if own == name) for name, _ in cells}
 
     @property
     def unlimited(self) -> set[str]:
@@ -95,11 +139,18 @@ class Tally:
             self._count_of(task, played.call.stage).add(played)
             group = (played.judge, key.protocol, played.call.stage.name, key.dataset)
             self._usefulness[group] += 1 if played.reading.outcome == "ok" else -1
+        if isinstance(task.protocol, FunctionProtocol):
+            stages = {*(played.call.stage for played in trace.played), *trace.stages_left()}
+            counts = {self._count_of(task, stage) for stage in stages}
+            self._functions[key.judge, key.protocol].add(counts, trace.is_finished)
         if not trace.is_finished:
             self.unfinished.append(task)
-            pending = {call.call.stage: call for call in trace.pending}
+            for pending in trace.pending:
+                self._add_call_to_make(trace, pending.call.stage, pending)
+            asked = {pending.call.stage for pending in trace.pending}
             for stage in trace.stages_left():
-                self._add_call_to_make(trace, stage, pending.get(stage))
+                if stage not in asked:
+                    self._add_call_to_make(trace, stage, None)
         elif any(reading and reading.outcome != "ok" for reading in (trace.ending, trace.labels)):
             self.troubled.add((key.dataset, key.comparison))
             last = {played.call.stage: played for played in trace.played}.values()

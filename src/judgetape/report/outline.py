@@ -38,14 +38,15 @@ def outline(content: Content) -> list[Block]:
 
 
 def _flows(content: Content) -> Iterator[Section]:
-    if content.study:
+    # A protocol in Python has no fixed stages to draw.
+    if protocols := [it for it in (content.study.protocols if content.study else ()) if it.stages]:
         key = (
             "Grey boxes are the sources, and each outlined box is one call. A call sees only what "
             "points to it. The shaded call decides."
         )
         if content.results.options.bases:
             key += " A grey box under a record is a variant's change to it."
-        blocks = Paragraph(key, "muted"), Flows(content.study.protocols, not content.is_public)
+        blocks = Paragraph(key, "muted"), Flows(protocols, not content.is_public)
         yield Section("What each call sees", blocks, "protocols", "Protocols", reach="page")
 
 

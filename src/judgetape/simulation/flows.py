@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from judgetape.core.errors import InputError
 from judgetape.core.files import PathLike
 from judgetape.core.verdict import Position
+from judgetape.protocols.function import function_protocol, need_file
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, load_protocol
 from judgetape.protocols.variants.edits import Drop, Omit, importance_fields
 from judgetape.protocols.variants.loading import load_variants
@@ -57,8 +58,7 @@ class Flow(NamedTuple):
 
         With `trust_labels`, the judge means by each label what the protocol's map says.
         """
-        if not isinstance(protocol, Protocol):
-            protocol = load_protocol(str(protocol))
+        protocol = _loaded(protocol)
         roles = check_protocol(protocol)
         steps = []
         for stage in protocol.stages:
@@ -80,6 +80,13 @@ class Flow(NamedTuple):
     def calls(self) -> int:
         """Those that a judgment adds to a study. A variant's base has paid for the record."""
         return 1 if self.change else len(self.stages)
+
+
+def _loaded(given: object) -> Protocol:
+    if not isinstance(given, Protocol):
+        given = function_protocol(given) if callable(given) else load_protocol(str(given))
+    need_file(given, "Simulating from parameters")
+    return given
 
 
 def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:
@@ -126,7 +133,7 @@ def with_variants(
     """`variants` are tables as in a study file. A base that is not listed is added."""
     is_several = isinstance(protocols, Iterable) and not isinstance(protocols, str)
     listed = list(protocols) if is_several else [protocols]  # type: ignore[arg-type]
-    loaded = [it if isinstance(it, Protocol) else load_protocol(str(it)) for it in listed]
+    loaded = list(map(_loaded, listed))
     for table in variants.values():
         base = str(table.get("of", "")).lower() if isinstance(table, dict) else ""
         if base in BUILT_IN_PROTOCOLS and base not in (each.name for each in loaded):

@@ -94,7 +94,8 @@ class _Kind(NamedTuple):
 
 
 def _records_in(question: Question) -> tuple[tuple[int, ...], list[list[float]]]:
-    if question.role is None:
+    # A protocol in Python passes a record on in a slot of any name.
+    if question.role is None or not (question.role.records or SIDES.keys() & question.inputs):
         return _records_by_position(question.inputs)
     subjects, numbers = [], []
     for name, text in question.inputs.items():

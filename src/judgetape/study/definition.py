@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,9 +26,10 @@ from judgetape.data.sheets import with_labels
 from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.inputs import check_slot, stored_name, visible_inputs
-from judgetape.protocols.protocol import SOURCES, Protocol, load_protocol, protocol_of
-from judgetape.protocols.variants.loading import load_variants
+from judgetape.protocols.protocol import SOURCES, Protocol
+from judgetape.protocols.variants.variant import Variant
 from judgetape.study.advice import python_call, shell_command
+from judgetape.study.cells import check_answerers, load_protocols
 from judgetape.study.claims import claims_of
 from judgetape.study.settings import StudySettings
 from judgetape.tabular.column_names import advising
@@ -48,7 +49,7 @@ class StudyDefinition:
     """The names of those that are being studied."""
     labeller: str | None
     roster: Mapping[str, Judge]
-    """Everyone that a call can name: the judges, and the labeller."""
+    """Everyone that a call can name: the judges, those with no protocols, and the labeller."""
     cassette: Path
     baseline: Path
     seed: int
@@ -63,6 +64,8 @@ class StudyDefinition:
     """Each panel's judges."""
     first_repeat: int = 1
     """The number from which its repeats count."""
+    followed: Mapping[str, Set[str]] = field(default_factory=dict)
+    """The names of each judge's protocols, less variants. A judge that is left out has all."""
     in_code: bool = False
     """If so, there is no file at `path`."""
     pilot_of: int | None = None
@@ -100,9 +103,7 @@ class StudyDefinition:
             name: load_judge(own, file.seed, folder, f"{path}: judges.{name}")
             for name, own in file.judges.items()
         }
-        protocols = _protocols(file, judges, path)
-        readers = [name for name, judge in judges.items() if not judge.own_protocol]
-        protocols += load_variants(file.variants, protocols, readers, file.seed, path)
+        protocols, followed = load_protocols(file, judges, path)
         data = [folder / name for name in file.data if name not in held]
         cassette = folder / file.cassette
         if cassette.resolve() in {each.resolve().parent for each in (path, *data)}:
@@ -119,7 +120,7 @@ class StudyDefinition:
             [*data, *sheets],
             comparisons,
             protocols,
-            list(judges),
+            [name for name in judges if followed[name]],
             next(iter(labeller), None),
             judges | labeller,
             cassette,
@@ -133,14 +134,14 @@ class StudyDefinition:
             file.by,
             file.reference_judge,
             {name: table.judges for name, table in file.panels.items()},
+            followed=followed,
             in_code=in_memory is not None,
             label_notes=label_notes,
             random_labels=file.random_labels,
         )
         _check_analysis(study)
-        for name, judge in judges.items():
-            for protocol in study.protocols_of(name):
-                judge.check_protocol(protocol)
+        for name, protocol in study.cells:
+            check_answerers(name, protocol, study.roster)
         if file.stop_early and (not file.claims or file.intervals != "robust"):
             raise InputError(f'{path}: stop_early needs a claim to settle, and "robust" intervals.')
         return replace(study, claims=claims_of(file.claims, study), stop_early=file.stop_early)
@@ -151,12 +152,18 @@ class StudyDefinition:
         return None if self.in_code else self.path
 
     def protocols_of(self, judge: str) -> list[Protocol]:
-        """A judge with a protocol of its own follows that alone, and no other judge does."""
-        own = self.roster[judge].own_protocol
-        if own:
-            return [each for each in self.protocols if each is own]
-        brought = {each.own_protocol for each in self.roster.values()}
-        return [each for each in self.protocols if each not in brought]
+        names = self.followed.get(judge)
+        return [
+            protocol
+            for protocol in self.protocols
+            if names is None
+            or (protocol.base if isinstance(protocol, Variant) else protocol).name in names
+        ]
+
+    @cached_property
+    def prompted(self) -> list[str]:
+        """Everyone who can answer a stage, which is all but the scorers."""
+        return [name for name, judge in self.roster.items() if not judge.own_protocol]
 
     @cached_property
     def cells(self) -> list[tuple[str, Protocol]]:
@@ -227,33 +234,11 @@ class StudyDefinition:
             raise InputError(f"{path}: belongs to the study or its cassette. Name another file.")
 
     def place_of(self, judge: str) -> str:
-        return f"{self.path}: {'judges.' if judge in self.judges else ''}{judge}"
+        return f"{self.path}: {'judges.' if judge in self.followed else ''}{judge}"
 
 
 def study_file(path: Path) -> Path:
     return path / "study.toml" if path.is_dir() else path
-
-
-def _protocols(file: StudySettings, judges: Mapping[str, Judge], path: Path) -> list[Protocol]:
-    """Those that the study lists, if a judge takes prompts, and then those that judges bring."""
-    own = {it.name: it for judge in judges.values() if (it := judge.own_protocol)}
-    with _at_key(path, "protocols"):
-        listed = [
-            protocol_of(each, f"table {number}")
-            if isinstance(each, dict)
-            else load_protocol(each, path.parent)
-            for number, each in enumerate(file.protocols, 1)
-            if isinstance(each, dict) or each not in own
-        ]
-    prompted = [name for name, judge in judges.items() if not judge.own_protocol]
-    if prompted and not listed:
-        raise InputError(f'{path}: protocols: none is for {prompted[0]}. Add one, as "standard".')
-    protocols = [*(listed if prompted else ()), *own.values()]
-    names = [protocol.name for protocol in protocols]
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"{path}: protocols: two are called {name!r}. Drop or rename one.")
-    return protocols
 
 
 def _check_inputs(

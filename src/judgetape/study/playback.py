@@ -21,6 +21,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.function import FunctionProtocol
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.looks import Looks
 from judgetape.study.marks import JUDGE, Marks, is_reusable
@@ -220,7 +221,8 @@ class Playback:
         # Two protocols may begin alike and still be meant to draw records of their own.
         is_all_of_it = len(used) == len(set(map(_draw_of, stored)))
         is_heir = trace.ending or is_all_of_it or source.protocol == task.key.protocol
-        return trace, used if is_heir else []
+        # A function may be waiting for replies that its other order has yet to find.
+        return trace, used if is_heir or isinstance(task.protocol, FunctionProtocol) else []
 
     def _is_spare(self, entry: Entry) -> bool:
         is_outdated = self._reuse and self.marks.is_replaced(entry)

@@ -52,8 +52,7 @@ def replay(
         playback = Playback(study, cassette)
         for trace in playback.traces():
             if not trace.is_finished:
-                # A variant that waits has no pending call, but it comes after its base.
-                first_miss = first_miss or trace.pending[0]
+                first_miss = first_miss or next(iter(trace.pending), None)
                 missing[trace.task.key[2:4]] += len(trace.stages_left())
                 continue
             if on_trace:

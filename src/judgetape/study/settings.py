@@ -14,20 +14,24 @@ from judgetape.study.claims import ClaimTable
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
+    return [value] if isinstance(value, str | dict) or callable(value) else value
 
 
 def _names_or_tables(protocols: list[Any]) -> list[Any]:
-    if not all(isinstance(each, dict) or (type(each) is str and each) for each in protocols):
-        raise ValueError("each must be a built-in name, the path of a .toml file, or a table.")
+    if not all(callable(given) or (isinstance(given, dict | str) and given) for given in protocols):
+        raise ValueError(
+            'each must be a built-in name, the path of a .toml file, a table, or "module:function".'
+        )
     return protocols
 
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 _Texts = Annotated[list[_Text], Field(min_length=1), BeforeValidator(_listed)]
-_Protocols = Annotated[
-    list[Any], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_names_or_tables)
-]
+_Protocols = Annotated[list[Any], BeforeValidator(_listed), AfterValidator(_names_or_tables)]
+
+
+class JudgeProtocols(Settings):
+    protocols: _Protocols
 
 
 class PanelTable(Settings):
@@ -39,7 +43,7 @@ class StudySettings(Settings):
     cassette: _Text = "cassette"
     baseline: _Text | None = None
     labels: Annotated[list[_Text], BeforeValidator(_listed)] = []  # noqa: RUF012
-    protocols: _Protocols = list(PAPER_PROTOCOLS)  # noqa: RUF012
+    protocols: _Protocols = Field(list(PAPER_PROTOCOLS), min_length=1)
     seed: int = Field(DEFAULT_SEED, ge=0, lt=2**32)
     repeats: int = Field(1, ge=1, le=100)
     attempts: int = Field(3, ge=1, le=20)

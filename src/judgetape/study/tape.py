@@ -6,7 +6,7 @@ tape has no reply, it notes the call as pending.
 """
 
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from operator import attrgetter
 
 from msgspec import Struct, structs
@@ -27,6 +27,7 @@ from judgetape.judges.wire.api import NotAReply, Reply
 from judgetape.protocols.call import Call, Reading, read_reply, render_call
 from judgetape.protocols.labelling import LABEL_STAGE
 from judgetape.protocols.protocol import Protocol, Stage
+from judgetape.study.cells import check_answerers
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.marks import Marks
 
@@ -93,7 +94,7 @@ class Pending(JudgeCall, frozen=True, gc=False):
         """Equal for the pending calls that one reply answers."""
         if self.task.study.roster[self.judge].shares_replies:
             return self.judge, self.key.repeat, self.digest
-        return self.key, self.call.stage.name, self.call.attempt, self.digest
+        return self.key, self.judge, self.call.stage.name, self.call.attempt, self.digest
 
     def recording(self, response: Response, provenance: Provenance) -> Recording:
         name = (self.key, self.call.stage.name, self.call.attempt)
@@ -107,7 +108,10 @@ class Ask(Struct, gc=False):
     """The attempt that is next to be played."""
     reading: Reading | None = None
     """Set once a reply is usable, or no attempt is left."""
+    reply_text: str = ""
     pending: Pending | None = None
+    behind: Sequence[str] | None = None
+    """The stages whose replies it rests on, if those are not the ones that it sees."""
     round_follows: Entry | None = None
     """The failed reply after which this round of attempts began, unless it is the first round."""
 
@@ -126,7 +130,7 @@ class Tape:
         """`entries` and `lead` come from `chains_of`. `borrowed` is what a variant builds on."""
         self.task = task
         self.played: list[Played] = []
-        self._asks: dict[str, Ask] = {}
+        self._asks: dict[Hashable, Ask] = {}
         self._stored = stored
         self._entries = entries
         self._lead = lead
@@ -143,6 +147,22 @@ class Tape:
             ask = self._asks[stage.name] = Ask(render_call(stage, known))
         return ask
 
+    def ask_at_once(self, name: Hashable, call: Call, behind: Sequence[str]) -> Ask:
+        """Put a question by itself, and play its attempts as far as they are stored."""
+        ask = self._asks.get(name)
+        if ask is None:
+            if call.stage.judge and call.stage.judge not in self.task.study.prompted:
+                self._check_judge(call.stage)
+            ask = self._asks[name] = Ask(call, behind=behind)
+        while not (ask.reading or ask.pending):
+            if not self._play(ask):
+                self._check_judge(call.stage)
+        return ask
+
+    def _check_judge(self, stage: Stage) -> None:
+        task = self.task
+        check_answerers(task.key.judge, task.protocol.around(stage), task.study.roster)
+
     def play(self, asks: Sequence[Ask]) -> bool:
         """Play one attempt at each of `asks`. False means that some reply is still to come.
 
@@ -158,7 +178,7 @@ class Tape:
 
     def take(self, pending: Pending, entry: Entry) -> Played:
         """Play a reply that has just been stored for a pending call."""
-        ask = self._asks[pending.call.stage.name]
+        ask = next(ask for ask in self._asks.values() if ask.pending is pending)
         ask.pending = None
         return self._read(ask, pending.judge, entry, len(pending.request))
 
@@ -174,7 +194,7 @@ class Tape:
         if entry:
             self._read(ask, name, entry, len(request))
             return True
-        asked = (task.key, task.comparison, task.protocol, call, request)
+        asked = (task.key, task.comparison, task.protocol.around(call.stage), call, request)
         ask.pending = Pending(
             *asked, name, task, digest, self._fed(ask), self._stored.marks.of(name)
         )
@@ -226,7 +246,7 @@ class Tape:
         if reading.outcome != "ok" and self._tries_again(ask, played):
             ask.call = structs.replace(ask.call, attempt=ask.call.attempt + 1)
         else:
-            ask.reading = reading
+            ask.reading, ask.reply_text = reading, reply.text
         return played
 
     def _was_passed_over(self, entry: Entry, lead: Entry) -> bool:
@@ -256,7 +276,8 @@ class Tape:
     def _fed(self, ask: Ask) -> dict[str, str]:
         """The id of each reply behind a call, by its stage."""
         stage, fed = ask.call.stage, {}
-        wanted = set(stage.sees if stage.name != LABEL_STAGE else ())
+        seen = stage.sees if ask.behind is None else ask.behind
+        wanted = set(seen if stage.name != LABEL_STAGE else ())
         for played in reversed([*self._borrowed, *self.played]):
             earlier = played.call.stage
             if earlier.name in wanted and played.reading.outcome == "ok":

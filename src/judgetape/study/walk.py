@@ -13,8 +13,9 @@ from judgetape.cassettes.file import Entry
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import JudgmentKey
 from judgetape.core.verdict import ORDERS, Choice, to_canonical
+from judgetape.protocols.asking import Showing
 from judgetape.protocols.call import Reading
-from judgetape.protocols.case import Case
+from judgetape.protocols.function import FunctionProtocol, inputs_offered
 from judgetape.protocols.inputs import sources_shown
 from judgetape.protocols.labelling import ask_for_labels, labelling_protocol
 from judgetape.protocols.protocol import Stage
@@ -99,6 +100,9 @@ class Trace(Struct, gc=False):
         """The stages that it has still to buy, if every reply to come is readable."""
         if self.is_finished:
             return []
+        if isinstance(self.task.protocol, FunctionProtocol):
+            # What it will ask after these is not known yet.
+            return [pending.call.stage for pending in self.pending]
         done, labeller = self.records(), _labeller_of(self.task)
         own = () if self.ending else self.task.protocol.own_stages
         labelling = labelling_protocol(labeller).stages if labeller else ()
@@ -126,7 +130,7 @@ class Walk:
         out = set(map(id, self.pending))
         for trace in self._followed.values():
             if not trace.is_finished:
-                _run(trace)
+                self._run(trace)
         return played, [call for call in self.pending if id(call) not in out]
 
     def answer(self, reply_to: Callable[[Pending], Entry | None]) -> None:
@@ -137,10 +141,27 @@ class Walk:
                 calls += self.take(pending, entry)[1]
 
     def _follow(self, task: Task) -> Trace:
-        trace = self._followed.get(task.key)
-        if trace is None:
-            trace = self._followed[task.key] = self._furthest(task)
-        return trace
+        if task.key not in self._followed:
+            if isinstance(task.protocol, FunctionProtocol):
+                self._follow_both_orders(task)
+            else:
+                self._followed[task.key] = self._furthest(task)
+        return self._followed[task.key]
+
+    def _follow_both_orders(self, task: Task) -> None:
+        """A function may ask in either order, so each order's tape serves both judgments."""
+        traces, inputs = [], inputs_offered(task.comparison.inputs)
+        for order in ORDERS:
+            own = task if order == task.order else structs.replace(task, key=_swapped(task.key))
+            entries, leads = chains_of(self._stored.entries_of(own.key))
+            sources = sources_shown(task.comparison, order, inputs)
+            traces.append(Trace(own, sources, Tape(own, self._stored, entries, leads[0])))
+            self._followed[own.key] = traces[-1]
+        for trace in traces:
+            self._run(trace)
+        if not all(trace.is_finished for trace in traces):
+            for trace in traces:
+                trace.is_finished &= not trace.pending
 
     def _furthest(self, task: Task) -> Trace:
         """There is nearly always just one way to play a judgment's replies. Otherwise, try each."""
@@ -154,20 +175,27 @@ class Walk:
             sources = sources_shown(shown.comparison, task.order, protocol.inputs)
             for lead in leads:
                 tape = Tape(shown, self._stored, entries, lead, base.played if base else ())
-                _run(trace := Trace(shown, sources, tape, base))
+                self._run(trace := Trace(shown, sources, tape, base))
                 if trace.is_finished:
                     return trace
                 tries.append(trace)
         return max(tries, key=lambda trace: (bool(trace.ending), len(trace.played)))
 
+    def _run(self, trace: Trace) -> None:
+        task, tape, swapped = trace.task, trace.tape, None
+        if isinstance(task.protocol, FunctionProtocol):
+            other = self._followed[_swapped(task.key)]
+            swapped = Showing(other.task.key, other.sources, other.tape)
+        showing = Showing(task.key, trace.sources, tape, trace.base, swapped)
+        trace.ending = ending = task.protocol.decide(showing)
+        trace.is_finished = ending is not None
+        if ending and ending.verdict and task.study.labeller and (labeller := _labeller_of(task)):
+            trace.labels = ask_for_labels(tape, labeller, task.comparison, task.order, ending)
+            trace.is_finished = trace.labels is not None
 
-def _run(trace: Trace) -> None:
-    task, tape = trace.task, trace.tape
-    trace.ending = ending = task.protocol.decide(Case(task.key, trace.sources, tape, trace.base))
-    trace.is_finished = ending is not None
-    if ending and ending.verdict and task.study.labeller and (labeller := _labeller_of(task)):
-        trace.labels = ask_for_labels(tape, labeller, task.comparison, task.order, ending)
-        trace.is_finished = trace.labels is not None
+
+def _swapped(key: JudgmentKey) -> JudgmentKey:
+    return JudgmentKey(*key[:4], key.order[::-1], key.repeat)
 
 
 def _as_shown(task: Task) -> Sequence[Task]:
@@ -182,9 +210,10 @@ def _labeller_of(task: Task) -> str | None:
     """Who is asked about this judgment's explanation, if anyone is."""
     study, comparison = task.study, task.comparison
     has_key = comparison.rationale and comparison.gold in (Choice.A, Choice.B)
-    # A variant pays for one call and no more, and a scorer explains nothing.
+    # A variant pays for one call and no more. A scorer or a function need not explain.
     is_explained = not (
-        isinstance(task.protocol, Variant) or study.roster[task.key.judge].own_protocol
+        isinstance(task.protocol, Variant | FunctionProtocol)
+        or study.roster[task.key.judge].own_protocol
     )
     return study.labeller if has_key and is_explained else None
 

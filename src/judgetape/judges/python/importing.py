@@ -1,4 +1,4 @@
-"""Finding the function that a study file names. Only recording does this."""
+"""Finding the function that a study file names. For a judge, only recording does this."""
 
 import inspect
 import sys

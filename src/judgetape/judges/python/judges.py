@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from functools import cache, partial
 from typing import Annotated, Any, ClassVar
@@ -138,6 +138,8 @@ class FunctionJudge(_PythonJudge):
 
     Its cost is unknown unless `price` gives US dollars for a million tokens, as in
     `{"input": 3, "output": 15}`. A cap on cost also needs `max_tokens`, the most that it writes.
+
+    `protocols` lists those that it is run under, in place of the study's.
     """
 
     key = "function"
@@ -151,10 +153,12 @@ class FunctionJudge(_PythonJudge):
         concurrency: int | None = None,
         price: Mapping[str, float] | None = None,
         max_tokens: int | None = None,
+        protocols: Sequence[Any] | None = None,
     ) -> None:
         super().__init__(
             function, version=version, concurrency=concurrency, price=price, max_tokens=max_tokens
         )
+        self.protocols = list(protocols) if isinstance(protocols, tuple) else protocols
 
     def request(self, call: Call, comparison: Comparison) -> Json:
         body: Json = {"messages": call.messages, "schema": call.stage.schema}

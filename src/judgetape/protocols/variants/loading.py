@@ -12,6 +12,7 @@ from pydantic import create_model
 
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.settings import Settings
+from judgetape.protocols.function import need_file
 from judgetape.protocols.protocol import Protocol, load_protocol
 from judgetape.protocols.stage import NAME
 from judgetape.protocols.variants.decisions import decision_as
@@ -89,6 +90,8 @@ def _variant(
     seed: int,
 ) -> Variant:
     """Build one variant, or raise InputError if the records of `base` do not allow it."""
+    for protocol in filter(None, (base, decide_as)):
+        need_file(protocol, "A variant")
     if not has_record(base):
         raise InputError(
             f"of: no deciding call of {base.name} reads a record, so there is none to reuse. "
@@ -106,7 +109,7 @@ def _variant(
     changed: dict[str, Any] = {
         "name": name,
         "description": _description(base, edits, swap, decide_as, decider),
-        "stages": (*base.stages[:-1], replace(decision, judge=decider)),
+        "stages": (*base.stages[:-1], replace(decision, judge=decider or base.decision.judge)),
     }
     inherited = {field.name: getattr(base, field.name) for field in fields(Protocol) if field.init}
     donor = decide_as.name if decide_as and decide_as is not base else None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judgetape.core.judgment import JudgmentKey
+from judgetape.protocols.asking import Showing, ask_in_turn
 from judgetape.protocols.call import Reading
-from judgetape.protocols.case import Case, ask_in_turn
 from judgetape.protocols.protocol import Protocol, Stage
 from judgetape.protocols.variants.edits import Edit, edited, importance_fields
 
@@ -24,15 +24,15 @@ class Variant(Protocol):
     """The protocol whose deciding prompt it uses, if that is not its base."""
     seed: int = 0
 
-    def decide(self, case: Case) -> Reading | None:
+    def decide(self, showing: Showing) -> Reading | None:
         """Borrow the base's records, edit them, and ask once."""
-        assert case.base
-        records = case.base.records()
+        assert showing.base
+        records = showing.base.records()
         if any(stage.name not in records for stage in self.stages[:-1]):
             # The record is still to come, or its failure ends the variant as it ended the base.
-            return case.base.ending
-        known = {**case.sources, **records, **self.shown(records, case.key)}
-        return next(iter(ask_in_turn(case.tape, self.own_stages, known)), None)
+            return showing.base.ending
+        known = {**showing.sources, **records, **self.shown(records, showing.key)}
+        return next(iter(ask_in_turn(showing.tape, self.own_stages, known)), None)
 
     @property
     def own_stages(self) -> tuple[Stage, ...]:
@@ -40,8 +40,8 @@ class Variant(Protocol):
 
     @property
     def decider(self) -> str | None:
-        """The judge that reads the record, if that is not the judge that wrote it."""
-        return self.decision.judge
+        """The judge that reads the record, if that is not the base's reader."""
+        return None if self.decision.judge == self.base.decision.judge else self.decision.judge
 
     @cached_property
     def record_stages(self) -> dict[str, Stage]:
@@ -84,7 +84,7 @@ def weight_fields(protocol: Protocol) -> list[str]:
 
 def has_record(protocol: Protocol) -> bool:
     """Whether `protocol` can be a variant's base."""
-    return protocol.decision.decides and bool(records_seen(protocol))
+    return bool(protocol.stages) and protocol.decision.decides and bool(records_seen(protocol))
 
 
 def answers_covered(protocol: Protocol) -> dict[str, frozenset[str]]:

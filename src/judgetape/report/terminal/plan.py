@@ -5,7 +5,7 @@ from itertools import groupby
 
 from judgetape.core.text import counted, printable
 from judgetape.recording.budget import dollars
-from judgetape.recording.plan import Plan, PlanRow, Range
+from judgetape.recording.plan import Plan, PlanRow, Range, total_of
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.tables.numbers import NO_VALUE, amount
 from judgetape.report.terminal.layout import paragraph, table
@@ -42,7 +42,7 @@ def _waiting(batch: WaitingBatch) -> str:
 
 def _cells(row: PlanRow) -> list[str]:
     counts = [row.protocol, *map(amount, (row.recorded, row.stale, row.missing))]
-    if row.simulated or not row.calls:
+    if row.simulated or not (row.calls or row.further.high):
         return [*counts, NO_VALUE, NO_VALUE, "free" if row.simulated else NO_VALUE]
     cost = "unknown" if row.cost is None else "-".join(map(_cost, row.cost))
     return [*counts, _tokens(row.input_tokens), _tokens(row.output_tokens), cost]
@@ -67,6 +67,14 @@ def _summary(plan: Plan, in_python: bool) -> list[str]:
             f"{plan.least_calls:,} to {plan.calls:,} calls to make, depending on how soon the "
             "claims are settled."
         ]
+    for name, is_foretold in plan.work.open_ended.items():
+        low, high = total_of([row.further for row in plan.rows if row.protocol == name])
+        sentences.append(
+            f"By its recorded calls, {name} will go on to ask {low:,} to {high:,} more."
+            if is_foretold
+            else f"What {name} goes on to ask is not known until some of it is recorded. The "
+            f"guess is up to {high:,} more calls, but it may be any number."
+        )
     if not plan.paid_calls:
         return [*sentences, "They are simulated, and cost nothing."]
     if plan.cost:

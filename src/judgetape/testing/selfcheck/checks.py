@@ -79,6 +79,8 @@ def _unless(results: Results, protocols: Iterable[Protocol], **values: float) ->
 def _wording(bench: Bench) -> Check | None:
     """Only for protocols with labels of their own, or scores."""
     custom = [protocol for protocol in bench.protocols if protocol.name not in BUILT_IN_PROTOCOLS]
+    if bench.functions:
+        custom += _stages_asked(bench)
     if not custom:
         return None
     return Check(
@@ -96,6 +98,17 @@ def _wording(bench: Bench) -> Check | None:
             if (untold := labels_untold(protocol))
         ],
     )
+
+
+def _stages_asked(bench: Bench) -> Iterable[Protocol]:
+    """Each deciding stage that a protocol in Python was seen to ask, as a protocol by itself."""
+    asked = {
+        (trace.task.protocol.name, stage.name.partition("#")[0]): trace.task.protocol.around(stage)
+        for trace in bench.traces
+        for stage in (played.call.stage for played in trace.played)
+        if trace.task.protocol in bench.functions and stage.decides
+    }
+    return asked.values()
 
 
 def _misreadings(protocol: Protocol) -> Iterator[str]:
@@ -123,7 +136,9 @@ def _oracle(bench: Bench) -> Iterator[str]:
     unscored = (protocol for protocol in bench.protocols if not protocol.compare)
     yield from _unless(results, unscored, agreement=1)
     yield from _unless(results, bench.protocols, inconsistency=0)
-    for name in (protocol.name for protocol in bench.protocols if protocol.compare):
+    for name in (
+        it.name for it in (*bench.protocols, *bench.functions) if it.compare or not it.stages
+    ):
         # On a coarse scale even an oracle gives two answers one score, but it never errs.
         rows = [row for row in results.rows if row.protocol == name]
         decided = [row for row in rows if row.canonical_verdict is not Choice.TIE]

@@ -1,6 +1,7 @@
 """Small studies of judges whose answers are known, on a study's protocols and comparisons."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from judgetape.data.synthetic import synthetic_comparisons
 from judgetape.judges.judge import Answer, JudgeCall
 from judgetape.judges.simulated import SimulatedJudge
 from judgetape.judges.wire.api import Reply
+from judgetape.protocols.function import FunctionProtocol, inputs_offered
 from judgetape.protocols.inputs import SIDES
 from judgetape.protocols.protocol import BUILT_IN_PROTOCOLS, Protocol, Stage, load_protocol
 from judgetape.protocols.variants.variant import Variant
@@ -67,7 +69,15 @@ class Bench:
         self._runs = 0
         listed = study.protocols if study else list(map(load_protocol, BUILT_IN_PROTOCOLS))
         # A variant changes the record on purpose, so it has no known answers. Its base does.
-        bases = (protocol for protocol in listed if not isinstance(protocol, Variant))
+        bases = (
+            # One judge answers every stage, since two have no known answer together.
+            replace(it, stages=tuple(replace(stage, judge=None) for stage in it.stages))
+            for it in listed
+            if not isinstance(it, Variant | FunctionProtocol)
+        )
+        self.functions = [it for it in listed if isinstance(it, FunctionProtocol)]
+        """These may overrule their judges, so only an oracle's results are known for them."""
+        self._names = ["known", *(study.roster if study else ())]
         by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *bases)}
         self.protocols: list[Protocol] = list(by_name.values())
         for protocol in self.protocols:
@@ -77,6 +87,10 @@ class Bench:
         given = study.pilot(COMPARISONS).comparisons if study else ()
         padding = synthetic_comparisons(COMPARISONS - len(given), dataset="selfcheck")
         self.inputs = {name for protocol in self.protocols for name in protocol.inputs}
+        if self.functions:
+            self.inputs.update(
+                name for comparison in given for name in inputs_offered(comparison.inputs)
+            )
         self.comparisons = [
             _marked(number, comparison, self.inputs)
             for number, comparison in enumerate((*given, *padding))
@@ -97,9 +111,9 @@ class Bench:
             path=place / "study.toml",
             data=(),
             comparisons=comparisons or self.comparisons,
-            protocols=self.protocols,
+            protocols=[*self.protocols, *(self.functions if isinstance(judge, Mapping) else ())],
             judges=["known"],
-            roster={"known": known},
+            roster=dict.fromkeys(self._names, known),
             labeller=None,
             cassette=place / "cassette",
             baseline=place / "baseline.json",

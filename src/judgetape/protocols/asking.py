@@ -1,27 +1,31 @@
 """What a protocol is run on. It asks a tape for readings, and knows nothing of cassettes."""
 
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from judgetape.core.judgment import JudgmentKey
-from judgetape.protocols.call import Reading
+from judgetape.protocols.call import Call, Reading
 from judgetape.protocols.stage import Stage
 
 
 class Asked(typing.Protocol):
+    call: Call
+    reply_text: str
     reading: Reading | None
     """None until a reply is usable, or no attempt is left."""
 
 
 class Asker(typing.Protocol):
-    """The two methods of `study.tape.Tape` that a protocol uses."""
+    """The methods of `study.tape.Tape` that a protocol uses."""
 
     def ask(self, stage: Stage, known: Mapping[str, str]) -> Asked: ...
 
     def play(self, asks: Sequence[Any]) -> bool: ...
+
+    def ask_at_once(self, name: Hashable, call: Call, behind: Sequence[str]) -> Asked: ...
 
 
 class Lender(typing.Protocol):
@@ -32,7 +36,7 @@ class Lender(typing.Protocol):
     def records(self) -> dict[str, str]: ...
 
 
-class Case(Struct, frozen=True, gc=False):
+class Showing(Struct, frozen=True, gc=False):
     """One comparison in one order."""
 
     key: JudgmentKey
@@ -40,6 +44,8 @@ class Case(Struct, frozen=True, gc=False):
     """The texts that a stage may see, by name. The gold label is never among them."""
     tape: Asker
     base: Lender | None = None
+    swapped: "Showing | None" = None
+    """For a protocol in Python, the same comparison in the other order."""
 
 
 def ask_in_turn(tape: Asker, stages: Sequence[Stage], known: Mapping[str, str]) -> list[Reading]:
