@@ -144,3 +144,32 @@ def test_the_ranking_and_the_frontier():
     ranked = [(row["judge"], row["difference"]) for row in tables["ranking"].records]
     assert ranked == [("b", 0.5), ("a", None), ("c", -0.25)]
     assert [row["on_frontier"] for row in tables["tokens"].records] == [True, True, False]
+
+
+def test_two_judges_stand_side_by_side_in_each_category_with_their_paired_difference():
+    rows = judged("AA AA AA BB", judge="a") + judged("BB AA AA AA", judge="b")
+    for row in rows:
+        row.metadata = {"topic": "law" if row.comparison_id[-1] in "01" else "maths"}
+    tables = Report(analyze_judgments(rows, by=["topic"])).tables
+
+    def lines(name):
+        return [(line.group, line.label, line.entries[1].value) for line in tables[name].lines]
+
+    assert lines("slices-topic") == [
+        *[("law", "a", 1), ("law", "b", 0.5), ("maths", "a", 0.5), ("maths", "b", 1)]
+    ]
+    assert lines("slices-topic-contrasts") == [
+        *[("law, against a", "b", -0.5), ("maths, against a", "b", 0.5)]
+    ]
+
+
+def test_a_variant_is_contrasted_with_its_base_alone_unless_more_is_asked_for():
+    rows = [row for name in ("standard", "lock", "again") for row in judged("AA AB", name)]
+
+    def references(**options):
+        results = analyze_judgments(rows, bases={"again": "lock"}, **options)
+        return {row.reference for row in results.contrast_rows if row.protocol == "again"}
+
+    assert references() == {"lock"}
+    assert references(reference="standard") == {"lock", "standard"}
+    assert references(contrasts=[("again", "standard")]) == {"lock", "standard"}

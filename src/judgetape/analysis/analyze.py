@@ -1,6 +1,6 @@
 """From judgments to estimates and paired contrasts: pooled, by data set and by slice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -28,6 +28,7 @@ from judgetape.analysis.results import (
     Results,
     SameVerdict,
     Slice,
+    SliceContrast,
     Validity,
 )
 from judgetape.analysis.robust import holm
@@ -87,6 +88,7 @@ def analyze_judgments(
         contrast_rows=contrasts,
         judge_contrast_rows=judge_contrasts,
         slice_rows=slices,
+        slice_contrast_rows=list(_slice_contrasts(cells, judge_contrasts, slicings, options)),
         validity_rows=validity,
         win_rate_rows=win_rates,
         win_rate_slice_rows=list(rates.slices(slicings)),
@@ -129,6 +131,27 @@ def _slices(cells: _Cells, slicings: Mapping[str, Grouping], options: Options) -
                 )
 
 
+def _slice_contrasts(
+    cells: _Cells,
+    contrasts: Sequence[JudgeContrast],
+    slicings: Mapping[str, Grouping],
+    options: Options,
+) -> Iterator[SliceContrast]:
+    """The judges' `contrasts` within each slice, for the keys that were asked for."""
+    for key, grouping in slicings.items() if options.by else ():
+        for one, other in _sides(contrasts):
+            for fields in _differences(cells[one], cells[other], grouping, options, HEADLINE):
+                fields.update(group=fields["dataset"], dataset=POOLED, exploratory=True)
+                yield SliceContrast(
+                    judge=one[0],
+                    protocol=one[1],
+                    reference_judge=other[0],
+                    reference=other[1],
+                    by=key,
+                    **fields,
+                )
+
+
 def _protocol_contrasts(
     cells: _Cells, datasets: Grouping, options: Options, notes: list[str]
 ) -> Iterator[Contrast]:
@@ -141,6 +164,9 @@ def _protocol_contrasts(
     if lacks_reference and (first := options.first_protocol) in protocols:
         paired = {name for pair in pairs if first in pair for name in pair} | {first}
         pairs += [(protocol, str(first)) for protocol in protocols if protocol not in paired]
+    if is_default:
+        # A variant changes one thing in its base, so any other contrast would mix two causes.
+        pairs = [pair for pair in pairs if pair[0] not in options.bases or pair in variants]
     judges = protocols_by_judge(cells)
     for judge, followed in judges.items():
         for protocol, reference in pairs:
@@ -205,13 +231,16 @@ def _same_verdicts(
 
 
 def _differences(
-    one: CellScores, other: CellScores, datasets: Grouping, options: Options
+    one: CellScores,
+    other: CellScores,
+    datasets: Grouping,
+    options: Options,
+    among: Iterable[str] = METRICS,
 ) -> Iterator[dict[str, Any]]:
     """For each data set and metric, a contrast's fields, less the names of its two sides."""
     has_invalid = one.has_invalid.any() or other.has_invalid.any()
-    wanted = [name for name, metric in METRICS.items() if metric.is_contrasted]
-    if not has_invalid:
-        wanted.remove("invalid_rate")
+    wanted = [name for name in among if METRICS[name].is_contrasted]
+    wanted = [name for name in wanted if has_invalid or name != "invalid_rate"]
     paired = difference(one, other, wanted)
     groups = Groups(datasets, paired.comparisons, paired.clusters)
     valid = np.where(paired.has_invalid, np.nan, list(paired.scores.values()))

@@ -25,7 +25,7 @@ class Options:
     contrasts: Sequence[Pair] | None = None
     """The (protocol, reference) pairs to contrast, in place of the default ones."""
     bases: Mapping[str, str] = field(default_factory=dict)
-    """The base of each variant, by the variant's name. The two are always contrasted."""
+    """The base of each variant, by the variant's name. By default it is the only reference."""
     reference_judge: str | None = None
     """Every judge is contrasted with this one: by default a study's first, or the first by name."""
     panels: Mapping[str, Sequence[str]] = field(default_factory=dict)

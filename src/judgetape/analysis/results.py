@@ -128,6 +128,13 @@ class JudgeContrast(Contrast, frozen=True, gc=False):
     """The judge that is subtracted."""
 
 
+class SliceContrast(JudgeContrast, frozen=True, gc=False):
+    """One row of `Results.slice_contrasts`: a `JudgeContrast` for the `group` of the key `by`."""
+
+    by: str = ""
+    group: str = ""
+
+
 class SameVerdict(Estimate, frozen=True, gc=False):
     """One row of `Results.same_verdicts`: an `Estimate` of how often two judges agree.
 
@@ -338,6 +345,8 @@ class Results:
     """The rows of `judge_contrasts` as objects."""
     slice_rows: list[Slice] = field(default_factory=list)
     """The rows of `slices` as objects."""
+    slice_contrast_rows: list[SliceContrast] = field(default_factory=list)
+    """The rows of `slice_contrasts` as objects."""
     validity_rows: list[Validity] = field(default_factory=list)
     """The rows of `validity` as objects."""
     win_rate_rows: list[WinRate] = field(default_factory=list)
@@ -445,6 +454,7 @@ class Results:
             "judge_contrasts": self.judge_contrast_rows,
             "same_verdicts": self.same_verdict_rows,
             "slices": self.slice_rows,
+            "slice_contrasts": self.slice_contrast_rows,
             "leaders": self.leaders,
             "validity": self.validity_rows,
             "notes": self.notes,
@@ -517,6 +527,11 @@ class Results:
     def slices(self) -> "pd.DataFrame":
         """Each `Slice`: the estimates for groups of comparisons, such as each topic."""
         return _frame(Slice, self.slice_rows)
+
+    @cached_property
+    def slice_contrasts(self) -> "pd.DataFrame":
+        """Each `SliceContrast`: the differences between judges, for the keys given as `by`."""
+        return _frame(SliceContrast, self.slice_contrast_rows)
 
     @cached_property
     def win_rates(self) -> "pd.DataFrame":

@@ -1,6 +1,6 @@
 """What has moved between two baselines, in few lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.notes import listed
@@ -12,12 +12,12 @@ _MOST_LISTED = 8
 _LEGEND = "a letter for each of the orders AB and BA: A, B, = tie, ? invalid"
 
 
-def changes_between(old: Baseline, new: Baseline) -> list[str]:
+def changes_between(old: Baseline, new: Baseline, variants: Collection[str] = ()) -> list[str]:
     """What was added or removed, then the first numbers and verdicts that changed."""
     lines = []
     if old.simulated != new.simulated:
         lines.append(f"The results are {'now' if new.simulated else 'no longer'} simulated.")
-    if moved := _moved_numbers(old, new):
+    if moved := _moved_numbers(old, new, variants):
         lines += [f"{counted(len(moved), 'number')} moved (old -> new, as fractions):"]
         lines += _first(moved)
     if changed := list(_changed_verdicts(old, new)):
@@ -51,7 +51,7 @@ def _absent(lacking: Baseline, holding: Baseline, event: str) -> Iterator[str]:
             yield f"{counted(len(names), kind)} were {event}: {listed(names)}"
 
 
-def _moved_numbers(old: Baseline, new: Baseline) -> list[str]:
+def _moved_numbers(old: Baseline, new: Baseline, variants: Collection[str]) -> list[str]:
     before, after = ({row[:5]: row for row in side.numbers} for side in (old, new))
     was, now = _names(old), _names(new)
     judges, protocols = was["judge"] & now["judge"], was["protocol"] & now["protocol"] | {""}
@@ -61,6 +61,8 @@ def _moved_numbers(old: Baseline, new: Baseline) -> list[str]:
         name
         for name in before.keys() | after.keys()
         if name[0] in judges and protocols.issuperset(name[1:3])
+        # Up to 0.2.0, a variant was also contrasted with the reference of every other protocol.
+        if name in after or not (name[2] and name[1] in variants)
         if _kind(name, old) in held and not _is_same(before.get(name), after.get(name))
     ]
     names.sort(key=lambda name: (name[4] not in HEADLINE, name[3] != POOLED, name))

@@ -64,7 +64,7 @@ def check(
     if update:
         write_baseline(study.baseline, new)
         lines += [f"Wrote {study.baseline}, but no baseline makes a claim hold."] * bool(lines)
-    elif old and (changes := changes_between(old, new)):
+    elif old and (changes := changes_between(old, new, results.options.bases)):
         lines += [
             f"{study.path}: the results differ from {study.baseline}.",
             *([SIMULATED_WARNING] if old.simulated or new.simulated else []),

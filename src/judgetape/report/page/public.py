@@ -54,7 +54,7 @@ def without_text(results: Results) -> Results:
             names["name"] = number("claim", row.name)
         return structs.replace(row, **names)
 
-    tables = ("slice", "win_rate", "win_rate_slice", "win_rate_contrast", "claim")
+    tables = ("slice", "slice_contrast", "win_rate", "win_rate_slice", "win_rate_contrast", "claim")
     hidden: dict[str, Any] = {
         f"{table}_rows": list(map(numbered, getattr(results, f"{table}_rows"))) for table in tables
     }

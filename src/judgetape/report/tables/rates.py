@@ -11,7 +11,7 @@ from judgetape.analysis.summaries import FEWEST_FOR_AMOUNTS
 from judgetape.core.text import one_line
 from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables
 from judgetape.report.tables.numbers import ResultRow
-from judgetape.report.tables.rows import by_part, pooled, rows_table
+from judgetape.report.tables.rows import by_part, pooled, rows_table, side_by_side
 from judgetape.report.tables.table import Table
 
 EXPLORATORY = "model-labelled, exploratory"
@@ -68,7 +68,7 @@ _TOPICS: dict[Topic, tuple[str, str, dict[str, Any]]] = {
     ),
     "changed": (
         "What each variant changed",
-        "The share of a variant's verdicts that differ from its base's, on the same record.",
+        "The share of a variant's verdicts that differ from its base's on the whole record.",
         {"short": "Variants"},
     ),
     "cost": (
@@ -240,9 +240,19 @@ def _slices(results: Results) -> Iterator[Table]:
             f"By {one_line(key)} (exploratory)",
             _LEVELS + lead * has_lead,
             (*HEADLINE, *names_on("model")),
-            rows,
-            by_part,
+            *(side_by_side(rows) if len({row.judge for row in rows}) > 1 else (rows, by_part)),
             cautions=[MANY_LOOKS],
             short=f"By {one_line(key)}",
             reach="screen" if results.options.by else "all",
+        )
+        yield from rows_table(
+            results,
+            f"slices-{slice_name(key, number)}-contrasts",
+            f"Judge against judge, by {one_line(key)} (exploratory)",
+            _PAIRED.format("judge"),
+            HEADLINE,
+            *side_by_side([row for row in results.slice_contrast_rows if row.by == key]),
+            cautions=[MANY_LOOKS],
+            short=f"Judges by {one_line(key)}",
+            reach="screen",
         )

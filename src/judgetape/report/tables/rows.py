@@ -7,8 +7,17 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.metrics import METRICS
-from judgetape.analysis.results import POOLED, Contrast, JudgeContrast, Results, SameVerdict, Slice
+from judgetape.analysis.results import (
+    POOLED,
+    Contrast,
+    JudgeContrast,
+    Results,
+    SameVerdict,
+    Slice,
+    SliceContrast,
+)
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, ResultRow, Value, number_of, whole
@@ -33,6 +42,18 @@ def by_part(row: ResultRow) -> tuple[str, str]:
     label = "pooled" if row.dataset == POOLED else row.dataset
     subject = f"{judge_name(row)}: {row.protocol}{against(row)}"
     return subject, row.group if isinstance(row, Slice) else label
+
+
+def side_by_side(rows: Sequence[Slice] | Sequence[SliceContrast]) -> tuple[list[ResultRow], Place]:
+    """The rows, and their places: a group for each slice, with a protocol's judges together."""
+    protocols = in_order(row.protocol for row in rows)
+
+    def place(row: Slice | SliceContrast) -> tuple[str, str]:
+        under = f", {row.protocol}" * (len(protocols) > 1)
+        return row.group + (against(row) and f",{against(row)}"), judge_name(row) + under
+
+    groups = {name: at for at, name in enumerate(dict.fromkeys(row.group for row in rows))}
+    return sorted(rows, key=lambda row: (groups[row.group], protocols.index(row.protocol))), place
 
 
 def pooled(rows: Iterable[ResultRow]) -> list[ResultRow]:
