@@ -134,6 +134,13 @@ def test_a_sheet_that_does_not_fit_is_refused(drawn, tmp_path, change, message):
         replay("a.csv")
 
 
+def test_a_sheet_that_lost_its_rows_is_not_taken_for_no_labels(drawn, tmp_path):
+    replay = drawn()
+    (tmp_path / "a.csv").write_text("")
+    with pytest.raises(InputError, match="has no rows"):
+        replay("a.csv")
+
+
 def test_two_files_lead_to_the_truth_past_a_judge_that_likes_long_answers(cli, provider, tmp_path):
     rng = random.Random(5)
     new_wins = [number < 135 for number in range(300)]  # 45%

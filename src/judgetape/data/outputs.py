@@ -124,7 +124,7 @@ def _joined(
     ]
     if not all(answers):
         yield Dropped(f"no answer from {models[bool(answers[0])]}", name)
-    elif len({output.prompt for output in outputs if output.context is not None}) > 1:
+    elif len({output.prompt for output in outputs if output.prompt}) > 1:
         yield Dropped("one id with different prompts (--id '' matches by prompt)", name)
     elif len(answers[0]) != len(answers[1]):
         yield Dropped("repeated, with more different answers in one file", name)
@@ -145,6 +145,7 @@ def _pair(
     contexts = [output.context for output in (first, second) if output.context is not None]
     if not contexts:
         raise MissingColumns(f"{first.row.place}: found no prompt, and the other file has none.")
+    contexts = list(filter(None, contexts)) or contexts
     # Where each version has a system prompt of its own, the judge is shown neither.
     is_shared = context_cluster(contexts[0]) == context_cluster(contexts[-1])
     columns = first.columns

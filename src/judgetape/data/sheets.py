@@ -111,7 +111,9 @@ def _votes_on(path: Path, drawn: Sequence[SheetRow]) -> Iterator[tuple[int, Choi
     """For each filled row, its place among the `drawn` and the answer that won."""
     by_id = {row.id: place for place, row in enumerate(drawn)}
     lines: dict[int, int] = {}
-    for row in read_rows(path, COLUMNS):
+    if not (rows := list(read_rows(path, COLUMNS))):
+        raise InputError(f"{path}: has no rows. Save the filled sheet again.")
+    for row in rows:
         row.require("id", "winner")
         if not (winner := folded(row.text("winner"))):
             continue
