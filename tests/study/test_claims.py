@@ -153,3 +153,22 @@ def test_claims_lead_every_report_and_no_update_makes_one_hold(cli, tmp_path, mo
     for options in ([], ["--update"], []):
         assert "not above 99.0%" in cli("check", write(0.99), *options, exit_code=1).stderr
     assert "The claim sec<ret> fails." in summary.read_text()
+
+
+def test_a_generated_project_fails_a_worse_model(cli, tmp_path):
+    for model, words in (("v1", "a full answer"), ("v2", "no")):
+        rows = ({"prompt": f"Question {n}", "output": f"{words} {n}"} for n in range(60))
+        (tmp_path / f"{model}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    sources = ("--from", tmp_path / "v1.jsonl", "--from", tmp_path / "v2.jsonl")
+    cli("sample", "outputs", *sources, "-o", tmp_path / "pairs.jsonl")
+    cli("init", tmp_path / "project", "--data", tmp_path / "pairs.jsonl")
+    study = tmp_path / "project" / "study.toml"
+    (study.parent / "by_length.py").write_text(
+        "def score(context, answer):\n    return len(answer)"
+    )
+    simulated = 'provider = "simulated"\npreset = "paper-claude"'
+    scorer = 'provider = "python"\nscorer = "by_length:score"\nversion = "1"'
+    study.write_text(study.read_text().replace(simulated, scorer))
+    cli("record", study, "--yes")
+    for options in (["--update"], []):
+        assert "v2-is-no-worse fails" in cli("check", study, *options, exit_code=1).stderr

@@ -159,6 +159,7 @@ def test_every_command_takes_a_stopped_study_as_whole(cli, stopped):
     assert saved in page.read_text()
     cli("report", study, "-o", page)
     cli("diagnose", study)
+    assert "robust intervals" in " ".join(cli("replay", study, "--paper").stdout.split())
     for command in (["replay"], ["check", "--update"], ["check"], ["cassette", "verify"]):
         assert saved in " ".join(cli(*command, study).stdout.split())
     assert saved in " ".join(cli("cassette", "tidy", "--prune", study).output.split())

@@ -37,7 +37,7 @@ def sentence(row: ClaimResult) -> str:
     size = counted(row.n, "comparison")
     number = f"{_subject(row)} is {_written(row, row.value, has_unit=True)}"
     if row.low is None or row.high is None:
-        return f"{number} on {size}, which gives no interval."
+        return f"{number} on {size}, which are too few for an interval."
     number += f" [{_written(row, row.low)}, {_written(row, row.high)}] on {size}"
     said = f"{number}, {_RELATIONS[row.status]} {_bound(row)}."
     if row.status != "undecided" or row.low == row.high:

@@ -57,11 +57,6 @@ class Options:
         for name, kind in (("invalid", InvalidRule), ("intervals", IntervalMethod)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise InputError(f"{name}={value!r}: {choices(str(value), get_args(kind))}")
-        if self.looks and self.intervals != "robust":
-            raise InputError(
-                'Only "robust" intervals allow for stop_early. Use those, and write any baseline '
-                "that has others again."
-            )
 
 
 class AnalysisOptions(TypedDict, total=False):

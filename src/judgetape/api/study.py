@@ -47,6 +47,8 @@ class Study:
     - `seed` is the seed of simulated judges and of the bootstrap.
     - `panels` adds judges that take a majority vote: `{"jury": {"judges": ["a", "b", "c"]}}`.
     - `variants` adds experiments on stored records: `{"again": {"of": "evidence-lock"}}`.
+    - `claims` states the study's questions: `{"good": {"metric": "agreement", "above": 0.7}}`.
+    - `stop_early=True` records a judge's protocol only until the claims on it are settled.
     - `labeller` is the judge that labels the other judges' explanations, by name or as a dict.
     - `contrasts`, `intervals`, `invalid`, `random_labels`, `by` and `reference_judge` are as in
       `replay`.
@@ -226,7 +228,7 @@ class Study:
         return calls_frame(self._definition)
 
     def check(self, *, update: bool = False) -> Results:
-        """Replay the study, and raise `CheckFailed` unless the results match the baseline.
+        """Replay the study, and raise `CheckFailed` if a claim does not hold or a result has moved.
 
         With `update`, write the results to the baseline instead. Either way they are returned.
         """

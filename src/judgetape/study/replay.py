@@ -78,7 +78,10 @@ def replay(
     if unlabelled:
         notes.append(f"The labeller gave no usable reply for {counted(unlabelled, 'judgment')}.")
     looks = playback.looks
-    given = _options_of(study) | {"looks": looks.last} | options
+    given = _options_of(study) | options
+    if study.stop_early:
+        # No bootstrap allows for the looks, so not even `--paper` gets one.
+        given |= {"looks": looks.last, "intervals": "robust"}
     results = analyze_judgments(judgments, notes=notes, **given)
     results.claim_rows.extend(
         looks.settled.get(claim) or tested(claim, results.verdicts, results.options)
