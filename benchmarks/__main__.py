@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.features import SCENARIOS, SIZES, rows_of
 from benchmarks.floor import floor
+from benchmarks.functions import functions
 from benchmarks.importing import importing
 from benchmarks.peers import Bench
 from benchmarks.rows import Row
@@ -42,6 +43,7 @@ def _tables(scratch: Path, server: Provider) -> dict[Row, Sections]:
     return {
         _TARGETS: {
             "floor": lambda: floor(scratch),
+            "functions": lambda: functions(scratch),
             "streams": lambda: streams(scratch, PEER_PYTHON),
             "long_answers": lambda: long_answers(scratch),
             "importing": lambda: importing(scratch, released()),

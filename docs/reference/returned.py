@@ -30,12 +30,14 @@ from judgetape.diagnosis.measures import (
 )
 from judgetape.diagnosis.offers import Offer
 from judgetape.lab.sweep import Simulation
+from judgetape.protocols.function import Case, Said
 from judgetape.recording.plan import Plan, PlanRow, Range
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.report.document import Report
 from judgetape.report.drift import DriftReport
 from judgetape.report.figures.results import Figures
+from judgetape.study.playback import Doubt
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
 from judgetape.testing.server.app import TrueFigures
@@ -45,6 +47,9 @@ __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "PlanRow",
     "Range",
     "WaitingBatch",
+    "Doubt",
+    "Case",
+    "Said",
     "Estimate",
     "Slice",
     "SliceContrast",

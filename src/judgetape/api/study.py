@@ -39,7 +39,8 @@ class Study:
       has `id`, `context`, `answer_a`, `answer_b` and, where there is a label, `gold`.
     - `judges` is a dict of judges by name. Each is a `FunctionJudge`, a `Scorer`, another `Judge`,
       or a dict such as `{"provider": "openai", "model": "gpt-5.5"}`.
-    - `protocols` lists built-in names, paths of protocol files, and dicts with such a file's keys.
+    - `protocols` lists built-in names, paths of protocol files, dicts with such a file's keys, and
+      functions that take a `Case`.
     - `cassette` is the folder of recorded calls, and `baseline` is the file that `check` reads.
     - `repeats` is how many times each judgment is made.
     - `attempts` is how many times a call is made while its reply is truncated, refused or
