@@ -118,6 +118,8 @@ def test_the_labels_that_would_settle_it_do():
     assert corrected(10 * round(0.7 * needed / 10)).low < 0.5
     assert corrected(10 * round(1.2 * needed / 10)).low > 0.5
     assert labels_to_settle(corrected(30), threshold=0.595) is None
+    one_label = analyze(table([1] * 100, [1]), random_labels=True).win_rate("j", "default", "x")
+    assert labels_to_settle(one_label) == 29
 
 
 def test_data_sets_and_slices_have_their_own_rates():

@@ -32,6 +32,8 @@ from judgetape.analysis.summaries import Grouping, Groups, or_none
 
 _IMAGINARY_LABELS, _IMAGINARY_SCORES = np.array([[[0], [0], [1], [1]], [[0], [1], [0], [1]]])
 _IMAGINARY_WEIGHT = Z_95**2 / 4
+_FEWEST_ADVISED = 30
+"""An estimate from fewer labels is too unsteady to promise that fewer will do."""
 
 
 class Matches(NamedTuple):
@@ -108,6 +110,7 @@ class WinRates:
         found = groups.robust(mine - theirs, max(cell.widening for cell in cells), signed=True)
         counts, levels = groups.totals(~np.isnan(mine - theirs)), groups.means(mine + 0 * theirs)
         simulated = groups.totals(cells[0].marked("simulated") | cells[1].marked("simulated"))
+        p_values = found.p
         for at in np.flatnonzero(counts):
             dataset, *pair = groups.names[at]
             for sign, (model, against) in ((1, pair), (-1, pair[::-1])):
@@ -130,7 +133,7 @@ class WinRates:
                     simulated=bool(simulated[at]),
                     exploratory=dataset != POOLED,
                     clusters=int(found.clusters[at]),
-                    p=float(found.p[at]),
+                    p=float(p_values[at]),
                     level=level,
                     reference_level=level - value,
                 )
@@ -262,8 +265,10 @@ def labels_to_settle(row: WinRate, threshold: float = 0.5) -> int | None:
     if wanted <= least:
         return None
     share = min((wanted - least) / (now - least), 1) if now > least else 1
-    needed = 1 / (1 / row.n + share * (1 / row.labelled - 1 / row.n))
-    return max(math.ceil(needed) - row.labelled, 1)
+    imaginary = 4 * _IMAGINARY_WEIGHT
+    weight = 1 / ((1 - share) / (row.n + imaginary) + share / (row.labelled + imaginary))
+    needed = min(max(math.ceil(weight - imaginary), _FEWEST_ADVISED), row.n)
+    return max(needed - row.labelled, 1)
 
 
 def uncorrected_notes(rows: list[WinRate]) -> Iterator[str]:

@@ -85,12 +85,13 @@ def _answers(results: Results, pooled: Iterable[WinRate]) -> Section:
     for row in sorted(pooled, key=lambda row: row.judge != results.options.reference_judge):
         found[row.judge, row.protocol, row.model, row.against][row.method] = row
     labellers = "the labels" if any(row.gold_origin for row in results.rows) else "people"
+    is_drawn = has_two_models(results) and not results.options.random_labels
     by_verdict: dict[str, dict[str, list[Paragraph]]] = defaultdict(dict)
     for rates in list(found.values())[:_MOST_ANSWERS]:
         judged, labels = rates["judge"], rates.get("labels")
         # Once every comparison has a label, there is nothing left for the judge to add.
         best = labels if labels and not labels.left_out else rates.get("corrected", judged)
-        said = [*_evidence(best, judged), *_bias(judged, labellers)]
+        said = [*_evidence(best, judged, is_drawn), *_bias(judged, labellers)]
         subject = f"{judge_name(judged)} under {judged.protocol}"
         by_verdict[_verdict(best)][subject] = [Paragraph(said)]
     blocks: list[Block] = [Section(title, [Facts(about)]) for title, about in by_verdict.items()]
@@ -118,8 +119,11 @@ def _verdict(best: WinRate) -> str:
     return f"Neither {best.model} nor {best.against} is clearly better."
 
 
-def _evidence(best: WinRate, judged: WinRate) -> Iterator[Value]:
-    """The rate that can best be trusted, and then the judge's own."""
+def _evidence(best: WinRate, judged: WinRate, is_drawn: bool) -> Iterator[Value]:
+    """The rate that can best be trusted, and then the judge's own.
+
+    `is_drawn` says that the labels are the start of the sample that `judgetape label` draws.
+    """
     if best.value is None:
         yield "No comparison has valid verdicts."
         return
@@ -132,7 +136,9 @@ def _evidence(best: WinRate, judged: WinRate) -> Iterator[Value]:
     yield from (f"{best.model} wins ", _percent(best), basis[best.method])
     if best.method == "corrected" and not _ranked(best):
         if more := labels_to_settle(best):
-            yield f" At that rate, about {counted(more, 'more label')} would settle the question."
+            yield f" At that rate, about {counted(more, 'more label')} would settle the question"
+            extension = f"-n {best.labelled + more} --skip {best.labelled} -o more.csv"
+            yield f": `judgetape label STUDY {extension}`." if is_drawn else "."
         else:
             yield " At that rate, even labelling every comparison would not settle the question."
     if judged.value is not None:
