@@ -494,6 +494,8 @@ class Results:
 
         - `cost` is in US dollars, and `verdict_label` is the verdict in the judge's own words.
         - `gold_origin` is "synthetic" or "model-labelled" where people did not give the label.
+        - `preference` is the judge's chance that answer A is the better.
+        - `votes` counts the raters' labels, and `random_label` marks those of a random sample.
         - `cluster` is shared by comparisons that are not independent.
         - `length_a` and `length_b` are the answers' lengths in characters.
         - `preference` is the chance that answer A is the better, or else 1, 0 or ½.

@@ -42,6 +42,7 @@ class Study:
     - `protocols` lists built-in names, paths of protocol files, dicts with such a file's keys, and
       functions that take a `Case`.
     - `cassette` is the folder of recorded calls, and `baseline` is the file that `check` reads.
+    - `labels` lists the paths of filled sheets from `judgetape label`, one for each rater.
     - `repeats` is how many times each judgment is made.
     - `attempts` is how many times a call is made while its reply is truncated, refused or
       unreadable.
