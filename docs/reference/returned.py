@@ -6,6 +6,8 @@ You do not import or build these. This page lists what you can read from them.
 from judgetape.analysis.drift import Change
 from judgetape.analysis.options import Options
 from judgetape.analysis.results import (
+    Claim,
+    ClaimResult,
     Contrast,
     Estimate,
     JudgeContrast,
@@ -50,6 +52,8 @@ __all__ = [  # noqa: RUF022 (the page lists them in this order)
     "Doubt",
     "Case",
     "Said",
+    "ClaimResult",
+    "Claim",
     "Estimate",
     "Slice",
     "SliceContrast",
