@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from judgetape.analysis.results import POOLED, Results, WinRate, WinRateContrast
 from judgetape.analysis.win_rates import labels_to_settle
 from judgetape.core.text import counted, one_line
-from judgetape.report.blocks import Block, Facts, Paragraph, Section
+from judgetape.report.blocks import Block, Facts, Paragraph, Section, Verbatim
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, Value, whole
 from judgetape.report.tables.rates import MANY_LOOKS, slice_name
@@ -48,13 +48,15 @@ def win_rate_blocks(results: Results) -> Iterator[Block]:
         shown = [row for row in among if pairs[row.model, row.against] < _MOST_PAIRS]
         return _table(results, name, title, caption, among, shown, place, **looks)
 
-    yield table("win-rates", "Win rates", pooled, _by_pair, short="Win rates")
+    has_labels = any(row.labelled for row in pooled)
+    place = _by_method if has_labels else _by_pair
+    yield table("win-rates", "Win rates", pooled, place, short="Win rates")
     detail = {"under": "win-rates", "cautions": [_UNCORRECTED, MANY_LOOKS]}
     if len({row.dataset for row in rows} - {POOLED}) > 1:
         parts = [row for row in rows if row.dataset != POOLED]
         title = "Win rates, by data set (exploratory)"
-        place = _by_part(lambda row: row.dataset)
-        yield table("win-rates-by-dataset", title, parts, place, short="By data set", **detail)
+        by_dataset = _by_part(lambda row: row.dataset)
+        yield table("win-rates-by-dataset", title, parts, by_dataset, short="By data set", **detail)
     slices = [row for row in results.win_rate_slice_rows if (row.model, row.against) in pairs]
     for number, key in enumerate(dict.fromkeys(row.by for row in slices), 1):
         yield table(
@@ -85,19 +87,25 @@ def _answers(results: Results, pooled: Iterable[WinRate]) -> Section:
     for row in sorted(pooled, key=lambda row: row.judge != results.options.reference_judge):
         found[row.judge, row.protocol, row.model, row.against][row.method] = row
     labellers = "the labels" if any(row.gold_origin for row in results.rows) else "people"
-    is_drawn = has_two_models(results) and not results.options.random_labels
+    wanted_labels = []
     by_verdict: dict[str, dict[str, list[Paragraph]]] = defaultdict(dict)
     for rates in list(found.values())[:_MOST_ANSWERS]:
         judged, labels = rates["judge"], rates.get("labels")
         # Once every comparison has a label, there is nothing left for the judge to add.
         best = labels if labels and not labels.left_out else rates.get("corrected", judged)
-        said = [*_evidence(best, judged, is_drawn), *_bias(judged, labellers)]
+        said = [*_evidence(best, judged), *_bias(judged, labellers)]
         subject = f"{judge_name(judged)} under {judged.protocol}"
         by_verdict[_verdict(best)][subject] = [Paragraph(said)]
+        if best.method == "corrected" and not _ranked(best) and (more := labels_to_settle(best)):
+            wanted_labels.append((best.labelled + more, best.labelled))
     blocks: list[Block] = [Section(title, [Facts(about)]) for title, about in by_verdict.items()]
     if (others := len(found) - _MOST_ANSWERS) > 0:
         ranking = "" if has_two_models(results) else " They are rates of pairs, and no ranking."
         blocks.append(Paragraph(f"The full results have {others:,} more.{ranking}", "muted"))
+    # Without `random_labels`, the labels are the start of the sample that `label` draws.
+    if wanted_labels and has_two_models(results) and not results.options.random_labels:
+        command = "judgetape label STUDY -n {} --skip {} -o more.csv".format(*min(wanted_labels))
+        blocks.append(Verbatim(f"{command}  # draws the further labels"))
     return Section("Which model is better?", blocks, "answer", "Which model?", reach="screen")
 
 
@@ -119,11 +127,8 @@ def _verdict(best: WinRate) -> str:
     return f"Neither {best.model} nor {best.against} is clearly better."
 
 
-def _evidence(best: WinRate, judged: WinRate, is_drawn: bool) -> Iterator[Value]:
-    """The rate that can best be trusted, and then the judge's own.
-
-    `is_drawn` says that the labels are the start of the sample that `judgetape label` draws.
-    """
+def _evidence(best: WinRate, judged: WinRate) -> Iterator[Value]:
+    """The rate that can best be trusted, and then the judge's own."""
     if best.value is None:
         yield "No comparison has valid verdicts."
         return
@@ -136,9 +141,7 @@ def _evidence(best: WinRate, judged: WinRate, is_drawn: bool) -> Iterator[Value]
     yield from (f"{best.model} wins ", _percent(best), basis[best.method])
     if best.method == "corrected" and not _ranked(best):
         if more := labels_to_settle(best):
-            yield f" At that rate, about {counted(more, 'more label')} would settle the question"
-            extension = f"-n {best.labelled + more} --skip {best.labelled} -o more.csv"
-            yield f": `judgetape label STUDY {extension}`." if is_drawn else "."
+            yield f" At that rate, about {counted(more, 'more label')} would settle the question."
         else:
             yield " At that rate, even labelling every comparison would not settle the question."
     if judged.value is not None:
@@ -171,15 +174,15 @@ def _percent(row: WinRate) -> Number:
 
 
 def _by_pair(row: WinRate) -> tuple[str, str]:
-    pair = f"{row.model} against {row.against}"
-    return f"{judge_name(row)}: {row.protocol}", f"{pair}, {_METHODS[row.method]}"
+    return f"{judge_name(row)}: {row.protocol}", f"{row.model} against {row.against}"
+
+
+def _by_method(row: WinRate) -> tuple[str, str]:
+    return ", ".join(_by_pair(row)), _METHODS[row.method]
 
 
 def _by_part(part: Callable[[Any], str]) -> Callable[[WinRate], tuple[str, str]]:
-    return lambda row: (
-        f"{judge_name(row)}: {row.protocol}, {row.model} against {row.against}",
-        f"{part(row)}, {_METHODS[row.method]}",
-    )
+    return lambda row: (", ".join(_by_pair(row)), f"{part(row)}, {_METHODS[row.method]}")
 
 
 def _table(
