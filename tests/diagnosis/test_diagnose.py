@@ -194,7 +194,7 @@ def test_one_screen_ends_in_the_experiment_that_settles_it(cli, tmp_path):
     path = write_study(tmp_path, judges, 40, protocols=protocols, variants=variants)
     cli("record", path)
     printed = cli("diagnose", path).stdout
-    assert len(printed.splitlines()) <= 35 and printed.count("[variants.") == 1
+    assert len(printed.splitlines()) <= 30 and printed.count("[variants.") == 1
     assert "The writer or the reader" in printed and "again" not in printed
     found = json.loads(cli("diagnose", path, "--json").stdout)
     best = found["next"]
@@ -271,4 +271,5 @@ def test_it_runs_on_a_real_model_s_variants(cli):
     changed = sum(len(verdicts) > 1 for verdicts in said.values()) / 24
     printed = " ".join(cli("diagnose", path, "--all").stdout.split())
     assert f"A second reading of the same record changes {changed:.1%}" in printed
+    assert "More comparisons would tell most" in printed
     assert "SIMULATED" not in printed and "model-labelled" in printed

@@ -8,7 +8,12 @@ from judgetape.core.json_text import json_text
 from judgetape.diagnosis.measures import Diagnosis
 from judgetape.diagnosis.offers import Offer, best_offer
 from judgetape.report.blocks import Paragraph, Section
-from judgetape.report.sections.diagnosis import diagnosis_blocks, first_screen, offers_section
+from judgetape.report.sections.diagnosis import (
+    diagnosis_blocks,
+    first_screen,
+    offers_section,
+    other_advice,
+)
 from judgetape.report.sections.diagnosis_words import diagnosis_sentences
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.terminal.blocks import blocks_text
@@ -42,6 +47,8 @@ class DiagnosisReport:
         marks, first = list(map(Paragraph, self._marks())), int(self.results.simulated)
         best = [self.next] if self.next else []
         experiment = offers_section("The experiment that would tell most", self.study, best)
+        if not best:
+            experiment = Section("", list(other_advice(self.study, self.diagnosis)))
         if tables:
             others = [offer for offer in self.offers if offer not in best]
             further = offers_section("Other experiments", self.study, others)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from judgetape.analysis.results import Results
 from judgetape.core.text import counted
 from judgetape.diagnosis.account import diagnose
-from judgetape.diagnosis.measures import Diagnosis
+from judgetape.diagnosis.measures import Diagnosis, LockDiagnosis
 from judgetape.diagnosis.offers import Offer
 from judgetape.recording.budget import dollars
 from judgetape.report.blocks import Block, Paragraph, Section, Verbatim
@@ -28,6 +28,7 @@ _INTRODUCTION = (
     "the experiment that would tell most."
 )
 _MOST_SUMMARIES = 3
+_LOSS_THAT_MATTERS = 0.05
 
 
 def diagnosis_section(study: StudyDefinition, results: Results) -> Iterator[Section]:
@@ -64,18 +65,40 @@ def first_screen(diagnosis: Diagnosis) -> Iterator[Block]:
     yield Section("Other judges and locks", list(map(Paragraph, lines)))
 
 
+def other_advice(study: StudyDefinition, diagnosis: Diagnosis) -> Iterator[Block]:
+    """What to do next where no variant would help."""
+    locks = diagnosis.locks
+    if any("missing" in lock.symptoms for lock in locks):
+        command = study.command("record", "--retry-invalid")
+        yield Verbatim(f"Once the invalid replies' cause is mended, ask again:\n  {command}")
+    elif any(_leaves_room(lock) for lock in locks):
+        yield Paragraph(
+            "More comparisons would tell most, since the intervals leave much room. "
+            "`judgetape power` says how many it takes."
+        )
+
+
+def _leaves_room(lock: LockDiagnosis) -> bool:
+    """Whether a loss that matters, or its stage, may have been missed for want of data."""
+    if lock.blames:
+        return not lock.evidence
+    return any(loss.high is None or loss.high > _LOSS_THAT_MATTERS for loss in lock.losses)
+
+
 def offers_section(title: str, study: StudyDefinition, offers: Sequence[Offer]) -> Section:
     """What to add to the study, with what each would show and cost."""
     blocks: list[Block] = []
     for offer in offers:
         said = f"This {offer.purpose}. It takes {counted(offer.calls, 'call')} ({_cost(offer)})."
         if offer.new_judge:
-            said += f" First add another model as the judge {offer.new_judge}, with protocols = []."
+            said += (
+                f" First add another model as the judge {offer.new_judge!r}, with protocols = []."
+            )
         comment = textwrap.wrap(said, 80, initial_indent="# ", subsequent_indent="# ")
         blocks.append(Verbatim("\n".join([*comment, *_written(offer, study.in_code)])))
     if blocks:
         where = "the study's `variants`" if study.in_code else study.path
-        blocks.append(Verbatim(f"Add that to {where}, and run:\n  {study.command('record')}"))
+        blocks.append(Verbatim(f"Add that to {where}, and run: {study.command('record')}"))
     return Section(title, blocks)
 
 

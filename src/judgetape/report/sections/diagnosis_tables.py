@@ -43,7 +43,7 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
         ),
         _table(
             "lock-variants",
-            "Variants, against the lock on the same records",
+            "Variants, against the lock's verdicts on its whole records",
             "Changed is the share of a variant's verdicts that differ from the lock's.",
             [
                 Column("Changed (%)", "changed"),

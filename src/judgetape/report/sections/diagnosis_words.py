@@ -23,8 +23,8 @@ SYMPTOM_NAMES: dict[Symptom, str] = {
     "missing": "missing",
 }
 _SYMPTOMS: dict[Symptom, str] = {
-    "unsteady": "The verdict is unsteady: it changes between the two orders, toward either side.",
-    "position": "The verdict follows position: it goes with the order of the answers.",
+    "unsteady": "The verdict is unsteady, and flips toward either position.",
+    "position": "The verdict follows the answers' position.",
     "steady": "The verdict is steadily wrong, in both orders.",
     "missing": "The verdict is missing, because a reply is invalid.",
 }
@@ -64,7 +64,7 @@ def conclusions(lock: LockDiagnosis) -> Iterator[str]:
             yield f"Symptom: {symptoms or 'None stands out. More comparisons would show it.'}"
             yield one_line(f"Blame: {_blamed(lock).capitalize()}. {' '.join(_grounds(lock))}")
         else:
-            yield "Blame: None. The lock is not shown to be worse than chance would make it seem."
+            yield "Blame: None. No loss is shown beyond chance, given the number of tests."
 
 
 def summary(lock: LockDiagnosis) -> str:
@@ -152,8 +152,8 @@ def _grounds(lock: LockDiagnosis) -> Iterator[str]:
             yield "More comparisons would narrow that."
     elif is_open:
         yield (
-            "A fault in either stage can give the same verdicts. It takes a second reader of the "
-            "same records to tell them apart, and even two readers may share a fault."
+            "Either can give these verdicts. A second reader of the same records would tell them "
+            "apart, unless the two readers share a fault."
         )
 
 
