@@ -33,6 +33,7 @@ PROTOCOLS = BASES + load_variants(
     1,
     Path(),
 )
+LOCK = "evidence-lock"
 BOTH = ["writer", "reader"]
 COLUMNS = ("structured", "evidence-lock", "again", "unweighted", "sources")
 
@@ -247,6 +248,23 @@ def test_what_is_offered_can_be_pasted_and_costs_what_was_said(cli, provider, tm
     assert "[variants.again" not in printed and printed.startswith("SIMULATED")
     assert cli("diagnose", path).stdout.count("SIMULATED") == 1
     assert "as more of its record is left out" in printed and "read by sim" in printed
+
+
+def test_a_judge_that_only_reads_is_offered_and_each_judge_has_its_own_reference(tmp_path):
+    judges = {
+        "shaky": {"provider": "simulated", "reader_noise": 3, "protocols": ["standard", LOCK]},
+        "other": {"provider": "simulated", "protocols": ["structured"]},
+        "spare": {"provider": "simulated", "noise": 0.1, "protocols": []},
+    }
+    variants = {"by-other": {"of": LOCK, "decider": "other"}}
+    protocols = ["standard", "structured", LOCK]
+    study = Study.load(write_study(tmp_path, judges, 40, protocols=protocols, variants=variants))
+    study.record(progress=False)
+    (lock,) = study.diagnose().diagnosis.locks
+    assert (lock.reference, lock.blames) == ("standard", ["reader"])
+    del judges["other"]
+    report = Study.load(write_study(tmp_path, judges, 40, protocols=protocols[::2])).diagnose()
+    assert (report.next.table["decider"], report.next.calls) == ("spare", 80)
 
 
 def test_it_needs_a_lock_and_works_with_no_labels(cli, tmp_path):

@@ -10,7 +10,7 @@ from judgetape.analysis.robust import holm
 from judgetape.diagnosis.blame import Trial, assign_blame
 from judgetape.diagnosis.loss import Split
 from judgetape.diagnosis.measures import Both, Crossing, Diagnosis, Experiment, LockDiagnosis
-from judgetape.diagnosis.roles import locks_among, reference_for, role_of, variants_of
+from judgetape.diagnosis.roles import locks_among, reader_of, references_for, role_of, variants_of
 from judgetape.diagnosis.scores import Scorebook, Scored, turned
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.edits import Omit
@@ -26,29 +26,32 @@ def diagnose(results: Results, protocols: Sequence[Protocol], judges: Sequence[s
     cases: list[tuple[LockDiagnosis, Split | None, list[Trial]]] = []
     crossings: list[Crossing] = []
     for lock in locks_among(protocols):
-        reference = reference_for(lock, protocols, results.options.reference)
+        references = references_for(lock, protocols, results.options.reference)
         variants = {variant.name: variant for variant in variants_of(lock, protocols)}
         readings: dict[tuple[str, str], Scored] = {}
         for judge in judges:
             if not (scored := book.scored(judge, lock.name)):
                 continue
             trials = [
-                Trial(name, role_of(variant, judge), variant.decider or judge, read)
+                Trial(name, role_of(variant, judge), reader_of(variant, judge), read)
                 for name, variant in variants.items()
                 if (read := book.scored(judge, name))
             ]
+            reference = next(
+                (name for name in references if (judge, name) in results.verdicts.cells), None
+            )
             direct = book.scored(judge, reference) if reference else None
             account = LockDiagnosis(
                 judge,
                 lock.name,
-                reference if direct else None,
+                reference,
                 simulated=scored.simulated or any(trial.scored.simulated for trial in trials),
                 level=book.both(scored.scores, signed=False),
                 position_lead=book.measure(scored.lead),
                 experiments=list(_experiments(book, scored, trials, variants)),
             )
             cases.append((account, direct and _measure_loss(account, book, scored, direct), trials))
-            readings[judge, judge] = scored
+            readings[judge, reader_of(lock, judge)] = scored
             readings |= {(judge, t.reader): t.scored for t in trials if t.role == "reader"}
         crossings += _crossings(book, lock.name, judges, readings)
     # Corrected together, so a study in which no lock loses anything is blamed one time in twenty.

@@ -6,7 +6,7 @@ from typing import Any
 
 from judgetape.core.errors import InputError
 from judgetape.diagnosis.measures import Diagnosis, LockDiagnosis, Role, Symptom
-from judgetape.diagnosis.roles import locks_among
+from judgetape.diagnosis.roles import locks_among, reader_of
 from judgetape.protocols.protocol import Protocol
 from judgetape.protocols.variants.loading import load_variants
 from judgetape.protocols.variants.variant import weight_fields
@@ -63,7 +63,7 @@ def offers_for(study: StudyDefinition, diagnosis: Diagnosis) -> list[Offer]:
                 del planned["decider"]
             try:
                 variants = load_variants(
-                    {name: planned}, study.protocols, study.judges, study.seed, study.path
+                    {name: planned}, study.protocols, study.prompted, study.seed, study.path
                 )
             except InputError:
                 # This record does not allow it: it has no list to thin out, say.
@@ -109,7 +109,10 @@ def _lacking(
     unread = [account for account in accounts if not account.experiment("reader")]
     if needy := [*filter(_needs_a_reader, accounts)] or unread:
         worst = max(needy, key=lambda account: account.size)
-        yield "reader", {"decider": _reader_for(worst, accounts, study)}
+        yield (
+            "reader",
+            {"decider": _reader_for(worst, reader_of(lock, worst.judge), accounts, study)},
+        )
     candidates: dict[Role, dict[str, Any] | None] = {
         "again": {},
         "unweighted": {"drop": weight_fields(lock)} if weight_fields(lock) else None,
@@ -123,16 +126,16 @@ def _lacking(
 
 
 def _reader_for(
-    account: LockDiagnosis, accounts: list[LockDiagnosis], study: StudyDefinition
+    account: LockDiagnosis, first: str, accounts: list[LockDiagnosis], study: StudyDefinition
 ) -> str | None:
     """The judge least likely to share the fault. After one poor reader, it must be sound."""
     losses = {other.judge: other.size for other in accounts}
     heard = [trial.reader for trial in account.experiments if trial.role == "reader"]
     others = [
         judge
-        for judge in study.judges
-        if judge not in (account.judge, *heard)
-        and not study.roster[judge].own_protocol
+        for judge in study.prompted
+        if judge not in (first, *heard)
+        and (judge != study.labeller or judge in study.judges)
         and not (heard and losses.get(judge))
     ]
     return min(others, key=lambda judge: losses.get(judge, 0), default=None)

@@ -13,35 +13,42 @@ _REFERENCES = ("structured", "standard")
 
 
 def variants_of(base: Protocol, protocols: Sequence[Protocol]) -> list[Variant]:
-    return [each for each in protocols if isinstance(each, Variant) and each.base is base]
+    return [
+        protocol
+        for protocol in protocols
+        if isinstance(protocol, Variant) and protocol.base is base
+    ]
 
 
 def locks_among(protocols: Sequence[Protocol]) -> list[Protocol]:
     """Those that decide from a record without the answers, and any other that has variants."""
     return [
-        each
-        for each in protocols
-        if not isinstance(each, Variant)
-        and has_record(each)
-        and (each.is_locked or variants_of(each, protocols))
+        protocol
+        for protocol in protocols
+        if not isinstance(protocol, Variant)
+        and has_record(protocol)
+        and (protocol.is_locked or variants_of(protocol, protocols))
     ]
 
 
-def reference_for(lock: Protocol, protocols: Sequence[Protocol], named: str | None) -> str | None:
-    """The protocol that the user `named`, unless that is this lock itself."""
-    if (
-        named
-        and (found := spelled(named, (other.name for other in protocols), "protocol")) != lock.name
-    ):
-        return found
+def references_for(lock: Protocol, protocols: Sequence[Protocol], named: str | None) -> list[str]:
+    """The protocols that can measure the lock's loss, the best first."""
+    names = [protocol.name for protocol in protocols]
+    if named and (found := spelled(named, names, "protocol")) != lock.name:
+        return [found]
     direct = [
-        each.name
-        for each in protocols
-        if each is not lock
-        and not isinstance(each, Variant)
-        and {"first", "second"} <= set(each.seen_last)
+        other.name
+        for other in protocols
+        if other is not lock
+        and not isinstance(other, Variant)
+        and {"first", "second"} <= set(other.seen_last)
     ]
-    return next((name for name in (*_REFERENCES, *direct) if name in direct), None)
+    return [name for name in (*_REFERENCES, *direct) if name in direct]
+
+
+def reader_of(protocol: Protocol, judge: str) -> str:
+    """Who makes the deciding call of one of `judge`'s judgments."""
+    return protocol.decision.judge or judge
 
 
 def role_of(variant: Variant, judge: str) -> Role:
@@ -51,7 +58,7 @@ def role_of(variant: Variant, judge: str) -> Role:
         *((True, _role_of_edit(edit, variant.base)) for edit in variant.edits),
         (variant.swap, "swap"),
         (variant.decide_as, "with-sources" if sees_more else "other"),
-        (variant.decider not in (None, judge), "reader"),
+        (reader_of(variant, judge) != reader_of(variant.base, judge), "reader"),
     ]
     roles = [role for applies, role in changes if applies]
     return "again" if not roles else roles[0] if len(roles) == 1 else "other"
