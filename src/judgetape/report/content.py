@@ -11,6 +11,7 @@ from judgetape.analysis.results import Results
 from judgetape.paper.claims import PaperComparison, compare_with_paper
 
 if TYPE_CHECKING:
+    from judgetape.diagnosis.measures import Diagnosis
     from judgetape.study.definition import StudyDefinition
 
 
@@ -49,6 +50,17 @@ class Content:
     def paper(self) -> PaperComparison | None:
         """The results beside the paper's, if a `margin` is given."""
         return None if self.margin is None else compare_with_paper(self.results, self.margin)
+
+    @cached_property
+    def diagnosis(self) -> "Diagnosis | None":
+        """That of the study's locks, from the same `results`. None if there is no lock."""
+        if self.study is None:
+            return None
+        # Imported here, so that `check` and `analyze` start without it.
+        from judgetape.diagnosis.account import diagnose
+
+        found = diagnose(self.results, self.study.protocols, self.study.judges)
+        return found if found.locks else None
 
     def json(self) -> str:
         """Return what `--json` prints."""

@@ -59,8 +59,7 @@ def _methods(content: Content) -> Iterator[Section]:
 
 
 def _diagnosis(content: Content) -> Iterator[Section]:
-    if content.study:
-        # Imported here, so that `check` and `analyze` start without it.
+    if content.diagnosis:
         from judgetape.report.sections.diagnosis import diagnosis_section
 
-        yield from diagnosis_section(content.study, content.results)
+        yield diagnosis_section(content.diagnosis, content.results)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import reading, replacing, write_text, writing
+from judgetape.core.json_text import json_text
 from judgetape.report.blocks import Block, Flows, Paragraph, Section, flattened, tables_in
 from judgetape.report.content import Content
 from judgetape.report.export.latex import latex, latex_prose
@@ -33,6 +34,8 @@ _LISTING = ".judgetape-export"
 def files_of(content: Content, blocks: list[Block]) -> Files:
     """Every file that the report can be exported as."""
     files: dict[str, Callable[[], str | bytes]] = {"results.json": lambda: content.json() + "\n"}
+    if content.diagnosis:
+        files["diagnosis.json"] = lambda: json_text(content.diagnosis) + "\n"
     marks = marks_of(content.results, content.results.simulated)
     for block in blocks:
         is_figure = any(isinstance(inner, Flows) for inner in flattened([block]))

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from judgetape.analysis.results import SIMULATED_WARNING
+from judgetape.core.json_text import json_text
 from judgetape.core.text import counted, one_line
 from judgetape.report.blocks import Block, Section
 from judgetape.report.content import Content
@@ -72,6 +73,7 @@ def page_of(
         "cases": len(index.cases),
         "has_texts": texts is not None,
         "results_json": Markup(script_json(report.json())),
+        "diagnosis_json": report.diagnosis and Markup(script_json(json_text(report.diagnosis))),
     }
     names = index.comparisons() if texts else []
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 from judgetape.analysis.results import Results
 from judgetape.core.text import counted
-from judgetape.diagnosis.account import diagnose
 from judgetape.diagnosis.measures import Diagnosis, LockDiagnosis
 from judgetape.diagnosis.offers import Offer
 from judgetape.recording.budget import dollars
@@ -31,12 +30,9 @@ _MOST_SUMMARIES = 3
 _LOSS_THAT_MATTERS = 0.05
 
 
-def diagnosis_section(study: StudyDefinition, results: Results) -> Iterator[Section]:
-    """The report's section, if the study has a lock."""
-    diagnosis = diagnose(results, study.protocols, study.judges)
-    if diagnosis.locks:
-        blocks = [Paragraph(_INTRODUCTION, "muted"), *diagnosis_blocks(diagnosis, results)]
-        yield Section("Diagnosis of the lock", blocks, "diagnosis", "Diagnosis")
+def diagnosis_section(diagnosis: Diagnosis, results: Results) -> Section:
+    blocks = [Paragraph(_INTRODUCTION, "muted"), *diagnosis_blocks(diagnosis, results)]
+    return Section("Diagnosis of the lock", blocks, "diagnosis", "Diagnosis")
 
 
 def diagnosis_blocks(diagnosis: Diagnosis, results: Results) -> Iterator[Block]:
