@@ -498,9 +498,6 @@ class Results:
         - `votes` counts the raters' labels, and `random_label` marks those of a random sample.
         - `cluster` is shared by comparisons that are not independent.
         - `length_a` and `length_b` are the answers' lengths in characters.
-        - `preference` is the chance that answer A is the better, or else 1, 0 or ½.
-        - `votes` counts the raters who gave each label, and `random_label` marks a label that
-          comes from a random sample.
         - `changed` says whether a variant's verdict differs from its base's.
         - `recalls_decisive_criterion`, `unsupported_claims`, `contradiction`, `shortcut`,
           `verdict_follows` and `right_for_wrong_reason` are a labeller's view of the judge's
