@@ -48,7 +48,10 @@ def diagnosis_blocks(diagnosis: Diagnosis, results: Results) -> Iterator[Block]:
 
 def first_screen(diagnosis: Diagnosis) -> Iterator[Block]:
     """The largest loss in full, and a line for each of the next few."""
-    ranked = sorted(diagnosis.locks, key=lambda lock: -lock.size)
+    ranked = sorted(
+        diagnosis.locks,
+        key=lambda lock: (-lock.size, -max((loss.value for loss in lock.losses), default=-1)),
+    )
     for worst in ranked[:1]:
         yield Section(title_of(worst), list(map(Paragraph, conclusions(worst))))
     losing = [lock for lock in ranked[1:] if lock.blames]
