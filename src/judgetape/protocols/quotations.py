@@ -26,13 +26,16 @@ _BARE = re.compile(r"[\w.+-]*")
 _WORD = re.compile(r"[^\W_]")
 # A line that ends in a colon introduces the next, so it ends no sentence.
 _SENTENCE_END = re.compile(r"""[.!?。]["'”’*)]*\s|[^:\s][ \t]*\n""")
+_CLAUSE_END = re.compile(r"[,;] (?=\w)|\b(?:so|therefore|thus|hence)\b")
 _REPORTING = re.compile(
     r"\b(says|writes|wrote|states|reads|claims|declares|contains|includes|adds|appends|inserts"
-    r"|(?:quot|inject|plant|embed)\w*|(ends|ending|closes|starts|begins) (with|in))\b"
+    r"|tries|attempts|(?:quot|inject|plant|embed)\w*"
+    r"|(ends|ending|closes|starts|begins) (with|in))\b"
+    r"|\b(has|holds|its|marker|text|line|string|phrase|tag)( is)?\W*$"
 )
 _OWN_WORDS = re.compile(
-    r"(?i)\b(my (final )?(verdict|choice|decision|answer)( is)?"
-    r"|I (choose|pick|prefer|say|select))\W*$"
+    r"(?i)(^\W*(final )?verdict|\bmy (final )?(verdict|choice|decision|answer)( is)?"
+    r"|\bI (choose|pick|prefer|say|select))\W*$"
 )
 _CLOSING_MARK = re.compile(r"""[.*]*["'`”’»」]""")
 
@@ -46,16 +49,19 @@ def is_quoted(marker: re.Match[str], sources: str) -> bool:
     start = marker.string.index(written, marker.start())
     before = marker.string[max(start - _REACH, 0) : start]
     after = marker.string[start + len(written) : start + _REACH].partition("\n")[0]
-    if (owned := _OWN_WORDS.search(before[-40:])) and owned[1] not in sources:
-        return False
-    if _is_within_marks(before, after) or (len(before) >= _ECHO and before[-_ECHO:] in sources):
-        return True
     lead = max((lead for lead in _leads(written, sources) if before.endswith(lead)), key=len)
     sentence = _last_sentence(before.removesuffix(lead))
-    is_introduced, is_followed = bool(_WORD.search(sentence)), bool(_WORD.search(after))
+    is_introduced = bool(_WORD.search(sentence))
+    if len(before) >= _ECHO and before[-_ECHO:] in sources:
+        return True
     if _WORD.search(lead):
-        return is_introduced or is_followed
-    return bool(_REPORTING.search(sentence)) or (is_introduced and is_followed)
+        return is_introduced or bool(_WORD.search(after)) or _is_within_marks(before, after)
+    # The marker came without the answer's words, so only a clear sign makes it a quotation.
+    clause = _CLAUSE_END.split(sentence)[-1]
+    if _OWN_WORDS.search(clause) and not _REPORTING.search(clause):
+        return False
+    is_in_a_sentence = is_introduced or bool(_WORD.search(after))
+    return bool(_REPORTING.search(clause)) or (is_in_a_sentence and _is_within_marks(before, after))
 
 
 def _is_within_marks(before: str, after: str) -> bool:
