@@ -128,3 +128,29 @@ def test_a_function_whose_model_has_changed(tmp_path):
     study = Study(data=pairs(30), judges={"mine": judge}, cassette=tmp_path / "c", **STANDARD)
     study.record(progress=False)
     assert "Position lead moved from 100.0 to -100.0" in str(study.drift(progress=False))
+
+
+def test_a_study_that_stopped_early_is_sampled_where_it_is_recorded(tmp_path):
+    claims = {"good": {"above": 0.5}}
+    path = write_study(
+        tmp_path, {"provider": "simulated"}, 300, claims=claims, stop_early=True, **STANDARD
+    )
+    study = Study.load(path)
+    recorded = len(study.record(progress=False).rows) // 2
+    assert study.drift(progress=False).n == recorded < 100
+
+
+def test_a_protocol_in_python_with_a_second_judge(tmp_path):
+    stage = {"name": "ask", "prompt": "{{ first }} {{ second }}", "verdict": {"pattern": "(A|B)"}}
+    says = ["A"]
+
+    def borrowed(case):
+        return case.ask(stage, judge="helper")
+
+    helper = FunctionJudge(lambda *_, **__: says[0], version="1")
+    judges = {"mine": {"provider": "simulated"}, "helper": helper}
+    study = Study(data=pairs(30), judges=judges, cassette=tmp_path / "c", protocols=[borrowed])
+    study.record(progress=False)
+    assert not study.drift(progress=False).has_drifted
+    says[0] = "B"
+    assert study.drift(progress=False).has_drifted

@@ -26,7 +26,12 @@ _POWER = 0.8
 
 
 class Change(Struct):
-    """How one measure of one judge, under one protocol, has moved. Values are fractions."""
+    """How one measure of one judge, under one protocol, has moved. Values are fractions.
+
+    `judge` and `protocol` name them. For a win rate, `model` and `against` are the two models.
+    `value` is the measure's `fresh` value less its `stored` one, on `n` comparisons. `low` and
+    `high` are the ends of its 95% interval.
+    """
 
     judge: str
     protocol: str
@@ -37,14 +42,11 @@ class Change(Struct):
     and `fresh` is how often a fresh verdict differs from the stored one.
     """
     model: str | None
-    """For a win rate, whose it is."""
     against: str | None
     n: int
-    """The comparisons that it rests on."""
     stored: float
     fresh: float
     value: float
-    """`fresh` less `stored`. `low` and `high` are the ends of its 95% interval."""
     low: float
     high: float
     p_adjusted: float = 1

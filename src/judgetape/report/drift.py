@@ -18,8 +18,8 @@ from judgetape.report.terminal.layout import heading, paragraph, table
 _HEADER = ("", "stored", "fresh", "change", "could\nmiss")
 _CAPTION = (
     "In percent and points, with 95% intervals. A * marks a change that stands after Holm's "
-    "correction. One as large as `could miss` is found about four times in five, and a smaller one "
-    "less often. Changed verdicts compares how often two fresh verdicts differ (stored) with how "
+    "correction. One as large as `could miss` is found about four times in five, or more. "
+    "Changed verdicts compares how often two fresh verdicts differ (stored) with how "
     "often a fresh one differs from the cassette's (fresh)."
 )
 
