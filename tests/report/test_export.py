@@ -249,3 +249,22 @@ def test_no_two_protocols_share_a_colour_and_many_are_numbered(count):
     (points,) = axes.findobj(PathCollection)
     assert len(set(map(tuple, points.get_facecolors()))) == count
     assert [text.get_text() for text in axes.texts] == [str(n + 1) for n in range(count)]
+
+
+def test_prose_is_exported_whole_with_its_marks_and_its_names_as_text(cli, tmp_path):
+    rows = pairs(3, dataset=r"50% \input{x} *b*")
+    study = write_study(tmp_path, SIMULATED, rows, claims={"fair": {"above": 0.01}})
+    Study.load(study).record(progress=False)
+    out, names = tmp_path / "out", ("claims", "findings", "diagnosis", "methods")
+    cli("report", study, "--export", out, "--only", ",".join(names))
+    assert all("SIMULATED" in (out / f"{name}.md").read_text() for name in names)
+    assert "agreement under standard is " in (out / "claims.md").read_text()
+    assert r"50% \input{x} *b*" in MarkdownIt().render((out / "methods.md").read_text())
+    assert r"50\% \textbackslash{}input\{x\}" in (out / "methods.tex").read_text()
+    if shutil.which("pdflatex"):
+        body = "".join(rf"\input{{{name}}}" for name in names)
+        (out / "all.tex").write_text(
+            rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+        )
+        command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "all.tex"]
+        subprocess.run(command, cwd=out, capture_output=True, check=True)

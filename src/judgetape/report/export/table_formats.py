@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from judgetape.core.text import one_line, printable
-from judgetape.report.blocks import Paragraph, Section, Verbatim
+from judgetape.report.blocks import Facts, Paragraph, Section, Verbatim
 from judgetape.report.tables.numbers import Number, Value
 from judgetape.report.tables.table import Table
 from judgetape.tabular.csv_rows import csv_text
@@ -60,6 +60,9 @@ def prose_in(section: Section) -> Iterator[Section | Paragraph | Verbatim]:
             yield from prose_in(block)
         elif isinstance(block, Paragraph | Verbatim):
             yield block
+        elif isinstance(block, Facts):
+            for name, statements in block.about.items():
+                yield from (Paragraph([f"{name}: ", *said.parts]) for said in statements)
 
 
 def markdown_prose(section: Section, marks: Sequence[str]) -> str:
