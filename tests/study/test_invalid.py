@@ -74,6 +74,15 @@ def test_the_judge_that_gives_up_ranks_last(cli, write):
     assert json.loads(baseline.read_text())["invalid"] == "exclude"
 
 
+def test_an_older_baselines_treatment_makes_no_claim_hold(cli, write):
+    path = write("quitter", invalid="exclude")
+    cli("record", path, "--yes", "--allow-invalid")
+    cli("check", path, "--update")
+    write("quitter", claims={"good": {"above": 0.9}})
+    message = cli("check", path, exit_code=1).stderr
+    assert "70.0%" in message and "differ from" not in message
+
+
 def test_a_claim_counts_an_invalid_judgment_as_wrong(cli, provider, tmp_path):
     provider.respond = lambda request: (
         "I cannot say."

@@ -25,6 +25,12 @@ def test_the_corrected_rate_holds_the_truth_where_the_judge_is_biased(cli, provi
     assert "no corrected win rate" in " ".join(cli("record", path, "--yes").stdout.split())
     cli("check", path, "--update")
 
+    claims = {"better": {"metric": "win_rate", "model": "v2", "above": 0.5}}
+    write_study(tmp_path, provider.judge(), rows, protocols=["standard"], claims=claims)
+    for is_random, found in ((False, ("judge", "holds")), (True, ("corrected", "undecided"))):
+        (claim,) = Study.load(path).replay(random_labels=is_random).claim_rows
+        assert (claim.method, claim.status) == found
+
     write_study(tmp_path, provider.judge(), rows, protocols=["standard"], random_labels=True)
     assert "win_rate (corrected) of 'v1' against 'v2'" in cli("check", path, exit_code=1).stderr
     results = Study.load(path).replay()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 from judgetape.analysis.claim_sentences import unmet_claims
 from judgetape.analysis.notes import listed
@@ -51,9 +52,11 @@ def check(
         "invalid": rules.invalid,
         "older_intervals": isinstance(rules, Baseline) and rules.format < 3,
     }
-    results = (
-        replayed(**options) if replayed else replay(study, audit=False, **options | {"by": ()})
-    )
+    replayed = replayed or partial(replay, study, audit=False, by=())
+    results = replayed(**options)
+    # A claim is the study's own question, so a baseline's older rules must not answer it.
+    if study.claims and list(options.values()) != [study.intervals, study.invalid, False]:
+        results = replace(results, claim_rows=replayed().claim_rows)
     # Earlier releases wrote baselines in which a judge failed under only some of its protocols.
     excused = {row.judge for row in results.rows if row.canonical_verdict} if rules is old else ()
     require_verdicts(study, results, excused)
@@ -75,7 +78,7 @@ def check(
         raise CheckFailed("\n".join(lines))
     if rules.invalid != study.invalid and any(it.invalid_judgments for it in results.validity_rows):
         note = (
-            f'These numbers follow the baseline, which has invalid = "{rules.invalid}". To adopt '
+            f'The tables follow the baseline, which has invalid = "{rules.invalid}". To adopt '
             f'the study\'s "{study.invalid}", run {study.command("check", "--update")}'
         )
         return replace(results, notes=(*results.notes, note))

@@ -31,6 +31,8 @@ def miss_error(
     ]
     if missing > 1:
         lines.append(f"Also missing: {counted(missing - 1, 'other call')}.")
+    if study.stop_early and any(claim.method == "corrected" for claim in study.claims):
+        lines.append("A claim on a corrected win rate needs every comparison, despite stop_early.")
     if playback.doubts:
         lines.append(doubts_text(playback.doubts, partial(study.command, "record")))
     else:

@@ -13,6 +13,7 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 from judgetape.protocols.variants.variant import Variant
+from judgetape.study.claims import spelled_out
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.judgments import JudgmentMaker
 from judgetape.study.misses import miss_error
@@ -38,6 +39,11 @@ def replay(
 
     `on_trace` is handed each finished trace, so that no caller follows the cassette twice.
     """
+    if (random_labels := options.get("random_labels", study.random_labels)) != study.random_labels:
+        # This decides whether a claim on a win rate is about the corrected one.
+        study = replace(study, random_labels=random_labels)
+        claims = [found for claim in study.claims for found in spelled_out(claim, study)]
+        study = replace(study, claims=claims)
     costs = audit if costs is None else costs
     if not all(map(is_known_from_verdicts, study.claims)):
         audit = costs = True
