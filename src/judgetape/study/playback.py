@@ -149,31 +149,33 @@ class Playback:
     def _search(self) -> None:
         """Over the whole study, since a pilot must not take a reply that the rest of it plays."""
         self._has_searched = True
-        unfinished = []
-        for comparison in self._whole.comparisons:
-            if self._unfinished(comparison):
-                unfinished.append(comparison)
+        unfinished = [
+            [trace.task for trace in self._unfinished(tasks_on(self.study, comparison))]
+            for comparison in self._whole.comparisons
+        ]
         # Each judge first gets the chance to keep its own replies, as does each of two
         # comparisons that are alike. Only what is left is offered to a renamed judge.
         for reuse in (False, True) if self._reuse else (False,):
             self._reuse = reuse
             for is_same_id in (True, False):
-                unfinished = [it for it in unfinished if not self._complete(it, is_same_id)]
+                unfinished = [self._lend_among(tasks, is_same_id) for tasks in unfinished if tasks]
 
-    def _unfinished(self, comparison: Comparison) -> list[Trace]:
-        traces = self._traces_on(comparison)
+    def _unfinished(self, tasks: Sequence[Task]) -> list[Trace]:
+        traces = Walk(tasks, self).traces
         self._taken.update(_draw_of(played.entry) for trace in traces for played in trace.played)
         return [trace for trace in traces if not trace.is_finished]
 
-    def _complete(self, comparison: Comparison, is_same_id: bool) -> bool:
-        """A variant's call is known only once its base's record is found."""
-        while unfinished := self._unfinished(comparison):
-            traces = [self._lend_to(trace, is_same_id) for trace in unfinished]
-            if all(trace and trace.is_finished for trace in traces):
-                break
-            if not any(traces):
-                return False
-        return True
+    def _lend_among(self, tasks: list[Task], is_same_id: bool) -> list[Task]:
+        """Lend to one comparison's `tasks`, and return those that still lack calls.
+
+        It goes round again, since a variant's call is known only once its base's record is found.
+        """
+        has_lent = True
+        while tasks and has_lent:
+            tries = [(trace, self._lend_to(trace, is_same_id)) for trace in self._unfinished(tasks)]
+            has_lent = any(lent for _, lent in tries)
+            tasks = [trace.task for trace, lent in tries if not (lent and lent.is_finished)]
+        return tasks
 
     def _lend_to(self, trace: Trace, is_same_id: bool) -> Trace | None:
         """Lend it the replies of one other judgment, so that a decision keeps its own record."""
