@@ -191,6 +191,10 @@ def no_verdict(case):
     return case.ask(QUICK).text
 
 
+def compares_the_ask(case):
+    return "A" if case.ask(QUICK) == "A" else "B"
+
+
 def endless(case):
     while case.ask(QUICK).ok:
         pass
@@ -205,6 +209,7 @@ def unsteady(case, counter=itertools.count()):  # noqa: B008
     [
         (raises, r"test_functions.py, line \d+: .* raised KeyError", 2),
         (no_verdict, "returned '\\[\\[A\\]\\]', which is no verdict", 2),
+        (compares_the_ask, "Compare its `.verdict`", 0),
         (endless, "more than 100 times", 2 * 2 * 100),
         (unsteady, "asked for something else", 0),
         (lambda case: "A", "def NAME", 0),

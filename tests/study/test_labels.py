@@ -86,6 +86,13 @@ def test_raters_sheets_are_votes_and_cost_no_call(drawn, tmp_path):
     assert "ann" not in results.judgments.to_csv()
 
 
+def test_selfcheck_keeps_to_its_own_labels(cli, drawn, tmp_path):
+    replay = drawn(size=30)
+    fill(tmp_path / "a.csv", "-y-")
+    replay("a.csv")
+    assert "FAIL" not in cli("selfcheck", tmp_path).stdout
+
+
 def test_a_sheet_with_a_gap_gives_no_corrected_rate(drawn, tmp_path):
     replay = drawn()
     fill(tmp_path / "a.csv", "-y-", [0, 1, 3, 4])

@@ -67,6 +67,10 @@ class Said:
         """@private"""
         self._run, self._ask, self._is_swapped = run, ask, is_swapped
 
+    def __eq__(self, other: object) -> bool:
+        """`case.ask(stage) == "A"` would otherwise be false whatever the judge said. @private"""
+        raise _Misuse("it compares what an ask gave. Compare its `.verdict` or its `.score`.")
+
     @property
     def ok(self) -> bool:
         """Whether the reply was usable, within the study's `attempts`."""

@@ -67,13 +67,19 @@ def _summary(plan: Plan, in_python: bool) -> list[str]:
             f"{plan.least_calls:,} to {plan.calls:,} calls to make, depending on how soon the "
             "claims are settled."
         ]
+    guesses = {}
     for name, is_foretold in plan.work.open_ended.items():
         low, high = total_of([row.further for row in plan.rows if row.protocol == name])
+        if is_foretold:
+            sentences.append(
+                f"By its recorded calls, {name} will go on to ask {low:,} to {high:,} more."
+            )
+        else:
+            guesses[name] = high
+    if guesses:
         sentences.append(
-            f"By its recorded calls, {name} will go on to ask {low:,} to {high:,} more."
-            if is_foretold
-            else f"What {name} goes on to ask is not known until some of it is recorded. The "
-            f"guess is up to {high:,} more calls, but it may be any number."
+            f"The later calls of {' and '.join(guesses)} are not known until some are recorded. "
+            f"The guess is up to {sum(guesses.values()):,} more, but it may be any number."
         )
     if not plan.paid_calls:
         return [*sentences, "They are simulated, and cost nothing."]

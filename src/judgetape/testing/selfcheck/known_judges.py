@@ -209,4 +209,7 @@ def _marked(number: int, comparison: Comparison, inputs: Iterable[str]) -> Compa
         rationale=MARKS["rationale"],
         inputs={name: f"{input_mark(name)} {comparison.inputs.get(name, '')}" for name in names},
         cluster=str(number),
+        sheet_label=None,
+        random_label=False,
+        votes={},
     )
