@@ -1,5 +1,6 @@
 """Inputs named NAME_a and NAME_b belong to the answers, and swap with them."""
 
+import pandas as pd
 import pytest
 
 from judgetape import FunctionJudge, InputError, Study
@@ -88,3 +89,23 @@ def test_a_probe_that_shows_only_padded_answers_is_no_lock(cli, tmp_path):
     results = Study.load(study).record(progress=False)
     assert results.estimate("judge", "mine").value > 0.6
     assert not any(row.audit for row in results.rows)
+
+
+def test_people_are_shown_the_later_turns_and_no_other_input(cli, tmp_path):
+    inputs = {"prompt_2": "And then?", "answer_2_a": "later-x", "answer_2_b": "later-y"}
+    rows = pairs(6, inputs=inputs | {"author_a": "Ada", "author_b": "Bo"})
+    study, sheet = (
+        write_study(tmp_path, SIMULATED, rows, protocols=["standard"]),
+        tmp_path / "l.csv",
+    )
+    cli("label", study, "-o", sheet)
+    table = pd.read_csv(sheet)
+    for text in [*table.left, *table.right]:
+        answer = "x" if "-x-mark" in text else "y"
+        assert text.endswith(f"-mark\n\n[user]\nAnd then?\n\n[assistant]\nlater-{answer}")
+    assert "Ada" not in sheet.read_text()
+    table.assign(winner=["left" if "later-y" in text else "right" for text in table.left]).to_csv(
+        sheet, index=False
+    )
+    write_study(tmp_path, SIMULATED, rows, protocols=["standard"], labels=["l.csv"])
+    assert set(Study.load(study).record(progress=False).judgments.gold) == {"B"}

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from judgetape.core.comparison import Comparison, majority
+from judgetape.core.comparison import Comparison, Turn, majority
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, shortened
 from judgetape.core.verdict import Choice, Order, Position, to_canonical
@@ -41,14 +41,28 @@ class SheetRow(NamedTuple):
     """AB if answer A is on the left."""
 
     @property
-    def texts(self) -> tuple[Context, str, str]:
+    def texts(self) -> tuple[Context, Context, Context]:
         """The context, the answer on the left and the one on the right."""
-        a, b = self.comparison.answer_a, self.comparison.answer_b
+        a, b = (_with_later_turns(self.comparison, side) for side in "ab")
         return self.comparison.context, *((a, b) if self.order == "AB" else (b, a))
 
     @property
     def cells(self) -> list[str]:
         return [self.id, *map(as_text, self.texts), ""]
+
+
+def _with_later_turns(comparison: Comparison, side: str) -> Context:
+    """An answer with the turns that `sample --later-turns` kept, since people judge them too.
+
+    Other inputs stay hidden: they may be a cue that names the model.
+    """
+    inputs, answer = comparison.inputs, getattr(comparison, f"answer_{side}")
+    turns, number = [Turn("assistant", answer)], 2
+    while (reply := inputs.get(f"answer_{number}_{side}")) is not None:
+        prompt = inputs.get(f"prompt_{number}_{side}", inputs.get(f"prompt_{number}", ""))
+        turns += Turn("user", prompt), Turn("assistant", reply)
+        number += 1
+    return tuple(turns) if len(turns) > 1 else answer
 
 
 def sheet_rows(comparisons: Sequence[Comparison], seed: int) -> list[SheetRow]:
@@ -150,7 +164,7 @@ def _match(row: Row, drawn: Sequence[SheetRow], named: int | None) -> tuple[int,
         ]
     found: list[tuple[int, Order]] = []
     for place in places:
-        _, left, right = drawn[place].texts
+        _, left, right = map(as_text, drawn[place].texts)
         order, cells = drawn[place].order, (row.text("left"), row.text("right"))
         if left != right and cells == (right, left):  # The study had another seed.
             found.append((place, "BA" if order == "AB" else "AB"))

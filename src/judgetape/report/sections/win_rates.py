@@ -103,7 +103,9 @@ def _answers(results: Results, pooled: Iterable[WinRate]) -> Section:
         ranking = "" if has_two_models(results) else " They are rates of pairs, and no ranking."
         blocks.append(Paragraph(f"The full results have {others:,} more.{ranking}", "muted"))
     # Without `random_labels`, the labels are the start of the sample that `label` draws.
-    if wanted_labels and has_two_models(results) and not results.options.random_labels:
+    # A pilot holds only some of them.
+    is_drawn = not (results.options.random_labels or results.options.pilot)
+    if wanted_labels and has_two_models(results) and is_drawn:
         command = "judgetape label STUDY -n {} --skip {} -o more.csv".format(*min(wanted_labels))
         blocks.append(Verbatim(f"{command}  # draws the further labels"))
     return Section("Which model is better?", blocks, "answer", "Which model?", reach="screen")
