@@ -66,8 +66,13 @@ def test_the_same_answer_is_kept_since_it_is_a_tie_and_a_null_is_not(join):
 def test_ids_that_are_only_row_numbers_never_pair_different_prompts(join):
     old = [{"id": n, "prompt": prompt, "output": f"{prompt}1"} for n, prompt in enumerate("pq")]
     new = [{"id": n, "prompt": prompt, "output": f"{prompt}2"} for n, prompt in enumerate("qp")]
-    assert "--id ''" in join(old, new, exit_code=2)[1]
-    assert texts(join(old, new, "--id", "")[0]) == [("p", "p1", "p2"), ("q", "q1", "q2")]
+    assert "different prompts" in join(old, new, "--id=id", exit_code=2)[1]
+    assert texts(join(old, new)[0]) == [("p", "p1", "p2"), ("q", "q1", "q2")]
+
+
+def test_an_empty_prompt_is_taken_from_the_other_file(join):
+    old, new = ([{"id": 1, "prompt": prompt, "output": f"{prompt}!"}] for prompt in ("", "p"))
+    assert texts(join(old, new)[0]) == [("p", "!", "p!")]
 
 
 def test_logged_chats_lose_a_system_prompt_that_differs_and_the_models_own_columns(join):

@@ -50,7 +50,7 @@ def outputs_source(layout: TableLayout, models: Mapping[Path, str], notes: list[
         files: dict[Path, list[_Output]] = {path: [] for path in models}
         for row in rows:
             files[row.path].append(_output(row, table.columns_among(row.cells)))
-        is_by_id = all(output.id for outputs in files.values() for output in outputs)
+        is_by_id = _is_by_id(*files.values(), is_asked_for="id" in table.named)
         matched: dict[str, tuple[list[_Output], ...]] = defaultdict(lambda: ([], []))
         for side, (path, outputs) in enumerate(files.items()):
             if not outputs:
@@ -73,6 +73,17 @@ def outputs_source(layout: TableLayout, models: Mapping[Path, str], notes: list[
         return _without_models_own_columns(joined)
 
     return DataSource(tuple(table.header), pairs, unit="prompt", keeps_identical=True)
+
+
+def _is_by_id(first: Sequence[_Output], second: Sequence[_Output], is_asked_for: bool) -> bool:
+    """Ids may be row numbers, or new in each run. Then the prompts match more rows."""
+    if not all(output.id for output in (*first, *second)):
+        return False
+    if is_asked_for or not all(output.prompt for output in (*first, *second)):
+        return True
+    one, other = ({(output.id, output.prompt) for output in side} for side in (first, second))
+    prompts = {prompt for _, prompt in one} & {prompt for _, prompt in other}
+    return len(one & other) >= len(prompts)
 
 
 def _jobs(output: _Output) -> list[tuple[str, list[str]]]:

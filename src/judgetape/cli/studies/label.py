@@ -55,6 +55,8 @@ def command(path: Path, size: int, skip: int, output: Path) -> None:
     from judgetape.study.definition import StudyDefinition, study_file
     from judgetape.tabular.rows import save
 
+    if output.suffix.lower() not in (".csv", ".tsv", ".html", ".htm"):
+        raise InputError(f"{output}: a sheet is written as .csv, which Excel opens, or as .html.")
     # The draw must not depend on sheets that are still to come, or that have gone stale.
     keys = read_toml(path := study_file(path))
     keys.pop("labels", None)
