@@ -58,7 +58,7 @@ class _Recorded:
         maker = JudgmentMaker(study.roster, audit=False, costs=False)
         with Cassette(study.cassette) as cassette:
             traces = Playback(study, cassette).traces()
-            for name, group in groupby(traces, lambda trace: trace.task.key[2:4]):
+            for name, group in groupby(traces, lambda trace: trace.task.key.full_id):
                 of_comparison = list(group)
                 for played in (played for trace in of_comparison for played in trace.played):
                     self.models[played.judge].update(filter(None, [played.reply.model]))
@@ -66,7 +66,7 @@ class _Recorded:
                     self.judgments[name] = list(map(maker.judgment, of_comparison))
 
     def of(self, comparisons: Iterable[Comparison]) -> list[Judgment]:
-        return [row for pair in comparisons for row in self.judgments[pair.dataset, pair.id]]
+        return [row for pair in comparisons for row in self.judgments[pair.full_id]]
 
 
 def drift(study: StudyDefinition, options: DriftOptions) -> DriftReport:
@@ -74,7 +74,7 @@ def drift(study: StudyDefinition, options: DriftOptions) -> DriftReport:
     protocols = [protocol for protocol in study.protocols if not isinstance(protocol, Variant)]
     plain = replace(study.only(study.comparisons), protocols=protocols, labeller=None, repeats=1)
     stored = _Recorded(plain)
-    recorded = [pair for pair in study.comparisons if (pair.dataset, pair.id) in stored.judgments]
+    recorded = [pair for pair in study.comparisons if pair.full_id in stored.judgments]
     if not recorded:
         replay(study)  # It raises the miss, which says what to record.
     runs = study.cassette.with_name(f"{study.cassette.name}-drift")

@@ -110,7 +110,7 @@ def _write_sorted(
 ) -> set[Path]:
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        groups[_group_of(*entry.key[:2])].append(entry)
+        groups[_group_of(*entry.key.cell)].append(entry)
     written = set()
     for group, members in groups.items():
         packed = is_packed(group, members)

@@ -60,6 +60,11 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     """Whether `sheet_label` is one of a random sample of the study's comparisons."""
 
     @property
+    def full_id(self) -> tuple[str, str]:
+        """The data set and the id, which together are unique within a study. @private"""
+        return self.dataset, self.id
+
+    @property
     def label(self) -> Choice | None:
         """The label against which results are scored: that from the sheets, or else `gold`."""
         return self.sheet_label or self.gold

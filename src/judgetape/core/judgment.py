@@ -33,6 +33,16 @@ class JudgmentKey(NamedTuple):
     order: str
     repeat: int
 
+    @property
+    def cell(self) -> tuple[str, str]:
+        """The judge and the protocol. @private"""
+        return self[:2]
+
+    @property
+    def full_id(self) -> tuple[str, str]:
+        """The comparison's data set and id. @private"""
+        return self[2:4]
+
     def __str__(self) -> str:
         repeat = f", repeat {self.repeat}" if self.repeat > 1 else ""
         return one_line(

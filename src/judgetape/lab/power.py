@@ -137,7 +137,7 @@ def pilot_effect(
             sum(row.calls or 0 for row in rows if row.protocol == name) / len(cell.comparisons)
             for name, cell in zip(names, (one, other), strict=True)
         )
-        origins = {it.name: getattr(it, "base", it) for it in protocols if it.name in names}
+        origins = {it.name: it.root for it in protocols if it.name in names}
         if len(origins) == 2 and origins[names[0]] is origins[names[1]]:
             # Each judgment counts the record that it read, but that is bought only once.
             shared = len(ORDERS) * (len(origins[names[0]].stages) - 1)

@@ -72,7 +72,7 @@ def stats_of(folder: Path, study: "StudyDefinition | None") -> Stats:
         if (name := entry.sort_key()) in calls:
             return
         calls[name] = entry.time
-        cell = entry.key[:2]
+        cell = entry.key.cell
         group = groups.get(cell) or groups.setdefault(cell, Group(*cell))
         response = entry.response(line)
         group.calls += 1

@@ -59,6 +59,11 @@ class Protocol:
         return self
 
     @property
+    def root(self) -> "Protocol":
+        """The protocol itself or, for a variant, its base. @private"""
+        return self
+
+    @property
     def decision(self) -> Stage:
         """The stage that gives the verdict, unless two scores are compared. @private"""
         return self.stages[-1]

@@ -67,11 +67,11 @@ class Brake:
 
     def expect(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            self._ranks.setdefault(task.key[2:4], len(self._ranks))
+            self._ranks.setdefault(task.key.full_id, len(self._ranks))
 
     def note_asked(self, pending: Pending) -> None:
         if _is_first_try(pending):
-            rank, name = self._ranks[pending.key[2:4]], (pending.key, pending.call.stage.name)
+            rank, name = self._ranks[pending.key.full_id], (pending.key, pending.call.stage.name)
             for series in self._series_of(pending):
                 if rank not in series.first_calls:
                     series.first_calls[rank] = name
@@ -86,7 +86,7 @@ class Brake:
             self._streaks.pop(group[:3], None)
             self._streaks.pop(pending.judge, None)
             return None
-        rank, stage = self._ranks[pending.key[2:4]], pending.call.stage.name
+        rank, stage = self._ranks[pending.key.full_id], pending.call.stage.name
         # A study may have too few comparisons for the other rule, and many repeats of each.
         for streak in (self._streaks[group[:3]], self._streaks[pending.judge]):
             streak.replies += 1

@@ -95,14 +95,14 @@ def account_of_invalid(
 
     It raises if a judge and protocol are left with no verdict, or with none in one data set.
     """
-    troubled = [pair for pair in study.comparisons if (pair.dataset, pair.id) in among]
+    troubled = [pair for pair in study.comparisons if pair.full_id in among]
     lost: Counter[tuple[str, ...]] = Counter()
     examples: dict[tuple[str, ...], Trace] = {}
     paid, paid_example = 0, None
     for trace in Playback(study.only(troubled), cassette).traces():
         key = trace.task.key
         if trace.ending and trace.ending.outcome != "ok":
-            for name in (key[:2], key[:3]):
+            for name in (key.cell, key[:3]):
                 lost[name] += 1
                 examples[name] = trace
             if not trace.simulated:

@@ -133,7 +133,7 @@ class LiveCalls(Executor):
             cost = None if failure.maybe_billed else 0
             if failure.maybe_billed:
                 session.note_maybe_billed(account, pending, worst)
-            lane.failing.add(pending.key[2:4])
+            lane.failing.add(pending.key.full_id)
             if (
                 failure.kind in FATAL_KINDS
                 or failure.retry_after > LONGEST_RETRY_AFTER_SECONDS

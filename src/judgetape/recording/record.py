@@ -211,7 +211,7 @@ def _look_by_look(session: Session, scheduler: Scheduler) -> None:
     def record_look(tasks: list[Task]) -> None:
         looks = session.playback.looks
         # After a call that brought no reply, it is unknown whether its claims need another look.
-        if due := [task for task in tasks if task.key[:2] in looks.certain]:
+        if due := [task for task in tasks if task.key.cell in looks.certain]:
             session.progress.head(looks.status())
             scheduler.run(due)
 

@@ -144,7 +144,7 @@ class Session:
     def note_endings(self, traces: Iterable[Trace]) -> None:
         for trace in traces:
             if trace.ending and trace.ending.outcome != "ok":
-                self.troubled.add((trace.task.key.dataset, trace.task.key.comparison))
+                self.troubled.add(trace.task.key.full_id)
 
     def note_maybe_billed(self, account: Account, pending: Pending, worst: float) -> None:
         counts, limit = account.counts, account.judge.token_limit_in(pending.call.stage)

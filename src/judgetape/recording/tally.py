@@ -152,7 +152,7 @@ class Tally:
                 if stage not in asked:
                     self._add_call_to_make(trace, stage, None)
         elif any(reading and reading.outcome != "ok" for reading in (trace.ending, trace.labels)):
-            self.troubled.add((key.dataset, key.comparison))
+            self.troubled.add(key.full_id)
             last = {played.call.stage: played for played in trace.played}.values()
             self.last_replies.update(it.entry.id for it in last if it.reading.outcome != "ok")
 
@@ -167,7 +167,7 @@ class Tally:
             count.stale += 1
         else:
             count.missing += 1
-        count.avoidable += trace.task.key[:2] not in self.playback.looks.certain
+        count.avoidable += trace.task.key.cell not in self.playback.looks.certain
         if trace.base:
             count.like = self._count_of(trace.base.task, trace.base.task.protocol.decision)
         if not count.judge.simulated:

@@ -90,9 +90,8 @@ def spelled_out(claim: Claim, study: "StudyDefinition") -> list[Claim]:
 def recorded_cells(study: "StudyDefinition") -> dict[CellName, set[CellName]]:
     """For each judge or panel under each protocol, the cells whose calls its verdicts rest on."""
     cells = {
-        (judge, protocol.name): {(judge, protocol.name), (judge, base.name)}
+        (judge, protocol.name): {(judge, protocol.name), (judge, protocol.root.name)}
         for judge, protocol in study.cells
-        for base in [protocol.base if isinstance(protocol, Variant) else protocol]
     }
     for panel, members in study.panels.items():
         for name, seated in line_ups([cell for cell in cells if cell[0] in members]).items():

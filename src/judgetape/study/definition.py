@@ -27,7 +27,6 @@ from judgetape.judges.judge import Judge
 from judgetape.judges.loading import load_judge, share_world
 from judgetape.protocols.inputs import check_slot, stored_name, visible_inputs
 from judgetape.protocols.protocol import SOURCES, Protocol
-from judgetape.protocols.variants.variant import Variant
 from judgetape.study.advice import python_call, shell_command
 from judgetape.study.cells import check_answerers, load_protocols
 from judgetape.study.claims import claims_of
@@ -154,10 +153,7 @@ class StudyDefinition:
     def protocols_of(self, judge: str) -> list[Protocol]:
         names = self.followed.get(judge)
         return [
-            protocol
-            for protocol in self.protocols
-            if names is None
-            or (protocol.base if isinstance(protocol, Variant) else protocol).name in names
+            protocol for protocol in self.protocols if names is None or protocol.root.name in names
         ]
 
     @cached_property
@@ -307,7 +303,7 @@ def _comparisons(tables: Iterable[tuple[object, Any]], study: Path) -> list[Comp
         with advising("`judgetape sample table --from FILE` converts a table with other names."):
             own = read_comparisons(table, name=str(origin))
         for comparison in own:
-            name = (comparison.dataset, comparison.id)
+            name = comparison.full_id
             if name in origins:
                 raise InputError(
                     f"{origin}: the id {comparison.id!r} of data set {comparison.dataset!r} is in "

@@ -81,7 +81,7 @@ class Looks:
 
     def add(self, traces: Iterable[Trace]) -> None:
         for trace in traces if self._study.stop_early else ():
-            cell = trace.task.key.judge, trace.task.key.protocol
+            cell = trace.task.key.cell
             self._calls[cell] += len(trace.played)
             if not trace.is_finished:
                 self._unfinished.add(cell)

@@ -38,7 +38,7 @@ def miss_error(
     else:
         lines.append(f"To record what is missing:\n  {study.command('record')}")
     size = len(study.comparisons) - len(lacking)
-    is_pilot = not any((each.dataset, each.id) in lacking for each in study.in_turn()[:size])
+    is_pilot = not any(each.full_id in lacking for each in study.in_turn()[:size])
     if size and is_pilot and not study.selection:
         lines.append(
             f"For the results of the first {counted(size, 'comparison')}, which need no more:\n"
@@ -62,7 +62,8 @@ def _against_the_nearest(pending: Pending, cassette: Cassette) -> str:
         return (
             is_same_stage and entry.key == key,
             entry.digest == digest,
-            is_same_stage and (entry.key.comparison, entry.key.protocol) == (key[3], key[1]),
+            is_same_stage
+            and (entry.key.comparison, entry.key.protocol) == (key.comparison, key.protocol),
             shared,
             entry.attempt == call.attempt,
             entry.sort_key(),

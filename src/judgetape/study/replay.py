@@ -59,7 +59,7 @@ def replay(
         for trace in playback.traces():
             if not trace.is_finished:
                 first_miss = first_miss or next(iter(trace.pending), None)
-                missing[trace.task.key[2:4]] += len(trace.stages_left())
+                missing[trace.task.key.full_id] += len(trace.stages_left())
                 continue
             if on_trace:
                 on_trace(trace)

@@ -195,7 +195,7 @@ class Walk:
 
 
 def _swapped(key: JudgmentKey) -> JudgmentKey:
-    return JudgmentKey(*key[:4], key.order[::-1], key.repeat)
+    return key._replace(order=key.order[::-1])
 
 
 def _as_shown(task: Task) -> Sequence[Task]:
@@ -243,9 +243,8 @@ def in_families(tasks: Iterable[Task]) -> Iterator[list[Task]]:
 
     `tasks` come comparison by comparison.
     """
-    for _, of_comparison in groupby(tasks, lambda task: (task.key.dataset, task.key.comparison)):
+    for _, of_comparison in groupby(tasks, lambda task: task.key.full_id):
         families: dict[object, list[Task]] = defaultdict(list)
         for task in of_comparison:
-            root = task.protocol.base if isinstance(task.protocol, Variant) else task.protocol
-            families[task.key.judge, root.name, task.key.repeat].append(task)
+            families[task.key.judge, task.protocol.root.name, task.key.repeat].append(task)
         yield from families.values()

@@ -63,7 +63,7 @@ def command(
     comparison = find_comparison(study, name, dataset)
     traces = [
         trace
-        for trace in traces_behind(study, {(comparison.dataset, comparison.id)})
+        for trace in traces_behind(study, {comparison.full_id})
         if (not judges or trace.task.key.judge in judges)
         and (not protocols or trace.task.key.protocol in protocols)
         and order in (None, trace.task.order)

@@ -49,7 +49,7 @@ class FunctionConnection(Connection):
                 self._has_shown_traceback = True
                 sys.stderr.write(printable(f"\n{self._place}: failed on {asked.key}.\n"))
                 sys.stderr.write(printable(_without_keys(_own_traceback(error))))
-            self._failing.add((asked.key.dataset, asked.key.comparison))
+            self._failing.add(asked.key.full_id)
             kind = Kind.SETTING if len(self._failing) >= FAILED_COMPARISONS else Kind.UNEXPLAINED
         cause = f"raised {type(error).__name__}: {error}" if is_raised else str(error)
         return Failure(

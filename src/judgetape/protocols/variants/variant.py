@@ -35,6 +35,10 @@ class Variant(Protocol):
         return next(iter(ask_in_turn(showing.tape, self.own_stages, known)), None)
 
     @property
+    def root(self) -> Protocol:
+        return self.base
+
+    @property
     def own_stages(self) -> tuple[Stage, ...]:
         return (self.decision,)
 
