@@ -291,3 +291,19 @@ def test_it_runs_on_a_real_model_s_variants(cli):
     assert f"A second reading of the same record changes {changed:.1%}" in printed
     assert "More comparisons would tell most" in printed
     assert "SIMULATED" not in printed and "model-labelled" in printed
+
+
+def test_a_lock_that_stopped_early_has_its_looks_interval_and_its_whole_price(tmp_path):
+    claims = {"loses": {"protocol": "evidence-lock", "reference": "structured", "below": 0}}
+    keys = {"protocols": ["structured", "evidence-lock"], "claims": claims, "stop_early": True}
+    judge = {"provider": "simulated", "omission": 0.9}
+    study = Study.load(write_study(tmp_path, judge, 200, **keys))
+    contrast = study.record(progress=False).contrast("judge", "evidence-lock", "structured")
+    assert contrast.n < 200
+    report = study.diagnose()
+    assert f"[{-100 * contrast.high:.1f}, {-100 * contrast.low:.1f}]" in " ".join(
+        str(report).split()
+    )
+    again = next(offer for offer in report.offers if offer.role == "again")
+    write_study(tmp_path, judge, 200, **keys, variants={again.name: again.table})
+    assert again.calls == Study.load(tmp_path).plan().calls

@@ -130,7 +130,7 @@ def robust_from_sums(sums: Sums, *, signed: ArrayLike, widening: float | _Floats
 
 
 def robust_interval(
-    scores: ArrayLike, clusters: ArrayLike | None = None, *, signed: bool
+    scores: ArrayLike, clusters: ArrayLike | None = None, *, signed: bool, widening: float = 1
 ) -> Interval | None:
     """The mean of `scores`, one for each comparison, with its 95% interval. None for no scores.
 
@@ -144,7 +144,7 @@ def robust_interval(
     names = np.arange(len(values)) if clusters is None else np.asarray(clusters)
     _, owner = np.unique(names[known], return_inverse=True)
     totals, sizes = np.bincount(owner, values[known]), np.bincount(owner)
-    found = robust_from_sums(Sums.of_clusters(totals, sizes, [0]), signed=signed)
+    found = robust_from_sums(Sums.of_clusters(totals, sizes, [0]), signed=signed, widening=widening)
     value, low, high = (float(each[0]) for each in found[:3])
     return Interval(value, low, high, float(found.p[0]) if signed else None, len(owner), len(sizes))
 

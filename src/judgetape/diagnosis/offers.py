@@ -75,7 +75,9 @@ def offers_for(study: StudyDefinition, diagnosis: Diagnosis) -> list[Offer]:
     if added := [variant for _, variants in wanted for variant in variants]:
         plan = plan_of(replace(study, protocols=[*study.protocols, *added]))
         for offer, variants in wanted:
-            rows = [row for row in plan.rows if row.protocol in {made.name for made in variants}]
+            # A lock that stopped early must write the rest of its records for a variant.
+            names = {offer.table["of"], *(variant.name for variant in variants)}
+            rows = [row for row in plan.rows if row.protocol in names and row.calls]
             costs = [row.cost for row in rows if row.cost]
             offer.calls = sum(row.calls for row in rows)
             offer.simulated = all(row.simulated for row in rows)

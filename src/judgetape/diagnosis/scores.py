@@ -61,9 +61,12 @@ class Scorebook:
 
     def robust(self, scores: Floats, signed: bool = True) -> Interval | None:
         """Every decision rests on this interval, as every p-value of the results does."""
-        return robust_interval(
-            by_comparison(scores), self._table.comparisons.cluster, signed=signed
-        )
+        means, clusters = by_comparison(scores), self._table.comparisons.cluster
+        # Scores that lie within a protocol which stopped early are as uncertain as its look.
+        known = np.flatnonzero(~np.isnan(means))
+        stopped = (self._table.cells[name] for name in self._options.looks)
+        widths = [cell.widening for cell in stopped if np.isin(known, cell.comparisons).all()]
+        return robust_interval(means, clusters, signed=signed, widening=max(widths, default=1))
 
     def is_positive(self, scores: Floats) -> bool:
         """Whether the mean of `scores`, which may pass 1, is shown to be above zero."""
