@@ -60,6 +60,17 @@ study = Study(
     panels={"jury": {"judges": ["one", "two", "sim"]}},
 )
 """
+_CASCADE = r"""
+QUICK = {
+    "name": "quick",
+    "prompt": "{{ context }} A: {{ first }} B: {{ second }} End with [[A]] or [[B]].",
+    "verdict": {"pattern": r"\[\[([AB])\]\]"},
+}
+
+def cascade(case):
+    votes = [case.ask(QUICK) for _ in range(2)]
+    return votes[0] if votes[0].verdict == votes[1].verdict else case.ask(QUICK)
+"""
 _PIPELINE_TESTS = """
 import os, pytest
 from benchmarks.rows import Row
@@ -113,8 +124,47 @@ def hosted(folder: Path, size: int) -> Iterator[Way]:
     yield _python("`calls()`", f"{load}calls()")
     yield _pytest("`judgetape_study(…).check()`")
     study.write_text(study.read_text().replace('{"messages" =', '{"renamed" ='))
-    yield "`record .`, after a judge is renamed", (JUDGETAPE, "record", ".")
+    yield "`record . --reuse`, after a judge is renamed", (JUDGETAPE, "record", ".", "--reuse")
     yield "`check . --update`, after that", (JUDGETAPE, "check", ".", "--update")
+
+
+def versions(folder: Path, size: int) -> Iterator[Way]:
+    """Two models' outputs, a simulated judge, labels and a claim: 2 calls a comparison"""
+    comparisons = list(synthetic_comparisons(size, dataset="mine"))
+    for model, side in (("v1", "answer_a"), ("v2", "answer_b")):
+        rows = [{"prompt": str(it.context), "output": getattr(it, side)} for it in comparisons]
+        pd.DataFrame(rows).to_json(folder / f"{model}.jsonl", orient="records", lines=True)
+    yield _command("sample outputs --from v1.jsonl --from v2.jsonl -o pairs.jsonl")
+    yield from map(
+        _command, ("init . --data pairs.jsonl", "record .", "label . -n 30 -o page.html")
+    )
+    yield _command("label . -n 30 -o labels.csv")
+    sheet, study = pd.read_csv(folder / "labels.csv"), folder / "study.toml"
+    sheet.assign(winner=random.Random(0).choices(["left", "right"], k=30)).to_csv(
+        folder / "labels.csv", index=False
+    )
+    # A claim that holds for any labels, so that `check` passes.
+    study.write_text(f'labels = ["labels.csv"]\n{study.read_text()}'.replace("0.45", "0.01"))
+    yield from map(_command, ("check . --update", "report . --export paper", "drift . -n 30"))
+    load = "from judgetape import Study; study = Study.load('.'); study."
+    yield _python("`replay().win_rates`", f"{load}replay().win_rates")
+    yield _python("`drift(30)`", f"{load}drift(30)")
+    yield _pytest("the test that `init` writes")
+
+
+def stopping(folder: Path, size: int) -> Iterator[Way]:
+    """A claim with `stop_early`, beside a cascade in Python that no claim needs"""
+    (folder / "mine.py").write_text(_CASCADE)
+    protocols = ["standard", "evidence-lock", "mine:cascade"]
+    claim = {"protocol": "evidence-lock", "reference": "standard", "below": 0}
+    judge = _SIMULATED | {"omission": 0.8}
+    _with_data(folder, size, judge, protocols=protocols, stop_early=True, claims={"loss": claim})
+    (folder / "test_it.py").write_text(_STUDY_TEST)
+    yield from map(_command, ("plan .", "record .", "check . --update"))
+    yield _python(
+        "`replay().claims`", "import judgetape; judgetape.Study.load('.').replay().claims"
+    )
+    yield _pytest("`judgetape_study(…).check()`")
 
 
 def batches(folder: Path, size: int) -> Iterator[Way]:
@@ -192,7 +242,9 @@ def pipeline(folder: Path, size: int) -> Iterator[Way]:
 
 
 Scenario = Callable[[Path, int], Iterator[Way]]
-SCENARIOS: tuple[Scenario, ...] = (*(hosted, batches, variants, own_judges, tables, pipeline),)
+SCENARIOS: tuple[Scenario, ...] = (
+    *(versions, stopping, hosted, batches, variants, own_judges, tables, pipeline),
+)
 
 
 def _growth(tiny: float, large: float, tenfold: float) -> str:
