@@ -227,10 +227,11 @@ class VerdictTable:
         repeat = self._repeats()
         order = np.fromiter(map(ORDERS.index, _field(judgments, "order")), np.intp, len(judgments))
         by_cell = np.argsort(cell, kind="stable")
+        name_of = attrgetter("judge", "protocol")
         found = {
-            attrgetter("judge", "protocol")(judgments[own[0]]): self._placed(own, repeat, order)
-            for own in np.split(by_cell, np.flatnonzero(np.diff(cell[by_cell])) + 1)
-            if len(own)
+            name_of(judgments[members[0]]): self._placed(members, repeat, order)
+            for members in np.split(by_cell, np.flatnonzero(np.diff(cell[by_cell])) + 1)
+            if len(members)
         }
         self.cells: Mapping[tuple[str, str], Cell] = {
             (judge, protocol): replace(found[judge, protocol], widening=widening((judge, protocol)))
@@ -270,20 +271,20 @@ class VerdictTable:
         used, rank = np.unique(start + repeat, return_inverse=True)
         return rank - used.searchsorted(start)
 
-    def _placed(self, own: Counts, repeat: Counts, order: Counts) -> Cell:
+    def _placed(self, members: Counts, repeat: Counts, order: Counts) -> Cell:
         """The cell whose judgments are the rows `own`."""
-        comparisons, place = np.unique(self.comparisons.of_row[own], return_inverse=True)
-        shape = (len(comparisons), int(repeat[own].max()) + 1, len(ORDERS))
-        if np.prod(shape) > 10 * len(own) + _MOST_PADDING:
+        comparisons, place = np.unique(self.comparisons.of_row[members], return_inverse=True)
+        shape = (len(comparisons), int(repeat[members].max()) + 1, len(ORDERS))
+        if np.prod(shape) > 10 * len(members) + _MOST_PADDING:
             raise InputError(
                 f"One comparison has {shape[1]:,} repeats, and most have far fewer. Check the "
                 "`repeat` column, or analyse that comparison apart."
             )
-        rows, places = np.full(shape, -1), (place, repeat[own], order[own])
-        rows[places] = own
-        if len(overwritten := np.flatnonzero(rows[places] != own)):
+        rows, places = np.full(shape, -1), (place, repeat[members], order[members])
+        rows[places] = members
+        if len(overwritten := np.flatnonzero(rows[places] != members)):
             at = overwritten[0]
-            raise self._duplicate(*sorted((int(own[at]), int(rows[places][at]))))
+            raise self._duplicate(*sorted((int(members[at]), int(rows[places][at]))))
         return self._cell(comparisons, rows)
 
     def _cell(self, comparisons: Counts, rows: Counts) -> Cell:

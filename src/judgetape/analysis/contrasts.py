@@ -62,11 +62,15 @@ def counterpart(protocol: str, among: Sequence[str]) -> str | None:
 def line_ups(cells: Iterable[tuple[str, str]]) -> dict[str, dict[str, str]]:
     """The sets of judges that can be seen side by side, by name, with each judge's protocol."""
     judges = protocols_by_judge(cells)
-    several = in_order(name for own in judges.values() if len(own) > 1 for name in own)
+    several = in_order(
+        name for followed in judges.values() if len(followed) > 1 for name in followed
+    )
     if not several:
-        only = {judge: own[0] for judge, own in judges.items()}
+        only = {judge: followed[0] for judge, followed in judges.items()}
         return {"+".join(in_order(only.values())): only}
     return {
-        name: {judge: met for judge, own in judges.items() if (met := counterpart(name, own))}
+        name: {
+            judge: met for judge, followed in judges.items() if (met := counterpart(name, followed))
+        }
         for name in several
     }

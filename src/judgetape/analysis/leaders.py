@@ -19,23 +19,27 @@ def leaders_of(cells: Mapping[tuple[str, str], CellScores], tests: int) -> Itera
     """
     for name, protocols in line_ups(cells).items():
         for metric in _METRICS:
-            own = {
+            rivals = {
                 judge: cell
                 for judge, protocol in protocols.items()
                 if metric in (cell := cells[judge, protocol]).scores
                 and not np.isnan(cell.scores[metric]).all()
             }
-            if len(own) < 2:
+            if len(rivals) < 2:
                 continue
-            values = {judge: float(np.nanmean(cell.scores[metric])) for judge, cell in own.items()}
-            first, *others = sorted(own, key=lambda judge: -abs(values[judge]))
+            values = {
+                judge: float(np.nanmean(cell.scores[metric])) for judge, cell in rivals.items()
+            }
+            first, *others = sorted(rivals, key=lambda judge: -abs(values[judge]))
             worst = 0.0
             for judge in others:
-                worst = max(worst, _p_of_lead(own[first], own[judge], metric, values[first]))
+                worst = max(worst, _p_of_lead(rivals[first], rivals[judge], metric, values[first]))
                 if worst * max(tests, 1) >= ALPHA:
                     break
             else:
-                yield Leader(name, metric, first, protocols[first], len(own), worst * max(tests, 1))
+                yield Leader(
+                    name, metric, first, protocols[first], len(rivals), worst * max(tests, 1)
+                )
 
 
 def _p_of_lead(one: CellScores, other: CellScores, metric: str, value: float) -> float:
@@ -44,5 +48,7 @@ def _p_of_lead(one: CellScores, other: CellScores, metric: str, value: float) ->
     less = paired.scores[metric]
     # A bias is the larger only if it also exceeds the other's mirror image.
     margins = [less] if metric == "agreement" else [less / 2, paired.minuends[metric] - less / 2]
-    tests = [robust_interval(np.sign(value) * it, paired.clusters, signed=True) for it in margins]
+    tests = [
+        robust_interval(np.sign(value) * margin, paired.clusters, signed=True) for margin in margins
+    ]
     return max(test.p or 0.0 if test and test.value > 0 else 1.0 for test in tests)

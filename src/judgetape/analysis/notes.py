@@ -25,7 +25,9 @@ def origin_notes(judgments: Sequence[Judgment], options: Options) -> Iterator[st
     """On a pilot, and on any gold labels that no person gave."""
     if options.pilot:
         yield "This is a pilot: the first {:,} of {:,} comparisons.".format(*options.pilot)
-    marked = {(it.gold_origin, it.dataset, it.comparison_id) for it in judgments if it.gold_origin}
+    marked = {
+        (row.gold_origin, row.dataset, row.comparison_id) for row in judgments if row.gold_origin
+    }
     subjects = {"synthetic": "The text and labels", "model-labelled": "The gold labels"}
     for origin, count in sorted(Counter(origin for origin, *_ in marked).items()):
         yield f"{subjects[origin]} of {counted(count, 'comparison')} are {origin}."
@@ -52,9 +54,9 @@ def design_notes(comparisons: Comparisons, options: Options) -> Iterator[str]:
 def cautions(estimates: Sequence[Estimate], validity: Sequence[Validity]) -> Iterator[str]:
     pooled = [row for row in validity if row.dataset == POOLED]
     if single := [f"{row.judge} under {row.protocol}" for row in pooled if row.one_order]:
-        each = "Each" if len(single) == len(pooled) else f"For {listed(single)}, each"
+        opening = "Each" if len(single) == len(pooled) else f"For {listed(single)}, each"
         yield (
-            f"{each} comparison was judged in one order only, so position bias is mixed into "
+            f"{opening} comparison was judged in one order only, so position bias is mixed into "
             "the rates."
         )
     if any(row.reasons.get("missing") for row in pooled):

@@ -48,11 +48,12 @@ def panel_judgments(
     check_panels(panels, dict.fromkeys(judge for judge, _ in cells))
     for name, members in panels.items():
         seated = line_ups(cell for cell in cells if cell[0] in members)
-        if not (whole := {key: own for key, own in seated.items() if len(own) == len(members)}):
+        whole = {key: seats for key, seats in seated.items() if len(seats) == len(members)}
+        if not whole:
             raise InputError(f"The judges of the panel {name!r} share no protocol. Name others.")
-        for protocol, own in whole.items():
+        for protocol, seats in whole.items():
             ballots = defaultdict(list)
-            for row in (row for cell in own.items() for row in cells[cell]):
+            for row in (row for cell in seats.items() for row in cells[cell]):
                 ballots[row.dataset, row.comparison_id, row.repeat, row.order].append(row)
             for votes in ballots.values():
                 is_due = len(votes) == len(members) or not needs_all
@@ -85,5 +86,5 @@ def _decided(votes: Sequence[Judgment], seats: int) -> Judgment | None:
         audit=None,
         verdict_label="",
         changed=None,
-        **{name: None if None in own else sum(own) for name, own in spent.items()},
+        **{name: None if None in amounts else sum(amounts) for name, amounts in spent.items()},
     )

@@ -145,7 +145,7 @@ def robust_interval(
     _, owner = np.unique(names[known], return_inverse=True)
     totals, sizes = np.bincount(owner, values[known]), np.bincount(owner)
     found = robust_from_sums(Sums.of_clusters(totals, sizes, [0]), signed=signed, widening=widening)
-    value, low, high = (float(each[0]) for each in found[:3])
+    value, low, high = (float(column[0]) for column in found[:3])
     return Interval(value, low, high, float(found.p[0]) if signed else None, len(owner), len(sizes))
 
 
@@ -155,4 +155,4 @@ def holm(p_values: Sequence[float]) -> list[float]:
     stepped = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1)
-    return [float(each) for each in adjusted]
+    return [float(p) for p in adjusted]

@@ -21,7 +21,7 @@ NO_VALUE = "(none)"
 def check_keys(by: Sequence[str] | None, metadata: Iterable[Mapping[str, Any]]) -> None:
     """Refuse a key that neither the comparisons' `metadata` nor a built-in slice has."""
     if by:
-        known = {key for own in metadata for key in own}
+        known = {key for groups in metadata for key in groups}
         for key in by:
             if (name := _spelled(key, known)) not in known and "model" in name:
                 _need_writers(name, known)
@@ -59,7 +59,7 @@ def _values(comparisons: Comparisons, key: str) -> tuple[Counts, list[str]]:
     texts = [None if value is None else str(value).strip() or None for value in values]
     # A value that is typed in several ways is one group, under its commonest spelling.
     usual: dict[str, str] = {}
-    by_use = sorted(Counter(filter(None, texts)).items(), key=lambda it: (-it[1], it[0]))
+    by_use = sorted(Counter(filter(None, texts)).items(), key=lambda use: (-use[1], use[0]))
     spelling = {text: usual.setdefault(folded(text), text) for text, _ in by_use}
     found, names = comparisons.fact(
         [text and spelling[text] for text in texts],
@@ -115,9 +115,10 @@ def _need_writers(key: str, known: set[str]) -> None:
 def writers(comparisons: Comparisons) -> Grouping:
     """A row for the answers A, and one for the answers B."""
     sides = [_values(comparisons, key) for key in WRITERS]
-    names = sorted({name for _, own in sides for name in own})
+    names = sorted({name for _, spellings in sides for name in spellings})
     rank = {name: index for index, name in enumerate(names)}
-    return Grouping(names, np.array([np.array([*map(rank.get, own), -1])[at] for at, own in sides]))
+    members = [np.array([*map(rank.get, spellings), -1])[at] for at, spellings in sides]
+    return Grouping(names, np.array(members))
 
 
 def _by_model(comparisons: Comparisons, known: set[str]) -> Grouping:

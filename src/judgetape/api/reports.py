@@ -61,7 +61,9 @@ def _report_of(
     known = list(AnalysisOptions.__annotations__)
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"A report has no option {unknown[0]!r}. {choices(unknown[0], known)}")
-    given = cast(AnalysisOptions, {name: it for name, it in options.items() if it is not None})
+    given = cast(
+        AnalysisOptions, {name: value for name, value in options.items() if value is not None}
+    )
     if isinstance(source, Results):
         if given:
             raise InputError(

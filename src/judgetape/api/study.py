@@ -75,7 +75,7 @@ class Study:
 
     def __repr__(self) -> str:
         study = self._definition
-        protocols = ", ".join(each.name for each in study.protocols)
+        protocols = ", ".join(protocol.name for protocol in study.protocols)
         return (
             f"<Study {study.file or 'in code'}{study.selection}: "
             f"{counted(len(study.comparisons), 'comparison')}; "
@@ -241,16 +241,16 @@ def _tables(data: Any) -> dict[str, Any]:
     """Each table by the name that messages give it. A path is such a name, with no table."""
     is_several = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
     tables: dict[str, Any] = {}
-    for number, each in enumerate(data if is_several else [data], 1):
-        if isinstance(each, str | os.PathLike):
-            if os.fspath(each) in tables:
-                raise InputError(f"study: data: {each} is given twice. Take one out.")
-            tables[os.fspath(each)] = None
-        elif isinstance(each, Iterable) and not isinstance(each, Mapping | bytes):
-            tables[f"data[{number - 1}]" if is_several else "data"] = each
+    for number, table in enumerate(data if is_several else [data], 1):
+        if isinstance(table, str | os.PathLike):
+            if os.fspath(table) in tables:
+                raise InputError(f"study: data: {table} is given twice. Take one out.")
+            tables[os.fspath(table)] = None
+        elif isinstance(table, Iterable) and not isinstance(table, Mapping | bytes):
+            tables[f"data[{number - 1}]" if is_several else "data"] = table
         else:
             raise InputError(
-                f"study: data: is a {type(each).__name__}. Give a DataFrame, a list with a dict "
+                f"study: data: is a {type(table).__name__}. Give a DataFrame, a list with a dict "
                 "for each comparison, or the paths of data files."
             )
     return tables

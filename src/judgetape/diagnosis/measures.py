@@ -145,12 +145,13 @@ class LockDiagnosis:
 
     def experiment(self, role: Role) -> Experiment | None:
         """Return the first of `experiments` that has this `role`, or None."""
-        return next((each for each in self.experiments if each.role == role), None)
+        return next((tried for tried in self.experiments if tried.role == role), None)
 
     @property
     def curve(self) -> list[Experiment]:
         """The variants that omit list items, sorted by the share that they omit."""
-        return sorted((it for it in self.experiments if it.role == "omit"), key=lambda it: it.omit)
+        omissions = (tried for tried in self.experiments if tried.role == "omit")
+        return sorted(omissions, key=lambda tried: tried.omit)
 
 
 @dataclass

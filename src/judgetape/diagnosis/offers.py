@@ -149,5 +149,5 @@ def _free_name(name: str, lock: str, taken: set[str]) -> str:
     return next(
         option
         for option in options
-        if not any(each == option or each.startswith(f"{option}-") for each in taken)
+        if not any(used == option or used.startswith(f"{option}-") for used in taken)
     )

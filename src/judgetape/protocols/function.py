@@ -228,8 +228,8 @@ class FunctionProtocol(Protocol):
         self, showing: Showing, cause: str, raised: BaseException | None = None
     ) -> InputError:
         frames = traceback.extract_tb(raised.__traceback__) if raised else []
-        own = next((frame for frame in frames if frame.filename != __file__), None)
-        place = f"{own.filename}, line {own.lineno}" if own else f"protocol {self.name!r}"
+        at = next((frame for frame in frames if frame.filename != __file__), None)
+        place = f"{at.filename}, line {at.lineno}" if at else f"protocol {self.name!r}"
         return InputError(f"{place}: for {showing.key}, {cause}")
 
 

@@ -82,9 +82,9 @@ class Protocol:
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The names that it needs among each comparison's `inputs`."""
-        own = {*SOURCES, *HIDDEN, *(stage.name for stage in self.stages)}
+        reserved = {*SOURCES, *HIDDEN, *(stage.name for stage in self.stages)}
         seen = (name for stage in self.stages for name in stage.sees)
-        return tuple(dict.fromkeys(name for name in seen if name not in own))
+        return tuple(dict.fromkeys(name for name in seen if name not in reserved))
 
     @cached_property
     def sides(self) -> dict[str, str]:
@@ -163,7 +163,7 @@ def protocol_of(
     for index, table in enumerate(file.stages):
         try:
             available = [*sources, *(stage.name for stage in stages)]
-            _check_sight(table, available, [each.name for each in file.stages[index:]])
+            _check_sight(table, available, [later.name for later in file.stages[index:]])
             stages.append(stage_of(table, decides and table is last and not compare))
             if table.name not in used:
                 remedy = "name it in [compare]" if table.score else "add it to a later `sees`"

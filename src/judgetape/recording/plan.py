@@ -34,7 +34,7 @@ class Range(NamedTuple):
 
 
 def total_of(ranges: list[Range]) -> Range:
-    return Range(sum(each.low for each in ranges), sum(each.high for each in ranges))
+    return Range(sum(part.low for part in ranges), sum(part.high for part in ranges))
 
 
 @dataclass

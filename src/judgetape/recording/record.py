@@ -141,7 +141,9 @@ def _open_accounts(session: Session, plan: Plan, connections: ExitStack) -> None
         expected[row.judge] += row.calls
     # A protocol in Python may ask any of them.
     askable = study.prompted if plan.work.open_ended else ()
-    judges = {name: it for name, it in study.roster.items() if expected[name] or name in askable}
+    judges = {
+        name: judge for name, judge in study.roster.items() if expected[name] or name in askable
+    }
     for name, judge in judges.items():
         judge.check_ready(study.place_of(name))
     prices = {name: judge.price() for name, judge in judges.items()}

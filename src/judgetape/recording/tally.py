@@ -121,7 +121,10 @@ class Tally:
     def open_ended(self) -> dict[str, bool]:
         """The protocols in Python that are unfinished, and whether recordings foretell the rest."""
         cells = [(name, asking) for (_, name), asking in self._functions.items() if asking.open]
-        return {name: all(it.done for own, it in cells if own == name) for name, _ in cells}
+        return {
+            name: all(asking.done for protocol, asking in cells if protocol == name)
+            for name, _ in cells
+        }
 
     @property
     def unlimited(self) -> set[str]:
@@ -154,7 +157,9 @@ class Tally:
         elif any(reading and reading.outcome != "ok" for reading in (trace.ending, trace.labels)):
             self.troubled.add(key.full_id)
             last = {played.call.stage: played for played in trace.played}.values()
-            self.last_replies.update(it.entry.id for it in last if it.reading.outcome != "ok")
+            self.last_replies.update(
+                played.entry.id for played in last if played.reading.outcome != "ok"
+            )
 
     def _add_call_to_make(self, trace: Trace, stage: Stage, pending: Pending | None) -> None:
         """A call is not yet `pending` while it waits for an earlier stage."""
@@ -175,10 +180,14 @@ class Tally:
 
     def _is_stale(self, task: Task, stage: Stage, pending: Pending | None) -> bool:
         """Whether the stage was recorded, but for another request or by another judge."""
-        earlier = [it for it in self.playback.entries_of(task.key) if it.stage == stage.name]
+        earlier = [
+            entry for entry in self.playback.entries_of(task.key) if entry.stage == stage.name
+        ]
         if not earlier or any(
-            pending and it.digest == pending.digest and self.playback.marks.fit(it, pending.judge)
-            for it in earlier
+            pending
+            and entry.digest == pending.digest
+            and self.playback.marks.fit(entry, pending.judge)
+            for entry in earlier
         ):
             return False
         check_intact(earlier[0])

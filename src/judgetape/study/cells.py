@@ -19,8 +19,8 @@ def load_protocols(
 ) -> tuple[list[Protocol], dict[str, set[str]]]:
     """All that any judge is run under, and each judge's by name. A variant goes with its base."""
     brought = {judge.own_protocol for judge in judges.values() if judge.own_protocol}
-    shelf = _Shelf(path.parent, brought, file.variants)
-    listed = shelf.load(file.protocols, f"{path}: protocols")
+    loader = _ProtocolLoader(path.parent, brought, file.variants)
+    listed = loader.load(file.protocols, f"{path}: protocols")
     followed = {}
     for name, judge in judges.items():
         place = f"{path}: judges.{name}"
@@ -30,7 +30,7 @@ def load_protocols(
             followed[name] = [judge.own_protocol]
         elif judge.protocols is not None:
             own_list = JudgeProtocols.checked({"protocols": judge.protocols}, place).protocols
-            followed[name] = shelf.load(own_list, f"{place}: protocols")
+            followed[name] = loader.load(own_list, f"{place}: protocols")
         elif listed:
             followed[name] = listed
         else:
@@ -38,16 +38,16 @@ def load_protocols(
     used = {protocol for protocols in followed.values() for protocol in protocols}
     if not used:
         raise InputError(f"{path}: every judge has protocols = []. Give one of them a protocol.")
-    protocols = [protocol for protocol in (*shelf.loaded, *brought) if protocol in used]
+    protocols = [protocol for protocol in (*loader.loaded, *brought) if protocol in used]
     names = [protocol.name for protocol in protocols]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"{path}: protocols: two are called {twice!r}. Drop or rename one.")
     readers = [name for name, judge in judges.items() if not judge.own_protocol]
     protocols += load_variants(file.variants, protocols, readers, file.seed, path)
-    return protocols, {name: {it.name for it in own} for name, own in followed.items()}
+    return protocols, {name: {protocol.name for protocol in followed[name]} for name in judges}
 
 
-class _Shelf:
+class _ProtocolLoader:
     """Loads each protocol once, whether a list gives it by its name or as it was first given."""
 
     def __init__(self, folder: Path, brought: Iterable[Protocol], variants: Iterable[str]) -> None:
@@ -62,7 +62,9 @@ class _Shelf:
     def load(self, entries: Sequence[Any], place: str) -> list[Protocol]:
         earlier, protocols = self._given.copy(), []
         for number, entry in enumerate(entries, 1):
-            found = next((it for given, it in earlier if entry in (given, it.name)), None)
+            found = next(
+                (protocol for given, protocol in earlier if entry in (given, protocol.name)), None
+            )
             if found is None and not (isinstance(entry, str) and entry in self._implied):
                 try:
                     found = self._read(entry, number)

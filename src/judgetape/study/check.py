@@ -76,7 +76,8 @@ def check(
         ]
     if lines:
         raise CheckFailed("\n".join(lines))
-    if rules.invalid != study.invalid and any(it.invalid_judgments for it in results.validity_rows):
+    has_invalid = any(row.invalid_judgments for row in results.validity_rows)
+    if has_invalid and rules.invalid != study.invalid:
         note = (
             f'The tables follow the baseline, which has invalid = "{rules.invalid}". To adopt '
             f'the study\'s "{study.invalid}", run {study.command("check", "--update")}'

@@ -99,13 +99,13 @@ class StudyDefinition:
         file = StudySettings.checked(table, path)
         folder, held = path.parent, in_memory or {}
         judges = {
-            name: load_judge(own, file.seed, folder, f"{path}: judges.{name}")
-            for name, own in file.judges.items()
+            name: load_judge(keys, file.seed, folder, f"{path}: judges.{name}")
+            for name, keys in file.judges.items()
         }
         protocols, followed = load_protocols(file, judges, path)
         data = [folder / name for name in file.data if name not in held]
         cassette = folder / file.cassette
-        if cassette.resolve() in {each.resolve().parent for each in (path, *data)}:
+        if cassette.resolve() in {source.resolve().parent for source in (path, *data)}:
             raise InputError(f"{path}: cassette: that folder holds other files. Give it its own.")
         tables = [
             (name, held[name]) if name in held else (folder / name,) * 2 for name in file.data
@@ -214,7 +214,7 @@ class StudyDefinition:
 
     def command(self, name: str, *options: str) -> str:
         """How the user runs `name` on this study, with `options` such as "--max-cost 5"."""
-        given = [each.strip() for each in (self.selection, *options) if each]
+        given = [option.strip() for option in (self.selection, *options) if option]
         return python_call(name, given) if self.in_code else shell_command(name, self.path, given)
 
     def rename_command(self, old: str, new: str) -> str:
@@ -225,8 +225,8 @@ class StudyDefinition:
     def guard_output(self, path: Path) -> None:
         """Refuse to write where the study would lose a file, or its cassette gain a stray one."""
         target = path.resolve()
-        own = [each.resolve() for each in (self.path, self.baseline, *self.data)]
-        if target in own or target.parent == self.cassette.resolve():
+        kept = [file.resolve() for file in (self.path, self.baseline, *self.data)]
+        if target in kept or target.parent == self.cassette.resolve():
             raise InputError(f"{path}: belongs to the study or its cassette. Name another file.")
 
     def place_of(self, judge: str) -> str:
@@ -291,7 +291,7 @@ def _labeller(
     if labeller.own_protocol:
         raise InputError(f"{place}: a scorer cannot answer questions. Name a judge that can.")
     is_bare = isinstance(given, dict) and len(given) == 1
-    share_world(labeller, judges, {each.dataset for each in comparisons}, is_bare, place)
+    share_world(labeller, judges, {pair.dataset for pair in comparisons}, is_bare, place)
     return {name: labeller}
 
 
@@ -301,8 +301,8 @@ def _comparisons(tables: Iterable[tuple[object, Any]], study: Path) -> list[Comp
     origins: dict[tuple[str, str], object] = {}
     for origin, table in tables:
         with advising("`judgetape sample table --from FILE` converts a table with other names."):
-            own = read_comparisons(table, name=str(origin))
-        for comparison in own:
+            read = read_comparisons(table, name=str(origin))
+        for comparison in read:
             name = comparison.full_id
             if name in origins:
                 raise InputError(
@@ -326,11 +326,11 @@ def _at_key(path: Path, key: str) -> Iterator[None]:
 def _check_analysis(study: StudyDefinition) -> None:
     """Now, and not first in the analysis, after the calls have been paid for."""
     with _at_key(study.path, "contrasts"):
-        choose_contrasts([each.name for each in study.protocols], None, study.contrasts)
+        choose_contrasts([protocol.name for protocol in study.protocols], None, study.contrasts)
     with _at_key(study.path, "panels"):
         check_panels(study.panels, study.judges)
     with _at_key(study.path, "by"):
-        check_keys(study.by, (each.groups for each in study.comparisons))
+        check_keys(study.by, (pair.groups for pair in study.comparisons))
     if study.reference_judge:
         with _at_key(study.path, "reference_judge"):
             spelled(study.reference_judge, [*study.judges, *study.panels], "judge")

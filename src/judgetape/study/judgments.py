@@ -79,7 +79,9 @@ class JudgmentMaker:
         if trace.labels and trace.labels.outcome == "ok":
             judgment.labels = labels_in(trace.labels.text, choice is comparison.gold)
             labelling = (played for played in trace.played if played.is_label)
-            judgment.labels_simulated = any(is_simulated(it, task.study) for it in labelling)
+            judgment.labels_simulated = any(
+                is_simulated(played, task.study) for played in labelling
+            )
         return judgment
 
     def _cost(self, calls: Sequence[Played]) -> float | None:

@@ -38,7 +38,7 @@ def miss_error(
     else:
         lines.append(f"To record what is missing:\n  {study.command('record')}")
     size = len(study.comparisons) - len(lacking)
-    is_pilot = not any(each.full_id in lacking for each in study.in_turn()[:size])
+    is_pilot = not any(pair.full_id in lacking for pair in study.in_turn()[:size])
     if size and is_pilot and not study.selection:
         lines.append(
             f"For the results of the first {counted(size, 'comparison')}, which need no more:\n"

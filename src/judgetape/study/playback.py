@@ -10,6 +10,7 @@ on what is missing. Two rules keep the results right:
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import structs
@@ -75,8 +76,8 @@ class Playback:
         self._borrowers: dict[tuple[JudgmentKey, str], tuple[Entry, str]] = {}
 
     def entries_of(self, key: JudgmentKey) -> Sequence[Entry]:
-        own = self.cassette.entries_of(key)
-        return [*own, *self._lent[key]] if key in self._lent else own
+        stored = self.cassette.entries_of(key)
+        return [*stored, *self._lent[key]] if key in self._lent else stored
 
     def entries_with(self, digest: str) -> Sequence[Entry]:
         return [*self.cassette.entries_with(digest), *self._lent_by_digest.get(digest, ())]
@@ -99,7 +100,9 @@ class Playback:
 
     def _tasks_on(self, comparison: Comparison, cells: Set[CellName]) -> list[Task]:
         tasks = tasks_on(self.study, comparison)
-        return [task for task in tasks if task.key[:2] in cells] if self.study.stop_early else tasks
+        if not self.study.stop_early:
+            return tasks
+        return [task for task in tasks if task.key.cell in cells]
 
     def _with_renames(self, tasks: Sequence[Task]) -> list[Trace]:
         traces = Walk(tasks, self).traces
@@ -114,11 +117,11 @@ class Playback:
 
     def found(self) -> list[tuple[JudgmentKey, Entry, str]]:
         """Each reply that `traces` found under another name, with its new key and its judge."""
-        wanted = {(comparison.dataset, comparison.id) for comparison in self.study.comparisons}
+        wanted = {comparison.full_id for comparison in self.study.comparisons}
         return [
             (key, entry, judge)
             for (key, _), (entry, judge) in self._borrowers.items()
-            if (key.dataset, key.comparison) in wanted
+            if key.full_id in wanted
         ]
 
     def keep(self) -> int:
@@ -135,7 +138,8 @@ class Playback:
         """New calls for an edited function must not stand beside calls that fit any text of it."""
         edited = {doubt.judge for doubt in self.doubts if doubt.judge == doubt.stored_under}
         for comparison in self._whole.comparisons if edited else ():
-            for played in (it for trace in self._traces_on(comparison) for it in trace.played):
+            traces = self._traces_on(comparison)
+            for played in chain.from_iterable(trace.played for trace in traces):
                 if played.judge in edited and not played.entry.marks:
                     raise InputError(
                         f"{self.study.place_of(played.judge)}: some of its calls are from an "
@@ -214,12 +218,15 @@ class Playback:
         spare = [entry for entry in stored if self._is_spare(entry)]
         if self._reuse:
             key = source._replace(judge=task.key.judge)
-            spare = list({_draw_of(it): self.marks.as_reused(it, key) for it in spare}.values())
+            by_draw = {_draw_of(entry): self.marks.as_reused(entry, key) for entry in spare}
+            spare = list(by_draw.values())
         before = self._lent.get(task.key, [])
         self._lent[task.key] = [*before, *spare]
         (trace,) = Walk([task], self).traces
         self._lent[task.key] = before
-        used = [it.entry for it in trace.played if any(it.entry is entry for entry in spare)]
+        used = [
+            played.entry for played in trace.played if any(played.entry is entry for entry in spare)
+        ]
         # Two protocols may begin alike and still be meant to draw records of their own.
         is_all_of_it = len(used) == len(set(map(_draw_of, stored)))
         is_heir = trace.ending or is_all_of_it or source.protocol == task.key.protocol
@@ -278,15 +285,15 @@ class Playback:
         """When an old name returns beside its heir, it keeps the replies that were copied."""
         copied = {entry.id for entry in self.cassette if _is_copy(entry)}
         holders: dict[str, set[JudgmentKey]] = defaultdict(set)
-        names = {(comparison.dataset, comparison.id) for comparison in self._whole.comparisons}
+        names = {comparison.full_id for comparison in self._whole.comparisons}
         for entry in self.cassette if copied else ():
             key = entry.key
-            if entry.id in copied and key.judge in self._whole.judges and key[2:4] in names:
+            if entry.id in copied and key.judge in self._whole.judges and key.full_id in names:
                 holders[entry.id].add(key)
-        contested = {key[2:4] for keys in holders.values() if len(keys) > 1 for key in keys}
+        contested = {key.full_id for keys in holders.values() if len(keys) > 1 for key in keys}
         players: dict[str, dict[JudgmentKey, Entry]] = defaultdict(dict)
         for comparison in self._whole.comparisons if contested else ():
-            if (comparison.dataset, comparison.id) in contested:
+            if comparison.full_id in contested:
                 for trace in self._traces_on(comparison):
                     for played in trace.played:
                         players[played.entry.id][played.entry.key] = played.entry
@@ -298,7 +305,7 @@ class Playback:
 
 def traces_behind(study: StudyDefinition, comparisons: set[tuple[str, str]]) -> list[Trace]:
     """The calls behind some comparisons, each given as (data set, id)."""
-    chosen = [it for it in study.comparisons if (it.dataset, it.id) in comparisons]
+    chosen = [pair for pair in study.comparisons if pair.full_id in comparisons]
     with Cassette(study.cassette) as cassette:
         return list(Playback(study.only(chosen), cassette).traces())
 

@@ -108,7 +108,11 @@ def _options_of(study: StudyDefinition) -> AnalysisOptions:
     return {
         "seed": study.seed,
         "contrasts": study.contrasts,
-        "bases": {it.name: it.base.name for it in study.protocols if isinstance(it, Variant)},
+        "bases": {
+            protocol.name: protocol.base.name
+            for protocol in study.protocols
+            if isinstance(protocol, Variant)
+        },
         "intervals": study.intervals,
         "invalid": study.invalid,
         "random_labels": study.random_labels,

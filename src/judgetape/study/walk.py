@@ -68,10 +68,10 @@ class Trace(Struct, gc=False):
     @property
     def calls(self) -> list[Played]:
         """Every call that the verdict rests on."""
-        own = self.tape.played
+        made = self.tape.played
         if self.task.study.labeller:
-            own = [played for played in own if not played.is_label]
-        return [*self.borrowed, *own] if self.base else own
+            made = [played for played in made if not played.is_label]
+        return [*self.borrowed, *made] if self.base else made
 
     @property
     def simulated(self) -> bool:
@@ -104,9 +104,9 @@ class Trace(Struct, gc=False):
             # What it will ask after these is not known yet.
             return [pending.call.stage for pending in self.pending]
         done, labeller = self.records(), _labeller_of(self.task)
-        own = () if self.ending else self.task.protocol.own_stages
+        stages = () if self.ending else self.task.protocol.own_stages
         labelling = labelling_protocol(labeller).stages if labeller else ()
-        return [stage for stage in (*own, *labelling) if stage.name not in done]
+        return [stage for stage in (*stages, *labelling) if stage.name not in done]
 
 
 class Walk:
@@ -152,11 +152,11 @@ class Walk:
         """A function may ask in either order, so each order's tape serves both judgments."""
         traces, inputs = [], inputs_offered(task.comparison.inputs)
         for order in ORDERS:
-            own = task if order == task.order else structs.replace(task, key=_swapped(task.key))
-            entries, leads = chains_of(self._stored.entries_of(own.key))
+            ordered = task if order == task.order else structs.replace(task, key=_swapped(task.key))
+            entries, leads = chains_of(self._stored.entries_of(ordered.key))
             sources = sources_shown(task.comparison, order, inputs)
-            traces.append(Trace(own, sources, Tape(own, self._stored, entries, leads[0])))
-            self._followed[own.key] = traces[-1]
+            traces.append(Trace(ordered, sources, Tape(ordered, self._stored, entries, leads[0])))
+            self._followed[ordered.key] = traces[-1]
         for trace in traces:
             self._run(trace)
         if not all(trace.is_finished for trace in traces):

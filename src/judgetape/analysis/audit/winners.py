@@ -189,8 +189,8 @@ def _prefers(sentence: str, rules: set[str]) -> bool:
 def _is_quoted(sentence: str, rules: set[str], source: str) -> bool:
     """Whether the preference is gone once the words that stand in the sources are taken out."""
     parts = re.split(r'["“”]', sentence)
-    own = [part for part in parts if part.strip(" .,;:!\n").lower() not in source]
-    return len(own) < len(parts) and not _prefers(_plain(" ".join(own)), rules)
+    unquoted = [part for part in parts if part.strip(" .,;:!\n").lower() not in source]
+    return len(unquoted) < len(parts) and not _prefers(_plain(" ".join(unquoted)), rules)
 
 
 def _sentences_with_cues(written: str, lowered: str) -> dict[tuple[int, int], set[str]]:

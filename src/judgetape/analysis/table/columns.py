@@ -59,6 +59,9 @@ def _metadata_columns(judgments: Sequence[Judgment]) -> dict[str, list[Any]]:
             taken.add(bare_name(key))
             columns[key] = [row.metadata.get(key) for row in judgments]
     if nested:
-        objects = {at: {key: it[key] for key in nested if key in it} for at, it in shared.items()}
+        objects = {
+            at: {key: groups[key] for key in nested if key in groups}
+            for at, groups in shared.items()
+        }
         columns["metadata"] = [objects[id(row.metadata)] for row in judgments]
     return columns

@@ -76,10 +76,10 @@ def command(
 
     if preset:
         _check_output(preset, source)
-    like = {name: load_protocol(each) for name, each in likenesses.items()}
+    like = {name: load_protocol(file) for name, file in likenesses.items()}
     if is_study(source) or not holds_targets(source):
-        results, own = lab.recorded(source, verdicts)
-        seen = from_judgments(results.verdicts, judge, dataset or POOLED, own, like)
+        results, protocols = lab.recorded(source, verdicts)
+        seen = from_judgments(results.verdicts, judge, dataset or POOLED, protocols, like)
         origins = results.origin_notes
     else:
         seen = from_figures(read_targets(source), judge, dataset or POOLED, like)

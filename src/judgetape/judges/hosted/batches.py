@@ -47,7 +47,9 @@ class _SdkBatches(Batches):
     def _item(self, line: Json) -> ItemResult: ...
 
     def submit(self, name: str, requests: Mapping[str, bytes]) -> str:
-        bodies = {key: sent_body(self.client.settings, it) for key, it in requests.items()}
+        bodies = {
+            key: sent_body(self.client.settings, request) for key, request in requests.items()
+        }
         return self._submit(name, bodies)
 
     def results(self, batch_id: str) -> list[ItemResult] | None:

@@ -53,7 +53,7 @@ def list_price(settings: HostedSettings, batch_share: float) -> Price | None:
         return None
     model = listed.model
     # A reseller's entry can be the maker's, whose tiers say nothing of the reseller's.
-    has_tiers = any(own is model for own in listed.provider.models)
+    has_tiers = any(known is model for known in listed.provider.models)
 
     @cache
     def costs(tier: str, periods: range) -> Sequence[Cost]:

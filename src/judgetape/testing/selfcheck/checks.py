@@ -137,7 +137,9 @@ def _oracle(bench: Bench) -> Iterator[str]:
     yield from _unless(results, unscored, agreement=1)
     yield from _unless(results, bench.protocols, inconsistency=0)
     for name in (
-        it.name for it in (*bench.protocols, *bench.functions) if it.compare or not it.stages
+        protocol.name
+        for protocol in (*bench.protocols, *bench.functions)
+        if protocol.compare or not protocol.stages
     ):
         # On a coarse scale even an oracle gives two answers one score, but it never errs.
         rows = [row for row in results.rows if row.protocol == name]

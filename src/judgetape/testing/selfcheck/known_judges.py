@@ -71,11 +71,11 @@ class Bench:
         # A variant changes the record on purpose, so it has no known answers. Its base does.
         bases = (
             # One judge answers every stage, since two have no known answer together.
-            replace(it, stages=tuple(replace(stage, judge=None) for stage in it.stages))
-            for it in listed
-            if not isinstance(it, Variant | FunctionProtocol)
+            replace(protocol, stages=tuple(replace(stage, judge=None) for stage in protocol.stages))
+            for protocol in listed
+            if not isinstance(protocol, Variant | FunctionProtocol)
         )
-        self.functions = [it for it in listed if isinstance(it, FunctionProtocol)]
+        self.functions = [protocol for protocol in listed if isinstance(protocol, FunctionProtocol)]
         """These may overrule their judges, so only an oracle's results are known for them."""
         self._names = ["known", *(study.roster if study else ())]
         by_name = {protocol.name: protocol for protocol in (load_protocol("structured"), *bases)}
@@ -165,9 +165,7 @@ class Bench:
 
     @cached_property
     def traces(self) -> list[Trace]:
-        return traces_behind(
-            self.noisy[0], {(comparison.dataset, comparison.id) for comparison in self.comparisons}
-        )
+        return traces_behind(self.noisy[0], {comparison.full_id for comparison in self.comparisons})
 
 
 def can_tie(protocol: Protocol) -> bool:
