@@ -86,16 +86,16 @@ def simulated_effect(
 ) -> Effect:
     model, metric = model_from(preset, fixed), spelled(metric, HEADLINE, "metric")
     tables = variants or {}
-    files = [each for each in (protocol, reference) if str(each).lower().endswith(".toml")]
-    made = {each.name: each for each in with_variants(files, tables)}
-    flows = load_flows([made.get(str(each), each) for each in (protocol, reference)])
+    files = [given for given in (protocol, reference) if str(given).lower().endswith(".toml")]
+    made = {loaded.name: loaded for loaded in with_variants(files, tables)}
+    flows = load_flows([made.get(str(given), given) for given in (protocol, reference)])
     names = _two(flows[0].name, flows[-1].name)
     n = _SIMULATED_SIZE
     experiment = Design(flows, (Quantity(*names),), even_sizes(model, n), "simulated", seed)
     counted = tally([model], experiment, Workers())
     value, spread = (
-        float(each[0, 0, HEADLINE.index(metric)])
-        for each in (counted.means(), counted.deviations())
+        float(moment[0, 0, HEADLINE.index(metric)])
+        for moment in (counted.means(), counted.deviations())
     )
     found = robust_from_sums(
         Sums.independent(n, n * value, n * (spread**2 + value**2)), signed=True
@@ -137,7 +137,7 @@ def pilot_effect(
             sum(row.calls or 0 for row in rows if row.protocol == name) / len(cell.comparisons)
             for name, cell in zip(names, (one, other), strict=True)
         )
-        origins = {it.name: it.root for it in protocols if it.name in names}
+        origins = {member.name: member.root for member in protocols if member.name in names}
         if len(origins) == 2 and origins[names[0]] is origins[names[1]]:
             # Each judgment counts the record that it read, but that is bought only once.
             shared = len(ORDERS) * (len(origins[names[0]].stages) - 1)
@@ -208,7 +208,7 @@ def plan_power(measured: Effect, power: float = 0.8, effect: float | None = None
     if effect is None:
         least, most = sorted((abs(measured.low), abs(measured.high)))
         ends = (needed(power, most), None if holds_zero or least < 1e-6 else needed(power, least))
-    curve = [at(n) for n in sorted({needed(each) for each in (*_CURVE_POWERS, power)})]
+    curve = [at(n) for n in sorted({needed(target) for target in (*_CURVE_POWERS, power)})]
     wanted = measured.value if effect is None else effect
     trusting = structs.replace(measured, planned_deviation=measured.deviation)
     face_value = None if trusting == measured else needed(power, size, trusting)

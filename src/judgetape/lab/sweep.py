@@ -93,7 +93,8 @@ class Simulation:
         for index, cell in enumerate(cells):
             if bool(cell.reference) == contrasts:
                 places = {
-                    it: (index, at) for at, it in enumerate(HEADLINE if contrasts else METRICS)
+                    metric: (index, at)
+                    for at, metric in enumerate(HEADLINE if contrasts else METRICS)
                 }
                 if (
                     not contrasts
@@ -217,9 +218,9 @@ def simulate(
     if shapley and grid:
         raise InputError("A Shapley split is of one judge. Set parameters, and vary none.")
     # A value that was set for one data set outlasts a sweep over the rest.
-    own = {key: value for key, value in fixed.items() if "." in key}
+    per_dataset = {key: value for key, value in fixed.items() if "." in key}
     models = [
-        model.changed(own | dict(zip(grid, values, strict=True)), "vary")
+        model.changed(per_dataset | dict(zip(grid, values, strict=True)), "vary")
         for values in product(*grid.values())
     ]
     chosen = with_variants(protocols, variants or {})
@@ -228,7 +229,9 @@ def simulate(
         (added,) = load_flows(reference)
         flows, reference = distinct([added, *flows]), added.name
     names = [flow.name for flow in flows]
-    bases = [(it.name, it.change.base) for it in flows if it.change and it.change.base in names]
+    bases = [
+        (flow.name, flow.change.base) for flow in flows if flow.change and flow.change.base in names
+    ]
     pairs = dict.fromkeys([*choose_contrasts(names, reference, None), *bases])
     cells = (*map(Quantity, names), *(Quantity(*pair) for pair in pairs))
     experiment = Design(flows, cells, even_sizes(models[0], n), judge, seed)

@@ -39,7 +39,8 @@ def outline(content: Content) -> list[Block]:
 
 def _flows(content: Content) -> Iterator[Section]:
     # A protocol in Python has no fixed stages to draw.
-    if protocols := [it for it in (content.study.protocols if content.study else ()) if it.stages]:
+    studied = content.study.protocols if content.study else ()
+    if protocols := [protocol for protocol in studied if protocol.stages]:
         key = (
             "Grey boxes are the sources, and each outlined box is one call. A call sees only what "
             "points to it. The shaded call decides."

@@ -67,7 +67,7 @@ class Flow(NamedTuple):
             step = Step(stage.name, sees, marks=len(voice.scale.marks) if voice.scale else 0)
             if stage.verdict:
                 mapped = {
-                    meant: stage.verdict.labels[own[0]] for meant, own in voice.labels.items()
+                    meant: stage.verdict.labels[words[0]] for meant, words in voice.labels.items()
                 }
                 taken_as = tuple(_SIGNS[mapped.get(meant, meant)] for meant in _SIGNS)
                 taken_as = AS_MEANT if trust_labels else taken_as
@@ -136,7 +136,7 @@ def with_variants(
     loaded = list(map(_loaded, listed))
     for table in variants.values():
         base = str(table.get("of", "")).lower() if isinstance(table, dict) else ""
-        if base in BUILT_IN_PROTOCOLS and base not in (each.name for each in loaded):
+        if base in BUILT_IN_PROTOCOLS and base not in (protocol.name for protocol in loaded):
             loaded.append(load_protocol(base))
     for name, table in variants.items():
         if isinstance(table, dict) and "decider" in table:

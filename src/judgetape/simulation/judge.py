@@ -101,11 +101,11 @@ def _records_in(question: Question) -> tuple[tuple[int, ...], list[list[float]]]
     for name, text in question.inputs.items():
         if source := question.role.records.get(name):
             # An edit may have left no note of a record.
-            _, own = notes.read_record(text) or (False, [0.0] * (2 * K))
+            _, noted = notes.read_record(text) or (False, [0.0] * (2 * K))
             if source.is_unweighted(text):
-                own[:K] = [EQUAL_WEIGHT if weight else 0 for weight in own[:K]]
+                noted[:K] = [EQUAL_WEIGHT if weight else 0 for weight in noted[:K]]
             subjects.append(source.subject)
-            numbers.append(own)
+            numbers.append(noted)
     return tuple(subjects), numbers
 
 
@@ -125,7 +125,7 @@ def _answer_alike(
     kind: _Kind, seed: int, questions: list[Question], numbers: Sequence[list[list[float]]]
 ) -> Iterator[SimulatedReply]:
     parameters, voice = kind.parameters, kind.voice
-    comparisons = [each.comparison or _NO_COMPARISON for each in questions]
+    comparisons = [question.comparison or _NO_COMPARISON for question in questions]
     keys = comparison_keys(seed, comparisons)
     judges, salts = np.array([_salts(question) for question in questions], np.uint64).T
     draws = Draws(keys, salts)

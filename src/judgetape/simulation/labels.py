@@ -105,7 +105,7 @@ def _told(stage: Stage, names: _Names, clauses: Mapping[str, str]) -> dict[str, 
         in_labels = _TIES
     field = (stage.verdict.field or "") if stage.verdict else ""
     questions = [*_YES_OR_NO.findall(text), *([field] if "better" in field else [])]
-    asked = next(filter(None, (verdict_named(each, in_prose) for each in questions)), None)
+    asked = next(filter(None, (verdict_named(question, in_prose) for question in questions)), None)
     told = {}
     for label in labels:
         meaning = verdict_named(clauses.get(label, ""), in_prose)
@@ -133,14 +133,16 @@ def _clauses(stage: Stage) -> dict[str, str]:
     text = _own_words(stage)
     for form in (_EXPLAINED_AFTER, _EXPLAINED_BEFORE):
         found = {label: re.findall(form.format(re.escape(label)), text) for label in _mapped(stage)}
-        if clauses := {label: own[-1] for label, own in found.items() if own}:
+        if clauses := {label: matches[-1] for label, matches in found.items() if matches}:
             return clauses
     return {}
 
 
 def _own_words(stage: Stage) -> str:
     blank = dict.fromkeys(stage.sees, "\n")
-    return "\n".join(each.render(blank) for each in (stage.system, stage.template) if each)
+    return "\n".join(
+        template.render(blank) for template in (stage.system, stage.template) if template
+    )
 
 
 def _names(protocol: Protocol) -> dict[str, Position]:
@@ -169,7 +171,9 @@ def _names(protocol: Protocol) -> dict[str, Position]:
 
 def _heading(stage: Stage, slots: Iterable[str]) -> list[list[str]]:
     """The words of the last two lines before the first of `slots`, all from the end backwards."""
-    templates = [each for each in (stage.system, stage.template) if each]
-    before = (text for slot in slots for each in templates for text in each.words_before(slot))
+    templates = [template for template in (stage.system, stage.template) if template]
+    before = (
+        text for slot in slots for template in templates for text in template.words_before(slot)
+    )
     lines = map(_WORD.findall, reversed(next(before, "").splitlines()))
     return [words[::-1] for words in lines if words][:2]

@@ -97,7 +97,7 @@ class JudgeModel:
         everywhere = {
             name: _checked(name, value, place) for name, value in values.items() if "." not in name
         }
-        datasets = {name: replace(own, **everywhere) for name, own in self.datasets.items()}
+        datasets = {name: replace(values, **everywhere) for name, values in self.datasets.items()}
         model = JudgeModel(replace(self.base, **everywhere), datasets, self.description)
         for key, value in values.items():
             dataset, dot, name = key.rpartition(".")
@@ -124,9 +124,9 @@ class JudgeModel:
 
 def load_judge_model(table: Mapping[str, Any], folder: Path, place: str) -> JudgeModel:
     """Read a study's `[judges.x]`, less `provider`: a `preset`, parameters, and `datasets`."""
-    own = dict(table)
-    model = load_preset(own.pop("preset"), folder, place) if "preset" in own else JudgeModel()
-    return model.changed(_flat(own, place, "preset"), place)
+    keys = dict(table)
+    model = load_preset(keys.pop("preset"), folder, place) if "preset" in keys else JudgeModel()
+    return model.changed(_flat(keys, place, "preset"), place)
 
 
 def model_from(preset: PathLike | None, values: Mapping[str, Any]) -> JudgeModel:
@@ -158,9 +158,11 @@ def preset_text(model: JudgeModel, comments: Mapping[str, str]) -> str:
         if name in changed or name in comments:
             comment = f"  # {comments[name]}" if name in comments else ""
             lines.append(f"{name} = {getattr(model.base, name)!r}".removesuffix(".0") + comment)
-    for dataset, own in model.datasets.items():
+    for dataset, parameters in model.datasets.items():
         lines += ["", f"[datasets.{_quoted(dataset)}]"]
-        lines += [f"{name} = {value!r}" for name, value in own.differences(model.base).items()]
+        lines += [
+            f"{name} = {value!r}" for name, value in parameters.differences(model.base).items()
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -182,8 +184,8 @@ def _flat(table: dict[str, Any], place: str, other_key: str) -> dict[str, Any]:
         )
     return table | {
         f"{dataset}.{name}": value
-        for dataset, own in datasets.items()
-        for name, value in own.items()
+        for dataset, values in datasets.items()
+        for name, value in values.items()
     }
 
 

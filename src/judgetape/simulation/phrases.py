@@ -32,7 +32,7 @@ def _node(kind: str, value: Any) -> str:
         case "LITERAL":
             return chr(value)
         case "NOT_LITERAL":
-            return next(each for each in _CHARACTERS if ord(each) != value)
+            return next(letter for letter in _CHARACTERS if ord(letter) != value)
         case "ANY":
             return " "
         case "IN":
@@ -43,7 +43,7 @@ def _node(kind: str, value: Any) -> str:
             return _GROUP
         case "BRANCH":
             options = list(map(_spelled, value[1]))
-            return next((each for each in options if _GROUP in each), options[0])
+            return next((option for option in options if _GROUP in option), options[0])
         case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
             once = _spelled(value[2])
             return once * max(int(value[0]), _GROUP in once)
@@ -59,7 +59,7 @@ def _member(parts: list[tuple[str, Any]]) -> str:
     if not negated and parts[0][0] in ("LITERAL", "RANGE"):
         return chr(parts[0][1] if parts[0][0] == "LITERAL" else parts[0][1][0])
     fitting = (
-        each for each in _CHARACTERS if any(_holds(*part, each) for part in parts) != negated
+        letter for letter in _CHARACTERS if any(_holds(*part, letter) for part in parts) != negated
     )
     return next(fitting, "")
 

@@ -95,7 +95,7 @@ def _filler(schema: Schema) -> object:
     options = schema.get("enum")
     if options:
         middle = options[len(options) // 2]
-        return next((each for each in options if str(each).lower() in _NON_COMMITTAL), middle)
+        return next((option for option in options if str(option).lower() in _NON_COMMITTAL), middle)
     return {"string": "As noted.", "integer": 0, "number": 0, "boolean": False}[schema["type"]]
 
 

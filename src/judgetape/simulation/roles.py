@@ -49,7 +49,9 @@ def check_protocol(protocol: Protocol) -> dict[str, Role]:
             voice = _voice(protocol, stage, subject, stage.name in read)
         except ValueError as error:
             raise InputError(f"Protocol {protocol.name!r}: stage {stage.name!r}: {error}") from None
-        roles[stage.name] = Role(voice, {it: sources[it] for it in stage.sees if it in sources})
+        roles[stage.name] = Role(
+            voice, {name: sources[name] for name in stage.sees if name in sources}
+        )
         if subject:
             sources[stage.name] = SeenRecord(subject, importance_fields(stage.schema))
     return roles

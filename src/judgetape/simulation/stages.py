@@ -222,5 +222,7 @@ def _merged(records: Sequence[Record]) -> Record:
         return records[0]
     subject = covered(record.subject for record in records)
     shares = [-share if subject == SECOND else share for share in _shares(records)]
-    values = _blend([(share, each.values) for share, each in zip(shares, records, strict=True)])
-    return Record(subject, np.maximum.reduce([each.weights for each in records]), np.rint(values))
+    values = _blend([(share, record.values) for share, record in zip(shares, records, strict=True)])
+    return Record(
+        subject, np.maximum.reduce([record.weights for record in records]), np.rint(values)
+    )

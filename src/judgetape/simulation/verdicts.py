@@ -38,7 +38,7 @@ class SimulatedPairs:
         for flow in flows:
             written = shared if flow.change or flow.name in bases else {}
             leading, trailing = (
-                self._judged(parameters, flow, it, written) for it in (True, False)
+                self._judged(parameters, flow, leads, written) for leads in (True, False)
             )
             found.append((leading, trailing))
         return found

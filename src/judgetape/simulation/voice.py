@@ -60,7 +60,7 @@ class Voice:
         """For a deciding stage, this is what it means to write out criteria and evidence."""
         self.lists_notes = bool(self._form and self._form.lists_notes)
         self.scale = self._finest_scale(rule) if isinstance(rule, ScoreRule) else None
-        for label in (label for own in self.labels.values() for label in own):
+        for label in (label for words in self.labels.values() for label in words):
             if rule and not self._reads_back(self.worded("", label), label):
                 raise ValueError(
                     f"a simulated judge can write no reply in which the verdict reads {label!r}. "
@@ -72,8 +72,8 @@ class Voice:
         return bool(self.labels.get(Position.TIE))
 
     def decision(self, notes: Sequence[Note], explanation: str, verdict: int, lean: float) -> str:
-        own = self.labels[_POSITIONS[verdict]]
-        label = own[min(int(abs(lean) / _STRENGTH_STEP), len(own) - 1)]
+        words = self.labels[_POSITIONS[verdict]]
+        label = words[min(int(abs(lean) / _STRENGTH_STEP), len(words) - 1)]
         if self._form and notes:
             return self._form.filled(notes, explanation, self._in_json(label))
         return self.worded(explanation, label)
@@ -112,8 +112,8 @@ class Voice:
         return msgspec.json.encode(label).decode() if is_text else label
 
     def _property(self) -> Schema:
-        own: Schema = self._schema["properties"].get(self._field, {}) if self._schema else {}
-        return own
+        field: Schema = self._schema["properties"].get(self._field, {}) if self._schema else {}
+        return field
 
     def _reads_back(self, text: str, label: str) -> bool:
         found = self._rule.read(text) if self._rule else None
@@ -125,7 +125,7 @@ class Voice:
             tried = (
                 [scale.label(place) for place in (0, count // 3, count - 1)] if count > 1 else []
             )
-            if tried and all(self._reads_back(self._alone(each), each) for each in tried):
+            if tried and all(self._reads_back(self._alone(score), score) for score in tried):
                 return scale
         raise ValueError(
             "a simulated judge can write no score that is read back as written. Give "
@@ -138,14 +138,17 @@ class Voice:
         return self._worded("", label)
 
     def _scales(self, rule: ScoreRule) -> list[Scale]:
-        own = self._property()
-        if "enum" in own:
-            scores = (rule.meaning(str(option)) for option in own["enum"])
-            return [Scale(sorted(int(it[0]) for it in scores if it and it[1] == str(int(it[0]))))]
+        field = self._property()
+        if "enum" in field:
+            scores = (rule.meaning(str(option)) for option in field["enum"])
+            whole = (
+                int(value) for value, label in filter(None, scores) if label == str(int(value))
+            )
+            return [Scale(sorted(whole))]
         return [
             Scale(range(math.ceil(low * 10**places), math.floor(high * 10**places) + 1), places)
             for low, high in ([rule.range] if rule.range else _USUAL_RANGES)
-            for places in ((0,) if own.get("type") == "integer" else _DECIMALS)
+            for places in ((0,) if field.get("type") == "integer" else _DECIMALS)
             if (high - low) * 10**places < 2**53
         ]
 

@@ -36,8 +36,8 @@ def numbered_keys(seed: int, dataset: str, numbers: range) -> Keys:
 
 
 def comparison_keys(seed: int, comparisons: Sequence[Comparison]) -> Keys:
-    ids = [int(each.id) if _NUMBER.fullmatch(each.id) else key_of(each.id) for each in comparisons]
-    datasets = [key_of(seed, each.dataset) for each in comparisons]
+    ids = [int(pair.id) if _NUMBER.fullmatch(pair.id) else key_of(pair.id) for pair in comparisons]
+    datasets = [key_of(seed, pair.dataset) for pair in comparisons]
     return mixed(mixed(np.array(ids, np.uint64)) ^ np.array(datasets, np.uint64))
 
 
@@ -94,7 +94,7 @@ class World:
         pair = np.rint(self._truth.normal("qualities", 2 * K) * SPREAD).reshape(2, K, -1)
         # Labels are strict, so no two answers may be exactly as good.
         pair[0, 0] += total(self.weights * (pair[0] - pair[1])) == 0
-        tied = [index for index, each in enumerate(comparisons) if each.gold is Choice.TIE]
+        tied = [index for index, pair in enumerate(comparisons) if pair.gold is Choice.TIE]
         pair[1][:, tied] = pair[0][:, tied]
         self._pair = pair
         self._margin = total(self.weights * (pair[0] - pair[1]))

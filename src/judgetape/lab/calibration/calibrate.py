@@ -93,7 +93,7 @@ def _best(
         tried.append((problem, best, _judged(problem, seen, best, model)))
         if tried[-1][2].verdict != "nothing fits":
             return tried[-1]
-    return min(tried, key=lambda each: each[1].misfit)
+    return min(tried, key=lambda attempt: attempt[1].misfit)
 
 
 def _judged(problem: Problem, seen: Observed, best: Fit, model: JudgeModel) -> Calibration:
@@ -153,8 +153,8 @@ def _test(problem: Problem, seen: Observed, best: Fit) -> Test:
     from scipy.special import chdtri
 
     ties = [
-        it
-        for figure, it in zip(seen.figures, seen.values, strict=True)
+        value
+        for figure, value in zip(seen.figures, seen.values, strict=True)
         if figure.metric == "tie_rate"
     ]
     never_ties = bool(ties) and not any(ties)
@@ -207,8 +207,8 @@ def _spreads(
         else:
             values = [value, *(judge[name] for judge in judges)]
             is_twin = space.folds_taste and name in ("taste", "label_noise")
-            own = "label_noise" if is_twin else name
-            is_open = _open_ends(own, lows[own], highs[own])
+            fitted_as = "label_noise" if is_twin else name
+            is_open = _open_ends(fitted_as, lows[fitted_as], highs[fitted_as])
             is_wide = max(values) - min(values) > (searched.high - searched.low) / 2
             status = "not identified" if is_twin or is_wide or any(is_open) else "narrowed"
             spreads.append(Spread(name, value, min(values), max(values), status, *is_open))

@@ -85,8 +85,8 @@ def figures_of(flows: Sequence[Flow], has_lengths: bool = False) -> Iterator[Fig
 
 def pattern_counts(found: Mapping[str, States], pair: tuple[str, str]) -> Doubles:
     """How many comparisons show each pattern, among those that are known under both."""
-    own, other = (found[name] for name in pair)
-    patterns = (own * np.int8(STATES) + other)[(own != UNKNOWN) & (other != UNKNOWN)]
+    one, other = (found[name] for name in pair)
+    patterns = (one * np.int8(STATES) + other)[(one != UNKNOWN) & (other != UNKNOWN)]
     return np.bincount(patterns, minlength=STATES**2).astype(np.float64)
 
 
@@ -94,7 +94,7 @@ def scores_of(found: Mapping[str, States], figures: Sequence[Figure]) -> Doubles
     """By figure and comparison. NaN where a verdict is unknown."""
     rows = []
     for figure in figures:
-        own, other = (found[name] for name in figure.pair)
-        scores = SCORES[figure.metric][own.astype(np.intp) * STATES + other]
-        rows.append(np.where((own == UNKNOWN) | (other == UNKNOWN), np.nan, scores))
+        one, other = (found[name] for name in figure.pair)
+        scores = SCORES[figure.metric][one.astype(np.intp) * STATES + other]
+        rows.append(np.where((one == UNKNOWN) | (other == UNKNOWN), np.nan, scores))
     return np.array(rows)

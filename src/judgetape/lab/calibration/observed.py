@@ -138,8 +138,12 @@ def _known(
     names = in_order(present)
     built_in = (*BUILT_IN_PROTOCOLS, *STARTER_PROTOCOLS)
     stand_ins = {name: load_protocol(name) for name in names if name.lower() in built_in}
-    stand_ins |= {each.name: each for each in protocols if each.name in names and each.stages}
-    stand_ins |= {spelled(name, names, "protocol"): each for name, each in like.items()}
+    stand_ins |= {
+        protocol.name: protocol
+        for protocol in protocols
+        if protocol.name in names and protocol.stages
+    }
+    stand_ins |= {spelled(name, names, "protocol"): protocol for name, protocol in like.items()}
     unknown = ", ".join(name for name in names if name not in stand_ins)
     if not stand_ins:
         raise InputError(

@@ -138,7 +138,9 @@ def covariance_at(problem: Problem, seen: Observed, position: Doubles) -> Double
 
 def _least_errors(figures: Sequence[Figure], sizes: Doubles) -> Doubles:
     """No figure is known better than to one comparison, or than to its last printed digit."""
-    floors = np.array([_RARE_TIES if it.metric == "tie_rate" else _LAST_DIGIT for it in figures])
+    floors = np.array(
+        [_RARE_TIES if figure.metric == "tie_rate" else _LAST_DIGIT for figure in figures]
+    )
     return np.diag(sizes**-2.0 + floors**2)
 
 

@@ -80,7 +80,8 @@ class Calibration:
 
     @property
     def verdict(self) -> Verdict:
-        if self.test.chi_square > self.test.limit or any(each.missed for each in self.contrasts):
+        is_missed = any(contrast.missed for contrast in self.contrasts)
+        if self.test.chi_square > self.test.limit or is_missed:
             return "nothing fits"
         return "fits" if self.test.degrees_of_freedom else "untestable"
 
@@ -103,7 +104,7 @@ class Calibration:
 
     def preset(self) -> str:
         comments = {
-            each.parameter: _COMMENTS.get(each.status, f"good fits: {' to '.join(each.ends)}")
-            for each in self.spreads
+            spread.parameter: _COMMENTS.get(spread.status, f"good fits: {' to '.join(spread.ends)}")
+            for spread in self.spreads
         }
         return preset_text(self.model, comments)

@@ -161,7 +161,7 @@ def pushed(task: Push) -> Doubles:
         if tried.misfit > ceiling > foreseen and may_measure:
             tried, may_measure = measured(problem, tried.position, tried.slopes), False
             tried = improved(problem, tried, goal, 3, enough=ceiling)
-        inner, outer = (math.sqrt(max(it.misfit - best.misfit, 0)) for it in (good, tried))
+        inner, outer = (math.sqrt(max(fit.misfit - best.misfit, 0)) for fit in (good, tried))
         if tried.misfit <= ceiling:
             # Just past where the rise, if it went on at this rate, would reach the ceiling.
             further = 1.2 * (math.sqrt(RISE) - outer) / max(outer - inner, 1e-9)

@@ -76,7 +76,7 @@ class Space:
     @cached_property
     def _ends(self) -> Doubles:
         rows = [SEARCHED[name] for name in self.free]
-        return np.reshape([(it.low, it.high, it.power) for it in rows], (-1, 3)).T
+        return np.reshape([(row.low, row.high, row.power) for row in rows], (-1, 3)).T
 
     @cached_property
     def limits(self) -> tuple[Doubles, Doubles]:
@@ -113,7 +113,10 @@ class Space:
         whole = 1 + values["label_noise"] ** 2
         view = whole**share
         return {
-            **{name: it * math.sqrt(view) if name in _SIZES else it for name, it in values.items()},
+            **{
+                name: value * math.sqrt(view) if name in _SIZES else value
+                for name, value in values.items()
+            },
             "taste": math.sqrt(view - 1),
             "label_noise": math.sqrt(max(whole / view - 1, 0)),
         }

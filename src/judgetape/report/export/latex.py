@@ -55,7 +55,7 @@ class _Column(NamedTuple):
 
 
 def _ems(value: Value) -> float:
-    return sum(_EMS.get(each) or _OTHER_EMS * cell_len(each) for each in str(value))
+    return sum(_EMS.get(letter) or _OTHER_EMS * cell_len(letter) for letter in str(value))
 
 
 def _text(value: Value) -> str:
@@ -120,7 +120,7 @@ def _blocks(table: Table) -> list[list[_Column]]:
 
 
 def _head(columns: Sequence[_Column]) -> list[str]:
-    stacks = (r"\\".join(rf"\strut {_text(line)}" for line in it.heading) for it in columns)
+    stacks = (r"\\".join(rf"\strut {_text(line)}" for line in column.heading) for column in columns)
     names = (
         rf"\shortstack[r]{{{stack}}}" if len(column.heading) > 1 else _text(column.heading[0])
         for column, stack in zip(columns, stacks, strict=True)
@@ -140,7 +140,7 @@ def _body(table: Table, columns: Sequence[_Column]) -> Iterator[tuple[str, int]]
         else:
             cells = [
                 _within(row[0], room),
-                *(_within(row[it.place], it.width, "left") for it in columns),
+                *(_within(row[column.place], column.width, "left") for column in columns),
             ]
             yield r"\quad " + " & ".join(cells) + r" \\", max(1, ceil(_ems(row[0]) / room))
 

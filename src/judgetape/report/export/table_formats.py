@@ -83,4 +83,4 @@ def csv(table: Table) -> str:
     # On every row, so that a row that is copied out keeps it.
     note = " ".join(table.marks)
     names = list(dict.fromkeys(name for record in table.records for name in record))
-    return csv_text([*names, "note"], ([*map(each.get, names), note] for each in table.records))
+    return csv_text([*names, "note"], ([*map(record.get, names), note] for record in table.records))

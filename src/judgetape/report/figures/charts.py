@@ -28,7 +28,7 @@ class Axis(NamedTuple):
     def share(self, value: float) -> float:
         """How far along the axis `value` lies, from 0 to 1."""
         low, at, high = (
-            log10(each) if self.is_log else each for each in (self.ticks[0], value, self.ticks[-1])
+            log10(end) if self.is_log else end for end in (self.ticks[0], value, self.ticks[-1])
         )
         return (at - low) / (high - low)
 
@@ -97,7 +97,7 @@ def ticks_of(chart: Table, column: int) -> list[float]:
 def round_ticks(low: float, high: float) -> list[float]:
     least = (high - low) / _MOST_STEPS
     power = 10.0 ** floor(log10(least))
-    step = next(power * each for each in (1, 2, 5, 10) if power * each >= least * (1 - 1e-9))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * (1 - 1e-9))
     first, last = floor(low / step + 1e-9), ceil(high / step - 1e-9)
     return [round(place * step, 12) + 0.0 for place in range(first, last + 1)]
 
@@ -119,8 +119,10 @@ def plot_of(table: Table) -> Plot | None:
             series[group] = sorted(points, key=lambda point: point.x)
     if not series:
         return None
-    x_axis = _amounts(table.columns[across].heading, [p.x for own in series.values() for p in own])
-    named = {point.protocol for own in series.values() for point in own} - {""}
+    x_axis = _amounts(
+        table.columns[across].heading, [p.x for points in series.values() for p in points]
+    )
+    named = {point.protocol for points in series.values() for point in points} - {""}
     y_axis = Axis(table.columns[up].heading, ticks_of(table, up))
     return Plot(x_axis, y_axis, series, in_order(list(named)))
 

@@ -98,15 +98,17 @@ def layers_of(protocol: Protocol) -> list[dict[str, Node]]:
     depth: dict[str, int] = {}
     needed_until: dict[str, int] = {}
     for name, step in steps.items():
-        depth[name] = 1 + max((depth[each] for each in step.inputs), default=-1)
-        for each in step.inputs:
-            needed_until[each] = max(needed_until.get(each, 0), depth[name])
+        depth[name] = 1 + max((depth[source] for source in step.inputs), default=-1)
+        for needed in step.inputs:
+            needed_until[needed] = max(needed_until.get(needed, 0), depth[name])
     layers = [_spread({name: () for name in steps if not depth[name]}, steps)]
     for level in range(1, max(depth.values()) + 1):
         above = layers[-1]
         inputs = {name: step.inputs for name, step in steps.items() if depth[name] == level}
         inputs |= {name: (name,) for name in above if needed_until.get(name, 0) > level}
-        pull = {name: fmean(above[each].x for each in own) for name, own in inputs.items()}
+        pull = {
+            name: fmean(above[source].x for source in sources) for name, sources in inputs.items()
+        }
         in_order = {name: inputs[name] for name in sorted(pull, key=pull.__getitem__)}
         layers.append(_spread(in_order, steps))
     return layers
@@ -134,8 +136,8 @@ def text_width(text: str) -> float:
 
 def _spread(inputs: dict[str, tuple[str, ...]], steps: dict[str, _Step]) -> dict[str, Node]:
     widths = {
-        name: 0 if own == (name,) else max(0.62, 0.1 + text_width(steps[name].text))
-        for name, own in inputs.items()
+        name: 0 if sources == (name,) else max(0.62, 0.1 + text_width(steps[name].text))
+        for name, sources in inputs.items()
     }
     left = -(sum(widths.values()) + _GAP * (len(widths) - 1)) / 2
     nodes = {}

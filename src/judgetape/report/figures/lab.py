@@ -67,9 +67,9 @@ def _curves(rows: pd.DataFrame, varied: str) -> Figure:
 def _points(rows: pd.DataFrame) -> Figure:
     figure = Figure((_WIDTH, 1.6 + 0.4 * rows.protocol.nunique()))
     for axes, metric in zip(figure.subplots(1, 2, sharey=True), HEADLINE, strict=True):
-        own = rows[rows.metric == metric][::-1]
-        axes.plot(own.value, own.protocol, "o", ms=4)
-        axes.hlines(own.protocol, own.low, own.high)
+        shown = rows[rows.metric == metric][::-1]
+        axes.plot(shown.value, shown.protocol, "o", ms=4)
+        axes.hlines(shown.protocol, shown.low, shown.high)
         axes.set(title=_TITLES[metric], xlabel="%", ymargin=0.2)
         axes.grid()
     return figure
@@ -85,13 +85,13 @@ def _heat_maps(simulation: Simulation, varied: Sequence[str]) -> Figure:
     figure = Figure((_WIDTH, 0.8 + 2.6 * len(protocols)))
     panels = figure.subplots(len(protocols), 2, squeeze=False)
     for column, metric in zip(panels.T, HEADLINE, strict=True):
-        own = rows[rows.metric == metric]
+        shown = rows[rows.metric == metric]
         # One scale for a column, so that protocols can be compared. Red is always worse.
-        reach = own.value.abs().max() or 1
-        limits = (-reach, reach) if reference else (own.value.min(), own.value.max())
+        reach = shown.value.abs().max() or 1
+        limits = (-reach, reach) if reference else (shown.value.min(), shown.value.max())
         colors = DIVERGING + "_r" * (metric == "inconsistency") if reference else SEQUENTIAL
         for axes, protocol in zip(column, protocols, strict=True):
-            cells = own[own.protocol == protocol].pivot_table("value", varied[1], varied[0])
+            cells = shown[shown.protocol == protocol].pivot_table("value", varied[1], varied[0])
             mesh = axes.pcolormesh(cells, cmap=colors, rasterized=True)
             for axis, values in ((axes.xaxis, cells.columns), (axes.yaxis, cells.index)):
                 places = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))

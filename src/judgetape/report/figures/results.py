@@ -118,7 +118,7 @@ def _forest_figure(chart: Table, colours: Colours) -> Figure:
     rows = -(-len(chart.panels) // columns)
     width, height = (_WIDTH - margin) / columns, _LINE_HEIGHT * len(entries)
     characters = int(width * 12)
-    titles = {at: textwrap.wrap(it.heading, characters) for at, it in chart.panels.items()}
+    titles = {at: textwrap.wrap(panel.heading, characters) for at, panel in chart.panels.items()}
     top = _TITLE_HEIGHT + 0.17 * (max(map(len, titles.values())) - 1)
     with styled(**NO_LAYOUT):
         figure = NotebookFigure((_WIDTH, rows * (top + height + _TICKS_HEIGHT)))
@@ -155,7 +155,11 @@ def _forest(
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     # A heading may run on across the panel, so the rules stop at each.
-    breaks = [-1, *(at for at, it in enumerate(entries) if isinstance(it, str)), len(entries) + 0.2]
+    breaks = [
+        -1,
+        *(at for at, entry in enumerate(entries) if isinstance(entry, str)),
+        len(entries) + 0.2,
+    ]
     runs = [(one + 0.5, other - 0.5) for one, other in pairwise(breaks) if other - one > 1]
     neutral = chart.columns[panel].neutral
     for top, foot in runs:
@@ -218,7 +222,7 @@ def _plot_figure(table: Table, plot: Plot, colours: Colours) -> Figure:
         axes.set_xlim(plot.x.ticks[0], plot.x.ticks[-1])
         axes.set_ylim(plot.y.ticks[0], plot.y.ticks[-1])
         axes.grid()
-        marks = [Line2D([], [], color=it, ls=ls, marker=shape, lw=3) for _, it, ls, shape in keys]
+        marks = [Line2D([], [], color=ink, ls=ls, marker=shape, lw=3) for _, ink, ls, shape in keys]
         figure.legend(marks, names, loc="upper center", ncols=columns, fontsize=8.5)
     return figure
 

@@ -54,8 +54,8 @@ def index_of(content: Content, protocols: Sequence[str]) -> CaseIndex:
     simulated = {row.judge for row in results.validity_rows if row.simulated}
     judges: dict[str, dict[str, Any]] = {}
     ranked: list[tuple[int, int, IndexedCase]] = []
-    for judge, own in sorted(protocols_by_judge(table.cells).items()):
-        cells = {name: table.aligned(judge, name) for name in protocols if name in own}
+    for judge, followed in sorted(protocols_by_judge(table.cells).items()):
+        cells = {name: table.aligned(judge, name) for name in protocols if name in followed}
         judges[judge] = {
             "protocols": list(cells),
             "orders": list(compress(ORDERS, orders_run(cells))),
@@ -81,13 +81,17 @@ def _cases(
     rows = np.hstack([cell.rows.reshape(size, -1) for cell in cells.values()])
     keys = dict.fromkeys(row.by for row in results.slice_rows)
     is_case = (rows >= 0).any(axis=1)
-    for numbers, own in zip(rows[is_case].tolist(), strengths[is_case].tolist(), strict=True):
+    for numbers, by_filter in zip(rows[is_case].tolist(), strengths[is_case].tolist(), strict=True):
         judged = [results.rows[number] for number in numbers if number >= 0]
-        first, found = judged[0], list(compress(count(), own))
+        first, found = judged[0], list(compress(count(), by_filter))
         name = first.judge, first.dataset, first.comparison_id
         groups = [f"{key}: {first.metadata[key]}" for key in keys if key in first.metadata]
         case = IndexedCase(*name, first.gold, found, list(map(_judgment, judged)), groups)
-        yield min(number for number in numbers if number >= 0), own[found[0]] if found else 0, case
+        yield (
+            min(number for number in numbers if number >= 0),
+            by_filter[found[0]] if found else 0,
+            case,
+        )
 
 
 def _in_turns(ranked: list[tuple[int, int, IndexedCase]]) -> list[IndexedCase]:
@@ -102,14 +106,14 @@ def _in_turns(ranked: list[tuple[int, int, IndexedCase]]) -> list[IndexedCase]:
 
 def _variants(content: Content) -> dict[str, dict[str, Any]]:
     return {
-        each.name: {
-            "base": each.base.name,
-            "about": "" if content.is_public else each.description,
-            "swap": each.swap,
-            "edits": bool(each.edits),
+        variant.name: {
+            "base": variant.base.name,
+            "about": "" if content.is_public else variant.description,
+            "swap": variant.swap,
+            "edits": bool(variant.edits),
         }
-        for each in (content.study.protocols if content.study else ())
-        if isinstance(each, Variant)
+        for variant in (content.study.protocols if content.study else ())
+        if isinstance(variant, Variant)
     }
 
 

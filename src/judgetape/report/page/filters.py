@@ -23,7 +23,11 @@ def filters_of(content: Content, protocols: Sequence[str]) -> Iterator[tuple[str
     results, study = content.results, content.study
     if study:
         bases = results.options.bases
-        locks = [each.name for each in study.protocols if each.is_locked and each.name not in bases]
+        locks = [
+            protocol.name
+            for protocol in study.protocols
+            if protocol.is_locked and protocol.name not in bases
+        ]
     else:
         locks = [name for name in protocols if name.lower() in ("evidence-lock", "pointwise-lock")]
     structured = [name for name in protocols if name.lower() == "structured"]

@@ -115,7 +115,10 @@ def _written(offer: Offer, in_code: bool) -> list[str]:
         return [f"{offer.name!r}: {offer.table!r},"]
     # These values, as JSON, are TOML too.
     name = offer.name if re.fullmatch(r"[A-Za-z0-9_-]+", offer.name) else _json(offer.name)
-    return [f"[variants.{name}]", *(f"{key} = {_json(it)}" for key, it in offer.table.items())]
+    return [
+        f"[variants.{name}]",
+        *(f"{key} = {_json(value)}" for key, value in offer.table.items()),
+    ]
 
 
 def _json(value: object) -> str:

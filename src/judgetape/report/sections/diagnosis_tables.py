@@ -51,9 +51,9 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
                 Column("Inconsistency (points)", "inconsistency", 0),
             ],
             (
-                _Row(lock, it.variant, it.variant, [it.changed, *it.difference])
+                _Row(lock, trial.variant, trial.variant, [trial.changed, *trial.difference])
                 for lock in locks
-                for it in lock.experiments
+                for trial in lock.experiments
             ),
             marks,
         ),
@@ -86,7 +86,7 @@ def _parts(lock: LockDiagnosis) -> Iterator[_Row]:
 
 
 def _curve(lock: LockDiagnosis) -> Iterator[_Row]:
-    points = [(each.variant, each.omit, each.level) for each in lock.curve]
+    points = [(trial.variant, trial.omit, trial.level) for trial in lock.curve]
     for name, share, level in [(lock.lock, 0.0, lock.level), *points] if points else ():
         if level.inconsistency:
             exact = Measure(share, share, share, level.inconsistency.n)
@@ -94,7 +94,11 @@ def _curve(lock: LockDiagnosis) -> Iterator[_Row]:
 
 
 def _readers(lock: LockDiagnosis) -> Iterator[_Row]:
-    others = [(it.reader, it.variant, it.level) for it in lock.experiments if it.role == "reader"]
+    others = [
+        (trial.reader, trial.variant, trial.level)
+        for trial in lock.experiments
+        if trial.role == "reader"
+    ]
     for reader, name, level in [(lock.judge, lock.lock, lock.level), *others] if others else ():
         yield _Row(lock, f"read by {reader}", name, list(level), f"written by {title_of(lock)}")
 

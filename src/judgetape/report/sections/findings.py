@@ -67,7 +67,7 @@ def findings_section(results: Results) -> Section:
         blocks: list[Block] = [Paragraph([*lead, *parts])]
         if kind != "level":
             details = {
-                judge_name(own[0]): [*map(_detail, own)] for own in _grouped(rows, judge_name)
+                judge_name(group[0]): [*map(_detail, group)] for group in _grouped(rows, judge_name)
             }
             blocks.append(Section("The numbers", [Facts(details)], reach="all", is_folded=True))
         found[kind].append(Section("", blocks))
@@ -102,7 +102,9 @@ def findings_of(results: Results) -> list[Finding]:
 def unworded(results: Results) -> str:
     """Why some judges and protocols have no sentence, if any has none."""
     cells = [row for row in results.validity_rows if row.dataset == POOLED]
-    empty = [f"{it.judge} under {it.protocol}" for it in cells if it.left_out == it.comparisons]
+    empty = [
+        f"{row.judge} under {row.protocol}" for row in cells if row.left_out == row.comparisons
+    ]
     return f"No comparison counts for {listed(empty)}." if empty else ""
 
 
@@ -179,10 +181,10 @@ def _contrasts(rows: Sequence[Contrast]) -> Iterator[Finding]:
                 sentences.append((kind, new))
                 said += new
     sentences = sentences or [("unclear", by_reference[0])]
-    worded = {id(row) for _, own in sentences for row in own}
+    worded = {id(row) for _, group in sentences for row in group}
     others = [row for row in rows if id(row) not in worded]
-    for kind, own in sentences:
-        yield Finding(_difference(own, kind), kind, [*own, *others])
+    for kind, subjects in sentences:
+        yield Finding(_difference(subjects, kind), kind, [*subjects, *others])
         others = []
 
 
@@ -191,22 +193,22 @@ def _difference(rows: Sequence[Contrast], kind: Kind) -> list[Value]:
     reference = against(first).removeprefix(" against ")
     parts: list[Value] = [f"Against {reference}, {first.judge if is_judge else first.protocol} "]
     in_turn = sorted(rows, key=lambda row: list(_NOUNS).index(row.metric))
-    for own in _grouped(in_turn, lambda row: (row.metric, kind != "unclear" and _is_up(row))):
+    for group in _grouped(in_turn, lambda row: (row.metric, kind != "unclear" and _is_up(row))):
         if kind == "unclear":
             verb = "shows no clear difference in"
         elif is_judge:
             verb = f"{'has' if kind == 'finding' else 'may have'} "
-            verb += "higher" if _is_up(own[0]) else "lower"
+            verb += "higher" if _is_up(group[0]) else "lower"
         else:
-            verb = "raise" if _is_up(own[0]) else "lower"
+            verb = "raise" if _is_up(group[0]) else "lower"
             verb = f"{verb}s" if kind == "finding" else f"may {verb}"
         parts += [
             " It " * (len(parts) > 1),
-            f"{verb} {_NOUNS[own[0].metric]} {'under' if is_judge else 'for'} ",
-            *_named(own, lambda row: row.protocol if is_judge else row.judge),
+            f"{verb} {_NOUNS[group[0].metric]} {'under' if is_judge else 'for'} ",
+            *_named(group, lambda row: row.protocol if is_judge else row.judge),
             ".",
             # Were this left to the details, the sentence would blame the verdicts that were given.
-            _from_invalid(own[0]) if len(own) == 1 and kind != "unclear" else "",
+            _from_invalid(group[0]) if len(group) == 1 and kind != "unclear" else "",
         ]
     return parts
 
@@ -256,9 +258,9 @@ def _biases(levels: Sequence[Estimate]) -> Iterator[Finding]:
         shown.sort(key=lambda row: (_kind(row) != "finding", _magnitude(row)))
         by_judge = _grouped(shown, lambda row: row.judge)
         for kind, verb in (("finding", "is"), ("suggestive", "may be")):
-            if judges := [own for own in by_judge if _kind(own[0]) == kind]:
-                named = _named([own[0] for own in judges], _cell)
-                rows: list[ResultRow] = [row for own in judges for row in own]
+            if judges := [group for group in by_judge if _kind(group[0]) == kind]:
+                named = _named([group[0] for group in judges], _cell)
+                rows: list[ResultRow] = [row for group in judges for row in group]
                 yield Finding([f"{words.format(verb)} ", *named, "."], _kind(rows[0]), rows)
 
 
@@ -269,5 +271,5 @@ def _levels(levels: Sequence[Estimate]) -> Iterator[Finding]:
         ("inconsistency", "How often the verdict changes with the order: "),
     ):
         by_judge = _grouped((row for row in levels if row.metric == metric), judge_name)
-        if rows := [own[0] for own in by_judge]:
+        if rows := [group[0] for group in by_judge]:
             yield Finding([words, *_named(rows, _cell), "."], "level", [*rows])

@@ -57,7 +57,8 @@ def _data(content: Content) -> str:
     sentences = [f"{said}."]
     if (clusters := len(set(comparisons.cluster.tolist()))) < len(comparisons):
         sentences.append(f"They fall into {counted(clusters, 'independent cluster')}.")
-    if content.study and (sheeted := sum(bool(it.sheet_label) for it in content.study.comparisons)):
+    studied = content.study.comparisons if content.study else ()
+    if sheeted := sum(bool(pair.sheet_label) for pair in studied):
         sentences.append(f"Label sheets give the gold label of {sheeted:,}.")
     files = content.study.data if content.study else content.read_from
     if files and not content.is_public:

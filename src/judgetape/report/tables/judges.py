@@ -31,7 +31,9 @@ def ranking_tables(results: Results) -> Iterator[Table]:
     for name, protocols in (line_ups(levels) if levels else {}).items():
         if len(protocols) < 2:
             continue
-        ranked = sorted(map(levels.__getitem__, protocols.items()), key=lambda it: -(it.value or 0))
+        ranked = sorted(
+            map(levels.__getitem__, protocols.items()), key=lambda level: -(level.value or 0)
+        )
         for row in ranked:
             gap = number_of(gaps.get((row.judge, row.protocol)))
             entries: list[Value] = [whole(row.n), number_of(row), gap]
@@ -77,7 +79,8 @@ def _against(
     if len(cells := [cell for cell in levels if cell in costs]) < 2:
         return
     frontier, best = set(), -math.inf
-    for cell in sorted(cells, key=lambda it: (costs[it].value or 0, -(levels[it].value or 0))):
+    by_cost = sorted(cells, key=lambda cell: (costs[cell].value or 0, -(levels[cell].value or 0)))
+    for cell in by_cost:
         if (value := levels[cell].value or 0) > best:
             frontier.add(cell)
             best = value

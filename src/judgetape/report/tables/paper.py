@@ -37,7 +37,8 @@ def paper_tables(results: Results, paper: PaperComparison) -> Iterator[Table]:
             here = number_of(row)
             then = {column: reported.get(judge) for column, judge in _JUDGES.items()}
             figures = [
-                Number(it, signed=here.signed, decimals=here.decimals) for it in then.values()
+                Number(figure, signed=here.signed, decimals=here.decimals)
+                for figure in then.values()
             ]
             group = f"{judge_name(row)}: {label_name(row.metric)}"
             group += f" against {row.reference}" if isinstance(row, Contrast) else ""

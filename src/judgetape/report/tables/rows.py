@@ -98,7 +98,7 @@ def rows_table(
         looks["stacked_under"] = "Points" if is_contrast else "%"
     counted = _needing_n(present, list(placed.values()))
     shows_left_out = is_contrast and any(
-        own[present[0]].left_out for own in placed.values() if present[0] in own
+        by_metric[present[0]].left_out for by_metric in placed.values() if present[0] in by_metric
     )
     columns: list[Column] = []
     for metric in present:
@@ -106,13 +106,13 @@ def rows_table(
         columns += [Column("Left out")] * (shows_left_out and metric == present[0])
         columns.append(column_of(metric, is_contrast))
     lines = []
-    for (group, label, protocol, dataset), own in placed.items():
+    for (group, label, protocol, dataset), of_line in placed.items():
         entries: list[Value] = []
         for metric in present:
-            row = own.get(metric) or next(iter(own.values()))
+            row = of_line.get(metric) or next(iter(of_line.values()))
             entries += [whole(row.n)] * (metric in counted)
             entries += [whole(row.left_out)] * (shows_left_out and metric == present[0])
-            entries.append(_entry(own.get(metric)))
+            entries.append(_entry(of_line.get(metric)))
         lines.append(Line(one_line(group), one_line(label), entries, protocol, dataset != POOLED))
     marks = [*marks_of(results, any(row.simulated for row in rows), is_labelled), *cautions]
     records = list(map(asdict, rows))
@@ -125,7 +125,7 @@ def _needing_n(present: Sequence[str], lines: Sequence[dict[str, ResultRow]]) ->
     """The metrics that get a column of n: no number stands beside an n that is not its own."""
     needing = [present[0]]
     for metric in present[1:]:
-        pairs = ((own.get(needing[-1]), own.get(metric)) for own in lines)
+        pairs = ((by_metric.get(needing[-1]), by_metric.get(metric)) for by_metric in lines)
         if any(one and other and other.n not in (0, one.n) for one, other in pairs):
             needing.append(metric)
     return needing

@@ -74,5 +74,5 @@ def _lines(row: Validity) -> Iterator[Line]:
     ]
     yield Line(judge_name(row), one_line(row.protocol), totals)
     for reason in row.reasons | row.outcomes:
-        counts = (whole(each.get(reason, 0)) for each in (row.outcomes, row.reasons))
+        counts = (whole(tally.get(reason, 0)) for tally in (row.outcomes, row.reasons))
         yield Line(judge_name(row), f"of which {reason}", [*counts, "", ""])

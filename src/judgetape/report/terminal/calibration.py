@@ -21,10 +21,10 @@ def calibration_text(calibration: "Calibration") -> str:
     fails = calibration.verdict == "nothing fits"
     figures = grouped(
         (
-            each.protocol,
-            [_label(each), amount(each.n), percent(each.observed), percent(each.fitted)],
+            figure.protocol,
+            [_label(figure), amount(figure.n), percent(figure.observed), percent(figure.fitted)],
         )
-        for each in calibration.figures
+        for figure in calibration.figures
     )
     which = "the closest" if fails else "a typical"
     title = f"The rates of judge {calibration.judge}, beside those of {which} fit (%)"
@@ -51,14 +51,14 @@ def _label(figure: "FittedFigure") -> str:
 def _contrasts(calibration: "Calibration") -> str:
     lines = grouped(
         (
-            f"{each.protocol} against {each.reference}",
+            f"{contrast.protocol} against {contrast.reference}",
             [
-                each.metric,
-                *(percent(value, signed=True) for value in (each.observed, each.fitted)),
-                "missed" * each.missed,
+                contrast.metric,
+                *(percent(value, signed=True) for value in (contrast.observed, contrast.fitted)),
+                "missed" * contrast.missed,
             ],
         )
-        for each in calibration.contrasts
+        for contrast in calibration.contrasts
     )
     header = ["", "observed", "fitted", ""]
     return table("Contrasts (points)", header, lines) if calibration.contrasts else ""
@@ -73,10 +73,10 @@ def _verdict(calibration: "Calibration") -> str:
             "is no evidence that it is right."
         )
     misses = [
-        f" The closest fit misses {each.protocol} minus {each.reference} in {each.metric} by "
-        f"{percent(abs(each.observed - each.fitted))} points, which is more than chance would."
-        for each in calibration.contrasts
-        if each.missed
+        f" The closest fit misses {row.protocol} minus {row.reference} in {row.metric} by "
+        f"{percent(abs(row.observed - row.fitted))} points, which is more than chance would."
+        for row in calibration.contrasts
+        if row.missed
     ]
     return (
         "Nothing fits. No simulated judge in the searched ranges was found to give these rates."
@@ -103,11 +103,14 @@ def _listed(names: Sequence[str], word: str) -> str:
 
 
 def _ranges(calibration: "Calibration") -> Iterator[str]:
-    shown = [it for it in calibration.spreads if it.status in _WIDTHS]
+    shown = [spread for spread in calibration.spreads if spread.status in _WIDTHS]
     yield table(
         f"What each parameter could be, among {counted(calibration.good_fits, 'good fit')}",
         ["", "typical", "from", "to", "range"],
-        ([it.parameter, amount(it.value, 2), *it.ends, _WIDTHS[it.status]] for it in shown),
+        (
+            [spread.parameter, amount(spread.value, 2), *spread.ends, _WIDTHS[spread.status]]
+            for spread in shown
+        ),
     )
     yield paragraph(" ".join(_reading(calibration.spreads)))
     if any(spread.parameter in LOSSES and spread.status != "fixed" for spread in shown):
@@ -119,10 +122,12 @@ def _ranges(calibration: "Calibration") -> Iterator[str]:
 
 def _reading(spreads: Sequence["Spread"]) -> Iterator[str]:
     yield "Many simulated judges fit about equally well, so go by the ranges, not the typical fit."
-    if any((it.open_below or it.open_above) and it.status in _WIDTHS for it in spreads):
+    if any(
+        (spread.open_below or spread.open_above) and spread.status in _WIDTHS for spread in spreads
+    ):
         yield (
             'Where a range says "or less" or "or more", the search stopped there, and the true '
             "value may lie beyond."
         )
-    if idle := [it.parameter for it in spreads if it.status == "no evidence"]:
+    if idle := [spread.parameter for spread in spreads if spread.status == "no evidence"]:
         yield f"These protocols say nothing about {_listed(idle, 'or')}."

@@ -30,17 +30,17 @@ _GOLD_MEANS = {
 
 def find_comparison(study: StudyDefinition, name: str, dataset: str | None) -> Comparison:
     """The comparison that an id, or DATASET/ID, names."""
-    among = [each for each in study.comparisons if dataset in (None, each.dataset)]
-    found = [each for each in among if each.id == name]
-    found = found or [each for each in among if f"{each.dataset}/{each.id}" == name]
+    among = [pair for pair in study.comparisons if dataset in (None, pair.dataset)]
+    found = [pair for pair in among if pair.id == name]
+    found = found or [pair for pair in among if f"{pair.dataset}/{pair.id}" == name]
     if len(found) > 1:
         raise InputError(
             f"{study.path}: the id {name!r} is in {len(found)} data sets: "
-            f"{', '.join(one_line(each.dataset) for each in found)}. Choose one with --dataset."
+            f"{', '.join(one_line(pair.dataset) for pair in found)}. Choose one with --dataset."
         )
     if not found:
-        ids = list(dict.fromkeys(each.id for each in among))
-        alike = [each for each in ids if name.lower() in each.lower()]
+        ids = list(dict.fromkeys(pair.id for pair in among))
+        alike = [id_ for id_ in ids if name.lower() in id_.lower()]
         examples = ", ".join(map(repr, (alike or ids)[:3]))
         where = f" in data set {dataset!r}" if dataset else ""
         raise InputError(

@@ -96,8 +96,8 @@ def pruning_text(keys: list[JudgmentKey]) -> str:
     ids: dict[str, set[str]] = defaultdict(set)
     for key in keys:
         ids[key.dataset].add(key.comparison)
-    for dataset, own in sorted(ids.items()):
-        listed = ", ".join(sorted(own)[:_MOST_LISTED]) + ", …" * (len(own) > _MOST_LISTED)
-        lines.append(f"{counted(len(own), 'comparison')} of {dataset}: {listed}")
+    for dataset, names in sorted(ids.items()):
+        listed = ", ".join(sorted(names)[:_MOST_LISTED]) + ", …" * (len(names) > _MOST_LISTED)
+        lines.append(f"{counted(len(names), 'comparison')} of {dataset}: {listed}")
     title = f"The study does not play {counted(len(keys), 'call')}, which --prune would drop:"
     return "\n".join([title, *(f"  {one_line(line)}" for line in lines)])

@@ -74,8 +74,8 @@ def _figures(title: str, rows: Sequence[dict[str, Any]], varied: Sequence[str]) 
     header = [",\n".join(varied), *HEADLINE, *(() if signed else ("ties", "first"))]
     header += ["changed"] * any(row["metric"] == "changed" for row in rows)
     lines = grouped(
-        (group, [label, *map(text, own), ""][: len(header)])
-        for (group, label), own in groupby(rows, place)
+        (group, [label, *map(text, members), ""][: len(header)])
+        for (group, label), members in groupby(rows, place)
     )
     return table(title, header, filter(None, lines))
 
@@ -83,13 +83,13 @@ def _figures(title: str, rows: Sequence[dict[str, Any]], varied: Sequence[str]) 
 def _shares(shares: Sequence["Share"]) -> str:
     if not shares:
         return ""
-    values = {(each.protocol, each.mechanism, each.metric): each.value for each in shares}
+    values = {(share.protocol, share.mechanism, share.metric): share.value for share in shares}
     lines: list[Sequence[str] | str] = []
-    for protocol in dict.fromkeys(each.protocol for each in shares):
+    for protocol in dict.fromkeys(share.protocol for share in shares):
         lines.append(protocol)
         for label, names in (*((name, [name]) for name in LOSSES), ("all together", LOSSES)):
             sums = (sum(values[protocol, name, metric] for name in names) for metric in HEADLINE)
-            lines.append([label, *(percent(each, signed=True) for each in sums)])
+            lines.append([label, *(percent(total, signed=True) for total in sums)])
     title = "What each mechanism costs, against a lossless record (Shapley values, points)"
     return table(title, ["", *HEADLINE], lines)
 

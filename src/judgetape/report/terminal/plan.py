@@ -17,9 +17,9 @@ _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$
 def plan_text(plan: Plan, in_python: bool = False) -> str:
     """With `in_python`, its advice names calls and keywords in place of options."""
     rows: list[list[str] | str] = []
-    for (judge, simulated), own in groupby(plan.rows, lambda row: (row.judge, row.simulated)):
+    for (judge, simulated), of_judge in groupby(plan.rows, lambda row: (row.judge, row.simulated)):
         rows.append(f"{judge} (simulated)" if simulated else judge)
-        rows += map(_cells, own)
+        rows += map(_cells, of_judge)
     parts = [table("Calls", _HEADER, rows), paragraph(" ".join(_summary(plan, in_python)))]
     if plan.renamed:
         parts.append(f"Found under other names, and counted as recorded: {plan.renamed:,}.")
@@ -32,7 +32,7 @@ def plan_text(plan: Plan, in_python: bool = False) -> str:
 
 
 def _waiting(batch: WaitingBatch) -> str:
-    ids = "".join(f" ({each})" for each in batch.batch_ids)
+    ids = "".join(f" ({id_})" for id_ in batch.batch_ids)
     return (
         f"A batch of {counted(batch.calls, 'call')} for {batch.judge} was submitted on "
         f"{batch.submitted[:10]}, and is not yet collected{ids}. "
