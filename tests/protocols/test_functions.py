@@ -224,6 +224,24 @@ def test_a_faulty_function_stops_the_run(tmp_path, protocol, message, most_calls
     assert stored == len(asked) <= most_calls
 
 
+@pytest.mark.parametrize("batch", [False, True])
+def test_one_judgment_finds_out_whether_a_long_function_ends(provider, tmp_path, batch):
+    def long(case):
+        return [case.ask(QUICK).verdict for _ in range(12)][-1]
+
+    def record(protocol):
+        judges, folder = {"judge": provider.judge()}, tmp_path / protocol.__name__
+        study = Study(data=pairs(10), judges=judges, protocols=protocol, cassette=folder)
+        return study.record(batch=batch, progress=False)
+
+    provider.respond = lambda request: "[[A]]"
+    assert record(long).judgments.calls.sum() == len(provider.requests) == 20 * 12
+    provider.requests.clear()
+    with pytest.raises(InputError, match="more than 100 times"):
+        record(endless)
+    assert len(provider.requests) <= 18 * 11 + 2 * 100
+
+
 @pytest.mark.parametrize(
     ("stage", "keywords", "message"),
     [

@@ -13,6 +13,7 @@ from itertools import chain, groupby, zip_longest
 from operator import attrgetter
 
 from judgetape.cassettes.file import Entry
+from judgetape.protocols.function import FunctionProtocol
 from judgetape.recording.brake import SIDE_BY_SIDE
 from judgetape.recording.session import Session
 from judgetape.study.tape import Pending, Played, Task
@@ -20,6 +21,9 @@ from judgetape.study.walk import Walk, in_families
 
 MOST_HELD_BYTES = 10_000_000
 """Of requests in memory. Beyond it, a walk that waits for a batch is dropped and made again."""
+
+_MANY_ASKS = 10
+"""A protocol in Python that asks more may never end. One judgment finds out, and the rest wait."""
 
 Identity = tuple[object, ...]
 Finished = tuple[Pending, Entry | None]
@@ -76,6 +80,10 @@ class Scheduler:
         self._waiting: dict[Identity, list[_Family]] = {}
         self._given_up: set[Identity] = set()
         self._held_bytes = 0
+        self._scout: _Family | None = None
+        self._behind_scout: list[_Family] = []
+        self._seen_to_end: set[str] = set()
+        """The protocols whose scout has come back."""
 
     def run(self, tasks: Sequence[Task]) -> None:
         """Take `tasks`, which come comparison by comparison, as far as their calls can be made."""
@@ -93,12 +101,14 @@ class Scheduler:
 
     def _feed(self) -> None:
         """Start judgments, from each judge in turn, while those who answer them have room."""
-        while hungry := [
-            queue
-            for judge, queue in self._queues.items()
-            if queue
-            and all(self._executors[name].has_room(name) for name in self._answerers[judge])
-        ]:
+        while not self._scout and (
+            hungry := [
+                queue
+                for judge, queue in self._queues.items()
+                if queue
+                and all(self._executors[name].has_room(name) for name in self._answerers[judge])
+            ]
+        ):
             for queue in hungry:
                 family = queue.popleft()
                 family.is_queued = False
@@ -106,6 +116,8 @@ class Scheduler:
 
     def _advance(self, family: _Family) -> None:
         walk = self._walk_of(family)
+        if self._waits_for_scout(family, walk):
+            return
         for pending in walk.pending:
             identity, executor = pending.identity, self._executors.get(pending.judge)
             if identity in family.awaited or identity in self._given_up or executor is None:
@@ -119,6 +131,23 @@ class Scheduler:
         if not family.awaited:
             self._session.note_endings(walk.traces)
         self._release(family)
+        if family is self._scout and not family.awaited:
+            self._seen_to_end.add(family.tasks[0].key.protocol)
+            self._scout, waiting, self._behind_scout = None, self._behind_scout, []
+            for other in waiting:
+                other.is_queued = True
+                self._queues[other.judge].appendleft(other)
+
+    def _waits_for_scout(self, family: _Family, walk: Walk) -> bool:
+        protocol = family.tasks[0].protocol
+        if not isinstance(protocol, FunctionProtocol) or protocol.name in self._seen_to_end:
+            return False
+        if not walk.pending or all(len(trace.records()) < _MANY_ASKS for trace in walk.traces):
+            return False
+        self._scout = self._scout or family
+        if family is not self._scout and not family.awaited:
+            self._behind_scout.append(family)
+        return family is not self._scout
 
     def _finish(self, made: Pending, entry: Entry | None) -> None:
         identity = made.identity
@@ -129,7 +158,8 @@ class Scheduler:
             played = entry and _played(self._walk_of(family), identity, entry)
             if played and not number:
                 self._session.note_reply(made, played)
-            if played and played.reading.outcome != "ok" and not family.is_queued:
+            is_useless = played and played.reading.outcome != "ok"
+            if is_useless and not family.is_queued and family is not self._scout:
                 # If the others fail too, the brake trips before any of them is paid for twice.
                 family.is_queued = True
                 self._queues[family.judge].insert(SIDE_BY_SIDE, family)
