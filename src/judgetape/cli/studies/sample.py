@@ -39,7 +39,8 @@ _TABLE_OPTIONS = {
     "option to take the majority of several.  [default: gold, label or winner]",
     "--a-wins LABEL": "This label means that A won. Repeatable.  [default: A, model_a]",
     "--b-wins LABEL": "This label means that B won. Repeatable.  [default: B, model_b]",
-    "--tie LABEL": "This label means a tie. Repeatable.  [default: tie, tie (bothbad)]",
+    "--tie LABEL": "This label means a tie, and '' makes one of an empty cell. Repeatable.  "
+    "[default: tie, tie (bothbad)]",
     "--winner-columns FIRST,SECOND,TIE": "Take the gold label from these columns of 0 and 1, in "
     "place of --label.",
     "--chosen COLUMN": "Take the better answer from this column.  [default: chosen]",
@@ -157,7 +158,11 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
 )
 @click.option("--seed", type=int, metavar="S", help="Seed the random draws.  [default: 20260803]")
 @click.option(
-    "-o", "--output", type=_FILE, required=True, help="Write the comparisons to this file."
+    "-o",
+    "--output",
+    type=_FILE,
+    required=True,
+    help="Write the comparisons to this .jsonl, .json, .csv or .tsv file. Add .gz to compress it.",
 )
 @click.option(
     "--dataset",
@@ -199,7 +204,7 @@ def command(
 
     \b
     SOURCE is one of:
-      helpsteer3, feedbackqa, coval  downloaded, unless you give --from
+      helpsteer3, feedbackqa, coval  every split, from the hub or --from
       llmbar, judgebench, pandalm    other benchmarks, in their own formats
       table                          your rows, with two answers and a label
       chosen-rejected                your rows, with the better answer marked
@@ -208,6 +213,7 @@ def command(
 
     A larger sample contains every smaller one, so it reuses their recorded calls.
     Your other columns are kept as metadata, except those that name a rater.
+    A pair that occurs twice is kept once, or not at all if its labels disagree.
 
     \b
     Examples:
