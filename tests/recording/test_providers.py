@@ -1,6 +1,6 @@
 """Each provider's request, against a loopback server that takes only what that provider documents.
 
-The lists of fields come from the providers' own SDKs and documentation: see docs/providers.md.
+The lists of fields come from the providers' own SDKs and documentation.
 """
 
 import json

@@ -1,4 +1,11 @@
-"""What is known of each provider. No other module names one."""
+"""What is known of each provider.
+
+Addresses, keys and fields come from each provider's own SDK or documentation. These facts come only
+from users' reports or other clients: Groq's limits on schemas; that Mistral, Groq and Together
+report a stream's usage unasked; that Gemini refuses `store` and DeepSeek `json_schema`; Azure's
+`api-key` header and `max_completion_tokens`; vLLM's port and fields; and which providers lack
+log-probabilities.
+"""
 
 import os
 from dataclasses import dataclass
