@@ -45,6 +45,14 @@ def test_no_file_is_overwritten(cli, tmp_path, command):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+def test_help_groups_the_commands_and_ends_with_rare_options(cli):
+    groups = cli("--help").stdout.split("\n\n")
+    (guards,) = (group for group in groups if group.startswith("Guard the results:"))
+    assert re.findall(r"^  (\w+)", guards, re.M) == ["check", "drift", "cassette"]
+    options = re.findall(r"^  (?:-\w, )?(--[\w-]+)", cli("record", "--help").stdout, re.M)
+    assert options[:2] + options[-2:] == ["--yes", "--max-cost", "--shard", "--help"]
+
+
 def test_help_imports_nothing_heavy():
     program = (
         "import sys; from judgetape.cli.main import main; main(['--help'], standalone_mode=False)\n"

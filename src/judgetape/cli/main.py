@@ -10,17 +10,33 @@ import click
 
 from judgetape.core.errors import JudgetapeError
 
-# Each is the attribute `command` of the module with its name, listed in the order of use.
-_COMMANDS = {
-    **dict.fromkeys(
-        ("demo", "init", "sample", "plan", "record", "label", "replay", "check", "drift"), "studies"
-    ),
-    **dict.fromkeys(("analyze", "report"), "results"),
-    **dict.fromkeys(("show", "diagnose"), "studies"),
-    **dict.fromkeys(("simulate", "calibrate", "power"), "lab"),
-    **dict.fromkeys(("selfcheck", "serve"), "testing"),
-    "cassette": "studies",
+# Each command is the attribute `command` of the module with its name, in the package beside it.
+_JOBS = {
+    "Start a study": {"demo": "studies", "init": "studies", "sample": "studies"},
+    "Collect verdicts and labels": {"plan": "studies", "record": "studies", "label": "studies"},
+    "Read the results": {
+        "replay": "studies",
+        "analyze": "results",
+        "report": "results",
+        "show": "studies",
+        "diagnose": "studies",
+    },
+    "Guard the results": {"check": "studies", "drift": "studies", "cassette": "studies"},
+    "Work with simulated judges": {
+        "simulate": "lab",
+        "calibrate": "lab",
+        "power": "lab",
+        "selfcheck": "testing",
+        "serve": "testing",
+    },
 }
+_COMMANDS = {name: package for job in _JOBS.values() for name, package in job.items()}
+_RARE_OPTIONS = (
+    *("--concurrency", "--retry-invalid", "--allow-invalid", "--allow-truncated", "--shard"),
+    *("--intervals", "--all-text", "--revision", "--keep-split", "--force", "--starts", "--host"),
+    *("--seed", "--workers", "--scheduler", "--paper", "--margin"),
+)
+"""The help of any command lists these last, in this order."""
 
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
@@ -43,7 +59,21 @@ class _Commands(click.Group):
             return None
         module = import_module(f"judgetape.cli.{_COMMANDS[cmd_name]}.{cmd_name}")
         command: click.Command = module.command
+        command.params.sort(key=_rarity)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, names in _JOBS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(job):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), command.get_short_help_str(200))
+                        for name, command in commands
+                        if command
+                    ]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -51,6 +81,11 @@ class _Commands(click.Group):
         except JudgetapeError as error:
             click.echo(str(error), err=True)
             ctx.exit(error.exit_code)
+
+
+def _rarity(parameter: click.Parameter) -> int:
+    rare = [name for name in parameter.opts if name in _RARE_OPTIONS]
+    return _RARE_OPTIONS.index(rare[0]) if rare else -1
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

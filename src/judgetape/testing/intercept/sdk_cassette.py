@@ -34,7 +34,13 @@ def use_cassette(
 
     On replay, your code sees the statuses, bytes, headers and errors that it saw while recording,
     with secrets removed. A call that the cassette lacks raises `CassetteMiss`. Under pytest, the
-    suite's settings apply as well.
+    suite's settings apply as well: this block's lists are added to them, and its `normalize`
+    replaces theirs.
+
+    A stream is read to its end before your code sees it, so that a kill loses no paid reply. On
+    replay the SDKs do not sleep between tries, and a call that an `asyncio` timeout cancelled times
+    out again. With openai 1.x, a miss reaches your code as a connection error, and `CassetteMiss`
+    is raised when the block ends.
 
     Args:
         path: The cassette's folder.
