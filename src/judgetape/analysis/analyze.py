@@ -102,7 +102,7 @@ def analyze_judgments(
 
 
 def verdict_table(judgments: Sequence[Judgment], options: Options) -> VerdictTable:
-    """With the verdicts of the panels."""
+    """The judgments as arrays, with the panels' majority verdicts added."""
     panels = panel_judgments(judgments, options.panels, needs_all=bool(options.looks))
     return VerdictTable([*judgments, *panels], options.invalid, options.widening)
 

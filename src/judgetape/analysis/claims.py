@@ -18,10 +18,10 @@ from judgetape.analysis.arrays import VerdictTable
 from judgetape.analysis.metrics import HEADLINE, METRICS, RATE, Metric
 from judgetape.analysis.options import Options
 from judgetape.analysis.results import POOLED, Claim, ClaimResult, WinRate, WinRateContrast
-from judgetape.analysis.robust import Z_95
+from judgetape.analysis.robust import POWER, Z_95
 from judgetape.analysis.scores import Scores, difference, same_verdicts, score_cell
 from judgetape.analysis.summaries import Grouping, Groups, summaries
-from judgetape.analysis.win_rates import WinRates, labels_to_settle
+from judgetape.analysis.win_rates import WIN_RATE, WinRates, labels_to_settle
 from judgetape.core.errors import InputError, choices
 from judgetape.tabular.cells import folded
 
@@ -32,12 +32,9 @@ DEFAULT_MARGIN = 0.02
 MOST_LEFT_OUT = 0.25
 """`assert_claim` and `--paper` need valid verdicts on all but this share of the comparisons."""
 
-WIN_RATE = "win_rate"
 # `WinRates` scores it, for each pair of models.
 _WIN_RATE_METRIC = Metric(WIN_RATE, "Win rate", RATE, "model", lambda _: None, neutral=0.5)
 
-POWER = 0.8
-"""The chance of being settled that an undecided claim's `more` would give it."""
 _MOST_NEEDED = 1_000_000
 _MEASURED = ("n", "value", "low", "high", "clusters", "left_out", "simulated")
 
@@ -139,12 +136,12 @@ def size_for(power: float, power_at: Callable[[int], float], fewest: int) -> int
 
 
 def chance_to_settle(room: float, error: float) -> float:
-    """If an interval is expected to clear its line by `room`, give or take `error`."""
+    """The chance that an interval clears its line, if it should by `room`, give or take `error`."""
     return NormalDist().cdf(room / error) if error else float(room > 0)
 
 
 def _more_needed(found: ClaimResult, gap: float, z: float) -> int | None:
-    """Were the number truly `gap` from its line. An error shrinks with the root of the size."""
+    """How many more comparisons would settle a claim whose true value is `gap` from its line."""
     if found.low is None or found.high is None or found.low == found.high:
         return None
     spread = (found.high - found.low) / (2 * z) * math.sqrt(found.n)

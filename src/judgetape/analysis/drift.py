@@ -14,15 +14,14 @@ from msgspec import Struct
 from judgetape.analysis.arrays import Cell, Floats, VerdictTable, by_comparison
 from judgetape.analysis.metrics import METRICS, preference_for_a
 from judgetape.analysis.options import InvalidRule
-from judgetape.analysis.robust import ALPHA, holm, robust_interval
-from judgetape.analysis.win_rates import matches
+from judgetape.analysis.robust import ALPHA, POWER, holm, robust_interval
+from judgetape.analysis.win_rates import WIN_RATE, matches
 from judgetape.core.judgment import Judgment
 
-VERDICTS, WIN_RATE = "changed_verdicts", "win_rate"
+VERDICTS = "changed_verdicts"
 _METRICS = ("agreement", "position_lead", "longer_rate", "tie_rate", "invalid_rate")
 _FEWEST_MEETINGS = 10
 """Of two models. Fewer could show no change, and would only blunt the other tests."""
-_POWER = 0.8
 
 
 class Change(Struct):
@@ -107,7 +106,7 @@ def _detectable(change: Change, span: float, tests: int) -> float:
     variance. Without this term, a judge that has no noise would seem to hide nothing.
     """
     normal = NormalDist()
-    z = normal.inv_cdf(1 - ALPHA / 2 / tests) + normal.inv_cdf(_POWER)
+    z = normal.inv_cdf(1 - ALPHA / 2 / tests) + normal.inv_cdf(POWER)
     error = (change.high - change.low) / span / 2 / normal.inv_cdf(1 - ALPHA / 2)
     added = z**2 / (4 * change.n)
     return span * min(added + float(np.hypot(added, z * error)), 1)

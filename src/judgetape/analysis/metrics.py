@@ -168,7 +168,7 @@ def _share_of_cluster(cell: Cell) -> Floats:
 
 
 def _with_raters(score: Callable[[Floats, Floats], Floats]) -> Score:
-    """From how often the judge, and how often another rater, agrees with one of the raters.
+    """A score made of how often the judge, and how often another rater, agrees with a rater.
 
     No rater is scored against a majority, which would include that rater's own vote.
     """
@@ -189,7 +189,7 @@ def _with_raters(score: Callable[[Floats, Floats], Floats]) -> Score:
 
 
 def _chance_agreement(cell: Cell, means: GroupMeans) -> Floats:
-    """If verdicts and labels were independent. NaN where all the labels are alike."""
+    """The agreement if verdicts and labels were independent. NaN where all labels are alike."""
     counts = np.where(np.isnan(by_comparison(agreement(cell))), np.nan, 1)
     labels = means(np.array([cell.gold == kind for kind in (A, TIE, B)]) * counts)
     shares = [by_comparison(cell.counted(cell.verdicts == kind)) for kind in (A, TIE, B)]

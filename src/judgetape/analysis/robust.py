@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Z_95 = 1.959964
 ALPHA = 0.05
+POWER = 0.8
+"""The chance of success behind each figure of what a study would need, or could miss."""
 
 Z_BY_LOOK = (3.481, 3.152, 2.951, 2.794, 2.661, 2.545, 2.441, 2.345, 2.257, 2.174)
 """Lan and DeMets' boundaries for ten even looks, which spend 0.05·(k/10)² of error by look k."""

@@ -141,7 +141,7 @@ def summaries(
 
 
 def or_none(values: Floats) -> NDArray[Any]:
-    """With None in place of NaN, as a result's row has it."""
+    """`values` with None in place of NaN, as a row of results has it."""
     objects = values.astype(object)
     objects[np.isnan(values)] = None
     return objects

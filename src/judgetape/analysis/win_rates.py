@@ -30,6 +30,8 @@ from judgetape.analysis.robust import Z_95, Robust
 from judgetape.analysis.slices import ABOUT_THE_ANSWER, writers
 from judgetape.analysis.summaries import Grouping, Groups, or_none
 
+WIN_RATE = "win_rate"
+
 _IMAGINARY_LABELS, _IMAGINARY_SCORES = np.array([[[0], [0], [1], [1]], [[0], [1], [0], [1]]])
 _IMAGINARY_WEIGHT = Z_95**2 / 4
 _FEWEST_ADVISED = 30
@@ -122,7 +124,7 @@ class WinRates:
                     reference_judge=other[0],
                     reference=other[1],
                     dataset=dataset,
-                    metric="win_rate",
+                    metric=WIN_RATE,
                     model=model,
                     against=against,
                     n=int(counts[at]),

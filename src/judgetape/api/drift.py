@@ -105,7 +105,7 @@ def drift(study: StudyDefinition, options: DriftOptions) -> DriftReport:
 
 
 def _put_away(run: Path) -> Path:
-    """Under the time at which it ended, so that the next run asks afresh."""
+    """Name a run's folder after the time at which it ended, so that the next run asks afresh."""
     ended = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")[:-3]
     with writing(run):
         return run.rename(run.with_name(ended))

@@ -88,7 +88,7 @@ class Suspect(NamedTuple):
 
 
 def suspect(place: Place, name: str, value: str, span: tuple[int, int] = (0, 0)) -> Suspect | None:
-    """None if no credential goes by this name."""
+    """Judge whether a field holds a credential. None if no credential goes by its name."""
     kind = _kind_of(name)
     if kind is None:
         return None
@@ -123,7 +123,7 @@ def is_secret_header(name: str) -> bool:
 
 
 def suspects_in(content: bytes) -> list[Suspect]:
-    """Those of a body. Its bytes show its format, since servers often misname it."""
+    """The suspect fields of a body. Its bytes show its format, since servers often misname it."""
     if _FORM.fullmatch(content):
         found = _in_fields(content, "form", [_FORM_FIELD], unquote_plus)
     elif content.startswith(b"--"):
@@ -164,7 +164,7 @@ def _in_fields(
 
 
 def _in_json(content: bytes) -> Iterator[Suspect | None]:
-    """It need not be one document: a stream's events are searched too."""
+    """The suspect fields of JSON, which may be a stream of events and not one document."""
     names = _JSON_NAME.findall(content)
     for field in (
         _JSON_NAME.finditer(content) if b"value" in names or any(map(_kind_of, names)) else ()
@@ -188,7 +188,7 @@ def _in_json(content: bytes) -> Iterator[Suspect | None]:
 
 
 def _in_json_texts(content: bytes) -> Iterator[Suspect | None]:
-    """Within a text that is one whole address, or one whole object that no model wrote."""
+    """The suspect fields within a JSON string that is a URL, or an object that no model wrote."""
     for address in _JSON_ADDRESS.finditer(content):
         if not _A_SCHEME.search(content, max(address.start() - 32, 0), address.start()):
             continue

@@ -90,7 +90,7 @@ class _Side(msgspec.Struct, gc=False):
     offset: int = 0
 
 
-class _Entry(msgspec.Struct, gc=False):
+class _PooledPair(msgspec.Struct, gc=False):
     place: str
     texts: str
     columns: dict[str, int]
@@ -113,7 +113,7 @@ class Pool:
         self._keep_identical = source.keeps_identical
         self._keep_ties = keep_ties
         self._keep_split = keep_split
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _PooledPair] = {}
         self._dropped: Counter[str] = Counter()
         self._named: dict[str, list[str]] = defaultdict(list)
         self._varying: set[str] = set()
@@ -156,11 +156,11 @@ class Pool:
             + digest(copy.metadata, copy.cluster, copy.answer_a)
         )
 
-    def _entry(self, pair: Pair, id_: str, texts: str) -> _Entry:
+    def _entry(self, pair: Pair, id_: str, texts: str) -> _PooledPair:
         columns = {name: hash(folded(value)) for name, value in pair.columns.items()}
         if (entry := self._entries.get(id_)) is None:
             group = pair.comparison.cluster_name if pair.is_listed else id_
-            entry = self._entries[id_] = _Entry(pair.place, texts, columns, group)
+            entry = self._entries[id_] = _PooledPair(pair.place, texts, columns, group)
             check_count(len(self._entries), pair.place)
         elif pair.comparison.id and not (self._votes and entry.texts == texts):
             remedy = (
@@ -179,7 +179,7 @@ class Pool:
             entry.columns = dict(entry.columns.items() & columns.items())
         return entry
 
-    def _verdict(self, entry: _Entry, dropped: Counter[str]) -> _Side | None:
+    def _verdict(self, entry: _PooledPair, dropped: Counter[str]) -> _Side | None:
         """The side that stands for the pair. Its other rows are counted as dropped."""
         rows, votes = sum(side.rows for side in entry.sides.values()), _votes_of(entry)
         gold = majority(votes)
@@ -197,7 +197,7 @@ class Pool:
 
     def draw(self, n: int | None) -> DrawnComparisons:
         dropped = self._dropped.copy()
-        groups: dict[str, list[tuple[_Entry, _Side]]] = defaultdict(list)
+        groups: dict[str, list[tuple[_PooledPair, _Side]]] = defaultdict(list)
         for _, entry in sorted(self._entries.items()):
             if side := self._verdict(entry, dropped):
                 groups[entry.group].append((entry, side))
@@ -209,7 +209,7 @@ class Pool:
         usable = sum(map(len, groups.values()))
         return DrawnComparisons(comparisons, usable, dict(sorted((+dropped).items())), self._named)
 
-    def _read(self, entry: _Entry, side: _Side) -> Comparison:
+    def _read(self, entry: _PooledPair, side: _Side) -> Comparison:
         self._spool.seek(side.offset)
         comparison = msgspec.json.decode(self._spool.readline(), type=Comparison)
         # What differs between the votes on one pair describes the raters, in every pair.
@@ -223,7 +223,7 @@ class Pool:
         return replace(comparison, gold=gold, votes=dict(sorted(votes.items())))
 
 
-def _votes_of(entry: _Entry) -> dict[str, int]:
+def _votes_of(entry: _PooledPair) -> dict[str, int]:
     return {label.value: side.rows for label, side in entry.sides.items() if label}
 
 

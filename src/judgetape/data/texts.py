@@ -177,7 +177,7 @@ def context_in(row: Row, columns: Sequence[str]) -> Context:
 
 
 def _texts(value: object) -> list[str]:
-    """Empty unless the value is a list of texts."""
+    """`value` if it is a list of texts, and otherwise an empty list."""
     if isinstance(value, list) and all(isinstance(text, str | None) for text in value):
         return [text or "" for text in value]
     return []

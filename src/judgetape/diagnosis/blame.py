@@ -81,11 +81,11 @@ class _Merit:
         return np.asarray(scored.votes.mean(axis=-1) * self._truth / 2)
 
 
-_Reading = tuple[SecondReader, list[Evidence], set[Side]]
+_ReaderFinding = tuple[SecondReader, list[Evidence], set[Side]]
 """What a second reader did, what that shows, and the stages that it leaves suspect."""
 
 
-def _second_reader(account: LockDiagnosis, merit: _Merit, trial: Trial) -> _Reading | None:
+def _second_reader(account: LockDiagnosis, merit: _Merit, trial: Trial) -> _ReaderFinding | None:
     book, second = merit.book, merit.of(trial.scored)
     # NaN in any of the three takes a comparison out of all.
     loss = merit.reference - merit.lock + 0 * second
@@ -115,7 +115,7 @@ def _second_reader(account: LockDiagnosis, merit: _Merit, trial: Trial) -> _Read
     )
 
 
-def _worth(reading: _Reading) -> tuple[bool, float]:
+def _worth(reading: _ReaderFinding) -> tuple[bool, float]:
     """Of several second readers, the one that wins most back says most about the records."""
     second, evidence, _ = reading
     return bool(evidence), second.regained.value

@@ -62,7 +62,7 @@ class Split:
         return agreement, consistency
 
     def symptoms(self, account: LockDiagnosis) -> list[Symptom]:
-        """Those that the evidence shows, the one that costs most agreement first."""
+        """The symptoms that the evidence shows, the one that costs most agreement first."""
         harms, sizes = self.harms_valid_verdicts(account), {}
         candidates: list[tuple[Symptom, int, Floats, float]] = [
             ("steady", 0, self.beyond_flips, 1),

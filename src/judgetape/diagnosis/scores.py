@@ -105,6 +105,6 @@ def turned(measure: Measure | None) -> Measure | None:
 
 
 def mean_of(scores: Floats) -> float:
-    """Over comparisons. 0 if there are none."""
+    """The mean over comparisons, or 0 if there are none."""
     means = by_comparison(scores)
     return float(np.nansum(means) / max(np.sum(~np.isnan(means)), 1))

@@ -19,7 +19,7 @@ _DEFAULTS = {"anthropic-version": "2023-06-01"}
 
 
 def steering_headers(headers: Mapping[str, str], named: Iterable[str] = ()) -> dict[str, str]:
-    """Those that are known to steer, and those that the user has `named`, as they are stored.
+    """The stored form of the headers that are known to steer a reply, or that are `named`.
 
     One of the others may hold a secret, so only a hash of it is given.
     """

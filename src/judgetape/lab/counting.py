@@ -109,7 +109,7 @@ def state_of(leading: Picks, trailing: Picks) -> States:
     return leading * np.int8(3) + trailing + np.int8(4)
 
 
-class _Task(NamedTuple):
+class _Job(NamedTuple):
     experiment: Design
     dataset: str
     numbers: range
@@ -131,7 +131,7 @@ def tally(
         points = [model.on(dataset) for model in models[first : first + _POINTS_A_TASK]]
         for start in range(0, size, stride):
             numbers = range(size)[start : start + stride]
-            tasks.append(_Task(experiment, dataset, numbers, first, points))
+            tasks.append(_Job(experiment, dataset, numbers, first, points))
     sums = np.zeros(
         (len(experiment.sizes), 2, len(models), len(experiment.cells), len(METRICS) + 1)
     )
@@ -143,7 +143,7 @@ def tally(
     return Moments(experiment, sums)
 
 
-def _sums(task: _Task) -> Doubles:
+def _sums(task: _Job) -> Doubles:
     experiment = task.experiment
     counts = np.zeros((len(task.points), len(experiment.cells), STATES**2), np.int64)
     for start in range(0, len(task.numbers), CHUNK):

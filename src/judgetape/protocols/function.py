@@ -185,7 +185,7 @@ class Case:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FunctionProtocol(Protocol):
-    """It has no `stages`, since they are known only as it asks."""
+    """A user's function as a protocol. It has no `stages`, since they are known only as it asks."""
 
     function: Callable[[Case], object]
 

@@ -73,11 +73,11 @@ class _RuleTable(Settings):
     probabilities: bool = False
 
 
-class _VerdictTable(_RuleTable):
+class _VerdictRuleTable(_RuleTable):
     labels: dict[str, str] | None = None
 
 
-class _ScoreTable(_RuleTable):
+class _ScoreRuleTable(_RuleTable):
     range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
 
 
@@ -92,8 +92,8 @@ class StageTable(Settings):
     max_tokens: int | None = Field(None, ge=1)
     keep_truncated: bool = False
     reply_schema: dict[str, Any] | None = Field(None, alias="schema")
-    verdict: _VerdictTable | None = None
-    score: _ScoreTable | None = None
+    verdict: _VerdictRuleTable | None = None
+    score: _ScoreRuleTable | None = None
 
 
 def stage_of(table: StageTable, decides: bool) -> Stage:
@@ -129,7 +129,7 @@ def stage_of(table: StageTable, decides: bool) -> Stage:
         strip=table.strip,
         max_tokens=table.max_tokens,
         keep_truncated=table.keep_truncated,
-        verdict=_verdict_rule(table.verdict or _VerdictTable(), schema) if decides else None,
+        verdict=_verdict_rule(table.verdict or _VerdictRuleTable(), schema) if decides else None,
         score=_score_rule(table.score, schema) if table.score else None,
     )
     for name in stage.sees:
@@ -168,7 +168,7 @@ def _template(table: StageTable, key: str, source: str) -> Template:
     return template
 
 
-def _verdict_rule(table: _VerdictTable, schema: dict[str, Any] | None) -> VerdictRule:
+def _verdict_rule(table: _VerdictRuleTable, schema: dict[str, Any] | None) -> VerdictRule:
     if schema is None and table.pattern is None and table.field is None:
         raise ValueError(
             "verdict.pattern is missing. The last stage decides, so it needs one, such as "
@@ -233,7 +233,7 @@ def _position(label: str, meant: str) -> Position:
     return _POSITIONS[meant.lower()]
 
 
-def _score_rule(table: _ScoreTable, schema: dict[str, Any] | None) -> ScoreRule:
+def _score_rule(table: _ScoreRuleTable, schema: dict[str, Any] | None) -> ScoreRule:
     if table.range and table.range[0] >= table.range[1]:
         raise ValueError("score.range: give the lowest score and then the highest, as in [1, 10].")
     bounds = (table.range[0], table.range[1]) if table.range else None

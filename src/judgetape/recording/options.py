@@ -44,7 +44,7 @@ class RecordOptions:
         return outcome == "ok" or is_allowed
 
     def spending_options(self) -> list[str]:
-        """Those that every command which makes calls takes."""
+        """The options that every command which makes calls takes."""
         given = {
             "--yes": self.yes,
             f"--max-cost {self.max_cost or 0:.12g}": self.max_cost is not None,

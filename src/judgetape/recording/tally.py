@@ -194,7 +194,7 @@ class Tally:
         return True
 
     def _size(self, trace: Trace, count: StageCount) -> int:
-        """That of a later call's request, less the records that are still to be written."""
+        """The bytes of a later call's request, less the records that are still to be written."""
         stage, writer = count.stage, (trace.base or trace).task
         if stage.name == LABEL_STAGE:
             return sum(map(len, trace.sources.values())) + 2 * RECORD_BYTES

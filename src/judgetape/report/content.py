@@ -53,7 +53,7 @@ class Content:
 
     @cached_property
     def diagnosis(self) -> "Diagnosis | None":
-        """That of the study's locks, from the same `results`. None if there is no lock."""
+        """The diagnosis of the study's locks, from the same `results`. None if it has no lock."""
         if self.study is None:
             return None
         # Imported here, so that `check` and `analyze` start without it.

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from judgetape.analysis.drift import VERDICTS, WIN_RATE, Change
+from judgetape.analysis.drift import VERDICTS, Change
 from judgetape.analysis.metrics import METRICS
 from judgetape.analysis.results import SIMULATED_WARNING
+from judgetape.analysis.win_rates import WIN_RATE
 from judgetape.core.json_text import json_text
 from judgetape.core.text import counted, one_line, printable
 from judgetape.report.tables.numbers import Number, percent

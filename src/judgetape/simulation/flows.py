@@ -33,7 +33,7 @@ class Step(NamedTuple):
     """What the protocol's label map makes of a tie, the first answer and the second."""
 
 
-class Change(NamedTuple):
+class RecordChange(NamedTuple):
     """What a variant does to the records of the protocol called `base`."""
 
     base: str
@@ -50,7 +50,7 @@ class Flow(NamedTuple):
     name: str
     stages: tuple[Step, ...]
     compare: tuple[str, str] | None = None
-    change: Change | None = None
+    change: RecordChange | None = None
 
     @classmethod
     def of(cls, protocol: Protocol | PathLike, trust_labels: bool = False) -> "Flow":
@@ -89,7 +89,7 @@ def _loaded(given: object) -> Protocol:
     return given
 
 
-def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:
+def _change_of(variant: Variant, roles: Mapping[str, Role]) -> RecordChange:
     """What the arrays make of a variant. Whatever they cannot express is refused."""
     if variant.decider:
         raise _beyond(variant.name, _SECOND_JUDGE)
@@ -97,7 +97,7 @@ def _change_of(variant: Variant, roles: Mapping[str, Role]) -> Change:
     weights = {name: importance_fields(stage.schema) for name, stage in records.items()}
     are_lists = all(roles[name].voice.lists_notes for name in roles[variant.decision.name].records)
     swapped = tuple(name for name, stage in records.items() if stage.name != name)
-    change = Change(variant.base.name, swapped=swapped)
+    change = RecordChange(variant.base.name, swapped=swapped)
     for edit in variant.edits:
         if isinstance(edit, Drop) and set(edit.value) <= set().union(*weights.values()):
             emptied = (name for name, fields in weights.items() if fields <= set(edit.value))
@@ -151,5 +151,7 @@ def distinct(listed: Iterable[Flow]) -> tuple[Flow, ...]:
         raise InputError("There is no protocol to simulate. Name one, such as standard.")
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"Two protocols are called {name!r}. Change `name` in your file.")
+            raise InputError(
+                f"Two protocols are called {name!r}. RecordChange `name` in your file."
+            )
     return flows

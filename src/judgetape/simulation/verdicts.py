@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from judgetape.simulation import stages
 from judgetape.simulation.draws import Draws, Keys, key_of
-from judgetape.simulation.flows import AS_MEANT, Change, Flow, Step
+from judgetape.simulation.flows import AS_MEANT, Flow, RecordChange, Step
 from judgetape.simulation.parameters import Parameters
 from judgetape.simulation.stages import BOTH, FIRST, SIDES, Record, Sight
 from judgetape.simulation.world import K, World
@@ -46,7 +46,7 @@ class SimulatedPairs:
     def _judged(
         self, parameters: Parameters, flow: Flow, leads: bool, written: "_Written"
     ) -> Picks:
-        change = flow.change or Change(flow.name)
+        change = flow.change or RecordChange(flow.name)
         origin = change.base, leads != bool(change.swapped)
         if origin not in written:
             written[origin] = self._earlier_stages(parameters, flow, *origin)
@@ -82,7 +82,7 @@ class SimulatedPairs:
         return records, scores
 
     def _changed(
-        self, records: dict[str, Record], change: Change, leads: bool
+        self, records: dict[str, Record], change: RecordChange, leads: bool
     ) -> dict[str, Record]:
         changed = {}
         for name, record in records.items():

@@ -81,7 +81,7 @@ class Voice:
     def logprobs(
         self, notes: Sequence[Note], explanation: str, verdict: int, lean: float
     ) -> Logprobs | None:
-        """Those of the same `decision`, if the stage asks for them."""
+        """The log-probabilities that go with `decision`, if the stage asks for them."""
         if not (self._rule and self._rule.probabilities):
             return None
         texts: dict[Position | None, str] = {

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 from pydantic import Field, model_validator
 
-from judgetape.analysis.claims import WIN_RATE, metric_of
+from judgetape.analysis.claims import metric_of
 from judgetape.analysis.contrasts import CellName, counterpart, line_ups, protocols_by_judge
 from judgetape.analysis.metrics import METRICS, Metric
 from judgetape.analysis.results import POOLED, Claim
+from judgetape.analysis.win_rates import WIN_RATE
 from judgetape.core.comparison import WRITERS, Comparison
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.settings import Settings
@@ -44,7 +45,7 @@ class ClaimTable(Settings):
 
 
 def claims_of(tables: Mapping[str, ClaimTable], study: "StudyDefinition") -> list[Claim]:
-    """One for each judge and protocol that a table is about."""
+    """The claims of a study file: one for each judge and protocol that each table covers."""
     claims = []
     for name, table in tables.items():
         try:

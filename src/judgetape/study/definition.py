@@ -271,7 +271,7 @@ def _check_inputs(
 def _labeller(
     file: StudySettings, judges: Mapping[str, Judge], comparisons: Sequence[Comparison], path: Path
 ) -> dict[str, Judge]:
-    """It alone by its name, or nothing."""
+    """The labeller under its name, ready to join the roster. Empty if the study has none."""
     given, place = file.labeller, f"{path}: labeller"
     if given is None:
         return {}

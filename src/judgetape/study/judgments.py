@@ -85,7 +85,7 @@ class JudgmentMaker:
         return judgment
 
     def _cost(self, calls: Sequence[Played]) -> float | None:
-        """With no discount for a batch or an hour, so that protocols compare alike."""
+        """The dollars with no discount for a batch or an hour, so that protocols compare alike."""
         total = 0.0
         for played in calls:
             price = self._price(played.judge)

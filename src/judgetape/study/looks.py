@@ -99,7 +99,7 @@ class Looks:
 
     @property
     def calls_saved(self) -> int:
-        """If each comparison that was left out had taken as many as the others did."""
+        """The calls that the comparisons left out would have taken, at the others' mean."""
         size = len(self._study.comparisons)
         return round(sum(self._calls[cell] * (size / n - 1) for cell, n in self._sizes.items()))
 

@@ -151,7 +151,7 @@ class Playback:
         return Walk(tasks_on(self.study, comparison), self).traces
 
     def _search(self) -> None:
-        """Over the whole study, since a pilot must not take a reply that the rest of it plays."""
+        """Find replies under other names for the whole study, or a pilot might take the rest's."""
         self._has_searched = True
         unfinished = [
             [trace.task for trace in self._unfinished(tasks_on(self.study, comparison))]

@@ -75,7 +75,7 @@ class Trace(Struct, gc=False):
 
     @property
     def simulated(self) -> bool:
-        """Whether the verdict is, or will be."""
+        """Whether the verdict comes, or will come, from a simulated judge."""
         study = self.task.study
         if any(is_simulated(played, study) for played in self.calls):
             return True
@@ -164,7 +164,7 @@ class Walk:
                 trace.is_finished &= not trace.pending
 
     def _furthest(self, task: Task) -> Trace:
-        """There is nearly always just one way to play a judgment's replies. Otherwise, try each."""
+        """The trace that gets furthest, of the ways to play a judgment's replies. Most have one."""
         base, protocol = None, task.protocol
         if isinstance(protocol, Variant):
             key = protocol.base_key(task.key)
@@ -199,7 +199,7 @@ def _swapped(key: JudgmentKey) -> JudgmentKey:
 
 
 def _as_shown(task: Task) -> Sequence[Task]:
-    """Release 0.2.0 left some tool calls out of a context. What it paid for is still played."""
+    """The task and, where release 0.2.0 left tool calls out of its context, what that paid for."""
     context = task.comparison.released_context
     if not context:
         return (task,)
@@ -219,7 +219,7 @@ def _labeller_of(task: Task) -> str | None:
 
 
 def is_simulated(played: Played, study: StudyDefinition) -> bool:
-    """A hosted judge's reply is too, if it came from the mock server."""
+    """Whether a reply is from a simulated judge, or from the mock server."""
     return played.reply.simulated or study.roster[played.judge].simulated
 
 

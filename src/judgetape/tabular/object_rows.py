@@ -21,6 +21,17 @@ from judgetape.core.text import shortened
 from judgetape.tabular.column_names import HEADER_WITHIN_ROWS, ColumnNames, MissingColumns
 from judgetape.tabular.text_files import check_size
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+_Rows = Iterator[tuple[int, dict[str, Any]]]
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>]*(?<!/)>')
+_NEVER_CALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_MOST_EMPTY_CELLS = 5_000_000
+
 
 def plain(value: Any, room: int = limits.NESTING) -> Any:
     """A cell as a JSON value. Each library's mark for a gap becomes None."""
@@ -58,7 +69,7 @@ def _place(source: Path, number: int) -> str:
 
 def object_rows(
     objects: Iterable[Any], source: Path, columns: ColumnNames, start: int = 0
-) -> Iterator[tuple[int, dict[str, Any]]]:
+) -> _Rows:
     """The number and cells of each dict that is not blank."""
     for number, row in enumerate(objects, start):
         place = partial(_place, source, number)
@@ -81,9 +92,7 @@ def object_rows(
             yield number, cells
 
 
-def memory_rows(
-    table: Any, source: Path, columns: ColumnNames
-) -> Iterator[tuple[int, dict[str, Any]]]:
+def memory_rows(table: Any, source: Path, columns: ColumnNames) -> _Rows:
     """The rows of a DataFrame or a list of dicts, numbered from 0 as Python numbers them."""
     # Whoever holds a DataFrame has imported pandas, and nobody else should pay for it.
     if (pandas := sys.modules.get("pandas")) and isinstance(table, pandas.DataFrame):
@@ -97,18 +106,6 @@ def memory_rows(
             f"A table is a path, a DataFrame or a list of dicts, and not a {type(table).__name__}."
         )
     return object_rows(table, source, columns)
-
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
-
-SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-_Rows = Iterator[tuple[int, dict[str, Any]]]
-
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>]*(?<!/)>')
-_NEVER_CALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_MOST_EMPTY_CELLS = 5_000_000
 
 
 def _unreadable(path: Path, kind: str, error: Exception) -> InputError:

@@ -61,7 +61,7 @@ def is_outdated(function: Callable[..., Any]) -> bool:
 
 
 def code_in(file: Path) -> CodeType:
-    """From the text itself: Python's cache of bytecode misses an edit within the same second."""
+    """Compile a file afresh: Python's cache of bytecode misses an edit within the same second."""
     return compile(file.read_bytes(), str(file), "exec", dont_inherit=True)
 
 

@@ -242,7 +242,7 @@ def tier_in(fields: Any, key: str = "service_tier") -> str:
 
 
 def stated_cost(usage: Any) -> float | None:
-    """As OpenRouter and Perplexity state it. Gateways write zero for an unknown cost."""
+    """The cost that OpenRouter or Perplexity states. Gateways write zero for an unknown cost."""
     if type(usage) is not dict or "cost" not in usage:
         return None
     cost = usage["cost"]

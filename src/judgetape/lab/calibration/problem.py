@@ -38,7 +38,7 @@ def forget_draws() -> None:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MadeUpExperiment:
     """An experiment on made-up comparisons. Every judge meets the same draws."""
 
     flows: tuple[Flow, ...]
@@ -82,7 +82,7 @@ class Trial:
 @dataclass(frozen=True)
 class Problem:
     space: Space
-    trial: Trial
+    trial: MadeUpExperiment
     targets: Doubles
     covariance: Doubles
     """Of the misses, which hold the study's sampling error and the simulation's."""
@@ -106,14 +106,14 @@ def rough_problem(
     is_dear = sum(flow.calls for flow in seen.flows) > _MANY_CALLS
     wanted = _SIMULATED_FOR_EACH / (1 + is_dear) * seen.sizes.max()
     chunks = int(np.clip(np.ceil(wanted / CHUNK), 1, _MOST_CHUNKS))
-    trial = Trial(seen.flows, seen.figures, seed, chunks)
+    trial = MadeUpExperiment(seen.flows, seen.figures, seed, chunks)
     space = _acting(Space.around(base, fixed), trial)
     rates = seen.values * (1 - seen.values)
     covariance = np.diag((rates + 1 / seen.sizes) / seen.sizes + _ROUGH**2)
     return Problem(space, trial, seen.values, covariance)
 
 
-def _acting(space: Space, trial: Trial) -> Space:
+def _acting(space: Space, trial: MadeUpExperiment) -> Space:
     """`space`, less the parameters that move no figure at all."""
     trial, middle = replace(trial, chunks=1), space.guess
     usual = trial.values(space.judge_at(middle))

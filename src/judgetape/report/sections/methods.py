@@ -67,7 +67,7 @@ def _data(content: Content) -> str:
 
 
 def _origin(provenance: Mapping[str, Any], is_public: bool) -> str:
-    """From what `judgetape sample` notes in each comparison."""
+    """Where a data set came from, by what `judgetape sample` notes in each comparison."""
     files = provenance.get("files")
     names = [
         f"{file.get('name')} with SHA-256 {str(file.get('sha256'))[:12]}"
@@ -158,7 +158,7 @@ def _tallied(served: Counter[str], total: int) -> str:
 
 
 def _command(content: Content) -> str:
-    """Empty for results that a program computed, of which nothing says where they came from."""
+    """The command that gives these results again. Empty if nothing says where they came from."""
     study, options = content.study, content.results.options
     given = {name: value for name, value in content.given.items() if value is not False}
     # The results have these under the names that a public report gives to judges.

@@ -97,7 +97,7 @@ _TOPICS: dict[Topic, tuple[str, str, dict[str, Any]]] = {
 
 
 def rate_tables(results: Results) -> Iterator[Table]:
-    """Those that the results have numbers for, in the order in which they are read."""
+    """The tables that the results have numbers for, in the order in which they are read."""
     estimates = pooled(results.estimate_rows)
     table = partial(rows_table, results)
 

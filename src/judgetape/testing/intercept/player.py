@@ -22,12 +22,12 @@ from judgetape.testing.intercept.shelf import Shelf, Slot
 from judgetape.testing.intercept.stored_response import StoredCall, precise_time, stored_call
 from judgetape.testing.intercept.suite import Mode, failure_lines
 
-_Call = tuple[object, Slot]
+_CallerAndSlot = tuple[object, Slot]
 """A caller and its request. A caller has one call in flight at a time."""
 
 
 @dataclass
-class _Failure:
+class _FailedCall:
     """A failed call, which the SDK may try again under the same draw."""
 
     number: int
@@ -54,9 +54,9 @@ class Player(Answerer):
         self._lock = threading.Lock()
         self._shelf, self._release = shelf, release
         self._claims: CallLocks | None = None
-        self._in_flight: dict[_Call, int] = {}
-        self._failures: dict[_Call, _Failure] = {}
-        self._unwritten: dict[_Call, tuple[Recording, str]] = {}
+        self._in_flight: dict[_CallerAndSlot, int] = {}
+        self._failures: dict[_CallerAndSlot, _FailedCall] = {}
+        self._unwritten: dict[_CallerAndSlot, tuple[Recording, str]] = {}
         """A fault is written only once it is plain that the SDK is not trying again."""
 
     @property
@@ -89,7 +89,7 @@ class Player(Answerer):
             if entry.stage == FAULT:
                 self.faults_met.add(entry.id)
             if sent.retries is not None and (entry.stage == FAULT or response.status >= 400):
-                self._failures[call] = _Failure(number, was_played=True)
+                self._failures[call] = _FailedCall(number, was_played=True)
             return response
 
     def keep(self, sent: Sent, answer: Json) -> None:
@@ -104,7 +104,7 @@ class Player(Answerer):
             number = self._in_flight.pop(call, None) or draws.take()
             recording = stored.recording(sent.label, number, draws.attempt_for(number))
             if stored.is_fault and sent.retries is not None and self.is_open:
-                self._failures[call] = _Failure(number, was_played=False)
+                self._failures[call] = _FailedCall(number, was_played=False)
                 self._unwritten[call] = recording, _account(stored)
             else:
                 self._write(slot, recording, _account(stored))
@@ -124,7 +124,7 @@ class Player(Answerer):
         stored = f"judgetape stored {counted(self.recorded, 'call')} in {self.folder}."
         return "\n".join([stored, *failure_lines(self.failed)])
 
-    def _number_of(self, call: _Call, sent: Sent) -> tuple[int, _Failure | None]:
+    def _number_of(self, call: _CallerAndSlot, sent: Sent) -> tuple[int, _FailedCall | None]:
         """Draws are numbered as calls start, and a call that the SDK retries keeps its number."""
         if call in self._failures and sent.retries not in (None, "0"):
             self._unwritten.pop(call, None)
@@ -158,7 +158,7 @@ class Player(Answerer):
             voiding = new_recording(fault.key, PASSED_OVER, fault.attempt, *call, marks=fault.marks)
             self._shelf.append(slot, voiding)
 
-    def _playable(self, slot: Slot, number: int, retried: _Failure | None) -> Entry | None:
+    def _playable(self, slot: Slot, number: int, retried: _FailedCall | None) -> Entry | None:
         """A recording asks again for a fault, or afresh for any call, but once in a run."""
         entry = self._shelf.draws_of(slot).stored.get(number)
         if entry is None or not self.record:
@@ -170,7 +170,7 @@ class Player(Answerer):
         return entry
 
     def _claim(
-        self, slot: Slot, number: int, retried: _Failure | None, insist: bool
+        self, slot: Slot, number: int, retried: _FailedCall | None, insist: bool
     ) -> Entry | None:
         """Become the one to make a call, unless another process turns out to have made it."""
         self._shelf.store.check_writable()
@@ -194,7 +194,7 @@ class Player(Answerer):
             return stored[number].read()
 
     def _write_failures(self, caller: object = None) -> None:
-        """Those of a caller that has moved on to another call or, by default, of every caller."""
+        """Store the failures of a caller that has moved on or, by default, of every caller."""
         for call in sorted(self._unwritten, key=lambda call: call[1]):
             if caller in (None, call[0]):
                 self._write(call[1], *self._unwritten.pop(call))

@@ -37,7 +37,7 @@ class Rules:
         return cls(paths, normalize, urls, _texts(match_headers, "match_headers", "x-tenant"))
 
     def __or__(self, test: "Rules") -> "Rules":
-        """These, which are a suite's, with a test's test."""
+        """A suite's rules, with those of one test added."""
         return Rules(
             self.ignore + test.ignore,
             test.normalize or self.normalize,
@@ -83,7 +83,7 @@ class Rules:
         return any(re.fullmatch(_glob(_host_of(url)), host.lower()) for url in self.passthrough)
 
     def passing_hosts(self) -> list[str]:
-        """As `NO_PROXY` lists them."""
+        """The hosts whose calls pass through, as `NO_PROXY` lists them."""
         return [_host_of(pattern).removeprefix("*") or "*" for pattern in self.passthrough]
 
 

@@ -224,7 +224,10 @@ def _form_suspect(field: str) -> Suspect | None:
 
 
 def _choices_among(suspects: list[Suspect]) -> Iterator[list[Suspect]]:
-    """From none to all. Fields of one name go together, unless only some are as long as a key."""
+    """Each set of fields that a recording may have hidden, from none to all.
+
+    Fields of one name go together, unless only some are as long as a key.
+    """
     groups: dict[object, list[Suspect]] = {}
     for field in suspects:
         is_long = len(field.value) >= 16 and " " not in field.value

@@ -18,7 +18,7 @@ _ASIDE = "verdict "
 """The caller's own property of that name, while the simulator has the name for itself."""
 
 
-class Said(NamedTuple):
+class JudgedReply(NamedTuple):
     """A reply, and the judgment behind it."""
 
     reply: Json
@@ -59,13 +59,13 @@ class Form(Voice):
     def decision(self, notes: Sequence[Note], explanation: str, verdict: int, lean: float) -> str:
         reply = self._reply(super().decision(notes, explanation, verdict, lean))
         set_verdict(reply, self._verdicts, _POSITIONS[verdict])
-        return msgspec.json.encode(Said(reply, _POSITIONS[verdict], lean)).decode()
+        return msgspec.json.encode(JudgedReply(reply, _POSITIONS[verdict], lean)).decode()
 
     def record(self, notes: Sequence[Note], place: int = 0) -> str:
         reply = self._reply(super().record(notes, place))
         for path, steps in self._scores.items():
             _set(reply, path, steps[place * len(steps) // len(_SCALE.marks)])
-        return msgspec.json.encode(Said(reply)).decode()
+        return msgspec.json.encode(JudgedReply(reply)).decode()
 
     @staticmethod
     def _reply(text: str) -> Json:

@@ -26,7 +26,7 @@ from judgetape.simulation.stages import BOTH, SIDES
 from judgetape.simulation.voice import token_chances
 from judgetape.study.definition import StudyDefinition
 from judgetape.testing.server.apis import Served, client_request_in
-from judgetape.testing.server.forms import Form, Said, set_verdict
+from judgetape.testing.server.forms import Form, JudgedReply, set_verdict
 from judgetape.testing.server.recognise import Recogniser
 from judgetape.testing.server.shapes import Material, Shape, Shaper
 
@@ -73,7 +73,7 @@ class Responder:
             served.append(Served(draw, shape.tool))
         return served
 
-    def _said(self, material: Material, shape: Shape) -> tuple[Said, int]:
+    def _said(self, material: Material, shape: Shape) -> tuple[JudgedReply, int]:
         # A prompt that is sent again is a fresh draw, as it is at a real model.
         self._times_asked[material.digest] += 1
         if not shape.decides:
@@ -89,7 +89,7 @@ class Responder:
             said.reply["explanation"] = f"{record['notes']}. {said.reply['explanation']}"
         return said, tokens
 
-    def _ask(self, material: Material, form: Form, decides: bool) -> tuple[Said, int]:
+    def _ask(self, material: Material, form: Form, decides: bool) -> tuple[JudgedReply, int]:
         judge = self.judges[material.judge]
         identity = TextIdentity(
             material.judge, f"{material.digest.hex()} {self._times_asked[material.digest]}"
@@ -102,11 +102,11 @@ class Responder:
         inputs = material.sources | material.records
         question = Question(comparison, identity, None, decides, inputs, Role(form, subjects))
         text, tokens, _ = answer(judge.parameters, judge.seed, [question])[0]
-        return msgspec.json.decode(text, type=Said), tokens
+        return msgspec.json.decode(text, type=JudgedReply), tokens
 
 
-def _logprobs(shape: Shape, said: Said, top: int) -> list[Json]:
-    """Those that agree with a reply: its verdict is the likeliest, and the rest is certain."""
+def _logprobs(shape: Shape, said: JudgedReply, top: int) -> list[Json]:
+    """Log-probabilities in which a reply's verdict is the likeliest, and the rest is certain."""
     texts = {said.verdict: shape.worded(said.reply)}
     for verdict in Position if said.verdict else ():
         if all(verdict in values for values in shape.verdicts.values()):

@@ -49,7 +49,7 @@ class Imported(NamedTuple):
     """Replies that the cassette has already, or that the study does not ask for."""
 
 
-class _Call(NamedTuple):
+class _ImportedCall(NamedTuple):
     name: str
     """What our own export called it, if it is one."""
     stored: StoredCall
@@ -62,7 +62,7 @@ def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Impo
     """
     faults: Counter[bool] = Counter()
 
-    def replies() -> Iterator[_Call]:
+    def replies() -> Iterator[_ImportedCall]:
         for call in _calls_in(path):
             faults[call.stored.is_fault] += 1
             if not call.stored.is_fault:
@@ -83,7 +83,7 @@ def import_yaml(path: Path, folder: Path, study: StudyDefinition | None) -> Impo
     return Imported(added, faults[True], faults[False] - added)
 
 
-def _calls_in(path: Path) -> Iterator[_Call]:
+def _calls_in(path: Path) -> Iterator[_ImportedCall]:
     forms, start = RequestForms(Rules()), datetime.now(UTC)
     with reading(path), path.open(encoding="utf-8-sig") as stream:
         if path.stat().st_size > limits.CASSETTE_FILE_BYTES:
@@ -98,7 +98,7 @@ def _calls_in(path: Path) -> Iterator[_Call]:
                 moment = start + timedelta(microseconds=number)
                 answer = _in_todays_form(compat.convert_to_bytes(interaction["response"]))
                 stored = stored_call(forms, sent_of(request), answer, moment)
-                yield _Call(request.headers.get(CALL_HEADER, ""), stored)
+                yield _ImportedCall(request.headers.get(CALL_HEADER, ""), stored)
         except UnicodeDecodeError:
             raise
         except yaml.MarkedYAMLError as error:
@@ -154,7 +154,7 @@ def _in_todays_form(answer: Json) -> Json:
     return dict(compat.convert_to_bytes({**answer, "status": status, "body": body}))
 
 
-def _new_draws(calls: Iterable[_Call], cassette: Cassette) -> Iterator[Recording]:
+def _new_draws(calls: Iterable[_ImportedCall], cassette: Cassette) -> Iterator[Recording]:
     draws: Counter[tuple[str, str]] = Counter()
     held: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
     for entry in cassette:
