@@ -161,7 +161,9 @@ def test_a_lock_with_no_valid_record_is_blamed_on_its_writer():
     for row in rows:
         row.record_failed = row.outcome != "ok"
     ((loss, _, blame),) = diagnosis_sentences(diagnosed(rows)).values()
-    assert "adds 100.0 points" in loss and blame.startswith("Blame: The writer. The record is inv")
+    assert "adds 100.0 points" in loss and blame.startswith(
+        "Blame: The writer. The evidence record"
+    )
 
 
 @pytest.fixture(scope="module")

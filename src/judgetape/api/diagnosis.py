@@ -15,7 +15,7 @@ from judgetape.study.replay import replay
 def diagnose_study(study: StudyDefinition, **options: Unpack[AnalysisOptions]) -> DiagnosisReport:
     if not (locks := locks_among(study.protocols)):
         raise InputError(
-            f"{study.path}: no protocol decides from a record alone, so there is no lock to "
+            f"{study.path}: no protocol decides from an evidence record, so there is no lock to "
             'diagnose. Add one to `protocols`, such as "evidence-lock".'
         )
     if [lock.name.lower() for lock in locks] == [(options.get("reference") or "").lower()]:

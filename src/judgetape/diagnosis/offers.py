@@ -15,12 +15,12 @@ from judgetape.study.definition import StudyDefinition
 
 _OMISSIONS = [0.25, 0.5, 0.75]
 _PURPOSES: dict[Role, str] = {
-    "reader": "has another judge read the same records, which tells the writer from the reader",
-    "again": "reads each record again, to show how often its verdict is left to chance",
-    "unweighted": "shows whether the weights of a record's criteria help the reader",
+    "reader": "has another judge read the same evidence records, to tell writer from reader",
+    "again": "reads each evidence record again, to show how often its verdict is left to chance",
+    "unweighted": "shows whether the weights of the criteria help the reader",
     "with-sources": "shows how much better the reader does if it also sees the answers",
     "swap": "shows whether the verdict follows the place of an assessment",
-    "omit": "shows how fast the lock gets worse as more of its record is left out",
+    "omit": "shows how fast the lock gets worse as more of its evidence record is left out",
 }
 _FOLLOW_UPS: dict[Symptom, Role] = {"unsteady": "again", "position": "swap", "steady": "unweighted"}
 """What looks closer at a symptom, once its stage is known."""
@@ -92,7 +92,9 @@ def best_offer(diagnosis: Diagnosis, offers: Sequence[Offer]) -> Offer | None:
     wishes = [(account.lock, "reader") for account in worst_first if _needs_a_reader(account)]
     for account in worst_first:
         if roles := [_FOLLOW_UPS[name] for name in account.symptoms if name in _FOLLOW_UPS]:
-            wishes += [(account.lock, role) for role in (*roles, "with-sources")]
+            # What a writer left out shows best to a reader that can check it.
+            roles.insert(0 if account.blames == ["writer"] else len(roles), "with-sources")
+            wishes += [(account.lock, role) for role in roles]
     return next((by_role[wish] for wish in wishes if wish in by_role), None)
 
 

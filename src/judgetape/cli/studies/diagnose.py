@@ -28,7 +28,7 @@ from judgetape.cli.studies.options import limit_option, load_study, study_argume
 def command(path: Path, everything: bool, as_json: bool, limit: int | None, **options: Any) -> None:
     """Find out why a lock judges worse than a single call.
 
-    In a lock, a writer puts its evidence into a record, and a reader decides from that alone. This
+    In a lock, a writer makes an evidence record, and a reader decides from that alone. This
     command gives the loss, its symptom, and the stage to blame where the evidence tells the two
     apart. It makes no call. It ends with the experiment that would tell most, and its cost.
 

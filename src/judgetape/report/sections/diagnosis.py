@@ -22,7 +22,7 @@ from judgetape.report.sections.diagnosis_words import (
 from judgetape.study.definition import StudyDefinition
 
 _INTRODUCTION = (
-    "In a lock, a writer puts its evidence into a record, and a reader decides from that alone. A "
+    "In a lock, a writer makes an evidence record, and a reader decides from that alone. A "
     "stage is blamed only on evidence that tells the two apart. `judgetape diagnose STUDY` names "
     "the experiment that would tell most."
 )

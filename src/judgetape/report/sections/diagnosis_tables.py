@@ -60,7 +60,7 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
         _table(
             "omission-curve",
             "How the lock does as more of its record is left out",
-            "Each list item of the record is left out with the chance in the first column.",
+            "Each list item of the evidence record is left out at the first column's chance.",
             [Column("Omitted (%)", "omitted"), *_LEVELS],
             (row for lock in locks for row in _curve(lock)),
             marks,
@@ -70,7 +70,7 @@ def diagnosis_tables(diagnosis: Diagnosis, results: Results) -> list[Table]:
         _table(
             "writer-reader",
             "Writer against reader",
-            "Each record is decided by its own writer, and by other judges.",
+            "Each evidence record is decided by its own writer, and by other judges.",
             _LEVELS,
             (row for lock in locks for row in _readers(lock)),
             marks,

@@ -141,32 +141,32 @@ def _grounds(lock: LockDiagnosis) -> Iterator[str]:
     is_open = len({evidence.stage for evidence in lock.evidence}) < len(lock.blames)
     if second := lock.second_reader:
         yield (
-            f"Reading the same records, {second.reader} wins back {_size(second.regained)} and "
-            f"leaves {_size(second.left)}, with a tie as half right."
+            f"Reading the same evidence records, {second.reader} wins back "
+            f"{_size(second.regained)} and leaves {_size(second.left)}, with a tie as half right."
         )
         if "writer" in shown:
-            yield "That points to the records, unless the two readers share a fault."
+            yield "That points to the writer, unless the two readers share a fault."
         elif is_open and second.is_poor:
             yield f"But {second.reader} does badly too, and the two readers may share a fault."
         elif is_open:
             yield "More comparisons would narrow that."
     elif is_open:
         yield (
-            "Either can give these verdicts. A second reader of the same records would tell them "
-            "apart, unless the two readers share a fault."
+            "Either can give these verdicts. A second reader of the evidence records would "
+            "tell them apart, unless the two readers share a fault."
         )
 
 
 def _ground(evidence: Evidence) -> str:
     share = number(evidence.measure, "%")
     if evidence.kind == "flat_weights":
-        return f"Only {share} of its records give their criteria different weights."
+        return f"Only {share} of its evidence records give their criteria different weights."
     if evidence.kind == "ignored_weights":
         return (
-            f"The records' weights vary, yet dropping them changes only {share} of verdicts, so "
+            f"The criteria's weights vary, yet dropping them changes only {share} of verdicts, so "
             "the reader ignores them."
         )
-    reply = "record" if evidence.stage == "writer" else "reader's reply"
+    reply = "evidence record" if evidence.stage == "writer" else "reader's reply"
     return f"The {reply} is invalid in {share} of judgments."
 
 
