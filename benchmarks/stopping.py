@@ -14,7 +14,7 @@ from judgetape import Study
 from judgetape.analysis.analyze import verdict_table
 from judgetape.analysis.claims import tested
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import ClaimResult
+from judgetape.analysis.result_rows import ClaimResult
 from judgetape.api.study import definition_of
 from judgetape.core.judgment import Judgment
 from judgetape.core.verdict import ORDERS, Choice, to_shown

@@ -5,7 +5,7 @@ You do not import or build these. This page lists what you can read from them.
 
 from judgetape.analysis.drift import Change
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import (
+from judgetape.analysis.result_rows import (
     Claim,
     ClaimResult,
     Contrast,

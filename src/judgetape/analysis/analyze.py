@@ -20,17 +20,17 @@ from judgetape.analysis.metrics import HEADLINE, METRICS
 from judgetape.analysis.notes import cautions, design_notes, listed, origin_notes
 from judgetape.analysis.options import AnalysisOptions, Options
 from judgetape.analysis.panels import panel_judgments
-from judgetape.analysis.results import (
+from judgetape.analysis.result_rows import (
     POOLED,
     Contrast,
     Estimate,
     JudgeContrast,
-    Results,
     SameVerdict,
     Slice,
     SliceContrast,
     Validity,
 )
+from judgetape.analysis.results import Results
 from judgetape.analysis.robust import holm
 from judgetape.analysis.scores import CellScores, difference, same_verdicts, score_cell
 from judgetape.analysis.slices import groupings

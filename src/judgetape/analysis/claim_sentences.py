@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from judgetape.analysis.claims import bounds_of, metric_of
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING, ClaimResult
+from judgetape.analysis.result_rows import POOLED, ClaimResult
+from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.text import counted, one_line
 
 _RELATIONS = {"holds": "which is", "fails": "which is not", "undecided": "and may or may not be"}

@@ -17,7 +17,7 @@ from msgspec import structs
 from judgetape.analysis.arrays import VerdictTable
 from judgetape.analysis.metrics import HEADLINE, METRICS, RATE, Metric
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import POOLED, Claim, ClaimResult, WinRate, WinRateContrast
+from judgetape.analysis.result_rows import POOLED, Claim, ClaimResult, WinRate, WinRateContrast
 from judgetape.analysis.robust import POWER, Z_95
 from judgetape.analysis.scores import Scores, difference, same_verdicts, score_cell
 from judgetape.analysis.summaries import Grouping, Groups, summaries

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from judgetape.analysis.contrasts import line_ups
-from judgetape.analysis.results import Leader
+from judgetape.analysis.result_rows import Leader
 from judgetape.analysis.robust import ALPHA, robust_interval
 from judgetape.analysis.scores import CellScores, difference
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgetape.analysis.arrays import UNLABELLED, Comparisons
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import POOLED, Estimate, Validity
+from judgetape.analysis.result_rows import POOLED, Estimate, Validity
 from judgetape.core.judgment import Judgment
 from judgetape.core.text import counted
 

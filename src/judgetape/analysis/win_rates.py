@@ -25,7 +25,7 @@ from judgetape.analysis.arrays import (
 from judgetape.analysis.contrasts import CellName
 from judgetape.analysis.metrics import preference_for_a
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import POOLED, WinRate, WinRateContrast, WinRateSlice
+from judgetape.analysis.result_rows import POOLED, WinRate, WinRateContrast, WinRateSlice
 from judgetape.analysis.robust import Z_95, Robust
 from judgetape.analysis.slices import ABOUT_THE_ANSWER, writers
 from judgetape.analysis.summaries import Grouping, Groups, or_none

@@ -75,7 +75,7 @@ def outputs_source(layout: TableLayout, models: Mapping[Path, str], notes: list[
     return DataSource(tuple(table.header), pairs, unit="prompt", keeps_identical=True)
 
 
-def _is_by_id(first: Sequence[_Output], second: Sequence[_Output], is_asked_for: bool) -> bool:
+def _is_by_id(first: Sequence[_Output], second: Sequence[_Output], *, is_asked_for: bool) -> bool:
     """Ids may be row numbers, or new in each run. Then the prompts match more rows."""
     if not all(output.id for output in (*first, *second)):
         return False

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from judgetape.analysis import metrics
 from judgetape.analysis.arrays import A, VerdictArray, by_comparison
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.core.errors import InputError
 from judgetape.lab.workers import Workers
 from judgetape.simulation.flows import Flow

@@ -6,7 +6,7 @@ from math import comb
 from msgspec import Struct
 
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.core.errors import InputError
 from judgetape.lab.counting import Design, Doubles, Quantity, tally
 from judgetape.lab.workers import Workers

@@ -13,7 +13,8 @@ import numpy as np
 
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING, frame_of
+from judgetape.analysis.result_rows import POOLED
+from judgetape.analysis.results import SIMULATED_WARNING, frame_of
 from judgetape.analysis.robust import Sums, robust_from_sums
 from judgetape.core import limits
 from judgetape.core.errors import InputError

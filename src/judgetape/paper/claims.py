@@ -14,7 +14,8 @@ from judgetape.analysis.claims import (
     status_of,
 )
 from judgetape.analysis.metrics import AMOUNTS
-from judgetape.analysis.results import POOLED, Contrast, Estimate, Results
+from judgetape.analysis.result_rows import POOLED, Contrast, Estimate
+from judgetape.analysis.results import Results
 from judgetape.analysis.summaries import FEWEST_FOR_AMOUNTS
 from judgetape.paper.withdrawn_figures import REPORTED, STATUS, ReportedJudge
 

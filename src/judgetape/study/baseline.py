@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from judgetape.analysis.arrays import INVALID, TIE, UNLABELLED, A, B, Cell
 from judgetape.analysis.options import IntervalMethod, InvalidRule
-from judgetape.analysis.results import Contrast, Estimate, Results, WinRate
+from judgetape.analysis.result_rows import Contrast, Estimate, WinRate
+from judgetape.analysis.results import Results
 from judgetape.core.errors import InputError
 from judgetape.core.files import reading, write_text
 

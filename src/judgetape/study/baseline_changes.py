@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from judgetape.analysis.metrics import HEADLINE
 from judgetape.analysis.notes import listed
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.core.text import counted, one_line
 from judgetape.study.baseline import DECIMALS, Baseline, StoredNumber
 

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from judgetape.analysis.claims import metric_of
 from judgetape.analysis.contrasts import CellName, counterpart, line_ups, protocols_by_judge
 from judgetape.analysis.metrics import METRICS, Metric
-from judgetape.analysis.results import POOLED, Claim
+from judgetape.analysis.result_rows import POOLED, Claim
 from judgetape.analysis.win_rates import WIN_RATE
 from judgetape.core.comparison import WRITERS, Comparison
 from judgetape.core.errors import InputError, spelled

@@ -14,7 +14,7 @@ from typing import Any, Self
 from judgetape.analysis.contrasts import choose_contrasts
 from judgetape.analysis.options import IntervalMethod, InvalidRule
 from judgetape.analysis.panels import check_panels
-from judgetape.analysis.results import Claim
+from judgetape.analysis.result_rows import Claim
 from judgetape.analysis.slices import check_keys
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError, choices, spelled

@@ -14,7 +14,7 @@ from judgetape.analysis.claims import is_known_from_verdicts, tested
 from judgetape.analysis.contrasts import CellName
 from judgetape.analysis.notes import listed
 from judgetape.analysis.options import Options
-from judgetape.analysis.results import Claim, ClaimResult
+from judgetape.analysis.result_rows import Claim, ClaimResult
 from judgetape.analysis.robust import LOOKS
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import Judgment

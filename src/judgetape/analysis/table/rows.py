@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any, Literal, get_args
 
 from judgetape.analysis.metrics import COSTS
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.analysis.table.columns import KNOWN_COLUMNS
 from judgetape.core import limits
 from judgetape.core.comparison import GoldOrigin, group_name, majority

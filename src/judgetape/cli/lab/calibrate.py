@@ -65,7 +65,7 @@ def command(
     Example:
       judgetape calibrate study.toml --judge claude -o claude.toml
     """
-    from judgetape.analysis.results import POOLED
+    from judgetape.analysis.result_rows import POOLED
     from judgetape.core.files import write_text
     from judgetape.lab.calibration.calibrate import calibrate
     from judgetape.lab.calibration.observed import from_figures, from_judgments

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from judgetape.analysis.arrays import A, Cell, Flags, VerdictTable
 from judgetape.analysis.contrasts import in_order
-from judgetape.analysis.results import POOLED, Estimate
+from judgetape.analysis.result_rows import POOLED, Estimate
 from judgetape.core.errors import InputError, spelled
 from judgetape.core.text import counted
 from judgetape.lab.calibration.figures import LONGER, UNKNOWN, Figure, figures_of, scores_of

@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from judgetape.analysis.results import POOLED, Estimate
+from judgetape.analysis.result_rows import POOLED, Estimate
 from judgetape.core.errors import InputError, choices
 from judgetape.lab.counting import METRICS, MOST_COMPARISONS
 from judgetape.tabular.cells import flag

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.core.errors import InputError
 from judgetape.core.text import counted, one_line
 from judgetape.lab.power import PowerPlan, Size, power_at

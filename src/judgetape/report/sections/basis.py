@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from judgetape.analysis.intervals import FEWEST_COMPARISONS
-from judgetape.analysis.results import POOLED, Results
+from judgetape.analysis.result_rows import POOLED
+from judgetape.analysis.results import Results
 from judgetape.core.text import counted
 from judgetape.report.blocks import Facts, Paragraph, Section
 from judgetape.report.content import Content

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple, TypeVar, get_args
 
 from judgetape.analysis.metrics import METRICS
 from judgetape.analysis.notes import listed
-from judgetape.analysis.results import POOLED, Contrast, Estimate, JudgeContrast, Results
+from judgetape.analysis.result_rows import POOLED, Contrast, Estimate, JudgeContrast
+from judgetape.analysis.results import Results
 from judgetape.analysis.robust import ALPHA
 from judgetape.core.text import counted
 from judgetape.report.blocks import Block, Facts, Paragraph, Section

@@ -9,7 +9,7 @@ from typing import Any
 
 from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.notes import listed
-from judgetape.analysis.results import POOLED
+from judgetape.analysis.result_rows import POOLED
 from judgetape.core.text import counted
 from judgetape.report.blocks import Block, Paragraph, Section, Verbatim
 from judgetape.report.content import CallSummary, Content

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from judgetape.analysis.results import POOLED, Results, WinRate, WinRateContrast
+from judgetape.analysis.result_rows import POOLED, WinRate, WinRateContrast
+from judgetape.analysis.results import Results
 from judgetape.analysis.win_rates import labels_to_settle
 from judgetape.core.text import counted, one_line
 from judgetape.report.blocks import Block, Facts, Paragraph, Section, Verbatim

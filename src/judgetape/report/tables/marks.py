@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from judgetape.analysis.intervals import FEWEST_COMPARISONS, RESAMPLES
 from judgetape.analysis.notes import MODEL_LABELLED
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING, Results
+from judgetape.analysis.result_rows import POOLED
+from judgetape.analysis.results import SIMULATED_WARNING, Results
 
 
 def marks_of(

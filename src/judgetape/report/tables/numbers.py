@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from judgetape.analysis.metrics import METRICS
-from judgetape.analysis.results import Contrast, Estimate
+from judgetape.analysis.result_rows import Contrast, Estimate
 
 NO_VALUE = "-"
 

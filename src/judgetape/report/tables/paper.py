@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from judgetape.analysis.results import POOLED, Contrast, Results
+from judgetape.analysis.result_rows import POOLED, Contrast
+from judgetape.analysis.results import Results
 from judgetape.core.text import one_line
 from judgetape.paper.claims import MOSTLY_INVALID, TOO_SMALL, JudgedClaim, PaperComparison
 from judgetape.paper.withdrawn_figures import REPORTED

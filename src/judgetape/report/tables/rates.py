@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from judgetape.analysis.metrics import HEADLINE, LEAKING_COPIED_SHARE, Topic, names_on
-from judgetape.analysis.results import POOLED, Results, Slice
+from judgetape.analysis.result_rows import POOLED, Slice
+from judgetape.analysis.results import Results
 from judgetape.analysis.summaries import FEWEST_FOR_AMOUNTS
 from judgetape.core.text import one_line
 from judgetape.report.tables.judges import agreement_cost_tables, ranking_tables

@@ -9,15 +9,15 @@ from msgspec.structs import asdict
 
 from judgetape.analysis.contrasts import in_order
 from judgetape.analysis.metrics import METRICS
-from judgetape.analysis.results import (
+from judgetape.analysis.result_rows import (
     POOLED,
     Contrast,
     JudgeContrast,
-    Results,
     SameVerdict,
     Slice,
     SliceContrast,
 )
+from judgetape.analysis.results import Results
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, ResultRow, Value, number_of, whole

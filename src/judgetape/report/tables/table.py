@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from judgetape.analysis.results import Validity, WinRate
+from judgetape.analysis.result_rows import Validity, WinRate
 from judgetape.core.text import one_line
 from judgetape.report.tables.numbers import Number, ResultRow, Value, whole
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import asdict
 
-from judgetape.analysis.results import POOLED, Results, Validity
+from judgetape.analysis.result_rows import POOLED, Validity
+from judgetape.analysis.results import Results
 from judgetape.core.text import one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import Number, Value, whole

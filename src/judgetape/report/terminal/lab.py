@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.results import POOLED, SIMULATED_WARNING
+from judgetape.analysis.result_rows import POOLED
+from judgetape.analysis.results import SIMULATED_WARNING
 from judgetape.core.text import counted
 from judgetape.report.tables.numbers import Number, Value, amount, percent
 from judgetape.report.tables.table import grouped

@@ -21,7 +21,8 @@ from judgetape.analysis.claims import (
     tested,
 )
 from judgetape.analysis.options import AnalysisOptions
-from judgetape.analysis.results import POOLED, Results
+from judgetape.analysis.result_rows import POOLED
+from judgetape.analysis.results import Results
 from judgetape.core.errors import CheckFailed, JudgetapeError
 from judgetape.core.files import reading, replacing
 from judgetape.core.json_text import texts_in

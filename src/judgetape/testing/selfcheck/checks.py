@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from judgetape.analysis.results import Contrast, Estimate, Results
+from judgetape.analysis.result_rows import Contrast, Estimate
+from judgetape.analysis.results import Results
 from judgetape.core.errors import JudgetapeError
 from judgetape.core.verdict import ORDERS, Choice, Outcome, Position
 from judgetape.judges.judge import JudgeCall
