@@ -17,7 +17,7 @@ from judgetape.analysis.contrasts import (
 )
 from judgetape.analysis.leaders import leaders_of
 from judgetape.analysis.metrics import HEADLINE, METRICS
-from judgetape.analysis.notes import cautions, design_notes, listed, origin_notes
+from judgetape.analysis.notes import cautions, design_notes, origin_notes
 from judgetape.analysis.options import AnalysisOptions, Options
 from judgetape.analysis.panels import panel_judgments
 from judgetape.analysis.result_rows import (
@@ -38,6 +38,7 @@ from judgetape.analysis.summaries import Grouping, Groups, or_none, summaries
 from judgetape.analysis.win_rates import WinRates, uncorrected_notes
 from judgetape.core.errors import spelled
 from judgetape.core.judgment import Judgment
+from judgetape.core.text import listed
 
 _REASONS = ("missing", "unreadable", "refused", "truncated", "rejected")
 """Why a comparison is left out. Where several apply, the last one is reported."""

@@ -9,16 +9,9 @@ from judgetape.analysis.arrays import UNLABELLED, Comparisons
 from judgetape.analysis.options import Options
 from judgetape.analysis.result_rows import POOLED, Estimate, Validity
 from judgetape.core.judgment import Judgment
-from judgetape.core.text import counted
+from judgetape.core.text import counted, listed
 
 MODEL_LABELLED = "The rationale analysis is model-labelled and exploratory."
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    """Such as `a, b and c`, or `a, b and 9 more`."""
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def origin_notes(judgments: Sequence[Judgment], options: Options) -> Iterator[str]:

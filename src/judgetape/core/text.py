@@ -5,6 +5,7 @@ through `one_line`, so that it cannot pass for a line of ours.
 """
 
 import re
+from collections.abc import Sequence
 
 # Control codes, the marks that reorder a line, and Unicode's own line breaks.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,3 +34,10 @@ def shortened(text: str, width: int = 60) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 6, word: str = "and") -> str:
+    """Such as `a, b and c`, or `a, b and 9 more`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

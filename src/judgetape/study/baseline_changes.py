@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from judgetape.analysis.metrics import HEADLINE
-from judgetape.analysis.notes import listed
 from judgetape.analysis.result_rows import POOLED
-from judgetape.core.text import counted, one_line
+from judgetape.core.text import counted, listed, one_line
 from judgetape.study.baseline import DECIMALS, Baseline, StoredNumber
 
 _MOST_LISTED = 8

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from judgetape.analysis.claim_sentences import unmet_claims
-from judgetape.analysis.notes import listed
 from judgetape.analysis.options import AnalysisOptions
 from judgetape.analysis.result_rows import POOLED
 from judgetape.analysis.results import SIMULATED_WARNING, Results
 from judgetape.core.errors import CheckFailed
+from judgetape.core.text import listed
 from judgetape.study.baseline import (
     Baseline,
     ConflictedBaseline,

@@ -12,13 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from judgetape.analysis.analyze import verdict_table
 from judgetape.analysis.claims import is_known_from_verdicts, tested
 from judgetape.analysis.contrasts import CellName
-from judgetape.analysis.notes import listed
 from judgetape.analysis.options import Options
 from judgetape.analysis.result_rows import Claim, ClaimResult
 from judgetape.analysis.robust import LOOKS
 from judgetape.core.comparison import Comparison
 from judgetape.core.judgment import Judgment
-from judgetape.core.text import counted
+from judgetape.core.text import counted, listed
 from judgetape.study.claims import recorded_cells
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.judgments import JudgmentMaker

@@ -10,11 +10,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar, get_args
 
 from judgetape.analysis.metrics import METRICS
-from judgetape.analysis.notes import listed
 from judgetape.analysis.result_rows import POOLED, Contrast, Estimate, JudgeContrast
 from judgetape.analysis.results import Results
 from judgetape.analysis.robust import ALPHA
-from judgetape.core.text import counted
+from judgetape.core.text import counted, listed
 from judgetape.report.blocks import Block, Facts, Paragraph, Section
 from judgetape.report.tables.numbers import ResultRow, Value, number_of, percent
 from judgetape.report.tables.rows import against

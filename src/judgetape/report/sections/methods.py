@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from judgetape.analysis.contrasts import in_order
-from judgetape.analysis.notes import listed
 from judgetape.analysis.result_rows import POOLED
-from judgetape.core.text import counted
+from judgetape.core.text import counted, listed
 from judgetape.report.blocks import Block, Paragraph, Section, Verbatim
 from judgetape.report.content import CallSummary, Content
 from judgetape.report.sections.basis import invalid_count

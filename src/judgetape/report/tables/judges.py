@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from judgetape.analysis.contrasts import in_order, line_ups
-from judgetape.analysis.notes import listed
 from judgetape.analysis.results import Results
-from judgetape.core.text import one_line
+from judgetape.core.text import listed, one_line
 from judgetape.report.tables.marks import marks_of
 from judgetape.report.tables.numbers import ResultRow, Value, number_of, whole
 from judgetape.report.tables.rows import column_of, pooled

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from judgetape.analysis.results import SIMULATED_WARNING
-from judgetape.core.text import counted
+from judgetape.core.text import counted, listed
 from judgetape.report.tables.numbers import amount, percent
 from judgetape.report.tables.table import grouped, label_name
 from judgetape.report.terminal.lab import joined
@@ -98,10 +98,6 @@ def _test(calibration: "Calibration") -> str:
     return said
 
 
-def _listed(names: Sequence[str], word: str) -> str:
-    return f" {word} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-
-
 def _ranges(calibration: "Calibration") -> Iterator[str]:
     shown = [spread for spread in calibration.spreads if spread.status in _WIDTHS]
     yield table(
@@ -130,4 +126,4 @@ def _reading(spreads: Sequence["Spread"]) -> Iterator[str]:
             "value may lie beyond."
         )
     if idle := [spread.parameter for spread in spreads if spread.status == "no evidence"]:
-        yield f"These protocols say nothing about {_listed(idle, 'or')}."
+        yield f"These protocols say nothing about {listed(idle, len(idle), 'or')}."
