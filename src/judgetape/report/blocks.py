@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args
 
+from judgetape.core.text import one_line
 from judgetape.report.tables.numbers import Value
 from judgetape.report.tables.table import Reach, Table
 
@@ -23,7 +24,9 @@ class Paragraph:
 
     @property
     def parts(self) -> Sequence[Value]:
-        return [self.text] if isinstance(self.text, str) else self.text
+        """Its numbers, and between them its words, which cannot start a line of their own."""
+        parts = [self.text] if isinstance(self.text, str) else self.text
+        return [one_line(part) if isinstance(part, str) else part for part in parts]
 
     def __str__(self) -> str:
         return "".join(map(str, self.parts))

@@ -188,8 +188,7 @@ def latex_prose(section: Section, marks: Sequence[str]) -> str:
             lines = r"\par ".join(_breakable(one_line(line)) for line in block.text.split("\n"))
             parts.append(rf"\begin{{flushleft}}\ttfamily {lines}\end{{flushleft}}")
         else:
-            words = (one_line(part) if isinstance(part, str) else part for part in block.parts)
-            parts.append("".join(map(_text, words)))
+            parts.append("".join(map(_text, block.parts)))
     return "\n\n".join([*parts, *(rf"\textbf{{{_text(mark)}}}" for mark in marks)]) + "\n"
 
 

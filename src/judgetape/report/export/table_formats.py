@@ -74,8 +74,7 @@ def markdown_prose(section: Section, marks: Sequence[str]) -> str:
         elif isinstance(block, Verbatim):
             parts.append("    " + printable(block.text).replace("\n", "\n    "))
         else:
-            words = (one_line(part) if isinstance(part, str) else part for part in block.parts)
-            parts.append("".join(map(_markdown_text, words)))
+            parts.append("".join(map(_markdown_text, block.parts)))
     return "\n\n".join([*parts, *(f"**{_markdown_text(mark)}**" for mark in marks)]) + "\n"
 
 
