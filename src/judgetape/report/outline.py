@@ -46,7 +46,7 @@ def _flows(content: Content) -> Iterator[Section]:
             "points to it. The shaded call decides."
         )
         if content.results.options.bases:
-            key += " A grey box under a record is a variant's change to it."
+            key += " A grey box under an evidence record is a variant's change to it."
         blocks = Paragraph(key, "muted"), Flows(protocols, not content.is_public)
         yield Section("What each call sees", blocks, "protocols", "Protocols", reach="page")
 

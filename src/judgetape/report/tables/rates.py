@@ -84,9 +84,9 @@ _TOPICS: dict[Topic, tuple[str, str, dict[str, Any]]] = {
     ),
     "audit": (
         "Lock audit",
-        "What the records let through to a deciding call that saw neither answer. A record leaks "
-        f"if it seems to name a winner, or over {LEAKING_COPIED_SHARE:.0%} of it is copied "
-        "from the sources.",
+        "What the evidence records let through to a deciding call that saw neither answer. One "
+        f"leaks if it seems to name a winner, or over {LEAKING_COPIED_SHARE:.0%} of it is "
+        "copied from the sources.",
         {"cautions": [_AUDIT_CAVEAT], "is_chart": False},
     ),
     "audit-agreement": (
