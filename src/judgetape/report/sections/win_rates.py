@@ -144,9 +144,9 @@ def _evidence(best: WinRate, judged: WinRate) -> Iterator[Value]:
     yield from (f"{best.model} wins ", _percent(best), basis[best.method])
     if best.method == "corrected" and not _ranked(best):
         if more := labels_to_settle(best):
-            yield f" At that rate, about {counted(more, 'more label')} would settle the question."
+            yield f" At that rate, about {counted(more, 'more label')} would show which is better."
         else:
-            yield " At that rate, even labelling every comparison would not settle the question."
+            yield " At that rate, labelling the rest would not show which is better."
     if judged.value is not None:
         if best is not judged:
             yield from (" The judge alone gives ", _percent(judged), ".")
