@@ -87,6 +87,16 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {ROOT / path for path in linked}
 
 
+def test_the_readme_quotes_only_what_a_tutorial_prints():
+    tutorials = ROOT.glob("docs/tutorials/*.md")
+    quoted = [text for page in tutorials for kind, _, text in examples_in(page) if kind == "output"]
+    blocks = BLOCK.findall((ROOT / "README.md").read_text())
+    lines = [line for kind, _, text in blocks if kind == "text" for line in text.splitlines()]
+    assert lines
+    for line in lines:
+        assert " ".join(line.split()) in " ".join(" ".join(quoted).split())
+
+
 def commands_under(command, words=()):
     yield words, command
     if isinstance(command, click.Group):
