@@ -258,6 +258,10 @@ def test_prose_is_exported_whole_with_its_marks_and_its_names_as_text(cli, tmp_p
     out, names = tmp_path / "out", ("claims", "findings", "diagnosis", "methods")
     cli("report", study, "--export", out, "--only", ",".join(names))
     assert all("SIMULATED" in (out / f"{name}.md").read_text() for name in names)
+    claims = list(csv.DictReader((out / "claims.csv").read_text().splitlines()))
+    assert [(row["name"], row["n"], row["note"][:9]) for row in claims] == [
+        ("fair", "3", "SIMULATED")
+    ] * 4
     assert "agreement under standard is " in (out / "claims.md").read_text()
     assert r"50% \input{x} *b*" in MarkdownIt().render((out / "methods.md").read_text())
     assert r"50\% \textbackslash{}input\{x\}" in (out / "methods.tex").read_text()

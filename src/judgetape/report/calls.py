@@ -53,7 +53,7 @@ def describe(played: Played, task: Task) -> DescribedCall:
         simulated=is_simulated(played, task.study),
         system=call.system or None,
         prompt=call.prompt,
-        reply=reply.text or reply.refusal,
+        reply=reply_text(played),
         outcome=reading.outcome,
         record=None if call.stage.decides else text,
         explanation=text if call.stage.decides else None,
@@ -65,6 +65,11 @@ def describe(played: Played, task: Task) -> DescribedCall:
         output_tokens=reply.output_tokens,
         reasoning_tokens=reply.reasoning_tokens,
     )
+
+
+def reply_text(played: Played) -> str:
+    """The reply as it came, or the words in which the model refused."""
+    return played.reply.text or played.reply.refusal
 
 
 def remarks_on(played: Played, task: Task) -> list[str]:

@@ -7,13 +7,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
 from judgetape.core.errors import InputError, choices, spelled
 from judgetape.core.files import reading, replacing, write_text, writing
 from judgetape.core.json_text import json_text
 from judgetape.report.blocks import Block, Flows, Paragraph, Section, flattened, tables_in
 from judgetape.report.content import Content
 from judgetape.report.export.latex import latex, latex_prose
-from judgetape.report.export.table_formats import csv, markdown, markdown_prose
+from judgetape.report.export.table_formats import csv, markdown, markdown_prose, records_csv
 from judgetape.report.figures.charts import colours_of, drawable
 from judgetape.report.figures.style import figure_bytes
 from judgetape.report.tables.marks import marks_of
@@ -37,6 +39,8 @@ def files_of(content: Content, blocks: list[Block]) -> Files:
     if content.diagnosis:
         files["diagnosis.json"] = lambda: json_text(content.diagnosis) + "\n"
     marks = marks_of(content.results, content.results.simulated)
+    if claims := content.results.claim_rows:
+        files["claims.csv"] = partial(records_csv, list(map(asdict, claims)), marks)
     for block in blocks:
         is_figure = any(isinstance(inner, Flows) for inner in flattened([block]))
         if isinstance(block, Section) and block.short and not is_figure:

@@ -79,7 +79,11 @@ def markdown_prose(section: Section, marks: Sequence[str]) -> str:
 
 
 def csv(table: Table) -> str:
+    return records_csv(table.records, table.marks)
+
+
+def records_csv(records: Sequence[dict[str, object]], marks: Sequence[str]) -> str:
     # On every row, so that a row that is copied out keeps it.
-    note = " ".join(table.marks)
-    names = list(dict.fromkeys(name for record in table.records for name in record))
-    return csv_text([*names, "note"], ([*map(record.get, names), note] for record in table.records))
+    note = " ".join(marks)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    return csv_text([*names, "note"], ([*map(record.get, names), note] for record in records))

@@ -8,7 +8,7 @@ import msgspec
 
 from judgetape.core.comparison import Comparison
 from judgetape.protocols.variants.variant import Variant
-from judgetape.report.calls import describe, remarks_on
+from judgetape.report.calls import remarks_on, reply_text
 from judgetape.report.page.cases import ComparisonName
 from judgetape.report.page.packing import pack_of, packed_line
 from judgetape.study.tape import Played
@@ -82,15 +82,17 @@ def _borrowed(trace: Trace) -> Iterator[tuple[Any, ...]]:
 
 
 def _call(played: Played, trace: Trace) -> tuple[Any, ...]:
-    stage, call = played.call.stage, describe(played, trace.task)
+    stage, attempt, reading = played.call.stage, played.call.attempt, played.reading
     about = [] if played.is_label else [f"saw {', '.join(stage.sees)}"]
     about += remarks_on(played, trace.task)
-    if call.attempt > 1:
-        about.append(f"attempt {call.attempt}")
-    # A record is shown as it was passed on, and any other reply as it came.
-    text = (None if stage.score else call.record) or call.reply or played.reading.text
-    value = _structured(text) if call.outcome == "ok" else text
-    return call.stage, " · ".join(about), call.outcome, value
+    if attempt > 1:
+        about.append(f"attempt {attempt}")
+    value: object = reply_text(played)
+    if reading.outcome == "ok":
+        # A record is shown as it was passed on, and any other reply as it came.
+        is_record = not (stage.decides or stage.score)
+        value = _structured(reading.text if is_record else reply_text(played) or reading.text)
+    return stage.name, " · ".join(about), reading.outcome, value
 
 
 def _structured(text: str) -> object:

@@ -267,9 +267,13 @@ def _biases(levels: Sequence[Estimate]) -> Iterator[Finding]:
 def _levels(levels: Sequence[Estimate]) -> Iterator[Finding]:
     """Under each judge's first protocol: the others may rest on other comparisons."""
     for metric, words in (
-        ("agreement", "How often the verdict is the gold label: "),
-        ("inconsistency", "How often the verdict changes with the order: "),
+        ("agreement", "Agreement with the gold label is "),
+        ("inconsistency", "Order inconsistency is "),
     ):
         by_judge = _grouped((row for row in levels if row.metric == metric), judge_name)
         if rows := [group[0] for group in by_judge]:
-            yield Finding([words, *_named(rows, _cell), "."], "level", [*rows])
+            parts: list[Value] = [words]
+            for row in rows[:_MOST_NAMED]:
+                parts += [*_size(row), f" for {_cell(row)}", "; "]
+            parts[-1] = ". The tables have the other judges." if rows[_MOST_NAMED:] else "."
+            yield Finding(parts, "level", [*rows])
