@@ -50,7 +50,8 @@ def outputs_source(layout: TableLayout, models: Mapping[Path, str], notes: list[
         files: dict[Path, list[_Output]] = {path: [] for path in models}
         for row in rows:
             files[row.path].append(_output(row, table.columns_among(row.cells)))
-        is_by_id = _is_by_id(*files.values(), is_asked_for="id" in table.named)
+        first, second = files.values()
+        is_by_id = _is_by_id(first, second, is_asked_for="id" in table.named)
         matched: dict[str, tuple[list[_Output], ...]] = defaultdict(lambda: ([], []))
         for side, (path, outputs) in enumerate(files.items()):
             if not outputs:
