@@ -118,6 +118,7 @@ def test_a_study_shows_only_what_is_meant_for_users(study_of):
         "shard",
         "plan",
         "record",
+        "drift",
         "replay",
         "check",
         "calls",

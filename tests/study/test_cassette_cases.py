@@ -207,7 +207,7 @@ def test_a_better_parser_reaches_old_verdicts_but_keeps_the_chain(provider, tmp_
     assert set(Study.load(path).record().judgments.shown_verdict) == {"B"}
     monkeypatch.setattr(
         "judgetape.study.tape.read_reply",
-        lambda call, outcome, text, _: call_module.read_reply(
+        lambda call, outcome, text, *_: call_module.read_reply(
             call, outcome, text.removesuffix("Done.")
         ),
     )
