@@ -350,3 +350,63 @@ def test_llmbars_swap_as_published(shared, tmp_path):
     assert results.estimate("judge", "swap").value == pytest.approx(0.945)
     assert (table.canonical_verdict == table.gold).groupby(table.comparison_id).all().sum() == 93
     assert results.estimate("judge", "swap", "inconsistency").value == pytest.approx(0.03)
+
+
+def from_the_other_order(case):
+    """Only the order BA is careful, and the order AB hangs on what it said."""
+    if case.sources["first"] < case.sources["second"]:
+        return case.swapped.ask(QUICK)
+    return case.ask(CAREFUL, opinions="none")
+
+
+def test_a_useless_reply_in_the_other_order_is_shown_and_asked_again(tmp_path, capsys):
+    is_mended = False
+
+    def ask(messages, schema):
+        return "[[A]]" if is_mended or "Others said" in messages[-1]["content"] else "No idea."
+
+    study = in_code(tmp_path, from_the_other_order, ask, attempts=1)
+    assert study.record(allow_invalid=True).judgments.canonical_verdict.isna().sum() == 2
+    assert "No idea." in capsys.readouterr().err
+    is_mended = True
+    assert study.record(retry_invalid=True).judgments.canonical_verdict.notna().all()
+
+
+def test_a_verdict_without_the_data_that_a_function_reads_is_explained(tmp_path):
+    fields = {"winner": {"type": "string", "enum": ["A", "B"]}, "why": {"type": "string"}}
+    stage = QUICK | {
+        "schema": {"type": "object", "properties": fields},
+        "verdict": {"field": "winner"},
+    }
+
+    def reads_data(case):
+        return case.ask(stage).data["winner"]
+
+    with pytest.raises(RecordingIncomplete, match="This one is unreadable"):
+        in_code(tmp_path, reads_data, lambda messages, schema: '{"winner": "A"}').record()
+
+
+def test_functions_that_begin_alike_keep_their_own_replies_when_both_are_renamed(tmp_path):
+    rng, prompts = random.Random(0), []
+
+    def ask(messages, schema):
+        prompts.append(messages)
+        return f"Because {rng.random()}. [[{rng.choice('AB')}]]"
+
+    def replies(*names):
+        def on_conflict(case):
+            here, there = case.ask(QUICK), case.swapped.ask(QUICK)
+            return here if here.verdict == there.verdict else case.ask(CAREFUL, opinions=here.text)
+
+        def always(case):
+            return case.ask(CAREFUL, opinions=f"Swapped: {case.swapped.ask(QUICK).text}")
+
+        on_conflict.__name__, always.__name__ = names
+        study = in_code(tmp_path, [on_conflict, always], ask, pairs(8))
+        study.record()
+        calls = study.calls()
+        return [sorted(calls.reply[calls.protocol == name]) for name in names]
+
+    before, bought = replies("z", "a"), len(prompts)
+    assert replies("conflict", "always") == before
+    assert len(prompts) == bought

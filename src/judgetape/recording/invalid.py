@@ -5,6 +5,8 @@ from collections.abc import Set
 from textwrap import indent
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import RecordingIncomplete
 from judgetape.core.json_text import texts_in
@@ -128,6 +130,7 @@ def account_of_invalid(
 
 def _ending_of(trace: Trace) -> Useless:
     assert trace.ending
-    outcome = trace.ending.outcome
-    failed = (played for played in reversed(trace.calls) if played.reading.outcome == outcome)
-    return Useless(trace.task.key, next(failed))
+    calls = [*(trace.swapped.played if trace.swapped else ()), *trace.calls]
+    failed = (call for call in reversed(calls) if call.reading.outcome == trace.ending.outcome)
+    # A reply that gave its verdict ends a judgment too, if a function reads `data` that it lacks.
+    return Useless(trace.task.key, next(failed, structs.replace(calls[-1], reading=trace.ending)))

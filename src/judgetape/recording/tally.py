@@ -156,10 +156,11 @@ class Tally:
                     self._add_call_to_make(trace, stage, None)
         elif any(reading and reading.outcome != "ok" for reading in (trace.ending, trace.labels)):
             self.troubled.add(key.full_id)
-            last = {played.call.stage: played for played in trace.played}.values()
-            self.last_replies.update(
-                played.entry.id for played in last if played.reading.outcome != "ok"
-            )
+            for tape in trace.tapes:
+                last = {played.call.stage: played for played in tape.played}.values()
+                self.last_replies.update(
+                    played.entry.id for played in last if played.reading.outcome != "ok"
+                )
 
     def _add_call_to_make(self, trace: Trace, stage: Stage, pending: Pending | None) -> None:
         """A call is not yet `pending` while it waits for an earlier stage."""

@@ -22,11 +22,10 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.comparison import Comparison
 from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
-from judgetape.protocols.function import FunctionProtocol
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.looks import Looks
 from judgetape.study.marks import JUDGE, Marks, is_reusable
-from judgetape.study.tape import Pending, Task
+from judgetape.study.tape import Pending, Played, Task
 from judgetape.study.walk import Trace, Walk, tasks_on
 
 COPIED = "copied:from"
@@ -54,6 +53,18 @@ def doubts_text(doubts: Iterable[Doubt], command: Callable[[str], str]) -> str:
             f"If it is another judge, make new calls:\n  {command('--fresh')}",
         ]
     )
+
+
+class _Trial(NamedTuple):
+    trace: Trace
+    used: list[tuple[JudgmentKey, Played]]
+    """The spare replies that it played, each with the key that would get it."""
+    fits: bool
+    """False if they seem to be another function's, and so serve only for want of better."""
+
+    @property
+    def merit(self) -> tuple[bool, int]:
+        return self.fits, len(self.used)
 
 
 class Playback:
@@ -184,6 +195,9 @@ class Playback:
     def _lend_to(self, trace: Trace, is_same_id: bool) -> Trace | None:
         """Lend it the replies of one other judgment, so that a decision keeps its own record."""
         task = trace.task
+        if trace.swapped:
+            # Its other order may just have found the replies of both.
+            (trace,) = Walk([task], self).traces
         sources = {
             entry.key: pending
             for pending in trace.pending
@@ -193,45 +207,57 @@ class Playback:
         }
         if self._reuse:
             self._refuse_rivals(trace.pending)
-        best: tuple[Trace, list[Entry]] | None = None
+        best: _Trial | None = None
         for source in sorted(sources, key=lambda source: (_unlikeness(source, task.key), source)):
-            tried, played = self._trial(task, source)
-            if len(played) > (len(best[1]) if best else 0):
-                best = tried, played
-                if tried.is_finished:
+            trial = self._trial(trace, source)
+            if trial.used and (best is None or trial.merit > best.merit):
+                best = trial
+                # The other order of a function may get further with another source.
+                if trial.trace.is_finished and not trace.swapped:
                     break
         if best is None:
             return None
-        tried, entries = best
-        judges = {played.entry.id: played.judge for played in tried.played}
-        for entry in entries:
-            self._lent.setdefault(task.key, []).append(entry)
+        for key, played in best.used:
+            entry = played.entry
+            self._lent.setdefault(key, []).append(entry)
             self._lent_by_digest[entry.digest].append(entry)
             self._taken.add(_draw_of(entry))
-            self._borrowers[task.key, entry.id] = entry, judges[entry.id]
-        return tried
+            self._borrowers[key, entry.id] = entry, played.judge
+        return best.trace
 
-    def _trial(self, task: Task, source: JudgmentKey) -> tuple[Trace, list[Entry]]:
-        """The trace that `task` would have with the spare replies of `source`, and those used."""
-        stored = self.cassette.entries_of(source)
-        # A reused reply stands twice, with its old marks and its new, and only one may fit.
-        spare = [entry for entry in stored if self._is_spare(entry)]
-        if self._reuse:
-            key = source._replace(judge=task.key.judge)
-            by_draw = {_draw_of(entry): self.marks.as_reused(entry, key) for entry in spare}
-            spare = list(by_draw.values())
-        before = self._lent.get(task.key, [])
-        self._lent[task.key] = [*before, *spare]
-        (trace,) = Walk([task], self).traces
-        self._lent[task.key] = before
+    def _trial(self, trace: Trace, source: JudgmentKey) -> _Trial:
+        """How far a judgment would get with the spare replies of `source`.
+
+        A function's two orders rest on each other, so they take their replies together.
+        """
+        task, keys = trace.task, [tape.task.key for tape in trace.tapes]
+        before = {key: self._lent.get(key, []) for key in keys}
+        draws, offered = set[object](), set[int]()
+        for key in keys:
+            stored = self.cassette.entries_of(source._replace(order=key.order))
+            # A reused reply stands twice, with its old marks and its new, and only one may fit.
+            spare = [entry for entry in stored if self._is_spare(entry)]
+            if self._reuse:
+                name = source._replace(judge=key.judge, order=key.order)
+                by_draw = {_draw_of(entry): self.marks.as_reused(entry, name) for entry in spare}
+                spare = list(by_draw.values())
+            self._lent[key] = [*before[key], *spare]
+            draws.update(map(_draw_of, stored))
+            offered.update(map(id, spare))
+        (tried,) = Walk([task], self).traces
         used = [
-            played.entry for played in trace.played if any(played.entry is entry for entry in spare)
+            (tape.task.key, played)
+            for tape in tried.tapes
+            for played in tape.played
+            if id(played.entry) in offered
         ]
+        self._lent |= before
         # Two protocols may begin alike and still be meant to draw records of their own.
-        is_all_of_it = len(used) == len(set(map(_draw_of, stored)))
-        is_heir = trace.ending or is_all_of_it or source.protocol == task.key.protocol
-        # A function may be waiting for replies that its other order has yet to find.
-        return trace, used if is_heir or isinstance(task.protocol, FunctionProtocol) else []
+        is_heir = len(used) == len(draws) or source.protocol == task.key.protocol
+        if tried.swapped:
+            # A function can reach a verdict on the first few replies of quite another one.
+            return _Trial(tried, used, is_heir)
+        return _Trial(tried, used if is_heir or tried.ending else [], fits=True)
 
     def _is_spare(self, entry: Entry) -> bool:
         is_outdated = self._reuse and self.marks.is_replaced(entry)

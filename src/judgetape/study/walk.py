@@ -38,6 +38,12 @@ class Trace(Struct, gc=False):
     """What the labeller said of the verdict's explanation."""
     is_finished: bool = False
     """Whether it has its ending and, where they are due, its labels."""
+    swapped: Tape | None = None
+    """For a protocol in Python, the other order's tape, on which it may ask too."""
+
+    @property
+    def tapes(self) -> list[Tape]:
+        return [self.tape, self.swapped] if self.swapped else [self.tape]
 
     @property
     def played(self) -> list[Played]:
@@ -157,7 +163,8 @@ class Walk:
             sources = sources_shown(task.comparison, order, inputs)
             traces.append(Trace(ordered, sources, Tape(ordered, self._stored, entries, leads[0])))
             self._followed[ordered.key] = traces[-1]
-        for trace in traces:
+        for trace, other in zip(traces, reversed(traces), strict=True):
+            trace.swapped = other.tape
             self._run(trace)
         if not all(trace.is_finished for trace in traces):
             for trace in traces:
@@ -183,8 +190,8 @@ class Walk:
 
     def _run(self, trace: Trace) -> None:
         task, tape, swapped = trace.task, trace.tape, None
-        if isinstance(task.protocol, FunctionProtocol):
-            other = self._followed[_swapped(task.key)]
+        if trace.swapped:
+            other = self._followed[trace.swapped.task.key]
             swapped = Showing(other.task.key, other.sources, other.tape)
         showing = Showing(task.key, trace.sources, tape, trace.base, swapped)
         trace.ending = ending = task.protocol.decide(showing)
