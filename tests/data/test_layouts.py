@@ -263,3 +263,9 @@ def test_votes_are_kept_from_columns_and_from_rows(sample):
     ):
         [pair], _ = sample("table", rows, *options, "--keep-split")
         assert (pair.gold, pair.votes) == (None, {"A": 1, "B": 1})
+
+
+def test_dropping_a_split_vote_says_what_it_does_to_agreement(sample):
+    rows = [PAIR | {"prompt": vote, "u": "A", "v": vote} for vote in "AB"]
+    _, said = sample("table", rows, "--label=u", "--label=v")
+    assert "no majority. Dropping them overstates agreement." in " ".join(said.split())

@@ -71,10 +71,10 @@ def test_the_mock_server_s_reader_also_misses_a_dropped_importance():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"cut": 80}, "cannot express cut = 80"),
-        ({"drop": ["evidence_b"]}, "cannot express drop"),
-        ({"decider": "gpt"}, "cannot express decider"),
-        ({"decider": ["gpt", "claude"]}, "cannot express decider"),
+        ({"cut": 80}, "cannot run cut = 80"),
+        ({"drop": ["evidence_b"]}, "cannot run drop"),
+        ({"decider": "gpt"}, "cannot run decider"),
+        ({"decider": ["gpt", "claude"]}, "cannot run decider"),
         ({"drop": ["importence"]}, "Did you mean 'importance'"),
     ],
 )
@@ -98,7 +98,7 @@ def test_two_variants_find_a_planted_flattening_and_a_missed_contrast_is_no_fit(
     ).verdicts
     protocols = with_variants(names, variants | {"cut": {"of": names[1], "cut": 9}})
     seen = from_judgments(rows, None, "all", protocols, {})
-    assert "cannot express cut = 9" in seen.notes[0]
+    assert "cannot run cut = 9" in seen.notes[0]
     held = dict.fromkeys(("order_effect", "misleading", "tie_band", "rounding", "taste"), 0)
     fit = calibrate(seen, set=held, starts=10, workers=Workers(1))
     (own,) = (each for each in fit.spreads if each.parameter == "flattening")

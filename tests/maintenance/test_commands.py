@@ -138,7 +138,8 @@ def test_only_prune_drops_and_never_a_users_own_calls(cli, study, tmp_path, prov
     cli("cassette", "tidy", study)
     cli("cassette", "tidy", tmp_path / "cassette", "--prune", exit_code=2)
     assert len(recorded(study)) == 13
-    assert "Dropped 8 unused calls" in cli("cassette", "tidy", study, "--prune", "--yes").output
+    said = cli("cassette", "tidy", study, "--prune", "--yes").output
+    assert "does not use 8 calls" in said and "Dropped 8 unused calls" in said
     assert sorted(line["protocol"] for line in recorded(study)) == ["", *["standard"] * 4]
 
 

@@ -107,7 +107,7 @@ def test_an_edit_that_others_do_not_know_is_never_taken_for_no_change():
     key = JudgmentKey("gpt", "v", "pairs", "q7", "AB", 1)
     assert variant.shown({"record": record(3)}, key) == {"record": record(1)}
     assert role_of(variant, "gpt") == "other"
-    with pytest.raises(InputError, match="cannot express first = True"):
+    with pytest.raises(InputError, match="cannot run first = True"):
         Flow.of(variant)
 
 

@@ -41,6 +41,14 @@ def test_a_second_sheet_of_rows_is_not_left_out_unseen(book, tmp_path):
     assert len(read(book, tmp_path)) == 2
 
 
+def test_a_header_with_other_names_is_quoted(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([], ["Ticket", "Bot reply"], [1, "Hello"]):
+        book.active.append(row)
+    with pytest.raises(InputError, match="starts with 'Ticket, Bot reply'"):
+        read(book, tmp_path)
+
+
 def test_an_error_is_no_empty_text(book, tmp_path):
     book["Votes"]["B4"] = "#NAME?"
     with pytest.raises(InputError, match=r"row 4: question holds the error #NAME\?"):

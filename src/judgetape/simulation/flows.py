@@ -107,7 +107,7 @@ def _change_of(variant: Variant, roles: Mapping[str, Role]) -> RecordChange:
         else:
             raise _beyond(
                 variant.name,
-                f"{edit.key} = {edit.value!r}. They can only drop the criteria's importance, and "
+                f"{edit.key} = {edit.value!r}. It can only drop the criteria's importance, and "
                 "omit from a list of criteria",
             )
     return change
@@ -115,8 +115,8 @@ def _change_of(variant: Variant, roles: Mapping[str, Role]) -> RecordChange:
 
 def _beyond(variant: str, edit: str) -> InputError:
     return InputError(
-        f"Variant {variant!r}: the model's arrays cannot express {edit}. "
-        "Record it with a simulated judge, which reads the edited text."
+        f"Variant {variant!r}: a simulation without texts cannot run {edit}. "
+        "To try it, record a study with a simulated judge."
     )
 
 

@@ -207,9 +207,12 @@ def _header(
     ]
     most = max((matches for matches, _, _ in found), default=0)
     if not most:
+        rows = (row for sheet in sheets for row in sheet.to_python(False, HEADER_WITHIN_ROWS))
+        first = next(filter(any, rows), [])
         raise MissingColumns(
-            f"{path}: no sheet has a header with columns such as {columns}."
-            "\nAdd a header row, or correct its names."
+            f"{path}: no sheet has a header with columns such as {columns}.\n"
+            f"The workbook starts with {shortened(', '.join(map(str, first)))!r}. "
+            "Add a header row, or correct its names."
         )
     best = [(sheet, index) for matches, sheet, index in found if matches == most]
     if others := [sheet.name for sheet, _ in best if sheet is not best[0][0]]:

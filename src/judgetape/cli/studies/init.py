@@ -43,7 +43,7 @@ def command(folder: Path, paper: bool, data: Path | None) -> None:
         steps += [
             "# Put your judge in study.toml, in place of the simulated one, and:",
             "judgetape record study.toml",
-            "judgetape label study.toml -n 60 -o labels.csv  # for people to fill in",
+            "judgetape label study.toml -n 60 -o labels.csv  # if you need labels",
             "judgetape check study.toml --update",
         ]
     elif paper:

@@ -124,7 +124,7 @@ def _account(drawn: "DrawnComparisons", unit: str, n: int | None) -> Iterator[st
         more = ", …" * (len(names) > _MOST_NAMED)
         yield f"Dropped {count:,}: {reason}{f': {listed}{more}' if names else ''}."
     if "no strict majority" in drawn.dropped and unit == "row":
-        yield "Raters agree more on what is left. --keep-split keeps those pairs, with no label."
+        yield "--keep-split keeps the pairs with no majority. Dropping them overstates agreement."
     if same := sum(
         pair.answer_a == pair.answer_b and not pair.inputs for pair in drawn.comparisons
     ):

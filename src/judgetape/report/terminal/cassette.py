@@ -99,5 +99,5 @@ def pruning_text(keys: list[JudgmentKey]) -> str:
     for dataset, names in sorted(ids.items()):
         listed = ", ".join(sorted(names)[:_MOST_LISTED]) + ", …" * (len(names) > _MOST_LISTED)
         lines.append(f"{counted(len(names), 'comparison')} of {dataset}: {listed}")
-    title = f"The study does not play {counted(len(keys), 'call')}, which --prune would drop:"
+    title = f"The study does not use {counted(len(keys), 'call')}, which --prune would drop:"
     return "\n".join([title, *(f"  {one_line(line)}" for line in lines)])
