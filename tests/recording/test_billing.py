@@ -1,6 +1,7 @@
 """The cap against what a server bills. Its rates are the providers' list prices, typed in here."""
 
 import random
+import re
 import time
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
@@ -80,7 +81,8 @@ def test_the_cap_holds_at_a_dearer_tier(cli, tmp_path, api, body):
             "record", study_at(server, tmp_path, api, body=body), "--max-cost", 1, exit_code=3
         )
     assert 0.75 < sum(server.bills) <= 1
-    assert f"${sum(server.bills):.2f} spent" in run.stderr
+    said = float(re.findall(r"\$([\d.]+) spent", run.stderr)[-1])
+    assert said == pytest.approx(sum(server.bills), abs=0.00501)
 
 
 def test_a_dearer_tier_with_no_list_price_cannot_be_capped(cli, provider, tmp_path):

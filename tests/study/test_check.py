@@ -159,3 +159,15 @@ def test_a_miss_after_a_pilot_names_the_pilots_command(cli, tmp_path):
     assert "--limit" not in cli("replay", path, exit_code=1).stderr
     cli("record", path, "--limit", 2)
     assert f"judgetape replay {path} --limit 2" in cli("replay", path, exit_code=1).stderr
+
+
+def test_the_advice_starts_with_recording_and_a_moved_number_is_listed_once(cli, tmp_path):
+    study = write_study(tmp_path, SIMULATED, 30, protocols=["standard"])
+    advice = cli("check", study, exit_code=1).output
+    assert advice.index("judgetape record") < advice.index("--update")
+    cli("record", study)
+    cli("check", study, "--update")
+    cli("record", write_study(tmp_path, {"provider": "simulated"}, 30, protocols=["standard"]))
+    moved = cli("check", study, exit_code=1).output
+    assert "standard, all, agreement" in moved
+    assert "standard, pairs, agreement" not in moved

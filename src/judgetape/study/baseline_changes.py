@@ -68,6 +68,10 @@ def _moved_numbers(old: Baseline, new: Baseline, variants: Collection[str]) -> l
     lines = []
     for name in names:
         judge, protocol, reference, dataset, metric = name
+        pooled = (judge, protocol, reference, POOLED, metric)
+        # With one data set, its numbers are the pooled ones, which are listed already.
+        if name != pooled and all(_is_same(it.get(name), it.get(pooled)) for it in (before, after)):
+            continue
         subject = f"{protocol} - {reference}" if reference else protocol
         sides = [_number_text(side.get(name), 4) for side in (before, after)]
         if sides[0] == sides[1]:

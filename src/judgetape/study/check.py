@@ -33,8 +33,9 @@ def check(
     `replayed` stands in for the replay, where that is shared with other checks.
     """
     if not update and not study.baseline.exists():
+        recording = "" if study.cassette.exists() else f"  {study.command('record')}\n"
         raise CheckFailed(
-            f"{study.baseline}: there is no baseline. To write one from the cassette:\n"
+            f"{study.baseline}: there is no baseline. To write one:\n{recording}"
             f"  {study.command('check', '--update')}"
         )
     try:
