@@ -200,3 +200,16 @@ def test_a_corrected_win_rate_does_not_stop(tmp_path):
         return Study.load(write_study(tmp_path, LOSSY, rows, **keys)).record().claim_rows[0].n
 
     assert sizes() < sizes(random_labels=True) == 200
+
+
+def test_a_win_rate_is_not_settled_on_a_few_clusters_of_its_own(tmp_path):
+    """The study has clusters enough for a look, but the two models meet in only four."""
+    rows = pairs(200)
+    for number, row in enumerate(rows[:100]):
+        row |= {"cluster": f"topic {number % 4}", "metadata": {"model_a": "v1", "model_b": "v2"}}
+    claims = {"c": {"metric": "win_rate", "model": "v2", "above": 0.01}}
+    path = write_study(
+        tmp_path, LOSSY, rows, protocols=["standard"], claims=claims, stop_early=True
+    )
+    (claim,) = Study.load(path).record().claim_rows
+    assert (claim.look, claim.n, claim.clusters) == (10, 100, 4)

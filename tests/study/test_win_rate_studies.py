@@ -57,3 +57,10 @@ def test_two_prompts_of_ones_own_are_contrasted_with_the_first(cli, tmp_path):
     assert "--reference" not in cli("record", path).stdout
     contrasts = Study.load(path).replay().contrast_rows
     assert {(row.protocol, row.reference) for row in contrasts} == {("new", "old")}
+
+
+def test_a_simulated_judges_three_rates_stand_together(cli, tmp_path):
+    rows = pairs(10, metadata=MODELS)
+    path = write_study(tmp_path, SIMULATED, rows, protocols=["standard"], random_labels=True)
+    cli("record", path)
+    assert cli("replay", path, "--all").stdout.count(": standard, v2 against v1") == 1

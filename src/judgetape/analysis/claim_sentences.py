@@ -44,7 +44,7 @@ def sentence(row: ClaimResult) -> str:
     if row.status != "undecided" or row.low == row.high:
         return said
     if row.more is None and row.method == "corrected":
-        return f"{said} Labelling every comparison would probably not settle it."
+        return f"{said} To settle it would probably take more comparisons, as well as labels."
     if row.more is None:
         return f"{said} It is too near the line for any likely study to settle it."
     unit = "label" if row.method == "corrected" else "comparison"

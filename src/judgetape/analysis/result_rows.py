@@ -120,8 +120,8 @@ class SameVerdict(Estimate, frozen=True, gc=False):
 class WinRate(Struct, frozen=True, gc=False):
     """One row of `Results.win_rates`: how often `model` beats `against`. A tie counts half.
 
-    `judge`, `protocol`, `dataset`, `value`, `low`, `high`, `left_out` and `simulated` mean what
-    they do in an `Estimate`.
+    `judge`, `protocol`, `dataset`, `value`, `low`, `high`, `left_out`, `simulated` and `clusters`
+    mean what they do in an `Estimate`.
     """
 
     judge: str
@@ -140,6 +140,7 @@ class WinRate(Struct, frozen=True, gc=False):
     high: float | None
     left_out: int = 0
     simulated: bool = False
+    clusters: int = 0
     bias: float | None = None
     """For the judge's rate: how far it lies above the labels', on the labelled comparisons."""
     bias_low: float | None = None

@@ -180,7 +180,7 @@ class WinRates:
         biases = figures(bias, ("bias", "bias_low", "bias_high"))
         simulated = groups.totals(cell.marked("simulated"))
         for at, (group, model, against) in enumerate(groups.names):
-            for method, (_, n, labelled) in methods.items():
+            for method, (found, n, labelled) in methods.items():
                 if method == "judge" or labelled[at]:
                     fields = {
                         "model": model,
@@ -190,6 +190,7 @@ class WinRates:
                         "labelled": labelled[at],
                         "left_out": int(groups.sizes[at]) - n[at],
                         "simulated": bool(simulated[at]) and method != "labels",
+                        "clusters": int(found.clusters[at]),
                     }
                     yield (
                         group,
@@ -228,11 +229,12 @@ def corrected(groups: Groups, predicted: Floats, labels: Floats, widening: float
     influence = residual / by_member(weight)
     influence += by_member(slope / groups.sizes) * (f - by_member(mean_of_all))
     imaginary = _IMAGINARY_WEIGHT * ((imaginary_dy - slope * imaginary_df) ** 2).sum(axis=0)
-    variance = groups.sums(influence, np.ones(len(f))).total_squares + imaginary / weight**2
+    whole = groups.sums(influence, np.ones(len(f)))
+    variance = whole.total_squares + imaginary / weight**2
     sample = groups.sums(y, is_labelled.astype(np.float64))
     error = widening * sample.unevenness * np.sqrt(variance)
     value = ratio(total((y - by_member(slope) * f) * is_labelled), n) + slope * mean_of_all
-    return Robust.around(centre, error, value.clip(0, 1), 0, sample.clusters)
+    return Robust.around(centre, error, value.clip(0, 1), 0, whole.clusters)
 
 
 def _mirrored(row: WinRate) -> WinRate:

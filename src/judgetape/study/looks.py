@@ -145,6 +145,6 @@ class Looks:
         for claim in ready:
             found = tested(claim, table, options)
             # A claim on one data set, or on one pair of models, rests on a part of the look.
-            if found.status != "undecided" and (found.clusters or found.n) >= FEWEST_CLUSTERS:
+            if found.status != "undecided" and found.clusters >= FEWEST_CLUSTERS:
                 self.settled[claim] = found
                 self.open.remove(claim)

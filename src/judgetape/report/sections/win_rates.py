@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import structs
 
 from judgetape.analysis.result_rows import POOLED, WinRate, WinRateContrast
 from judgetape.analysis.results import Results
@@ -199,14 +199,16 @@ def _table(
     cautions: Sequence[str] = (_UNCORRECTED,),
     **looks: Any,
 ) -> Table:
-    lines = []
+    lines, simulated = [], {(row.judge, row.protocol) for row in rows if row.simulated}
     for row in shown:
-        group, label = map(one_line, place(row))
+        # The labels' own rate is never simulated, but it stands with its judge's other rates.
+        placed = structs.replace(row, simulated=(row.judge, row.protocol) in simulated)
+        group, label = map(one_line, place(placed))
         entries = [whole(row.n), whole(row.labelled), _number(row)]
         lines.append(Line(group, label, entries, row.protocol))
     columns = [Column("n"), Column("Labelled"), Column("Win rate (%)", "win_rate", 50)]
     marks = [*marks_of(results, any(row.simulated for row in rows), invalid=False), *cautions]
-    records = list(map(asdict, rows))
+    records = list(map(structs.asdict, rows))
     return Table(name, title, caption, columns, lines, records, marks, is_chart=True, **looks)
 
 
@@ -235,7 +237,7 @@ def _contrasts(results: Results, pairs: dict[tuple[str, str], int]) -> Iterator[
             "that have valid verdicts from both.",
             [Column("n"), Column("Difference (points)", "win_rate", 0)],
             lines,
-            list(map(asdict, rows)),
+            list(map(structs.asdict, rows)),
             marks_of(results, any(row.simulated for row in rows), invalid=False),
             is_chart=True,
             under="win-rates",
