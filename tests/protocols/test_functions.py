@@ -130,6 +130,26 @@ def test_a_change_of_logic_fails_check_and_a_new_name_costs_nothing(cli, provide
     assert Study.load(path).plan().calls == 0
 
 
+def test_a_renamed_helper_is_asked_about_and_keeps_its_calls(tmp_path):
+    def study(helper):
+        def delegating(case):
+            return case.ask(CAREFUL, opinions=case.ask(QUICK, judge=helper).text)
+
+        judges = {"main": FunctionJudge(ask, "1"), helper: FunctionJudge(ask, "1", protocols=[])}
+        return Study(data=pairs(2), judges=judges, protocols=delegating, cassette=tmp_path)
+
+    def ask(messages, schema):
+        asked.append(1)
+        return "[[A]]"
+
+    asked = []
+    study("cheap").record()
+    with pytest.raises(InputError, match="'small' lacks are stored under the name 'cheap'"):
+        study("small").record()
+    study("small").record(reuse=True)
+    assert len(asked) == 2 * 2 * 2
+
+
 def test_a_swapped_ask_speaks_of_the_cases_own_order(tmp_path):
     def both(case):
         here, there = case.ask(QUICK), case.swapped.ask(QUICK)

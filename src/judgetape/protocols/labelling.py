@@ -24,7 +24,8 @@ def labelling_protocol(labeller: str | None = None) -> Protocol:
     sources = (*SOURCES, "explanation", "verdict", "rationale", "names")
     protocol = read_protocol(Path(__file__).with_name("rationale-labels.toml"), sources, False)
     return replace(
-        protocol, stages=(replace(protocol.stages[0], name=LABEL_STAGE, judge=labeller),)
+        protocol,
+        stages=(replace(protocol.stages[0], name=LABEL_STAGE, judge=labeller, names_judge=True),),
     )
 
 

@@ -37,6 +37,8 @@ class Stage:
     """From a reply's answer, and the inputs that it may quote, to what later stages are shown."""
     judge: str | None = None
     """Who answers it, by name. None is the judge whose judgment it is."""
+    names_judge: bool = False
+    """Whether a function's request holds that name, as released deciders' and labellers' do."""
     system: Template | None = None
     strip: bool = False
     """Whether each message loses the white space at its two ends."""

@@ -104,8 +104,9 @@ class _PythonJudge(TemplatedJudge):
         return FunctionConnection(ask, self._settings.concurrency or _UNLIMITED, place)
 
     def _request_with(self, body: Json, call: Call) -> Json:
-        # A call for another judge is filed under that judge, and two functions may share a version.
-        answerer = {"judge": call.stage.judge} if call.stage.judge else {}
+        # A call for another judge is filed under that judge, and must not pass for one of its own.
+        name = call.stage.judge
+        answerer = {"judge": name if call.stage.names_judge else True} if name else {}
         return {"python": self.key, "version": self._settings.version, **answerer, "body": body}
 
     def marks(self) -> dict[str, str]:

@@ -106,10 +106,11 @@ def _variant(
             "pointwise-lock does, so there is nothing to swap."
         )
     decision = base.decision if decide_as is None else decision_as(decide_as, base)
+    decision = replace(decision, judge=decider or base.decision.judge, names_judge=bool(decider))
     changed: dict[str, Any] = {
         "name": name,
         "description": _description(base, edits, swap, decide_as, decider),
-        "stages": (*base.stages[:-1], replace(decision, judge=decider or base.decision.judge)),
+        "stages": (*base.stages[:-1], decision),
     }
     inherited = {field.name: getattr(base, field.name) for field in fields(Protocol) if field.init}
     donor = decide_as.name if decide_as and decide_as is not base else None
