@@ -224,6 +224,10 @@ def unsteady(case, counter=itertools.count()):  # noqa: B008
     return case.ask(CAREFUL, opinions=next(counter))
 
 
+def tosses_a_coin(case, coin=itertools.cycle("AB")):  # noqa: B008
+    return next(coin) if case.ask(QUICK).ok else "tie"
+
+
 @pytest.mark.parametrize(
     ("protocol", "message", "most_calls"),
     [
@@ -232,6 +236,7 @@ def unsteady(case, counter=itertools.count()):  # noqa: B008
         (compares_the_ask, "Compare its `.verdict`", 0),
         (endless, "more than 100 times", 2 * 2 * 100),
         (unsteady, "asked for something else", 0),
+        (tosses_a_coin, "gave another verdict", 2),
         (lambda case: "A", "def NAME", 0),
     ],
 )

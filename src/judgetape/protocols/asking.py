@@ -19,7 +19,9 @@ class Asked(typing.Protocol):
 
 
 class Asker(typing.Protocol):
-    """The methods of `study.tape.Tape` that a protocol uses."""
+    """What a protocol uses of `study.tape.Tape`."""
+
+    is_recording: bool
 
     def ask(self, stage: Stage, known: Mapping[str, str]) -> Asked: ...
 

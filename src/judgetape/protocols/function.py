@@ -191,16 +191,20 @@ class FunctionProtocol(Protocol):
 
     def decide(self, showing: Showing) -> Reading | None:
         run = self._run(showing)
-        if all(ask.reading for ask in run.asks):
+        is_answered = all(ask.reading for ask in run.asks)
+        if is_answered and not showing.tape.is_recording:
             return run.ending
-        # Money is about to go, and replay will have to find these very calls again.
-        if list(map(id, self._run(showing).asks)) != list(map(id, run.asks)):
+        # Money is going, and replay will have to find these very calls and this verdict again.
+        again = self._run(showing)
+        asks_alike = list(map(id, again.asks)) == list(map(id, run.asks))
+        if not asks_alike or again.ending != run.ending:
             raise self._error(
                 showing,
-                "it asked for something else when it was run again on the same replies. Let it "
-                "depend on nothing but them: not on chance, the time or a count of its own runs.",
+                f"it {'gave another verdict' if asks_alike else 'asked for something else'} when "
+                "it was run again on the same replies. Let it depend on nothing but them: not on "
+                "chance, the time or a count of its own runs.",
             )
-        return None
+        return run.ending if is_answered else None
 
     @property
     def is_locked(self) -> bool:

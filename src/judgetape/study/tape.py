@@ -117,7 +117,16 @@ class Ask(Struct, gc=False):
 
 
 class Tape:
-    __slots__ = ("_asks", "_borrowed", "_entries", "_lead", "_stored", "played", "task")
+    __slots__ = (
+        "_asks",
+        "_borrowed",
+        "_entries",
+        "_lead",
+        "_stored",
+        "is_recording",
+        "played",
+        "task",
+    )
 
     def __init__(
         self,
@@ -130,6 +139,8 @@ class Tape:
         """`entries` and `lead` come from `chains_of`. `borrowed` is what a variant builds on."""
         self.task = task
         self.played: list[Played] = []
+        self.is_recording = False
+        """Whether it has been handed a new reply."""
         self._asks: dict[Hashable, Ask] = {}
         self._stored = stored
         self._entries = entries
@@ -179,7 +190,7 @@ class Tape:
     def take(self, pending: Pending, entry: Entry) -> Played:
         """Play a reply that has just been stored for a pending call."""
         ask = next(ask for ask in self._asks.values() if ask.pending is pending)
-        ask.pending = None
+        ask.pending, self.is_recording = None, True
         return self._read(ask, pending.judge, entry, len(pending.request))
 
     def _play(self, ask: Ask) -> bool:
