@@ -39,7 +39,7 @@ from judgetape.report.diagnosis import DiagnosisReport
 from judgetape.report.document import Report
 from judgetape.report.drift import DriftReport
 from judgetape.report.figures.results import Figures
-from judgetape.study.playback import Doubt
+from judgetape.study.marks import Doubt
 from judgetape.testing.intercept.player import Player
 from judgetape.testing.plugin.study_fixture import StudyUnderTest
 from judgetape.testing.server.app import TrueFigures

@@ -12,7 +12,8 @@ from judgetape.judges.judge import Judge
 from judgetape.recording.tally import RECORD_BYTES, StageCount, Tally
 from judgetape.recording.tickets import WaitingBatch, waiting_batches
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.playback import Doubt, Playback
+from judgetape.study.marks import Doubt
+from judgetape.study.playback import Playback
 
 # Guesses, until a stage has enough recorded usage to go by.
 _ENOUGH_REPLIES = 5

@@ -27,7 +27,8 @@ from judgetape.recording.session import Account, Session, uncappable
 from judgetape.recording.simulated import SimulatedCalls
 from judgetape.recording.sole_recorder import sole_recorder
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.playback import Playback, doubts_text
+from judgetape.study.marks import doubts_text
+from judgetape.study.playback import Playback
 from judgetape.study.tape import Task
 
 __all__ = ["RecordOptions", "record"]

@@ -6,8 +6,9 @@ release, which has none, fits as it always did.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -18,6 +19,29 @@ from judgetape.judges.judge import HEADERS, Judge
 
 JUDGE = "judge"
 """The mark that names who answered. A decider's or a labeller's call is filed under another."""
+
+
+class Doubt(NamedTuple):
+    """Calls that `judge` lacks are `stored_under` another judge's name, or its earlier source."""
+
+    judge: str
+    stored_under: str
+
+    def __str__(self) -> str:
+        if self.judge == self.stored_under:
+            return f"The function of {self.judge!r} has changed since its calls were recorded."
+        return f"Calls that {self.judge!r} lacks are stored under the name {self.stored_under!r}."
+
+
+def doubts_text(doubts: Iterable[Doubt], command: Callable[[str], str]) -> str:
+    """`command` gives the user's way to record with an option."""
+    return "\n".join(
+        [
+            *map(str, sorted(doubts)),
+            f"If it is the same judge, take the stored replies:\n  {command('--reuse')}",
+            f"If it is another judge, make new calls:\n  {command('--fresh')}",
+        ]
+    )
 
 
 class Marks:

@@ -12,7 +12,8 @@ from judgetape.cassettes.store import Cassette
 from judgetape.core.errors import CassetteMiss
 from judgetape.core.text import counted
 from judgetape.study.definition import StudyDefinition
-from judgetape.study.playback import Playback, doubts_text
+from judgetape.study.marks import doubts_text
+from judgetape.study.playback import Playback
 from judgetape.study.tape import Pending
 
 

@@ -9,7 +9,7 @@ on what is missing. Two rules keep the results right:
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,35 +24,12 @@ from judgetape.core.errors import InputError
 from judgetape.core.judgment import JudgmentKey
 from judgetape.study.definition import StudyDefinition
 from judgetape.study.looks import Looks
-from judgetape.study.marks import JUDGE, Marks, is_reusable
+from judgetape.study.marks import JUDGE, Doubt, Marks, is_reusable
 from judgetape.study.tape import Pending, Played, Task
 from judgetape.study.walk import Trace, Walk, tasks_on
 
 COPIED = "copied:from"
 """A key of a copy's `fed`, which no stage can have as its name."""
-
-
-class Doubt(NamedTuple):
-    """Calls that `judge` lacks are `stored_under` another judge's name, or its earlier source."""
-
-    judge: str
-    stored_under: str
-
-    def __str__(self) -> str:
-        if self.judge == self.stored_under:
-            return f"The function of {self.judge!r} has changed since its calls were recorded."
-        return f"Calls that {self.judge!r} lacks are stored under the name {self.stored_under!r}."
-
-
-def doubts_text(doubts: Iterable[Doubt], command: Callable[[str], str]) -> str:
-    """`command` gives the user's way to record with an option."""
-    return "\n".join(
-        [
-            *map(str, sorted(doubts)),
-            f"If it is the same judge, take the stored replies:\n  {command('--reuse')}",
-            f"If it is another judge, make new calls:\n  {command('--fresh')}",
-        ]
-    )
 
 
 class _Trial(NamedTuple):

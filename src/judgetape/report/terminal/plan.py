@@ -9,7 +9,7 @@ from judgetape.recording.plan import Plan, PlanRow, Range, total_of
 from judgetape.recording.tickets import WaitingBatch
 from judgetape.report.tables.numbers import NO_VALUE, amount
 from judgetape.report.terminal.layout import paragraph, table
-from judgetape.study.playback import doubts_text
+from judgetape.study.marks import doubts_text
 
 _HEADER = ("", "recorded", "stale", "missing", "tokens\nin", "tokens\nout", "US$")
 
