@@ -1,4 +1,5 @@
 import json
+import os
 from itertools import count
 
 import pytest
@@ -105,6 +106,15 @@ def test_it_asks_before_it_pays_holds_a_cap_and_resumes(cli, provider, study, no
     provider.respond, provider.requests = right, []
     cli("drift", study, "-n", 10, "-y")
     assert len(provider.requests) == 40 - 9
+
+
+def test_a_run_that_was_left_long_ago_starts_again(cli, provider, study, no_waiting):
+    provider.respond = lambda it: right(it) if len(provider.requests) <= 9 else error(401)
+    cli("drift", study, "-n", 10, "-y", "--concurrency", 1, exit_code=2)
+    os.utime(study.parent / "cassette-drift" / "unfinished", (0, 0))
+    provider.respond, provider.requests = right, []
+    cli("drift", study, "-n", 10, "-y")
+    assert len(provider.requests) == 40
 
 
 def test_a_simulated_judge_draws_anew_and_only_what_is_recorded_is_asked(tmp_path):

@@ -1,6 +1,7 @@
 """Asking a sample of a study's recorded judgments afresh, in a cassette of their own."""
 
 import random
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ DEFAULT_SAMPLE = 100
 _FRESH_DRAWS = 2
 _UNFINISHED = "unfinished"
 """The folder of a run until it ends, so that the same command resumes it."""
+_RESUMED_WITHIN_SECONDS = 3 * 24 * 3600
+"""Older replies no longer show how the judge behaves now. A batch can take a day."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,9 @@ def drift(study: StudyDefinition, options: DriftOptions) -> DriftReport:
     if not recorded:
         replay(study)  # It raises the miss, which says what to record.
     runs = study.cassette.with_name(f"{study.cassette.name}-drift")
+    unfinished = runs / _UNFINISHED
+    if unfinished.exists() and time.time() - unfinished.stat().st_mtime > _RESUMED_WITHIN_SECONDS:
+        _put_away(unfinished)
     earlier = sum(run.name != _UNFINISHED for run in runs.glob("*/"))
     # Each run has a sample of its own, so that one unlucky stored draw does not alarm every time.
     rng = random.Random(f"{study.seed} {earlier}")
@@ -85,7 +91,7 @@ def drift(study: StudyDefinition, options: DriftOptions) -> DriftReport:
     again = replace(
         plain,
         comparisons=sample,
-        cassette=runs / _UNFINISHED,
+        cassette=unfinished,
         repeats=_FRESH_DRAWS,
         # A simulated judge's noise follows from the repeat's number.
         first_repeat=study.repeats + 1 + _FRESH_DRAWS * earlier,
