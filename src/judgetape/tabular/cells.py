@@ -61,8 +61,10 @@ def flag(row: Row, column: str) -> bool:
 
 def whole_number(row: Row, column: str) -> int | None:
     cell = row.cells.get(column)
-    if type(cell) in (int, str) and str(cell).isdecimal() and len(str(cell)) < 16:
-        return int(str(cell))
+    if cell is None or (type(cell) is int and 0 <= cell < 10**15):
+        return cell
+    if type(cell) is str and cell.isdecimal() and len(cell) < 16:
+        return int(cell)
     if not (text := value_in(row, column)):
         return None
     if _WITH_EXPONENT.fullmatch(text):
@@ -76,6 +78,9 @@ def whole_number(row: Row, column: str) -> int | None:
 
 def number(row: Row, column: str, most: float = 1e9) -> float | None:
     """A number from 0 to `most`, with a decimal point or comma. None if the cell is empty."""
+    cell = row.cells.get(column)
+    if cell is None or (type(cell) is float and 0 <= cell <= most):
+        return cell
     if not (text := value_in(row, column).removeprefix("$")):
         return None
     with suppress(ValueError):
@@ -129,7 +134,8 @@ def votes_in(row: Row) -> dict[str, int] | None:
     cell = row.cells.get("votes")
     if cell not in (None, "") and not str(cell).lstrip().startswith("{"):
         return None
-    given = object_cell(row, "votes", "")
+    if not (given := object_cell(row, "votes", "")):
+        return {}
     if not _VOTES.keys() >= set(map(str.lower, given)):
         return None
     counts = row.with_cells({_VOTES[label.lower()]: count for label, count in given.items()})

@@ -232,7 +232,7 @@ def _read_rare_columns(row: Row, judgment: Judgment) -> None:
     judgment.verdict_label = row.text("verdict_label")
     judgment.cost = number(row, "cost")
     judgment.preference = number(row, "preference", most=1)
-    judgment.random_label = flag(row, "random_label")
+    judgment.random_label = "random_label" in row.cells and flag(row, "random_label")
     judgment.votes = votes_in(row) or {}
     if "gold" not in row.cells:
         judgment.gold = majority(judgment.votes)
