@@ -44,7 +44,7 @@ class WhoseReplies(InputError):
 
 
 def record(study: StudyDefinition, options: RecordOptions) -> int:
-    """Complete the cassette, or raise. Return the number of replies that were added."""
+    """Complete the cassette, or raise. Return the number of new replies, which copies are not."""
     progress = Progress(options.progress)
     budget = Budget(options.max_cost, is_agreed=options.confirm is not None)
     try:
@@ -52,7 +52,8 @@ def record(study: StudyDefinition, options: RecordOptions) -> int:
             try:
                 with Cassette(study.cassette) as cassette:
                     playback = Playback(study, cassette)
-                    _complete(Session(study, cassette, options, progress, budget, playback))
+                    session = Session(study, cassette, options, progress, budget, playback)
+                    _complete(session)
             except NoVerdicts:
                 _sort(study)
                 raise
@@ -68,7 +69,7 @@ def record(study: StudyDefinition, options: RecordOptions) -> int:
             f"{str(error) or 'Interrupted.'}\n"
             f"Stored replies are kept. To resume:\n  {options.command(study)}"
         ) from None
-    return cassette.appended
+    return cassette.appended - session.copied
 
 
 def _sort(study: StudyDefinition) -> None:
@@ -114,6 +115,7 @@ def _plan_with_renames_kept(session: Session) -> Plan:
     session.playback.again = playback.again
     session.troubled |= plan.work.troubled
     if kept := playback.keep():
+        session.copied += kept
         session.progress.say(f"Kept {counted(kept, 'call')} that the cassette already held.")
     return plan
 

@@ -89,6 +89,8 @@ class Session:
     troubled: set[tuple[str, str]] = field(default_factory=set)
     """The data set and id of each comparison that has a judgment with no verdict."""
     cut_prompt: Useless | None = None
+    copied: int = 0
+    """The number of stored replies that were copied to new names."""
     last_failure: str = ""
     stopping: threading.Event = field(default_factory=threading.Event)
     """Once it is set, no call is started."""
