@@ -8,6 +8,7 @@ import time
 import pytest
 
 from judgetape import FunctionJudge, RecordingIncomplete, Study
+from judgetape.analysis.robust import Z_BY_LOOK, robust_interval
 from judgetape.study.definition import StudyDefinition
 from tests.support.provider import error
 from tests.support.studies import identity, pairs, recorded, start, write_study
@@ -66,6 +67,12 @@ def test_the_worked_example(tmp_path):
     # Every other result has the same boundary, 3.152.
     other = results.judge_contrast("old", "standard")
     assert (other.low, other.high) == pytest.approx((0.0142, 0.1050), abs=1e-4)
+
+
+def test_the_worked_first_look_is_undecided():
+    differences = [-1] * 3 + [-0.5] * 18 + [0.5] * 6 + [0] * 123
+    found = robust_interval(differences, signed=True, widening=Z_BY_LOOK[0] / 1.959964)
+    assert (found.low, found.high) == pytest.approx((-0.1333, 0.0149), abs=1e-4)
 
 
 def test_the_stop_is_the_same_however_the_replies_come(cli, provider, tmp_path):
