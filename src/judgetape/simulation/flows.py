@@ -151,7 +151,5 @@ def distinct(listed: Iterable[Flow]) -> tuple[Flow, ...]:
         raise InputError("There is no protocol to simulate. Name one, such as standard.")
     for name in names:
         if names.count(name) > 1:
-            raise InputError(
-                f"Two protocols are called {name!r}. RecordChange `name` in your file."
-            )
+            raise InputError(f"Two protocols are called {name!r}. Change `name` in your file.")
     return flows
