@@ -69,7 +69,9 @@ class StoredDraws:
     def take(self, hint: str | None = None, may_add: bool = False) -> int:
         """The number of the next draw, stored or not.
 
-        Replay gives another hint's draw to what may be another key. A recording adds a draw.
+        A draw that was recorded with this `hint`, or with none, comes first. Failing that, replay
+        takes one with another hint, since only the API key may have changed. With `may_add`, as in
+        a recording, a new draw is numbered instead.
         """
         fitting = (
             n for n, entry in self._ahead.items() if not hint or _hint_of(entry) in (hint, None)

@@ -111,9 +111,8 @@ def _as_perceived(asked: JudgeCall) -> Mapping[str, str]:
         return inputs
     answers = sources_shown(comparison, "BA" if asked.key.order == "BA" else "AB")
     paired = (slot for slot in inputs if stored_name(slot, "AB", comparison.inputs) != slot)
-    return {side: answers[side] for side in (slot.partition("_")[0] for slot in paired)} | dict(
-        inputs
-    )
+    sides = (slot.partition("_")[0] for slot in paired)
+    return {side: answers[side] for side in sides} | dict(inputs)
 
 
 def _reply(call: Call, text: str, tokens: int, logprobs: Logprobs | None) -> Reply:

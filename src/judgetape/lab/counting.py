@@ -166,7 +166,7 @@ def _sums(task: _Job) -> Doubles:
 
 def _scores(cell: Quantity, is_swap: bool) -> Doubles:
     """Each pattern's METRICS or their differences, and then the share of verdicts that changed."""
-    metrics = STATE_METRICS[OWN] - (STATE_METRICS[OTHER] if cell.reference else 0)
+    scores = STATE_METRICS[OWN] - (STATE_METRICS[OTHER] if cell.reference else 0)
     leading, trailing = (TRAILING, LEADING) if is_swap else (LEADING, TRAILING)
     changed = np.mean([LEADING[OWN] != leading[OTHER], TRAILING[OWN] != trailing[OTHER]], axis=0)
-    return np.column_stack([metrics, changed])
+    return np.column_stack([scores, changed])

@@ -7,8 +7,9 @@ import click
 
 from judgetape.cli.results import output
 from judgetape.cli.results.analyze import table_options, with_labels
+from judgetape.cli.studies.asking import say
 from judgetape.cli.studies.options import is_study, limit_option, load_study
-from judgetape.core.text import counted, printable
+from judgetape.core.text import counted
 
 _FOR_TABLES = {
     "format": "--format",
@@ -118,13 +119,13 @@ def command(
     report = report.with_text("none" if no_text else "all" if all_text else "fit")
     if page:
         report.write(page)
-        click.echo(printable(f"The report is {page}."))
+        say(f"The report is {page}.")
         if left_out := report.page.left_out:
             lost = f"To keep it small, it lacks the texts of {counted(left_out, 'comparison')}."
             click.echo(paragraph(f"{lost} --all-text includes them."))
     if folder:
         written = [path for path in report.export(folder, only, formats) if path.suffix]
-        click.echo(printable(f"Wrote {counted(len(written), 'file')} to {folder}."))
+        say(f"Wrote {counted(len(written), 'file')} to {folder}.")
     for note in notes:
         click.echo(paragraph(f"Note: {note}"))
     if report.results.simulated:

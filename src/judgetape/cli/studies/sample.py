@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from judgetape.cli.studies.asking import say
+
 if TYPE_CHECKING:
     from judgetape.data.pool import DrawnComparisons
     from judgetape.data.table_source import TableLayout
@@ -223,7 +225,7 @@ def command(
     """
     from judgetape.core.errors import InputError
     from judgetape.core.seed import DEFAULT_SEED
-    from judgetape.core.text import counted, printable
+    from judgetape.core.text import counted
     from judgetape.data.outputs import outputs_source
     from judgetape.data.paper_sources import PAPER_SOURCES
     from judgetape.data.reader import write_comparisons
@@ -258,4 +260,4 @@ def command(
         comparisons, notes = drawn.comparisons, [*notes, *_account(drawn, reader.unit, n)]
     write_comparisons(output, comparisons, None if force else "Choose another -o, or pass --force.")
     notes.append(f"Wrote {counted(len(comparisons), 'comparison')} to {output} (seed {seed}).")
-    click.echo(printable("\n".join(notes)), err=True)
+    say("\n".join(notes), err=True)

@@ -209,8 +209,8 @@ class Scorer(_PythonJudge):
     anything else that the function depends on does, such as its model. It is called once for each
     context and answer in a repeat, by one thread at a time unless `concurrency` allows more.
 
-    Its cost is unknown unless `price` gives US dollars for
-    a million tokens, as in `{"input": 0, "output": 0}`.
+    Its cost is unknown unless `price` gives US dollars for a million tokens, as in
+    `{"input": 0, "output": 0}`.
     """
 
     key = "scorer"
