@@ -187,11 +187,11 @@ class Tape:
             is_played &= self._play(ask)
         return is_played
 
-    def take(self, pending: Pending, entry: Entry) -> Played:
+    def take(self, pending: Pending, entry: Entry) -> None:
         """Play a reply that has just been stored for a pending call."""
         ask = next(ask for ask in self._asks.values() if ask.pending is pending)
         ask.pending, self.is_recording = None, True
-        return self._read(ask, pending.judge, entry, len(pending.request))
+        self._read(ask, pending.judge, entry, len(pending.request))
 
     def _play(self, ask: Ask) -> bool:
         task, call = self.task, ask.call
@@ -237,7 +237,7 @@ class Tape:
         )
         return min(replies, key=attrgetter("time", "id"), default=None)
 
-    def _read(self, ask: Ask, judge: str, entry: Entry, request_size: int) -> Played:
+    def _read(self, ask: Ask, judge: str, entry: Entry, request_size: int) -> None:
         response = entry.response()
         try:
             reply = self.task.study.roster[judge].reply_in(response)
@@ -258,7 +258,6 @@ class Tape:
             ask.call = structs.replace(ask.call, attempt=ask.call.attempt + 1)
         else:
             ask.reading, ask.reply_text = reading, reply.text
-        return played
 
     def _was_passed_over(self, entry: Entry, lead: Entry) -> bool:
         """Whether the next stage was fed a later attempt, as this one could not be read then."""

@@ -127,24 +127,24 @@ class Walk:
     def pending(self) -> list[Pending]:
         return [pending for trace in self._followed.values() for pending in trace.pending]
 
-    def take(self, pending: Pending, entry: Entry) -> tuple[Played, list[Pending]]:
-        """Go on from a reply that was just stored. Return its reading, and the calls it uncovers.
+    def take(self, pending: Pending, entry: Entry) -> None:
+        """Go on from a reply that was just stored, which may leave other calls pending.
 
         No earlier reply is read again, and no prompt is written twice.
         """
-        played = self._followed[pending.key].tape.take(pending, entry)
-        out = set(map(id, self.pending))
+        self._followed[pending.key].tape.take(pending, entry)
         for trace in self._followed.values():
             if not trace.is_finished:
                 self._run(trace)
-        return played, [call for call in self.pending if id(call) not in out]
 
     def answer(self, reply_to: Callable[[Pending], Entry | None]) -> None:
         """Go on for as long as `reply_to` can store a reply to the pending calls."""
         calls = deque(self.pending)
         while calls:
             if entry := reply_to(pending := calls.popleft()):
-                calls += self.take(pending, entry)[1]
+                known = self.pending
+                self.take(pending, entry)
+                calls += [call for call in self.pending if all(call is not old for old in known)]
 
     def _follow(self, task: Task) -> Trace:
         if task.key not in self._followed:
