@@ -43,12 +43,12 @@ def has_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
-def confirm_plan(plan: "Plan", is_agreed: bool) -> None:
-    """Show the cost. Unless an option has agreed to it, ask, and raise if the user says no."""
+def confirm_plan(plan: "Plan", yes: bool, max_cost: float | None) -> None:
+    """Show the cost. Unless `yes` or a cap has agreed to it, ask, and raise if the user says no."""
     from judgetape.report.terminal.plan import plan_text
 
     click.echo(plan_text(plan), err=True)
-    if is_agreed:
+    if yes or max_cost is not None:
         return
     if not has_terminal():
         raise InputError(

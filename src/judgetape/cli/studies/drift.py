@@ -48,8 +48,8 @@ def command(path: Path, as_json: bool, **given: Any) -> None:
     """
     from judgetape.api.drift import DriftOptions, drift
 
-    is_agreed = given["yes"] or given["max_cost"] is not None
-    options = DriftOptions(confirm=partial(confirm_plan, is_agreed=is_agreed), **given)
+    confirm = partial(confirm_plan, yes=given["yes"], max_cost=given["max_cost"])
+    options = DriftOptions(confirm=confirm, **given)
     study = load_study(path)
     report = drift(study, options)
     click.echo(report.to_json().encode() if as_json else report.text())

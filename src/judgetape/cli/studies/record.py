@@ -52,8 +52,8 @@ def command(
     from judgetape.study.replay import replay
 
     study = load_study(path, limit, shard)
-    is_agreed = given["yes"] or given["max_cost"] is not None
-    options = RecordOptions(confirm=partial(confirm_plan, is_agreed=is_agreed), **given)
+    confirm = partial(confirm_plan, yes=given["yes"], max_cost=given["max_cost"])
+    options = RecordOptions(confirm=confirm, **given)
     try:
         added = record(study, options)
     except WhoseReplies as question:
