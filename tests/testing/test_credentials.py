@@ -16,15 +16,21 @@ from tests.support.studies import on_disk
 SECRET = "MARKER/0123456789+abcdef=="
 NAMES = """password Password user[password] pass_phrase token github_token access_token accessToken
 ACCESS-TOKEN accesstoken SecretAccessKey SessionToken X-Api-Key client_secret private_key
-db_pass dbpassword signing_key AccountKey"""
+db_pass dbpassword signing_key AccountKey code_verifier"""
 FORMATS = {
     "json": lambda name, value: json.dumps({"a": [{name: value}], "kept": "yes"}, indent=1),
     "form": lambda name, value: urlencode({name: value, "kept": "yes"}),
     "xml": lambda name, value: "<r><s:{0} n='1'>{1}</s:{0}><kept>yes</kept></r>".format(
-        name.replace("[", ".").strip("]"), value
+        plain(name), value
     ),
+    "yaml": lambda name, value: f"---\na:\n  - {plain(name)}: {value}\nkept: yes\n",
+    "env": lambda name, value: f'KEPT=yes\r\nexport {plain(name)}="{value}"\r\n',
     "stream": lambda name, value: f"data: {json.dumps({name: value})}\n\ndata: yes\n\n",
 }
+
+
+def plain(name):
+    return name.replace("[", ".").strip("]")
 
 
 def answering(text):
@@ -68,6 +74,7 @@ def test_any_spelling_in_any_format_is_redacted_and_found(tmp_path, cli, form):
         lambda secret: {"json": {"database": f"postgres://ann:{quote(secret)}@localhost/a"}},
         lambda secret: {"json": {"body": json.dumps({"password": secret})}},
         lambda secret: {"json": {"password": 1234 * len(secret)}},
+        lambda secret: {"content": f"user: ann\npassword: '{secret}'\n"},
         lambda secret: {"data": {"user[password]": secret}},
         lambda secret: {"data": {"password": secret}, "files": {"file": b"x"}},
         lambda secret: {"content": f"<SignIn><Password>{secret}</Password></SignIn>"},
@@ -146,3 +153,10 @@ def test_nothing_in_real_replies_is_taken_for_a_credential(shared):
         ]
     assert len(bodies) > 50
     assert [field.name for body in bodies for field in credentials_in(body)] == []
+
+
+def test_a_sentence_after_a_credentials_name_is_kept(tmp_path):
+    text = "Password: must have twelve characters\ntoken: ETH\n"
+    for record in (True, False):
+        with answering(text) as http, use_cassette(tmp_path, record=record):
+            assert http.get("/rules").text == text

@@ -18,7 +18,7 @@ import msgspec
 REDACTED = "[redacted]"
 
 Place = Literal["query", "form", "body"]
-"""`body` is JSON or XML."""
+"""`body` is JSON, XML or lines of text."""
 
 # Names are compared as lower-case words, so `SecretAccessKey` is `secret-access-key`.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -26,6 +26,7 @@ _A_SWITCH = ("is-", "has-", "with-", "include-", "show-")
 _NO_CURSOR = "(?!.*(idempotency|cache|page|next|continuation|cursor|partition|routing|surrogate))"
 _SURE = re.compile(
     r"(.*-)?([a-z]*pass-?(word|phrase|code)(-\d|-confirm\w*)?|connection-string|passwd|pwd|authorization|jwt"
+    r"|code-verifier"
     r"|(api|access|secret|subscription|auth|private|app|client|license|functions|user)-?key(-id)?"
     r"|(secretaccess|accesskey)(key|id)|secret-(string|binary)|(client|saml)-?assertion"
     r"|(access|auth|api|id|refresh|session|security|bearer|private|oauth|subject|app)-?token)"
@@ -64,6 +65,12 @@ _FORM_FIELD = re.compile(rb"(?:^|&)([^=&]{3,80})=([^&\s]*)")
 _ADDRESS_FIELD = re.compile(rb"(?:[?&#]|\\u0026)([\w.-]{3,80})=([^&#\\]*)")
 _ADDRESS_PASSWORD = re.compile(rb"://[^/:@]*:([^/@]+)@")
 _UPLOADED_FIELD = re.compile(rb'; name="([^"]{3,80})"\r\n\r\n([^\r]*)')
+# A line of YAML, INI or a .env file. Several bare words are more likely a sentence than a value.
+_LINE_FIELDS = [
+    re.compile(rb"(?m)^[ \t-]*+(?:export )?([\w.-]{3,80}+)[ \t]*+[:=][ \t]*+" + value + rb"\s*?$")
+    for value in (rb"""(?:Bearer )?([^\s"']++)""", rb"""["']([^\n"']++)["']""")
+]
+_STARTS_OF_JSON = (b"{", b"[", b"data:", b"event:")
 _XML_FIELDS = (
     re.compile(rb"<(?:[\w.-]+:)?([\w.-]{3,80})(?:\s[^<>]*)?>\s*+(?:<!\[CDATA\[)?([^<]+?)(?:<|]]>)"),
     re.compile(rb"""\s(?:[\w.-]+:)?([\w.-]{3,80})=["']([^"'<]*)["']"""),
@@ -124,14 +131,17 @@ def is_secret_header(name: str) -> bool:
 
 def suspects_in(content: bytes) -> list[Suspect]:
     """The suspect fields of a body. Its bytes show its format, since servers often misname it."""
+    start = content[:100].lstrip(b"\xef\xbb\xbf \t\r\n")
     if _FORM.fullmatch(content):
         found = _in_fields(content, "form", [_FORM_FIELD], unquote_plus)
-    elif content.startswith(b"--"):
+    elif content.startswith(b"--") and not content.startswith((b"---\n", b"---\r")):
         found = _in_fields(content, "body", [_UPLOADED_FIELD], str)
-    elif content[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+    elif start.startswith(b"<"):
         found = _in_fields(content, "body", _XML_FIELDS, lambda text: unescape(text).strip())
     else:
         found = chain(_in_json(content), _in_json_texts(content))
+        if not start.startswith(_STARTS_OF_JSON):
+            found = chain(found, _in_fields(content, "body", _LINE_FIELDS, str))
     return list(filter(None, found))
 
 
